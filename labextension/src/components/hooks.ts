@@ -1,0 +1,24 @@
+import { useCallback, useContext, useEffect, useSyncExternalStore } from 'react';
+import type { ISignal } from '@lumino/signaling';
+import type { LiveModel } from '../models/live';
+import { VisibleContext } from './context';
+
+/** A value that is read again whenever the signal is emitted. */
+export function useSignalled<T>(signal: ISignal<unknown, unknown>, read: () => T): T {
+  const subscribe = useCallback(
+    (onChange: () => void) => {
+      signal.connect(onChange);
+      return () => signal.disconnect(onChange);
+    },
+    [signal]
+  );
+  return useSyncExternalStore(subscribe, read);
+}
+
+/** Render again when the model changes, and keep it current while the view is visible. */
+export function useLive<T extends LiveModel>(model: T): T {
+  const visible = useContext(VisibleContext);
+  useEffect(() => (visible ? model.watch() : undefined), [model, visible]);
+  useSignalled(model.changed, () => model.revision);
+  return model;
+}

@@ -1,0 +1,31 @@
+import * as React from 'react';
+import type { LiveModel } from '../models/live';
+import { TextButton } from './buttons';
+import { useServices } from './context';
+import { useSignalled } from './hooks';
+
+function useIsBroken(): boolean {
+  const { feed } = useServices().agent;
+  return useSignalled(feed.connectionChanged, () => feed.isBroken);
+}
+
+/** Says that what is shown may be out of date. */
+export function ConnectionBanner(): React.ReactElement | null {
+  const { trans } = useServices();
+  return useIsBroken() ? (
+    <p className="jp-ExecAgent-notice" role="status">
+      {trans.__('No connection to the server. Trying again…')}
+    </p>
+  ) : null;
+}
+
+/** Why a model could not load, unless the banner says it already. */
+export function Problem({ model }: { model: LiveModel }): React.ReactElement | null {
+  const { trans } = useServices();
+  return useIsBroken() || !model.error ? null : (
+    <p className="jp-ExecAgent-notice jp-mod-error" role="alert">
+      {model.error.message}{' '}
+      <TextButton onClick={() => void model.refresh()}>{trans.__('Try again')}</TextButton>
+    </p>
+  );
+}

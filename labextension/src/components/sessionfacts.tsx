@@ -1,0 +1,24 @@
+import * as React from 'react';
+import { isolationLabel, stateLabel } from '../labels';
+import type { ISession } from '../wire';
+import { useServices } from './context';
+
+export function SessionFacts({ session }: { session: ISession }): React.ReactElement {
+  const { trans } = useServices();
+  const { state, language, isolation } = session;
+  return (
+    <span className="jp-ExecAgent-facts">
+      <span className="jp-ExecAgent-state" data-state={state}>
+        {stateLabel(state, trans)}
+      </span>
+      <span>{language}</span>
+      <span
+        className="jp-ExecAgent-isolation"
+        data-backend={isolation.backend}
+        title={isolation.description}
+      >
+        {isolationLabel(isolation, trans)}
+      </span>
+    </span>
+  );
+}

@@ -1,0 +1,35 @@
+import { LabIcon } from '@jupyterlab/ui-components';
+import type { RunStatus } from './wire';
+
+/** A prompt with a spark: code that a model wrote. */
+export const agentIcon = new LabIcon({
+  name: 'jupyter-exec-agent:agent',
+  svgstr: `<svg xmlns="http://www.w3.org/2000/svg" width="16" viewBox="0 0 24 24">
+    <g class="jp-icon3 jp-icon-selectable" fill="#616161">
+      <path d="M4 5h7v2H4v13h15v-6h2v6a2 2 0 0 1-2 2H4a2 2 0 0 1-2-2V7a2 2 0 0 1 2-2z"/>
+      <path d="m7.4 9.6 4.1 4.1-4.1 4.1L6 16.4l2.7-2.7L6 11zM12 16h5v2h-5z"/>
+      <path d="m18 .5 1.6 3.9L23.5 6l-3.9 1.6L18 11.5l-1.6-3.9L12.5 6l3.9-1.6z"/>
+    </g>
+  </svg>`
+});
+
+function statusIcon(name: RunStatus, shapes: string): LabIcon {
+  return new LabIcon({
+    name: `jupyter-exec-agent:${name}`,
+    svgstr: `<svg xmlns="http://www.w3.org/2000/svg" width="14" viewBox="0 0 16 16" fill="none"
+      stroke="currentColor" stroke-width="1.75" stroke-linecap="round" stroke-linejoin="round"
+      >${shapes}</svg>`
+  });
+}
+
+const RING = '<circle cx="8" cy="8" r="6.25"/>';
+
+/** Each has its own shape, so that colour is never the only sign. */
+export const statusIcons: Record<RunStatus, LabIcon> = {
+  queued: statusIcon('queued', '<circle cx="8" cy="8" r="6.25" stroke-dasharray="1 3.9"/>'),
+  running: statusIcon('running', '<path d="M8 1.75A6.25 6.25 0 1 1 1.75 8"/>'),
+  completed: statusIcon('completed', '<path d="m2.75 8.5 3.5 3.5 7-7.5"/>'),
+  failed: statusIcon('failed', '<path d="m3.5 3.5 9 9m0-9-9 9"/>'),
+  timeout: statusIcon('timeout', `${RING}<path d="M8 4.75V8l2.25 1.5"/>`),
+  cancelled: statusIcon('cancelled', `${RING}<path d="m3.75 12.25 8.5-8.5"/>`)
+};

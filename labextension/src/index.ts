@@ -1,0 +1,19 @@
+import { actionsPlugin } from './plugins/actions';
+import { attachmentsPlugin } from './plugins/attachments';
+import { connectionPlugin } from './plugins/connection';
+import { jobsPlugin } from './plugins/jobs';
+import { recordPlugin } from './plugins/record';
+import { sidebarPlugin } from './plugins/sidebar';
+import { viewsPlugin } from './plugins/views';
+
+export { CommandIDs, IExecAgent, ISessionViews } from './tokens';
+
+export default [
+  connectionPlugin,
+  sidebarPlugin,
+  viewsPlugin,
+  actionsPlugin,
+  attachmentsPlugin,
+  jobsPlugin,
+  recordPlugin
+];

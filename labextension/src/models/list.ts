@@ -1,0 +1,30 @@
+import { collect, type IPage, type IPaging } from '../client';
+import type { IChangeFeed } from '../feed';
+import type { IChange } from '../wire';
+import { LiveModel } from './live';
+
+/** The start of a paged list, read again whenever a change concerns it. */
+export class ListModel<T> extends LiveModel {
+  constructor(
+    feed: IChangeFeed,
+    protected readonly concerns: (change: IChange) => boolean,
+    private readonly _read: (paging: IPaging) => Promise<IPage<T>>,
+    private _count: number
+  ) {
+    super(feed);
+  }
+
+  items: readonly T[] = [];
+  hasMore = false;
+
+  showMore(): Promise<void> {
+    this._count *= 2;
+    return this.refresh();
+  }
+
+  protected async load(): Promise<void> {
+    const { items, cursor } = await collect(this._read, this._count);
+    this.items = items;
+    this.hasMore = cursor !== null;
+  }
+}

@@ -1,0 +1,168 @@
+import type { JupyterFrontEndPlugin } from '@jupyterlab/application';
+import { Dialog, ICommandPalette, showDialog } from '@jupyterlab/apputils';
+import { IConsoleTracker } from '@jupyterlab/console';
+import type { INotebookContent } from '@jupyterlab/nbformat';
+import { ITranslator } from '@jupyterlab/translation';
+import {
+  closeIcon,
+  consoleIcon,
+  downloadIcon,
+  editIcon,
+  type LabIcon,
+  notebookIcon,
+  stopIcon
+} from '@jupyterlab/ui-components';
+import { saveUnderFreeName } from '../documents/copy';
+import { downloadBlob } from '../documents/download';
+import { askForExport } from '../documents/exportdialog';
+import { fileStem, sessionTitle } from '../labels';
+import { CommandIDs, DOMAIN, IExecAgent, ISessionViews } from '../tokens';
+import type { ISession } from '../wire';
+import { reporting, stringArg, takes } from './commands';
+
+interface IAction {
+  label: string;
+  caption: string;
+  icon: LabIcon;
+  isEnabled?: (session: ISession) => boolean;
+  execute: (session: ISession) => Promise<unknown>;
+}
+
+export const actionsPlugin: JupyterFrontEndPlugin<void> = {
+  id: 'jupyter-exec-agent:actions',
+  description: 'Adds the commands with which a person steps in.',
+  autoStart: true,
+  requires: [IExecAgent, ISessionViews, ITranslator],
+  optional: [IConsoleTracker, ICommandPalette],
+  activate: (
+    { commands, shell, serviceManager },
+    { client }: IExecAgent,
+    views: ISessionViews,
+    translator: ITranslator,
+    consoles: IConsoleTracker | null,
+    palette: ICommandPalette | null
+  ) => {
+    const trans = translator.load(DOMAIN);
+    const category = trans.__('Agent Sessions');
+
+    const add = (command: string, { label, caption, icon, isEnabled, execute }: IAction) => {
+      commands.addCommand(command, {
+        label,
+        caption,
+        icon: args => (args.isPalette ? undefined : icon),
+        describedBy: takes({ sessionId: 'string' }),
+        isEnabled: args => {
+          const session = views.target(args);
+          return session ? (isEnabled?.(session) ?? true) : 'sessionId' in args;
+        },
+        execute: args =>
+          reporting(label, async () => {
+            const id = stringArg(args, 'sessionId') ?? views.target(args)?.session_id;
+            return id && execute(await client.session(id));
+          })
+      });
+      palette?.addItem({ command, category, args: { isPalette: true } });
+    };
+
+    commands.addCommand(CommandIDs.cancelRun, {
+      label: trans.__('Cancel Run'),
+      caption: trans.__('Interrupt the code that is running'),
+      icon: args => (args.isPalette ? undefined : stopIcon),
+      describedBy: takes({ sessionId: 'string', runId: 'string' }),
+      isEnabled: args => Boolean(args.runId ?? views.target(args)?.active_run_id),
+      execute: args =>
+        reporting(trans.__('Cancel Run'), async () => {
+          // The run that the person saw, and not one that has started since.
+          const id = stringArg(args, 'runId') ?? views.target(args)?.active_run_id;
+          return id && client.cancelRun(id);
+        })
+    });
+    palette?.addItem({ command: CommandIDs.cancelRun, category, args: { isPalette: true } });
+
+    add(CommandIDs.closeSession, {
+      label: trans.__('Close Session…'),
+      caption: trans.__('Stop the session’s kernel and keep its record'),
+      icon: closeIcon,
+      isEnabled: session => session.state !== 'closed',
+      execute: async session => {
+        const { button } = await showDialog({
+          title: trans.__('Close %1?', sessionTitle(session)),
+          body: trans.__('Running code stops and the variables are lost. The record is kept.'),
+          buttons: [Dialog.cancelButton(), Dialog.warnButton({ label: trans.__('Close Session') })]
+        });
+        return button.accept && client.closeSession(session.session_id);
+      }
+    });
+
+    add(CommandIDs.openConsole, {
+      label: trans.__('Open Console'),
+      caption: trans.__('Run code in the session’s kernel. It is recorded, and the agent is told'),
+      icon: consoleIcon,
+      isEnabled: session => consoles !== null && session.kernel_id !== null,
+      execute: async session => {
+        const id = session.kernel_id;
+        if (id === null) {
+          throw new Error(trans.__('This session has no kernel. Its next run starts one.'));
+        }
+        const open = consoles?.find(panel => panel.sessionContext.session?.kernel?.id === id);
+        if (open) {
+          shell.activateById(open.id);
+          return;
+        }
+        // Lab attaches only to a kernel that it has heard of.
+        await serviceManager.kernels.refreshRunning();
+        await commands.execute('console:create', {
+          path: `agent-console-${id}`,
+          name: trans.__('Console: %1', sessionTitle(session)),
+          kernelPreference: { id, shutdownOnDispose: false },
+          insertMode: 'split-bottom'
+        });
+      }
+    });
+
+    add(CommandIDs.openNotebook, {
+      label: trans.__('Open Recorded Notebook'),
+      caption: trans.__('Open the session’s record, read-only'),
+      icon: notebookIcon,
+      execute: session =>
+        commands.execute('docmanager:open', { path: session.notebook_path, factory: 'Notebook' })
+    });
+
+    add(CommandIDs.continueInNotebook, {
+      label: trans.__('Continue in a Notebook'),
+      caption: trans.__('Copy the runs that succeeded into a notebook of your own'),
+      icon: editIcon,
+      execute: async session => {
+        const { workspace_path: folder } = await client.info();
+        if (folder === null) {
+          throw new Error(
+            trans.__(
+              'The workspace lies outside the folder that Jupyter shows. Use Export instead.'
+            )
+          );
+        }
+        const clean = await client.exportSession(session.session_id, 'clean', 'ipynb');
+        const notebook = JSON.parse(await clean.text()) as INotebookContent;
+        // The copy is the person's own, and no longer a record.
+        delete notebook.metadata.exec_agent;
+        const { contents } = serviceManager;
+        const path = await saveUnderFreeName(contents, folder, fileStem(session), notebook);
+        await commands.execute('docmanager:open', { path, factory: 'Notebook' });
+      }
+    });
+
+    add(CommandIDs.exportSession, {
+      label: trans.__('Export Session…'),
+      caption: trans.__('Download the session as a notebook, a page, a script or an archive'),
+      icon: downloadIcon,
+      execute: async session => {
+        const choice = await askForExport(sessionTitle(session), trans);
+        if (choice) {
+          const { view, format } = choice;
+          const blob = await client.exportSession(session.session_id, view, format);
+          downloadBlob(blob, `${fileStem(session)}-${view}.${format}`);
+        }
+      }
+    });
+  }
+};

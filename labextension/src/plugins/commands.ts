@@ -1,0 +1,25 @@
+/** What the plugins' commands have in common. */
+
+import { showErrorMessage } from '@jupyterlab/apputils';
+import type { CommandRegistry } from '@lumino/commands';
+import type { ReadonlyPartialJSONObject } from '@lumino/coreutils';
+
+/** The description of a command's arguments, from their names and JSON types. */
+export function takes(types: Record<string, 'string' | 'number'>): CommandRegistry.Description {
+  const properties = Object.entries(types).map(([name, type]) => [name, { type }] as const);
+  return { args: { type: 'object', properties: Object.fromEntries(properties) } };
+}
+
+export function stringArg(args: ReadonlyPartialJSONObject, name: string): string | undefined {
+  const value = args[name];
+  return typeof value === 'string' ? value : undefined;
+}
+
+/** A command that fails says so: nobody looks in the browser's console. */
+export async function reporting(title: string, action: () => Promise<unknown>): Promise<void> {
+  try {
+    await action();
+  } catch (error) {
+    void showErrorMessage(title, error as Error);
+  }
+}

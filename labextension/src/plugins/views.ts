@@ -1,0 +1,129 @@
+import { ILabShell, ILayoutRestorer, type JupyterFrontEndPlugin } from '@jupyterlab/application';
+import { ICommandPalette, MainAreaWidget, WidgetTracker } from '@jupyterlab/apputils';
+import { IEditorLanguageRegistry } from '@jupyterlab/codemirror';
+import { IRenderMimeRegistry } from '@jupyterlab/rendermime';
+import { ITranslator, type TranslationBundle } from '@jupyterlab/translation';
+import { CommandToolbarButton, Toolbar, variableIcon } from '@jupyterlab/ui-components';
+import type { CommandRegistry } from '@lumino/commands';
+import { withSafeSvg } from '../session/renderers';
+import { SessionWidget } from '../session/widget';
+import { CommandIDs, DOMAIN, IExecAgent, ISessionViews } from '../tokens';
+import { stringArg, takes } from './commands';
+
+type View = MainAreaWidget<SessionWidget>;
+
+export const viewsPlugin: JupyterFrontEndPlugin<ISessionViews> = {
+  id: 'jupyter-exec-agent:views',
+  description: 'Shows a session as a live timeline.',
+  autoStart: true,
+  provides: ISessionViews,
+  requires: [IExecAgent, ITranslator, IRenderMimeRegistry, IEditorLanguageRegistry],
+  optional: [ILabShell, ILayoutRestorer, ICommandPalette],
+  activate: (
+    { commands, shell },
+    agent: IExecAgent,
+    translator: ITranslator,
+    rendermime: IRenderMimeRegistry,
+    languages: IEditorLanguageRegistry,
+    labShell: ILabShell | null,
+    restorer: ILayoutRestorer | null,
+    palette: ICommandPalette | null
+  ) => {
+    const trans = translator.load(DOMAIN);
+    const tracker = new WidgetTracker<View>({ namespace: 'exec-agent-session' });
+    const viewOf = (id?: string) => tracker.find(view => view.content.sessionId === id);
+
+    const views: ISessionViews = {
+      target: args => {
+        const current = tracker.find(view => view === tracker.currentWidget && view.isVisible);
+        const id = stringArg(args, 'sessionId') ?? current?.content.sessionId;
+        if (id === undefined) {
+          return agent.sessions.featured;
+        }
+        // Only what is in sight is kept current.
+        const view = viewOf(id);
+        return (view?.isVisible ? view.content.model.value : null) ?? agent.sessions.get(id);
+      }
+    };
+
+    const createView = (sessionId: string): View => {
+      const renderers = { rendermime: withSafeSvg(rendermime), languages };
+      const content = new SessionWidget(sessionId, { agent, commands, trans }, renderers);
+      const view = new MainAreaWidget({ content, translator });
+      view.id = `jp-exec-agent-session-${sessionId}`;
+      fillToolbar(view, commands, trans);
+      content.model.changed.connect(() => {
+        for (const id of [CommandIDs.cancelRun, CommandIDs.openConsole, CommandIDs.closeSession]) {
+          if (commands.hasCommand(id)) {
+            commands.notifyCommandChanged(id);
+          }
+        }
+      });
+      if (!labShell) {
+        // Jupyter Notebook's main area holds one document, and its side panel has no tabs.
+        tracker.forEach(other => other.dispose());
+      }
+      shell.add(view, labShell ? 'main' : 'right', { type: 'Agent Session', activate: false });
+      void tracker.add(view);
+      return view;
+    };
+
+    commands.addCommand(CommandIDs.openSession, {
+      label: trans.__('Open Session View'),
+      describedBy: takes({ sessionId: 'string', runId: 'string' }),
+      isEnabled: args => 'sessionId' in args || views.target(args) !== undefined,
+      execute: async args => {
+        const sessionId = stringArg(args, 'sessionId') ?? views.target(args)?.session_id;
+        const runId = stringArg(args, 'runId');
+        if (sessionId !== undefined) {
+          const view = viewOf(sessionId) ?? createView(sessionId);
+          shell.activateById(view.id);
+          if (runId !== undefined) {
+            await view.content.reveal(runId);
+          }
+        }
+      }
+    });
+
+    const contentOf = (args: Parameters<ISessionViews['target']>[0]) =>
+      (viewOf(stringArg(args, 'sessionId')) ?? tracker.currentWidget)?.content;
+    commands.addCommand(CommandIDs.toggleVariables, {
+      label: trans.__('Show Session Variables'),
+      icon: args => (args.toolbar ? variableIcon : undefined),
+      describedBy: takes({ sessionId: 'string' }),
+      isEnabled: args => contentOf(args) !== undefined,
+      isToggled: args => contentOf(args)?.variablesShown ?? false,
+      execute: args => {
+        const content = contentOf(args);
+        if (content) {
+          content.variablesShown = !content.variablesShown;
+          commands.notifyCommandChanged(CommandIDs.toggleVariables);
+        }
+      }
+    });
+
+    for (const command of [CommandIDs.openSession, CommandIDs.toggleVariables]) {
+      palette?.addItem({ command, category: trans.__('Agent Sessions') });
+    }
+    void restorer?.restore(tracker, {
+      command: CommandIDs.openSession,
+      args: view => ({ sessionId: view.content.sessionId }),
+      name: view => view.content.sessionId
+    });
+    return views;
+  }
+};
+
+function fillToolbar(view: View, commands: CommandRegistry, trans: TranslationBundle): void {
+  const args = { sessionId: view.content.sessionId, toolbar: true };
+  const add = (id: string, label: string) =>
+    view.toolbar.addItem(id, new CommandToolbarButton({ commands, id, args, label }));
+  add(CommandIDs.cancelRun, trans.__('Cancel run'));
+  add(CommandIDs.openConsole, trans.__('Console'));
+  add(CommandIDs.openNotebook, trans.__('Notebook'));
+  add(CommandIDs.continueInNotebook, trans.__('Continue'));
+  add(CommandIDs.exportSession, trans.__('Export'));
+  view.toolbar.addItem('spacer', Toolbar.createSpacerItem());
+  add(CommandIDs.toggleVariables, trans.__('Variables'));
+  add(CommandIDs.closeSession, trans.__('Close session'));
+}

@@ -1,0 +1,11 @@
+/** A tqdm bar, such as ` 45%|████▌     | 45/100 [00:04<00:05]`. */
+const BAR = /(\d{1,3})%\|/;
+
+/** A percentage that stands alone: not `-5%`, `1200%` or the `20%` of `a%20%b`. */
+const PERCENTAGE = /(?<![\w.%+-])(\d{1,3}(?:\.\d+)?) ?%(?!\w)/;
+
+/** How far along a line of output says that its job is, from 0 to 100, or null. */
+export function parseProgress(line: string): number | null {
+  const percent = Number((BAR.exec(line) ?? PERCENTAGE.exec(line))?.[1]);
+  return percent <= 100 ? percent : null;
+}

@@ -1,0 +1,25 @@
+import * as React from 'react';
+import { useRenderers } from './renderers';
+
+/** Parsing more would stall the page. */
+const MAX_HIGHLIGHTED = 50_000;
+
+/** Code in the editor's colours, without the cost of an editor. */
+export function Code({ code, language }: { code: string; language: string }): React.ReactElement {
+  const { languages } = useRenderers();
+  const host = React.useRef<HTMLPreElement>(null);
+
+  React.useLayoutEffect(() => {
+    const plain = document.createElement('code');
+    plain.textContent = code;
+    host.current?.replaceChildren(plain);
+    if (code.length <= MAX_HIGHLIGHTED) {
+      const coloured = document.createElement('code');
+      languages
+        .highlight(code, languages.findBest(language), coloured)
+        .then(() => plain.replaceWith(coloured), console.warn);
+    }
+  }, [code, language, languages]);
+
+  return <pre className="jp-ExecAgent-code" ref={host} />;
+}

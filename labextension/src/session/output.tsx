@@ -1,0 +1,53 @@
+import type { IOutput } from '@jupyterlab/nbformat';
+import { type IRenderMime, OutputModel } from '@jupyterlab/rendermime';
+import { JSONExt } from '@lumino/coreutils';
+import { Widget } from '@lumino/widgets';
+import * as React from 'react';
+import { useRenderers } from './renderers';
+
+/** One output, through Lab's renderers. It is never trusted, so only the safe ones are used. */
+export const Output = React.memo(
+  function Output({ output }: { output: IOutput }) {
+    const { rendermime } = useRenderers();
+    const host = React.useRef<HTMLDivElement>(null);
+    const renderer = React.useRef<IRenderMime.IRenderer>();
+    const [failure, setFailure] = React.useState('');
+    const model = React.useMemo(() => new OutputModel({ value: output, trusted: false }), [output]);
+    const mimeType = rendermime.preferredMimeType(model.data, 'ensure');
+
+    // The renderer outlives the model, so that a growing stream does not flicker.
+    // It is a layout effect because Lumino can only detach a node that is still in the page.
+    React.useLayoutEffect(() => {
+      if (!mimeType || !host.current?.isConnected) {
+        return;
+      }
+      const widget = (renderer.current = rendermime.createRenderer(mimeType));
+      widget.addClass('jp-OutputArea-output');
+      Widget.attach(widget, host.current);
+      return () => {
+        renderer.current = undefined;
+        widget.dispose();
+      };
+    }, [rendermime, mimeType]);
+
+    React.useLayoutEffect(() => {
+      setFailure('');
+      renderer.current?.renderModel(model).catch((error: unknown) => setFailure(String(error)));
+    }, [model]);
+
+    return (
+      <>
+        <div className="jp-ExecAgent-output" ref={host} />
+        {failure && <p className="jp-ExecAgent-notice jp-mod-error">{failure}</p>}
+      </>
+    );
+  },
+  (a, b) => JSONExt.deepEqual(a.output, b.output)
+);
+
+/** HTML that an agent's code wrote. Lab sanitizes it, whatever the server did before. */
+export function Html({ html }: { html: string }): React.ReactElement {
+  return (
+    <Output output={{ output_type: 'display_data', data: { 'text/html': html }, metadata: {} }} />
+  );
+}

@@ -1,0 +1,113 @@
+import * as React from 'react';
+import { Attachments } from '../components/attachments';
+import { TextButton } from '../components/buttons';
+import { useServices, VisibleContext } from '../components/context';
+import { useLive } from '../components/hooks';
+import { Problem } from '../components/problem';
+import { Actor, CancelButton, Duration, RunTitle, StatusIcon } from '../components/runfacts';
+import { runTitle, statusLabel } from '../labels';
+import { runModel } from '../models/queries';
+import type { IRun, IStatus } from '../wire';
+import { Code } from './code';
+import { Log } from './log';
+import { Html, Output } from './output';
+
+export const RunCell = React.memo(function RunCell(props: { run: IStatus; revealed: boolean }) {
+  const { run, revealed } = props;
+  const { trans } = useServices();
+  const cell = React.useRef<HTMLElement>(null);
+  const visible = React.useContext(VisibleContext);
+  const near = useIsNearViewport(cell);
+  const [logShown, setLogShown] = React.useState(false);
+  const created = new Date(run.created_at);
+  return (
+    <article
+      ref={cell}
+      className={`jp-ExecAgent-cell ${revealed ? 'jp-mod-revealed' : ''}`}
+      data-run-id={run.run_id}
+      data-status={run.status}
+      aria-label={runTitle(run, trans)}
+    >
+      <header>
+        <StatusIcon run={run} />
+        <RunTitle run={run} />
+        <span className="jp-ExecAgent-facts">
+          <Actor run={run} />
+          {run.background && <span>{trans.__('Job')}</span>}
+          {run.status !== 'completed' && <span>{statusLabel(run.status, trans)}</span>}
+          <Duration run={run} />
+          <time dateTime={run.created_at} title={created.toLocaleString()}>
+            {created.toLocaleTimeString([], { timeStyle: 'short' })}
+          </time>
+        </span>
+        <CancelButton run={run} />
+        <TextButton aria-expanded={logShown} onClick={() => setLogShown(!logShown)}>
+          {trans.__('Log')}
+        </TextButton>
+      </header>
+      <VisibleContext.Provider value={visible && near}>
+        {logShown && <Log runId={run.run_id} />}
+        <RunBody runId={run.run_id} />
+      </VisibleContext.Provider>
+    </article>
+  );
+});
+
+const RunBody = React.memo(function RunBody({ runId }: { runId: string }) {
+  const { agent } = useServices();
+  const model = useLive(React.useMemo(() => runModel(agent, runId), [agent, runId]));
+  if (!model.value) {
+    return model.error ? <Problem model={model} /> : <div className="jp-ExecAgent-pending" />;
+  }
+  const { run, code, summary_html, outputs, attachments } = model.value;
+  return (
+    <>
+      <Code code={code} language={run.language} />
+      {summary_html && (
+        <div className="jp-ExecAgent-runSummary">
+          <Html html={summary_html} />
+        </div>
+      )}
+      {outputs.map((output, index) => (
+        <Output key={index} output={output} />
+      ))}
+      <Notices run={run} />
+      <Attachments items={attachments} />
+      <Problem model={model} />
+    </>
+  );
+});
+
+function Notices({ run }: { run: IRun }): React.ReactElement {
+  const { trans } = useServices();
+  const messages = run.notices.map(notice => notice.message);
+  if (run.state_lost) {
+    messages.push(trans.__('The interpreter did not survive this run. Its variables are gone.'));
+  }
+  return (
+    <>
+      {messages.map((message, index) => (
+        <p key={index} className="jp-ExecAgent-notice" role="note">
+          {message}
+        </p>
+      ))}
+    </>
+  );
+}
+
+/** Outputs can be large, so only the cells in sight, or about to be, read theirs. */
+function useIsNearViewport(cell: React.RefObject<HTMLElement>): boolean {
+  const [near, setNear] = React.useState(false);
+  React.useEffect(() => {
+    if (!cell.current) {
+      return;
+    }
+    const observer = new IntersectionObserver(
+      entries => setNear(entries.at(-1)?.isIntersecting ?? false),
+      { root: cell.current.closest('.jp-ExecAgent-scroller'), rootMargin: '100% 0px' }
+    );
+    observer.observe(cell.current);
+    return () => observer.disconnect();
+  }, [cell]);
+  return near;
+}

@@ -1,0 +1,33 @@
+import * as React from 'react';
+import { TextButton } from '../components/buttons';
+import { useServices } from '../components/context';
+import { useLive } from '../components/hooks';
+import { Problem } from '../components/problem';
+import { summaryModel } from '../models/queries';
+import { Html } from './output';
+
+/** What the runs wrote for the session's summary. If they wrote nothing, there is no card. */
+export function SummaryCard({ sessionId }: { sessionId: string }): React.ReactElement {
+  const { agent, trans } = useServices();
+  const model = useLive(React.useMemo(() => summaryModel(agent, sessionId), [agent, sessionId]));
+  if (model.items.length === 0) {
+    return <Problem model={model} />;
+  }
+  return (
+    <details className="jp-ExecAgent-card" aria-label={trans.__('Summary')} open>
+      <summary className="jp-ExecAgent-heading">{trans.__('Summary')}</summary>
+      {model.items.map(({ run_id, description, html }) => (
+        <section key={run_id} className="jp-ExecAgent-summarySection">
+          {description && <div className="jp-ExecAgent-detail">{description}</div>}
+          <Html html={html} />
+        </section>
+      ))}
+      <Problem model={model} />
+      {model.hasMore && (
+        <p className="jp-ExecAgent-more">
+          <TextButton onClick={() => void model.showMore()}>{trans.__('Show more')}</TextButton>
+        </p>
+      )}
+    </details>
+  );
+}

@@ -1,0 +1,75 @@
+import * as React from 'react';
+import type { IServices } from '../components/context';
+import { LiveWidget } from '../components/livewidget';
+import { agentIcon } from '../icons';
+import { sessionTitle } from '../labels';
+import { sessionModel } from '../models/queries';
+import { RunsModel } from '../models/runs';
+import type { ValueModel } from '../models/value';
+import type { ISession } from '../wire';
+import { type IRenderers, RenderersContext } from './renderers';
+import { SessionView } from './sessionview';
+
+const PAGE_SIZE = 20;
+
+/** One session's runs, as a live timeline. */
+export class SessionWidget extends LiveWidget {
+  constructor(
+    readonly sessionId: string,
+    services: IServices,
+    private readonly _renderers: IRenderers
+  ) {
+    super(services);
+    const { agent, trans } = services;
+    this.addClass('jp-ExecAgent-view');
+    this.title.icon = agentIcon;
+    this._runs = new RunsModel(agent, sessionId, PAGE_SIZE);
+    this.model = sessionModel(agent, sessionId);
+    this.model.changed.connect(() => {
+      this.title.label = this.model.value ? sessionTitle(this.model.value) : sessionId;
+      this.title.caption = trans.__('Agent session %1', this.title.label);
+      this.node.setAttribute('aria-label', this.title.caption);
+    }, this);
+    // A tab that is restored behind others needs its name too.
+    void this.model.refresh();
+  }
+
+  readonly model: ValueModel<ISession>;
+
+  get variablesShown(): boolean {
+    return this._variablesShown;
+  }
+
+  set variablesShown(shown: boolean) {
+    this._variablesShown = shown;
+    this.update();
+  }
+
+  /** Scroll to a run. If it is the newest, go on following. */
+  async reveal(runId: string): Promise<void> {
+    await Promise.all([this._runs.reveal(runId), this.model.refresh()]);
+    const isNewest = this._runs.laterCount === 0 && this._runs.shown[0]?.run_id === runId;
+    if (isNewest) {
+      this._runs.follow();
+    }
+    this._target = isNewest ? null : { runId };
+    this.update();
+  }
+
+  protected renderContent(): React.ReactNode {
+    return (
+      <RenderersContext.Provider value={this._renderers}>
+        <SessionView
+          model={this.model}
+          runs={this._runs}
+          target={this._target}
+          variablesShown={this._variablesShown}
+        />
+      </RenderersContext.Provider>
+    );
+  }
+
+  private readonly _runs: RunsModel;
+  private _target: { runId: string } | null = null;
+  private _variablesShown = false;
+}

@@ -1,0 +1,62 @@
+import * as React from 'react';
+import { useServices } from '../components/context';
+import { useLive } from '../components/hooks';
+import { Problem } from '../components/problem';
+import { CancelButton, Duration, RunTitle, StatusIcon } from '../components/runfacts';
+import { sessionTitle } from '../labels';
+import { statusModel } from '../models/queries';
+import { parseProgress } from '../progress';
+import { CommandIDs } from '../tokens';
+import type { IStatus } from '../wire';
+
+export function Jobs(): React.ReactElement {
+  const { agent, trans } = useServices();
+  const jobs = useLive(agent.jobs);
+  return (
+    <>
+      <Problem model={jobs} />
+      {jobs.active.length > 0 && (
+        <ul className="jp-ExecAgent-jobs" aria-label={trans.__('Jobs')}>
+          {jobs.active.map(job => (
+            <Job key={job.run_id} listed={job} />
+          ))}
+        </ul>
+      )}
+    </>
+  );
+}
+
+function Job({ listed }: { listed: IStatus }): React.ReactElement {
+  const { agent, commands, trans } = useServices();
+  const { session_id: sessionId, run_id: runId } = listed;
+  const job =
+    useLive(React.useMemo(() => statusModel(agent, runId), [agent, runId])).value ?? listed;
+  const session = agent.sessions.get(sessionId);
+  const percent = parseProgress(job.last_line);
+  return (
+    <li className="jp-ExecAgent-job">
+      <div className="jp-ExecAgent-row">
+        <button
+          className="jp-ExecAgent-rowButton"
+          onClick={() => void commands.execute(CommandIDs.openSession, { sessionId, runId })}
+        >
+          <StatusIcon run={job} />
+          <span className="jp-ExecAgent-lines">
+            <RunTitle run={job} />
+            <span className="jp-ExecAgent-facts">
+              <Duration run={job} />
+              {session && <span>{trans.__('Job in %1', sessionTitle(session))}</span>}
+            </span>
+          </span>
+        </button>
+        <CancelButton run={job} />
+      </div>
+      {percent !== null && <progress aria-label={trans.__('Progress')} max={100} value={percent} />}
+      {job.last_line && (
+        <samp className="jp-ExecAgent-detail" title={job.last_line}>
+          {job.last_line}
+        </samp>
+      )}
+    </li>
+  );
+}

@@ -1,0 +1,94 @@
+import * as React from 'react';
+import { Attachments } from '../components/attachments';
+import { TextButton } from '../components/buttons';
+import { useServices } from '../components/context';
+import { useLive } from '../components/hooks';
+import { Problem } from '../components/problem';
+import { Actor, CancelButton, Duration, RunTitle, StatusIcon } from '../components/runfacts';
+import { statusLabel } from '../labels';
+import { attachmentsModel } from '../models/queries';
+import { RunsModel } from '../models/runs';
+import { CommandIDs } from '../tokens';
+import type { IStatus } from '../wire';
+
+export function RunList(props: { sessionId: string; pageSize: number }): React.ReactElement {
+  const { sessionId, pageSize } = props;
+  const { agent, trans } = useServices();
+  const runs = useLive(
+    React.useMemo(() => new RunsModel(agent, sessionId, pageSize), [agent, sessionId, pageSize])
+  );
+  const { shown } = runs;
+  return (
+    <div className="jp-ExecAgent-runs">
+      <Problem model={runs} />
+      {runs.laterCount > 0 && (
+        <p className="jp-ExecAgent-more">
+          <TextButton onClick={() => runs.follow()}>{trans.__('Back to the latest')}</TextButton>
+        </p>
+      )}
+      <ul aria-label={trans.__('Runs')}>
+        {shown.map(run => (
+          <RunItem key={run.run_id} run={run} />
+        ))}
+      </ul>
+      {runs.isLoaded && shown.length === 0 && (
+        <p className="jp-ExecAgent-placeholder">{trans.__('No runs yet.')}</p>
+      )}
+      {runs.hasEarlier && (
+        <p className="jp-ExecAgent-more">
+          <TextButton onClick={() => void runs.showEarlier()}>
+            {trans.__('Show earlier runs')}
+          </TextButton>
+        </p>
+      )}
+    </div>
+  );
+}
+
+const RunItem = React.memo(function RunItem({ run }: { run: IStatus }) {
+  const { commands, trans } = useServices();
+  const args = { sessionId: run.session_id, runId: run.run_id };
+  return (
+    <li className="jp-ExecAgent-run">
+      <div className="jp-ExecAgent-row">
+        <button
+          className="jp-ExecAgent-rowButton"
+          onClick={() => void commands.execute(CommandIDs.openSession, args)}
+        >
+          <StatusIcon run={run} />
+          <span className="jp-ExecAgent-lines">
+            <RunTitle run={run} />
+            <span className="jp-ExecAgent-facts">
+              <Actor run={run} />
+              {run.status !== 'completed' && <span>{statusLabel(run.status, trans)}</span>}
+              <Duration run={run} />
+            </span>
+          </span>
+        </button>
+        {!run.background && <CancelButton run={run} />}
+      </div>
+      {run.attachment_count > 0 && <RunAttachments run={run} />}
+    </li>
+  );
+});
+
+function RunAttachments({ run }: { run: IStatus }): React.ReactElement {
+  const { session_id: sessionId, run_id: runId } = run;
+  const { agent, trans } = useServices();
+  const model = useLive(
+    React.useMemo(() => attachmentsModel(agent, sessionId, runId), [agent, sessionId, runId])
+  );
+  return (
+    <>
+      <Problem model={model} />
+      <Attachments items={model.items} />
+      {model.hasMore && (
+        <p className="jp-ExecAgent-more">
+          <TextButton onClick={() => void model.showMore()}>
+            {trans.__('Show more of %1 attachments', run.attachment_count)}
+          </TextButton>
+        </p>
+      )}
+    </>
+  );
+}

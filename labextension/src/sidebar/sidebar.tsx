@@ -1,0 +1,88 @@
+import { FilterBox } from '@jupyterlab/ui-components';
+import * as React from 'react';
+import { TextButton } from '../components/buttons';
+import { useServices } from '../components/context';
+import { useLive } from '../components/hooks';
+import { ConnectionBanner, Problem } from '../components/problem';
+import { Jobs } from './jobs';
+import { SessionItem } from './sessionitem';
+import { Welcome } from './welcome';
+
+export function Sidebar({ runsPerPage }: { runsPerPage: number }): React.ReactElement {
+  const { agent, trans } = useServices();
+  const sessions = useLive(agent.sessions);
+  return (
+    <>
+      <h2 className="jp-ExecAgent-heading">{trans.__('Agent Sessions')}</h2>
+      <ConnectionBanner />
+      <Problem model={sessions} />
+      {sessions.isEmpty ? (
+        sessions.isLoaded && <Welcome />
+      ) : (
+        <>
+          <Filter />
+          <div className="jp-ExecAgent-scroller" onKeyDown={moveBetweenRows}>
+            <Jobs />
+            <SessionList runsPerPage={runsPerPage} />
+          </div>
+        </>
+      )}
+    </>
+  );
+}
+
+function Filter(): React.ReactElement {
+  const { agent, trans } = useServices();
+  const update = React.useCallback(
+    (_: unknown, query = '') => agent.sessions.setFilter(query),
+    [agent]
+  );
+  return (
+    <div className="jp-ExecAgent-filter">
+      <FilterBox placeholder={trans.__('Filter sessions')} updateFilter={update} />
+    </div>
+  );
+}
+
+function SessionList({ runsPerPage }: { runsPerPage: number }): React.ReactElement {
+  const { agent, trans } = useServices();
+  const { sessions } = agent;
+  const { shown } = sessions;
+  return (
+    <>
+      <ul aria-label={trans.__('Sessions')}>
+        {shown.map(session => (
+          <SessionItem
+            key={session.session_id}
+            session={session}
+            expanded={sessions.isExpanded(session.session_id)}
+            runsPerPage={runsPerPage}
+          />
+        ))}
+      </ul>
+      {shown.length === 0 && (
+        <p className="jp-ExecAgent-placeholder">{trans.__('No session matches.')}</p>
+      )}
+      {sessions.hasMore && (
+        <p className="jp-ExecAgent-more">
+          <TextButton onClick={() => void sessions.showMore()}>
+            {trans.__('Show more sessions')}
+          </TextButton>
+        </p>
+      )}
+    </>
+  );
+}
+
+/** Tab stops at every button. The arrow keys go straight from row to row. */
+function moveBetweenRows(event: React.KeyboardEvent<HTMLElement>): void {
+  const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+  if (step) {
+    const rows = [...event.currentTarget.querySelectorAll<HTMLElement>('.jp-ExecAgent-rowButton')];
+    const index = rows.findIndex(row => row.parentElement?.contains(document.activeElement));
+    if (index >= 0) {
+      rows[index + step]?.focus();
+      event.preventDefault();
+    }
+  }
+}

@@ -1,0 +1,60 @@
+import { Clipboard } from '@jupyterlab/apputils';
+import { copyIcon } from '@jupyterlab/ui-components';
+import * as React from 'react';
+import { IconButton } from '../components/buttons';
+import { useServices } from '../components/context';
+import { useLive } from '../components/hooks';
+import { agentIcon } from '../icons';
+import { infoModel } from '../models/queries';
+import { CommandIDs } from '../tokens';
+
+/** The empty state. It never shows the real token, since screens get shared. */
+export function Welcome(): React.ReactElement {
+  const { agent, commands, trans } = useServices();
+  const info = useLive(React.useMemo(() => infoModel(agent), [agent])).value;
+  return (
+    <div className="jp-ExecAgent-welcome jp-ExecAgent-scroller">
+      <agentIcon.react className="jp-ExecAgent-emblem" />
+      <h3>{trans.__('No agent has run code yet')}</h3>
+      <p>{trans.__('When one does, you can watch it here, and step in.')}</p>
+      {info?.enabled === false ? (
+        <p className="jp-ExecAgent-notice">
+          {trans.__(
+            'Execution is off. To turn it on, start the server with %1.',
+            '--ExecAgentApp.enabled=True'
+          )}
+        </p>
+      ) : (
+        <>
+          <button
+            className="jp-mod-styled jp-mod-accept"
+            onClick={() => void commands.execute(CommandIDs.playDemo)}
+          >
+            {trans.__('Play the demo')}
+          </button>
+          <p className="jp-ExecAgent-hint">{trans.__('A script. It needs no model and no key.')}</p>
+        </>
+      )}
+      <h3>{trans.__('Connect an agent')}</h3>
+      <p>{trans.__('Give your MCP client this command:')}</p>
+      <Snippet text="jupyter exec-agent mcp" />
+      <p>{trans.__('Or this address, with your Jupyter token in a header:')}</p>
+      <Snippet text={agent.client.mcpUrl} />
+      <Snippet text="Authorization: token …" />
+    </div>
+  );
+}
+
+function Snippet({ text }: { text: string }): React.ReactElement {
+  const { trans } = useServices();
+  return (
+    <div className="jp-ExecAgent-snippet">
+      <code>{text}</code>
+      <IconButton
+        icon={copyIcon}
+        label={trans.__('Copy %1', text)}
+        onClick={() => Clipboard.copyToSystem(text)}
+      />
+    </div>
+  );
+}

@@ -1,0 +1,95 @@
+import { describe, expect, it } from 'vitest';
+import { MAX_SHOWN, RunsModel } from '../src/models/runs';
+import { changed, Server, watched } from './server';
+
+const ids = (model: RunsModel) => model.shown.map(run => run.run_id);
+
+/** Newest first, as the model lists them. */
+const range = (newest: number, oldest: number) =>
+  Array.from({ length: newest - oldest + 1 }, (_, index) => `r${newest - index}`);
+
+async function withRuns(count: number) {
+  const server = new Server();
+  server.addRuns(count);
+  const model = await watched(new RunsModel(server, 's', 10));
+  server.requests = [];
+  return { server, model };
+}
+
+describe('the window on the runs', () => {
+  it('follows the newest page of 5,000 runs, with one request for a new run', async () => {
+    const { server, model } = await withRuns(5000);
+    server.addRun();
+    await changed(model);
+    expect(ids(model)).toEqual(range(5001, 4992));
+    expect(server.requests).toEqual(['sessions/s/runs']);
+  });
+
+  it('reads only the status of a run that it knows', async () => {
+    const { server, model } = await withRuns(3);
+    const run = server.addRun({ status: 'running' });
+    await changed(model);
+    server.requests = [];
+    server.updateRun(run, { status: 'failed' });
+    await changed(model);
+    expect(model.shown[0]?.status).toBe('failed');
+    expect(server.requests).toEqual(['runs/r4/status']);
+  });
+
+  it('goes back page by page to the first run, and never shows too many', async () => {
+    const { model } = await withRuns(135);
+    await model.showEarlier();
+    expect(ids(model)).toEqual(range(135, 116));
+    while (model.hasEarlier) {
+      await model.showEarlier();
+    }
+    expect(ids(model)).toEqual(range(MAX_SHOWN, 1));
+    expect(model.laterCount).toBe(35);
+
+    model.showLater();
+    expect(ids(model)).toEqual(range(110, 11));
+    model.follow();
+    expect(ids(model)).toEqual(range(135, 126));
+  });
+
+  it('stays where it is held while many runs arrive', async () => {
+    const { server, model } = await withRuns(30);
+    model.hold();
+    server.addRuns(700);
+    await changed(model);
+    expect(ids(model)).toEqual(range(120, 21));
+    expect(model.laterCount).toBe(610);
+  });
+
+  it('leaves no gap after it has missed more than a page', async () => {
+    const { server, model } = await withRuns(30);
+    server.whileDisconnected(() => server.addRuns(25));
+    await changed(model);
+    await model.showEarlier();
+    await model.showEarlier();
+    expect(ids(model)).toEqual(range(55, 26));
+  });
+
+  it('learns after a reconnect that a run beyond the newest page has ended', async () => {
+    const { server, model } = await withRuns(0);
+    const run = server.addRun({ status: 'running' });
+    await changed(model);
+    model.hold();
+    server.addRuns(15);
+    await changed(model);
+    server.whileDisconnected(() => server.updateRun(run, { status: 'failed' }));
+    await changed(model);
+    expect(model.shown.at(-1)).toMatchObject({ run_id: 'r1', status: 'failed' });
+  });
+
+  it('reveals a run far back, then one far ahead, and ignores an unknown one', async () => {
+    const { model } = await withRuns(1200);
+    await model.reveal('r7');
+    expect(ids(model)).toContain('r7');
+    await model.reveal('r900');
+    expect(ids(model)).toContain('r900');
+    const before = ids(model);
+    await model.reveal('unknown');
+    expect(ids(model)).toEqual(before);
+  });
+});

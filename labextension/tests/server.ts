@@ -1,0 +1,158 @@
+import { ServerConnection } from '@jupyterlab/services';
+import { Signal } from '@lumino/signaling';
+import { Client } from '../src/client';
+import type { IChangeFeed } from '../src/feed';
+import type { LiveModel } from '../src/models/live';
+import type { IConnection } from '../src/tokens';
+import type { IChange, ISession, IStatus } from '../src/wire';
+
+const BASE_URL = 'http://jupyter.test/user/a/';
+
+export class Feed implements IChangeFeed {
+  readonly changed = new Signal<this, IChange>(this);
+  readonly connectionChanged = new Signal<this, boolean>(this);
+  isBroken = false;
+
+  emit(change: Partial<IChange>): void {
+    if (!this.isBroken) {
+      this.changed.emit({ session_id: 's', state: 'busy', run_ids: [], job_ids: [], ...change });
+    }
+  }
+}
+
+/** Resolves once the model has next changed. */
+export function changed(model: LiveModel): Promise<void> {
+  return new Promise(resolve => model.changed.connect(() => resolve()));
+}
+
+export async function watched<T extends LiveModel>(model: T): Promise<T> {
+  model.watch();
+  await changed(model);
+  return model;
+}
+
+/** A real client whose requests are answered by a function, without a network. */
+export function clientOf(answer: (url: URL, request: Request) => Response | Promise<Response>) {
+  const fetch = async (input: RequestInfo) => {
+    const request = input as Request;
+    return answer(new URL(request.url), request);
+  };
+  return new Client(ServerConnection.makeSettings({ baseUrl: BASE_URL, fetch }));
+}
+
+export function refusal(status: number, code: string): Response {
+  return Response.json({ code, message: 'Refused.', hint: 'Try this.' }, { status });
+}
+
+/** The server's lists in memory, for the models' tests. The browser tests use the real one. */
+export class Server implements IConnection {
+  readonly feed = new Feed();
+  readonly client = clientOf(url => this._answer(url));
+  /** Oldest first. */
+  sessions: ISession[] = [];
+  runs: IStatus[] = [];
+  requests: string[] = [];
+
+  /** A time that is later with every call. */
+  tick(seconds = 1): string {
+    this._seconds += seconds;
+    return new Date(this._seconds * 1000).toISOString();
+  }
+
+  addSession(id: string, fields: Partial<ISession> = {}): ISession {
+    const now = this.tick();
+    const session: ISession = {
+      session_id: id,
+      name: null,
+      language: 'python',
+      kernel_id: null,
+      state: 'idle',
+      isolation: { backend: 'bubblewrap', network: false, description: '' },
+      notebook_path: '',
+      run_count: 0,
+      active_run_id: null,
+      created_at: now,
+      last_activity: now,
+      ...fields
+    };
+    this.sessions.push(session);
+    this.feed.emit({ session_id: id });
+    return session;
+  }
+
+  updateSession(session: ISession, fields: Partial<ISession>): void {
+    Object.assign(session, fields);
+    this.feed.emit({ session_id: session.session_id });
+  }
+
+  addRun(fields: Partial<IStatus> = {}): IStatus {
+    const run: IStatus = {
+      run_id: `r${this.runs.length + 1}`,
+      session_id: 's',
+      status: 'completed',
+      terminal: true,
+      background: false,
+      description: null,
+      first_line: '',
+      language: 'python',
+      actor: 'agent',
+      created_at: this.tick(),
+      started_at: null,
+      duration_ms: null,
+      last_line: '',
+      attachment_count: 0
+    };
+    this.runs.push(run);
+    this.updateRun(run, { status: run.status, ...fields });
+    return run;
+  }
+
+  addRuns(count: number): void {
+    Array.from({ length: count }, () => this.addRun());
+  }
+
+  updateRun(run: IStatus, fields: Partial<IStatus>): void {
+    Object.assign(run, fields);
+    run.terminal = run.status !== 'queued' && run.status !== 'running';
+    const job_ids = run.background && fields.status ? [run.run_id] : [];
+    this.feed.emit({ session_id: run.session_id, run_ids: [run.run_id], job_ids });
+  }
+
+  /** Whatever happens meanwhile is not told, as when the event stream is down. */
+  whileDisconnected(happen: () => void): void {
+    this.feed.isBroken = true;
+    happen();
+    this.feed.isBroken = false;
+    this.feed.connectionChanged.emit(true);
+  }
+
+  private _answer(url: URL): Response {
+    const route = url.pathname.replace(/.*\/v1\//, '');
+    this.requests.push(route);
+    const [resource, id, part] = route.split('/');
+    const page = <T>(key: string, all: T[], keep: (item: T) => boolean) => {
+      const before = Number(url.searchParams.get('cursor') ?? all.length);
+      const rest = all.slice(0, before).filter(keep);
+      const items = rest.slice(-Number(url.searchParams.get('limit')));
+      const next = items[0] && items.length < rest.length ? String(all.indexOf(items[0])) : null;
+      return Response.json({ [key]: items.toReversed(), next_cursor: next });
+    };
+    const one = (item?: object) => (item ? Response.json(item) : refusal(404, 'not_found'));
+
+    if (resource === 'jobs') {
+      return page('jobs', this.runs, run => run.background && !run.terminal);
+    }
+    if (resource === 'runs') {
+      return one(this.runs.find(run => run.run_id === id));
+    }
+    if (part === 'runs') {
+      return page('runs', this.runs, run => run.session_id === id);
+    }
+    const states = url.searchParams.get('state');
+    return id
+      ? one(this.sessions.find(session => session.session_id === id))
+      : page('sessions', this.sessions, session => states?.includes(session.state) ?? true);
+  }
+
+  private _seconds = 0;
+}

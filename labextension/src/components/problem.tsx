@@ -1,4 +1,5 @@
 import * as React from 'react';
+import { Refusal } from '../client';
 import type { LiveModel } from '../models/live';
 import { TextButton } from './buttons';
 import { useServices } from './context';
@@ -24,7 +25,11 @@ export function Problem({ model }: { model: LiveModel }): React.ReactElement | n
   const { trans } = useServices();
   return useIsBroken() || !model.error ? null : (
     <p className="jp-ExecAgent-notice jp-mod-error" role="alert">
-      {model.error.message}{' '}
+      {Refusal.is(model.error, 'http_404')
+        ? trans.__(
+            'The server extension is not loaded. Restart Jupyter, and see its log if this stays.'
+          )
+        : model.error.message}{' '}
       <TextButton onClick={() => void model.refresh()}>{trans.__('Try again')}</TextButton>
     </p>
   );

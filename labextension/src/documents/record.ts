@@ -15,7 +15,6 @@ export class RecordedNotebook extends LiveModel {
   ) {
     super(feed);
     const { model } = _panel.context;
-    _panel.addClass('jp-ExecAgent-record');
     this._lock();
     // Folding a cell counts as an edit. It must lead neither to an autosave nor to a prompt.
     model.stateChanged.connect(() => queueMicrotask(() => this._lock()), _panel);

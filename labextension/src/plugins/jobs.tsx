@@ -60,7 +60,7 @@ function announce(job: IStatus, commands: CommandRegistry, trans: TranslationBun
     trans.__('Agent job · %1: %2', statusLabel(job.status, trans), runTitle(job, trans)),
     failed ? 'error' : job.status === 'completed' ? 'success' : 'info',
     {
-      autoClose: failed ? false : 8000,
+      autoClose: 8000,
       actions: [
         {
           label: trans.__('Show'),

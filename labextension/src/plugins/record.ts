@@ -48,6 +48,7 @@ export const recordPlugin: JupyterFrontEndPlugin<void> = {
           args: { sessionId },
           label: trans.__('Read-only record · Continue in a notebook')
         });
+        panel.toolbar.addClass('jp-ExecAgent-toolbar');
         panel.toolbar.insertItem(0, 'exec-agent-continue', button);
         return;
       }

@@ -51,6 +51,7 @@ export const viewsPlugin: JupyterFrontEndPlugin<ISessionViews> = {
       const content = new SessionWidget(sessionId, { agent, commands, trans }, renderers);
       const view = new MainAreaWidget({ content, translator });
       view.id = `jp-exec-agent-session-${sessionId}`;
+      view.toolbar.addClass('jp-ExecAgent-toolbar');
       fillToolbar(view, commands, trans);
       content.model.changed.connect(() => {
         for (const id of [CommandIDs.cancelRun, CommandIDs.openConsole, CommandIDs.closeSession]) {

@@ -1,4 +1,6 @@
+import { jupyterHighlightStyle } from '@jupyterlab/codemirror';
 import * as React from 'react';
+import { StyleModule } from 'style-mod';
 import { useRenderers } from './renderers';
 
 /** Parsing more would stall the page. */
@@ -14,6 +16,8 @@ export function Code({ code, language }: { code: string; language: string }): Re
     plain.textContent = code;
     host.current?.replaceChildren(plain);
     if (code.length <= MAX_HIGHLIGHTED) {
+      // An editor would add these styles, but the page may have none.
+      StyleModule.mount(document, jupyterHighlightStyle.module ?? []);
       const coloured = document.createElement('code');
       languages
         .highlight(code, languages.findBest(language), coloured)

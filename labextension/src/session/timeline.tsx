@@ -4,8 +4,8 @@ import { useServices } from '../components/context';
 import { useLive } from '../components/hooks';
 import { Problem } from '../components/problem';
 import type { RunsModel } from '../models/runs';
-import { useFollowing } from './following';
 import { RunCell } from './runcell';
+import { ScrollKeeper } from './scrolling';
 
 interface IProps {
   runs: RunsModel;
@@ -15,15 +15,26 @@ interface IProps {
 
 export function Timeline({ runs, target }: IProps): React.ReactElement {
   const { trans } = useServices();
-  const { shown, laterCount } = useLive(runs);
+  const { shown, laterCount, isFollowing } = useLive(runs);
   const scroller = React.useRef<HTMLDivElement>(null);
-  useFollowing(scroller, runs);
+  const track = React.useRef<HTMLDivElement>(null);
+  const cells = React.useRef<HTMLDivElement>(null);
+  const keeper = React.useRef<ScrollKeeper>();
 
-  React.useEffect(() => {
-    const cell =
-      target && scroller.current?.querySelector(`[data-run-id="${CSS.escape(target.runId)}"]`);
-    if (cell instanceof HTMLElement) {
-      scroller.current?.scrollTo({ top: cell.offsetTop });
+  React.useLayoutEffect(() => {
+    if (scroller.current && track.current && cells.current) {
+      keeper.current = new ScrollKeeper(scroller.current, track.current, cells.current, runs);
+    }
+    return () => keeper.current?.dispose();
+  }, [runs]);
+
+  // The window can move without changing its height.
+  const oldest = shown.at(-1)?.run_id;
+  React.useLayoutEffect(() => keeper.current?.settle(), [isFollowing, oldest]);
+
+  React.useLayoutEffect(() => {
+    if (target) {
+      keeper.current?.reveal(target.runId);
     }
   }, [target]);
 
@@ -31,36 +42,38 @@ export function Timeline({ runs, target }: IProps): React.ReactElement {
     <div className="jp-ExecAgent-timeline">
       <div
         ref={scroller}
-        className={`jp-ExecAgent-scroller ${runs.isFollowing ? 'jp-mod-following' : ''}`}
+        className="jp-ExecAgent-scroller"
         role="group"
         aria-label={trans.__('Timeline')}
         tabIndex={0}
       >
-        <div className="jp-ExecAgent-cells">
-          {runs.hasEarlier && (
-            <p className="jp-ExecAgent-more">
-              <TextButton onClick={() => void runs.showEarlier()}>
-                {trans.__('Show earlier runs')}
-              </TextButton>
-            </p>
-          )}
-          {shown.toReversed().map(run => (
-            <RunCell key={run.run_id} run={run} revealed={run.run_id === target?.runId} />
-          ))}
-          {laterCount > 0 && (
-            <p className="jp-ExecAgent-more">
-              <TextButton onClick={() => runs.showLater()}>
-                {trans.__('Show later runs')}
-              </TextButton>
-            </p>
-          )}
-          {runs.isLoaded && shown.length === 0 && (
-            <p className="jp-ExecAgent-placeholder">{trans.__('No runs yet.')}</p>
-          )}
-          <Problem model={runs} />
+        <div ref={track}>
+          <div ref={cells} className="jp-ExecAgent-cells">
+            {runs.hasEarlier && (
+              <p className="jp-ExecAgent-more">
+                <TextButton onClick={() => void runs.showEarlier()}>
+                  {trans.__('Show earlier runs')}
+                </TextButton>
+              </p>
+            )}
+            {shown.toReversed().map(run => (
+              <RunCell key={run.run_id} run={run} revealed={run.run_id === target?.runId} />
+            ))}
+            {laterCount > 0 && (
+              <p className="jp-ExecAgent-more">
+                <TextButton onClick={() => runs.showLater()}>
+                  {trans.__('Show later runs')}
+                </TextButton>
+              </p>
+            )}
+            {runs.isLoaded && shown.length === 0 && (
+              <p className="jp-ExecAgent-placeholder">{trans.__('No runs yet.')}</p>
+            )}
+            <Problem model={runs} />
+          </div>
         </div>
       </div>
-      {!runs.isFollowing && (
+      {!isFollowing && (
         <button className="jp-ExecAgent-follow" onClick={() => runs.follow()}>
           {trans.__('Jump to the latest')}
         </button>

@@ -1,0 +1,52 @@
+"""Rich output takes its turn in the outbox, and what is too large never leaves the kernel."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from . import KEY
+from .origins import Origins
+from .outbox import Outbox
+from .streams import Streams
+
+_OUTPUTS = {"display_data", "update_display_data", "execute_result", "error", "clear_output"}
+
+
+def route(kernel: Any, outbox: Outbox, streams: Streams, origins: Origins, max_bytes: int) -> None:
+    send = kernel.session.send
+
+    def send_in_turn(socket: Any, message: Any, *args: Any, **kwargs: Any) -> Any:
+        whole = isinstance(message, dict)
+        kind = message["header"]["msg_type"] if whole else message
+        if kind not in _OUTPUTS:
+            return None if streams.forked else send(socket, message, *args, **kwargs)
+        content = message["content"] if whole else args[0] if args else kwargs["content"]
+        if streams.forked:
+            print(content.get("data", {}).get("text/plain", ""))
+            return None
+        streams.drain()
+        outbox.publish(kind, content, origins.current(), _bound(content, max_bytes))
+        return None
+
+    kernel.session.send = send_in_turn
+
+
+def _bound(content: dict[str, Any], max_bytes: int) -> int:
+    """Take out each format that is too large, note its size, and return the size of the rest."""
+    data, total, left_out = dict(content.get("data", {})), 0, {}
+    for mime, value in list(data.items()):
+        size = len(value if isinstance(value, (str, bytes)) else json.dumps(value, default=str))
+        encoded = mime == "application/pdf" or (mime.startswith("image/") and "svg" not in mime)
+        if (size * 3 // 4 if encoded else size) <= max_bytes or size < 4096:
+            total += size
+            continue
+        left_out[mime] = size * 3 // 4 if encoded else size
+        del data[mime]
+        if mime == "text/plain":
+            data[mime] = f"{value[:2000]} … {value[-2000:]}"
+    if left_out:
+        metadata = content.get("metadata") or {}
+        ours = {**metadata.get(KEY, {}), "left_out": left_out}
+        content.update(data=data, metadata={**metadata, KEY: ours})
+    return total

@@ -1,0 +1,112 @@
+"""Fits an ipykernel for an agent: nothing waits for a terminal, and no run ends the kernel."""
+
+from __future__ import annotations
+
+import contextlib
+import faulthandler
+import importlib
+import os
+import sys
+import warnings
+from typing import Any, NoReturn
+
+from IPython.core.error import StdinNotImplementedError
+from IPython.core.getipython import get_ipython
+
+from . import KEY, displays, packages
+from .origins import Origins
+from .outbox import Outbox
+from .runner import Runner
+from .shell import ShellExit
+from .streams import Streams
+
+_QUIET = {
+    "PAGER": "cat",
+    "GIT_PAGER": "cat",
+    "MANPAGER": "cat",
+    "EDITOR": "false",
+    "GIT_EDITOR": "false",
+    "VISUAL": "false",
+    "GIT_TERMINAL_PROMPT": "0",
+    "PIP_NO_INPUT": "1",
+    "PYTHONUNBUFFERED": "1",
+}
+
+
+def install(options: dict[str, Any]) -> Runner:
+    shell: Any = get_ipython()
+    kernel = shell.kernel
+    origins = Origins()
+    outbox = Outbox(kernel, options["black_box"], options["bytes_per_second"])
+    streams = Streams(outbox, origins, options["black_box"])
+    displays.route(kernel, outbox, streams, origins, options["max_display_bytes"])
+    runner = Runner(kernel, outbox, streams, origins)
+
+    def on_acknowledge(stream: Any, ident: Any, message: dict[str, Any]) -> None:
+        outbox.acknowledge(message["content"]["sent"])
+
+    kernel.control_handlers[f"{KEY}_acknowledge"] = on_acknowledge
+    kernel._execute_sleep = 0  # a pause for output to go first; we wait for `idle`
+    with contextlib.suppress(AttributeError):
+        kernel.iopub_thread.schedule(lambda: setattr(kernel.iopub_thread.socket, "sndhwm", 0))
+
+    os.environ.update({**_QUIET, **options["env"]})
+    for name in ("FORCE_COLOR", "CLICOLOR_FORCE"):  # colour codes would spoil pipes in a shell
+        os.environ.pop(name, None)
+    faulthandler.enable(file=2, all_threads=False)
+    if options["packages"]:
+        packages.use_overlay(options["packages"])
+    _tame(shell, runner)
+    _route_shell_code(shell, runner)
+    return runner
+
+
+def preload(modules: list[str]) -> None:
+    for module in modules:
+        importlib.import_module(module)
+
+
+def _tame(shell: Any, runner: Runner) -> None:
+    def leave(code: Any = None) -> NoReturn:
+        raise SystemExit(code)
+
+    def no_debugger(*args: Any, **kwargs: Any) -> None:
+        if runner.request is not None:
+            raise StdinNotImplementedError
+        sys.__breakpointhook__(*args, **kwargs)
+
+    for namespace in (shell.user_ns, shell.user_ns_hidden):
+        namespace.update(exit=leave, quit=leave)
+    warnings.filterwarnings("ignore", "To exit: use")
+    sys.breakpointhook = no_debugger
+    # IPython keeps a copy of all output and formats each traceback twice, for `%notebook`.
+    shell._tee = lambda channel: contextlib.nullcontext()
+    shell._format_exception_for_storage = lambda error: {
+        "ename": type(error).__name__,
+        "evalue": "",
+        "traceback": [],
+    }
+
+
+def _route_shell_code(shell: Any, runner: Runner) -> None:
+    """IPython's own `!` runs behind a pseudo-terminal, where a prompt waits for ever."""
+    script_magic = shell.find_cell_magic("bash")
+
+    def bash(line: str, cell: str) -> Any:
+        if line.strip():
+            return script_magic(line, cell)
+        # The request holds the code as it was sent. IPython has tidied `cell`.
+        status = runner.bash.run((runner.request or {}).get("script", cell))
+        if status:
+            raise ShellExit(status)
+        return None
+
+    def system(command: str) -> None:
+        command = shell.var_expand(command, depth=1)
+        status = shell.user_ns["_exit_code"] = runner.bash.call(["bash", "-c", command])
+        if status:  # as in a notebook, the code goes on
+            runner.failed_command = ShellExit(status, f"`{command[:200]}`")
+
+    shell.register_magic_function(bash, "cell", "bash")
+    if os.name == "posix":
+        shell.system = system

@@ -1,0 +1,134 @@
+"""The one way out for output: in order, in messages of bounded size, at the server's pace."""
+
+from __future__ import annotations
+
+import codecs
+import mmap
+import os
+import struct
+import threading
+import time
+from typing import Any
+
+from . import KEY, RING_BYTES, RING_SLOT, STREAMS
+from .origins import Header
+
+MESSAGE_BYTES = 256 * 1024
+# No more than this is on its way to the server, which bounds the server's memory.
+WINDOW_BYTES = RING_BYTES - 4 * MESSAGE_BYTES
+# So many flushes leave at once, and the allowance comes back at so many a second.
+BURST, RATE = 8, 20
+_COUNT = struct.Struct("<Q")
+
+
+class Outbox:
+    def __init__(self, kernel: Any, black_box: str | None, bytes_per_second: int | None) -> None:
+        self.lock = threading.RLock()
+        self.on_pending = threading.Event()
+        self._send = kernel.session.send
+        self._socket = kernel.iopub_socket
+        self._pace = bytes_per_second
+        self._pending: dict[str, list[bytes]] = {}
+        self._pending_bytes = 0
+        self._parent: Header = {}
+        self._written = dict.fromkeys(STREAMS, 0)
+        self._sent = self._acknowledged = self._sequence = 0
+        self._room = threading.Condition()
+        self._allowance, self._allowance_at = float(BURST), time.monotonic()
+        self._ring = None
+        if black_box:
+            with open(os.path.join(black_box, "ring"), "r+b") as file:
+                self._ring = mmap.mmap(file.fileno(), 0)
+
+    def write(self, name: str, data: bytes, parent: Header) -> None:
+        if len(data) > MESSAGE_BYTES:
+            for start in range(0, len(data), MESSAGE_BYTES):
+                self.write(name, data[start : start + MESSAGE_BYTES], parent)
+            return
+        with self.lock:
+            if parent is not self._parent or self._pending_bytes >= MESSAGE_BYTES:
+                self.drain()
+                self._parent = parent
+            if not self.on_pending.is_set():
+                self.on_pending.set()
+            self._pending.setdefault(name, []).append(data)
+            self._pending_bytes += len(data)
+            self._mirror(name, data)
+
+    def flush(self) -> None:
+        """Send now if that has been rare. In a loop of flushes, text leaves in batches."""
+        now = time.monotonic()
+        allowance = min(BURST, self._allowance + (now - self._allowance_at) * RATE)
+        # It never waits, because the thread that takes acknowledgements flushes too.
+        if allowance >= 1 and self._pending and self.lock.acquire(blocking=False):
+            try:
+                if self._sent - self._acknowledged < WINDOW_BYTES - 2 * MESSAGE_BYTES:
+                    self._allowance, self._allowance_at = allowance - 1, now
+                    self.drain()
+            finally:
+                self.lock.release()
+
+    def drain(self) -> None:
+        with self.lock:
+            for name in list(self._pending):
+                data = b"".join(self._pending.get(name, ()))
+                self._wait_for_room(len(data))
+                text, rest = _decode(data)
+                written = self._written[name] - len(rest)
+                self._pending.pop(name, None)
+                if rest:
+                    self._pending[name] = [rest]
+                if text:
+                    content = {"name": name, "text": text}
+                    self._publish("stream", content, self._parent, len(data), written)
+            self._pending_bytes = 0
+
+    def publish(self, kind: str, content: dict[str, Any], parent: Header, size: int) -> None:
+        with self.lock:
+            self.drain()
+            self._wait_for_room(size)
+            self._publish(kind, content, parent, size, None)
+
+    def acknowledge(self, sent: int) -> None:
+        with self._room:
+            self._acknowledged = max(self._acknowledged, sent)
+            self._room.notify_all()
+
+    @property
+    def sequence(self) -> int:
+        return self._sequence
+
+    def _publish(
+        self, kind: str, content: dict[str, Any], parent: Header, size: int, written: int | None
+    ) -> None:
+        self._sent += size + 1024  # many small messages are a burden too
+        self._sequence += 1
+        marks = {"sent": self._sent, "sequence": self._sequence, "written": written}
+        self._send(self._socket, kind, content, parent, kind.encode(), metadata={KEY: marks})
+
+    def _wait_for_room(self, size: int) -> None:
+        if self._pace and size > 1024:
+            time.sleep(size / self._pace)
+        with self._room:
+            # An acknowledgement can get lost with a connection, so the wait has an end.
+            if not self._room.wait_for(lambda: self._sent - self._acknowledged < WINDOW_BYTES, 15):
+                self._acknowledged = self._sent
+
+    def _mirror(self, name: str, data: bytes) -> None:
+        at = self._written[name] % RING_BYTES
+        self._written[name] += len(data)
+        ring = self._ring
+        if ring is None:
+            return
+        slot = 0 if name == "stdout" else RING_SLOT
+        first, wrapped = data[: RING_BYTES - at], data[RING_BYTES - at :]
+        ring[slot + 8 + at : slot + 8 + at + len(first)] = first
+        if wrapped:
+            ring[slot + 8 : slot + 8 + len(wrapped)] = wrapped
+        _COUNT.pack_into(ring, slot, self._written[name])
+
+
+def _decode(data: bytes) -> tuple[str, bytes]:
+    """The text, and the start of a character whose other bytes are still to come."""
+    text, used = codecs.utf_8_decode(data, "replace", False)
+    return text, data[used:]

@@ -1,0 +1,123 @@
+"""Results and variables, as small JSON."""
+
+from __future__ import annotations
+
+import ast
+import json
+import math
+import reprlib
+import sys
+import types
+from typing import Any
+
+from .tracebacks import shorten
+
+_PREVIEW = reprlib.Repr()
+_PREVIEW.maxstring = _PREVIEW.maxother = 80
+_PREVIEW.maxlevel = 2
+
+
+class _NotPlain(Exception):
+    pass
+
+
+def as_json(value: Any, max_bytes: int) -> str | None:
+    """The value as JSON text, if it is plain data that fits."""
+    room = max_bytes
+
+    def plain(item: Any, depth: int) -> Any:
+        nonlocal room
+        room -= 1 + (len(item) if isinstance(item, str) else 0)
+        if room < 0 or depth > 30:
+            raise _NotPlain
+        if type(item).__module__ == "numpy" and getattr(item, "shape", None) == ():
+            item = item.item()
+        if isinstance(item, float):
+            return item if math.isfinite(item) else str(item)
+        if item is None or isinstance(item, (bool, int, str)):
+            return item
+        if type(item) in (list, tuple):
+            return [plain(member, depth + 1) for member in item]
+        if isinstance(item, dict):
+            pairs = {_key(plain(k, depth + 1)): plain(v, depth + 1) for k, v in item.items()}
+            if len(pairs) == len(item):
+                return pairs
+        raise _NotPlain
+
+    try:
+        text = json.dumps(plain(value, 0), ensure_ascii=False)
+    except (_NotPlain, ValueError):
+        return None
+    data = text.encode("utf-8", "replace")
+    return data.decode() if len(data) <= max_bytes else None
+
+
+def _key(key: Any) -> str:
+    if isinstance(key, (list, dict)):
+        raise _NotPlain
+    return str(key)
+
+
+def variables(shell: Any) -> list[dict[str, Any]]:
+    hidden = shell.user_ns_hidden
+    return [
+        _variable(name, value)
+        for name, value in sorted(shell.user_ns.items(), key=lambda item: str(item[0]))
+        if isinstance(name, str)
+        and not name.startswith("_")
+        and not (name in hidden and hidden[name] is value)
+        and not isinstance(value, types.ModuleType)
+    ]
+
+
+def _variable(name: str, value: Any) -> dict[str, Any]:
+    found: dict[str, Any] = {"name": shorten(name, 200), "type": type(value).__name__[:100]}
+    try:
+        shape = getattr(value, "shape", None)
+        if isinstance(shape, tuple):
+            found["shape"] = [int(length) for length in shape[:32]]
+        elif isinstance(value, (str, bytes, list, tuple, dict, set, frozenset)):
+            found["shape"] = [len(value)]
+        if hasattr(value, "memory_usage") and hasattr(value, "columns"):
+            # A frame's own size and text take time in proportion to its rows.
+            found["size"] = int(value.memory_usage().sum())
+            preview = "columns: " + ", ".join(map(str, value.columns[:20]))
+        else:
+            size = getattr(value, "nbytes", None)
+            found["size"] = size if isinstance(size, int) else sys.getsizeof(value)
+            preview = _PREVIEW.repr(value[:80] if isinstance(value, bytes) else value)
+    except Exception as error:
+        preview = f"<no preview: {type(error).__name__}>"
+    return {**found, "preview": shorten(" ".join(preview.split()), 160)}
+
+
+class AssignmentWatch(ast.NodeTransformer):
+    """Tells whether a run assigned a variable, even to the very object that it held before."""
+
+    _MISSING = object()
+
+    def __init__(self, name: str, namespace: dict[str, Any]) -> None:
+        self.name, self._namespace = name, namespace
+        self._before = namespace.get(name, self._MISSING)
+        self.marked = False
+
+    @property
+    def assigned(self) -> bool:
+        value = self._namespace.get(self.name, self._MISSING)
+        return value is not self._MISSING and (self.marked or value is not self._before)
+
+    def visit(self, node: ast.AST) -> Any:
+        if self._before is self._MISSING:
+            return node
+        if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
+            return node
+        if not isinstance(node, (ast.Assign, ast.AugAssign, ast.AnnAssign)):
+            return self.generic_visit(node)
+        targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+        names = (part for target in targets for part in ast.walk(target))
+        if node.value is None or not any(getattr(n, "id", None) == self.name for n in names):
+            return node
+        mark = ast.parse(f"__import__('sys').modules['{__package__}'].runner.watch.marked = True")
+        for part in ast.walk(mark.body[0]):
+            ast.copy_location(part, node)
+        return [node, mark.body[0]]

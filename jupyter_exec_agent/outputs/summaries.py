@@ -1,0 +1,91 @@
+"""A file's type, and one line that says what is in it."""
+
+import csv
+import io
+import json
+import mimetypes
+import re
+import warnings
+from typing import Any, BinaryIO
+
+from PIL import Image
+
+from . import charts
+from .bounds import one_line
+from .encodings import text_blocks
+from .html import html_to_text
+
+RASTER = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_TYPES = mimetypes.MimeTypes()  # the built-in table, the same on every machine
+for _type, _extension in (
+    ("text/markdown", ".md"),
+    ("text/plain", ".log"),
+    ("image/webp", ".webp"),
+    ("application/jsonl", ".jsonl"),
+    ("application/x-ipynb+json", ".ipynb"),
+    ("application/vnd.apache.parquet", ".parquet"),
+):
+    _TYPES.add_type(_type, _extension)
+_READ_BYTES = 8 * 2**20
+
+
+def mime_of(path: str) -> str:
+    mime, compression = _TYPES.guess_type("file." + path.rpartition("/")[2])
+    return mime if mime and not compression else "application/octet-stream"
+
+
+def summarize(file: BinaryIO, mime: str, size: int) -> str:
+    try:
+        return one_line(_summarize(file, mime, size), 600)
+    except Exception:  # a file can be malformed in more ways than its parsers name
+        return f"{mime}, {size:,} bytes"
+
+
+def _summarize(file: BinaryIO, mime: str, size: int) -> str:
+    file.seek(0)
+    if mime in RASTER:
+        with warnings.catch_warnings(action="ignore"):
+            image = Image.open(file, formats=("PNG", "JPEG", "GIF", "WEBP"))
+        return f"{image.format} image, {image.width}x{image.height}"
+    if mime == "application/pdf":
+        return f"PDF document, {size:,} bytes"
+    blocks = text_blocks(file)
+    if blocks is None or size > _READ_BYTES:
+        first = next(blocks, b"").partition(b"\n")[0].decode() if blocks else ""
+        return f"{mime}, {size:,} bytes" + (f", starts: {one_line(first, 120)}" if first else "")
+    text = b"".join(blocks).decode()
+    if mime == "image/svg+xml":
+        tag = text[text.index("<svg") :].partition(">")[0]
+        sides = re.findall(r"""\s(?:width|height)=["']([^"']{1,12})""", tag)
+        return "SVG image" + (f", {sides[0]}x{sides[1]}" if len(sides) == 2 else "")
+    if mime.endswith("json"):
+        return _json(json.loads(text))
+    if mime == "text/html":
+        return _html(text)
+    if mime in ("text/csv", "text/tab-separated-values"):
+        delimiter = max(",;\t|", key=text.partition("\n")[0].count)
+        rows = filter(None, csv.reader(io.StringIO(text), delimiter=delimiter))
+        header = next(rows)
+        shape = f"{sum(1 for _ in rows):,} rows x {len(header)} columns"
+        return f"table, {shape}: {one_line(', '.join(header))}"
+    return f"text, {len(text.splitlines()):,} lines: {one_line(text, 80)}"
+
+
+def _json(value: Any) -> str:
+    if isinstance(value, list):
+        return f"JSON array of {len(value):,} items"
+    if "vega-lite" in str(value.get("$schema")):
+        return charts.vega_lite(value)
+    if isinstance(value.get("data"), list) and "layout" in value:
+        return charts.plotly(value)
+    return f"JSON object with {len(value):,} keys: {one_line(', '.join(value), 120)}"
+
+
+def _html(html: str) -> str:
+    if spec := charts.vega_lite_in(html):
+        return charts.vega_lite(spec)
+    if "<table" in html and "<td" in html:
+        body = html.partition("<tbody")[2] or html
+        columns = body[body.index("<td") :].partition("</tr")[0].count("<td")
+        return f"HTML table, {body.count('<tr'):,} rows x {columns} columns"
+    return f"HTML page: {one_line(html_to_text(html[:200_000]), 120)}"

@@ -1,0 +1,156 @@
+"""The parent of a local kernel: `python -I -S launcher.py PLAN`.
+
+It starts the kernel under the plan's restrictions and adopts the kernel's orphans. When the
+kernel or the server ends, it kills them all. It runs as a script, with the standard library alone.
+"""
+
+import contextlib
+import ctypes
+import errno
+import json
+import os
+import signal
+import stat
+import struct
+import sys
+from typing import Any
+
+LINUX = sys.platform == "linux"
+_PR_SET_PDEATHSIG, _PR_SET_SECCOMP, _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 1, 22, 36, 38
+_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
+_EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
+_REFER, _TRUNCATE, _IOCTL_DEV, _RESOLVE_UNIX = 1 << 13, 1 << 14, 1 << 15, 1 << 16
+_FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _IOCTL_DEV | _RESOLVE_UNIX
+# For each machine: its audit number, and its numbers for socket() and the keyring calls.
+MACHINES = {"x86_64": (0xC000003E, 41, (248, 249, 250)), "aarch64": (0xC00000B7, 198, (217, 218, 219))}
+
+
+def _call(function: str, *arguments: int | bytes | None) -> int:
+    typed = (ctypes.c_long(a) if isinstance(a, int) else a for a in arguments)
+    result: int = getattr(ctypes.CDLL(None, use_errno=True), function)(*typed)
+    if result < 0:
+        raise OSError(ctypes.get_errno(), f"{function}: {os.strerror(ctypes.get_errno())}")
+    return result
+
+
+def landlock_abi() -> int:
+    try:
+        return _call("syscall", _CREATE_RULESET, None, 0, 1) if LINUX else 0
+    except OSError:
+        return 0
+
+
+def _landlock(rules: list[list[str]] | None, programs: list[str] | None) -> None:
+    abi = landlock_abi()
+    newer = ((2, _REFER), (3, _TRUNCATE), (5, _IOCTL_DEV), (9, _RESOLVE_UNIX))
+    handled = (1 << 13) - 1 + sum(right for since, right in newer if abi >= since)
+    run = _EXECUTE if programs is None else 0
+    rights = {
+        "list": _READ_DIR,
+        "read": _READ_DIR | _READ_FILE | run,
+        "write": handled & ~_EXECUTE | run,
+        "run": _EXECUTE | _READ_FILE,
+    }
+    scopes = 0b11 if abi >= 6 else 0  # signals and abstract sockets stay among the kernel's own
+    attributes = struct.pack("QQQ", handled, 0, scopes)
+    ruleset = _call("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
+    for kind, path in [*(rules or [["write", "/"]]), *(["run", p] for p in programs or [])]:
+        try:
+            target = os.open(path, os.O_PATH)
+        except OSError:
+            continue
+        allowed = rights[kind]
+        if not stat.S_ISDIR(os.fstat(target).st_mode):
+            allowed &= _FILE_RIGHTS
+        _call("syscall", _ADD_RULE, ruleset, 1, struct.pack("=Qi", allowed, target), 0)
+        os.close(target)
+    _call("syscall", _RESTRICT_SELF, ruleset, 0)
+    os.close(ruleset)
+
+
+def _seccomp(network: bool) -> None:
+    audit, socket_call, keyring_calls = MACHINES[os.uname().machine]
+    load, equal, at_least, give = 0x20, 0x15, 0x35, 0x06
+    allow, deny = (give, 0, 0, 0x7FFF0000), (give, 0, 0, 0x00050000 | errno.EPERM)
+    # Other calling conventions have other numbers, and io_uring (425) can open sockets itself.
+    program = [(load, 0, 0, 4), (equal, 1, 0, audit), deny, (load, 0, 0, 0)]
+    program += [(at_least, 0, 1, 0x40000000), deny]
+    for number in (425, *keyring_calls):
+        program += [(equal, 0, 1, number), deny]
+    if not network:  # socket() is for AF_UNIX (1) alone
+        program += [(equal, 0, 3, socket_call), (load, 0, 0, 16), (equal, 1, 0, 1), deny]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *s) for s in [*program, allow]))
+    _call("prctl", _PR_SET_SECCOMP, 2, struct.pack("HP", len(program) + 1, ctypes.addressof(code)))
+
+
+def _become_kernel(plan: dict[str, Any]) -> None:
+    os.setpgid(0, 0)  # an interrupt goes to the kernel and its children, and not to us
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGPIPE):
+        signal.signal(number, signal.SIG_DFL)
+    if LINUX:
+        _call("prctl", _PR_SET_PDEATHSIG, signal.SIGKILL)
+    if plan["confined"]:
+        _call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+        _call("capset", struct.pack("Ii", 0x20080522, 0), bytes(24))  # root becomes a plain user
+    if plan["landlock"] is not None or plan["programs"] is not None:
+        _landlock(plan["landlock"], plan["programs"])
+    if plan["landlock"] is not None:
+        _seccomp(plan["network"])
+    with contextlib.suppress(OSError):
+        os.makedirs(plan["env"]["HOME"], exist_ok=True)
+    os.execvpe(plan["argv"][0], plan["argv"], plan["env"])
+
+
+def _kill_descendants(kernel: int) -> None:
+    """Each orphan becomes our child, so killing children until none is left reaches them all."""
+    with contextlib.suppress(OSError):
+        os.killpg(kernel, signal.SIGKILL)
+    while LINUX:
+        for pid in filter(str.isdigit, os.listdir("/proc")):
+            with contextlib.suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
+                if int(file.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                    os.kill(int(pid), signal.SIGKILL)
+        try:
+            os.wait()
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+        except ChildProcessError:
+            return
+
+
+def main(plan_file: str) -> int:
+    with open(plan_file, encoding="utf-8") as file:
+        plan = json.load(file)
+    os.unlink(plan_file)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+    if LINUX and os.getpid() != 1:  # bubblewrap does both for its first process
+        _call("prctl", _PR_SET_CHILD_SUBREAPER, 1)
+        _call("prctl", _PR_SET_PDEATHSIG, signal.SIGTERM)
+        if os.getppid() != plan["server"]:
+            return 1
+    kernel = os.fork()
+    if kernel == 0:
+        try:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
+            _become_kernel(plan)
+        except OSError as error:
+            print(f"Cannot start {plan['argv'][0]}: {error.strerror}", file=sys.stderr, flush=True)
+        finally:
+            os._exit(127)
+
+    def end_kernel(*_: object) -> None:
+        with contextlib.suppress(OSError):
+            os.kill(kernel, signal.SIGKILL)
+
+    signal.signal(signal.SIGTERM, end_kernel)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
+    while (ended := os.wait())[0] != kernel:
+        pass
+    _kill_descendants(kernel)
+    code = os.waitstatus_to_exitcode(ended[1])
+    return code if code >= 0 else 128 - code
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1]))

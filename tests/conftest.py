@@ -1,0 +1,58 @@
+import os
+import shutil
+
+import pytest
+from hypothesis import settings
+
+from .server import Server
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """One server with the default settings, for tests that do not disturb it."""
+    started = Server(tmp_path_factory.mktemp("server"), warm_kernels=1).start()
+    yield started
+    started.stop()
+
+
+@pytest.fixture
+def session(server):
+    opened = server.session()
+    yield opened
+    opened.close()
+
+
+@pytest.fixture
+def start_server(tmp_path_factory):
+    """Starts a server of the test's own. It takes the arguments of `Server`."""
+    servers = []
+
+    def start(**arguments):
+        servers.append(Server(tmp_path_factory.mktemp("server"), **arguments).start())
+        return servers[-1]
+
+    yield start
+    for started in servers:
+        started.stop()
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "needs(program, package): skip without a system program")
+
+
+def pytest_runtest_setup(item):
+    for mark in item.iter_markers("needs"):
+        program, package = mark.args
+        if not shutil.which(program):
+            pytest.skip(f"{program} is missing: sudo apt-get install {package}")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("NO_SKIPS"):
+        report.outcome = "failed"
+    return report

@@ -1,0 +1,127 @@
+"""A real Jupyter server in a process of its own, and an agent's view of it."""
+
+import json
+import os
+import secrets
+import subprocess
+import sys
+import time
+
+import httpx
+import nbformat
+import psutil
+
+
+def wait_for(condition, secs=60):
+    deadline = time.monotonic() + secs
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"{condition} did not come true in {secs} s"
+        time.sleep(0.02)
+    return found
+
+
+class Server:
+    """`settings` are traits of ExecAgentApp. `config` is any other Jupyter configuration."""
+
+    def __init__(self, home, *, root=None, config=None, env=None, **settings):
+        self.home = home
+        self.root = root or home / "project"
+        self.workspace = self.root / settings.get("sandbox_dir", "agent-workspace")
+        self.token = secrets.token_hex(16)
+        self.log = home / "server.log"
+        self.config = {"ExecAgentApp": {"warm_kernels": 0, **settings}, **(config or {})}
+        self.env = {name: value for name, value in os.environ.items() if "JUPYTER" not in name}
+        self.env |= {f"JUPYTER_{n.upper()}_DIR": str(home / n) for n in ("config", "data", "runtime")}
+        self.env |= {"JUPYTER_TOKEN": self.token, **(env or {})}
+        self.process = self.http = None
+        self.root.mkdir(parents=True, exist_ok=True)
+        (home / "config").mkdir(parents=True, exist_ok=True)
+
+    def start(self, prefix=(), **popen):
+        (self.home / "config/jupyter_server_config.json").write_text(json.dumps(self.config))
+        command = [*prefix, sys.executable, "-m", "jupyter_server", "--allow-root", "--no-browser"]
+        command += ["--ip=127.0.0.1", "--port=0", f"--ServerApp.root_dir={self.root}"]
+        with self.log.open("ab") as log:
+            self.process = subprocess.Popen(
+                command, env=self.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **popen
+            )
+        self.url = wait_for(self._announced_url)
+        self.http = httpx.Client(
+            base_url=f"{self.url}exec-agent/v1",
+            headers={"Authorization": f"token {self.token}"},
+            timeout=120,
+            trust_env=False,
+        )
+        wait_for(self._answers)
+        return self
+
+    def _announced_url(self):
+        assert self.process.poll() is None, self.log.read_text()
+        try:
+            info = self.home / f"runtime/jpserver-{self.process.pid}.json"
+            return json.loads(info.read_text())["url"]
+        except (OSError, ValueError):
+            return None
+
+    def _answers(self):
+        try:
+            return self.http.get(f"{self.url}api").is_success
+        except httpx.TransportError:
+            return False
+
+    def stop(self):
+        self.http.close()
+        self.process.terminate()
+        try:
+            self.process.wait(60)
+        finally:
+            self.process.kill()
+
+    def crash(self):
+        self.process.kill()
+        self.process.wait()
+        self.http.close()
+
+    def descendants(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def call(self, method, path, /, **arguments):
+        """The reply of a call that must succeed."""
+        where = "params" if method in ("GET", "DELETE") else "json"
+        reply = self.http.request(method, path, **{where: arguments})
+        assert reply.is_success, reply.text
+        return reply.json() if reply.content else None
+
+    def get(self, path, /, **arguments):
+        return self.call("GET", path, **arguments)
+
+    def post(self, path, /, **arguments):
+        return self.call("POST", path, **arguments)
+
+    def session(self, **arguments):
+        return Session(self, self.post("/sessions", **arguments))
+
+
+class Session:
+    def __init__(self, server, created):
+        self.server, self.created = server, created
+        self.id = created["session_id"]
+        self.path = f"/sessions/{self.id}"
+
+    def run(self, code, **arguments):
+        return self.server.post(f"{self.path}/runs", code=code, **arguments)
+
+    def job(self, code, **arguments):
+        return self.server.post(f"{self.path}/jobs", code=code, **arguments)
+
+    def notebook(self):
+        notebook = nbformat.reads(self.server.http.get(f"{self.path}/notebook").text, 4)
+        nbformat.validate(notebook)
+        return notebook
+
+    def close(self):
+        return self.server.call("DELETE", self.path)
+
+
+def notices(run):
+    return [notice["code"] for notice in run["notices"]]

@@ -125,7 +125,10 @@ class ExecAgentSettings(Configurable):
         5 * MiB, min=0, config=True, help="An output that is embedded. A larger one is a link."
     )
     summary_max_bytes = Int(
-        1 * MiB, min=0, config=True, help="A Markdown summary that is shown. A larger one is a link."
+        1 * MiB,
+        min=0,
+        config=True,
+        help="A Markdown summary that is shown. A larger one is a link.",
     )
 
     isolation = Enum(
@@ -202,7 +205,9 @@ class Places:
         def place(path: str | Path) -> Path:
             return (root / Path(path).expanduser()).resolve()
 
-        state = settings.state_dir or data_dir() / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
+        state = (
+            settings.state_dir or data_dir() / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
+        )
         return cls(root, place(settings.sandbox_dir), place(settings.notebook_dir), place(state))
 
 

@@ -31,7 +31,9 @@ class Server:
         self.log = home / "server.log"
         self.config = {"ExecAgentApp": {"warm_kernels": 0, **settings}, **(config or {})}
         self.env = {name: value for name, value in os.environ.items() if "JUPYTER" not in name}
-        self.env |= {f"JUPYTER_{n.upper()}_DIR": str(home / n) for n in ("config", "data", "runtime")}
+        self.env |= {
+            f"JUPYTER_{n.upper()}_DIR": str(home / n) for n in ("config", "data", "runtime")
+        }
         self.env |= {"JUPYTER_TOKEN": self.token, **(env or {})}
         self.process = self.http = None
         self.root.mkdir(parents=True, exist_ok=True)

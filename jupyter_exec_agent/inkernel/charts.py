@@ -78,7 +78,9 @@ def _axes(axes: Any) -> str:
         for points in axes.collections
         if type(points).__name__ == "PathCollection"
     ]
-    series += [_series("bars", bars, len(bars)) for bars in axes.containers if hasattr(bars, "patches")]
+    series += [
+        _series("bars", bars, len(bars)) for bars in axes.containers if hasattr(bars, "patches")
+    ]
     series += ["image {}x{}".format(*image.get_size()) for image in axes.images]
     if series:
         more = f" and {len(series) - 6} more" if len(series) > 6 else ""

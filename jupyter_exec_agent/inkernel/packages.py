@@ -35,7 +35,10 @@ def _create(overlay: Path) -> None:
     (draft / "pyvenv.cfg").write_text(
         f"home = {os.path.dirname(python)}\ninclude-system-site-packages = false\n", "utf-8"
     )
-    beneath = [*([site.getusersitepackages()] * bool(site.ENABLE_USER_SITE)), *site.getsitepackages()]
+    beneath = [
+        *([site.getusersitepackages()] * bool(site.ENABLE_USER_SITE)),
+        *site.getsitepackages(),
+    ]
     (draft / _SITE / "beneath.pth").write_text(
         "".join(f"import site; site.addsitedir({path!a})\n" for path in beneath)
     )

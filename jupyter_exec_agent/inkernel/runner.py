@@ -147,7 +147,9 @@ class Runner:
             report["exited"] = True
         elif error is not None:
             known = self._shown and self._shown[0] is error
-            report["error"] = self._shown[1] if self._shown and known else describe(error, self._shell)[0]
+            report["error"] = (
+                self._shown[1] if self._shown and known else describe(error, self._shell)[0]
+            )
             status = getattr(error, "code" if isinstance(error, SystemExit) else "returncode", 1)
             report["exit_code"] = status if type(status) is int and 0 < status < 256 else 1
         if self.watch:

@@ -64,7 +64,9 @@ class Shell:
                 with contextlib.suppress(OSError, ValueError):
                     self._remember(os.fsdecode(state.read_bytes()), env, cwd)
 
-    def call(self, argv: list[str], env: dict[str, str] | None = None, cwd: str | None = None) -> int:
+    def call(
+        self, argv: list[str], env: dict[str, str] | None = None, cwd: str | None = None
+    ) -> int:
         out, err = self._streams.pipe("stdout"), self._streams.pipe("stderr")
         try:
             # A group of its own: an interrupt spares what earlier runs left in the background.

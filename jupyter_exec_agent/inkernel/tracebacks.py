@@ -99,7 +99,9 @@ def _frames(error: BaseException, shell: Any) -> list[tuple[bool, str]]:
         where = f"Cell {cells[file]}" if file in cells else file
         inside = "" if function == "<module>" else f", in {function}"
         source = (text or linecache.getline(file, line or 0)).strip()
-        entry = f"  {where}, line {line}{inside}" + (f"\n    {shorten(source, 160)}" if source else "")
+        entry = f"  {where}, line {line}{inside}" + (
+            f"\n    {shorten(source, 160)}" if source else ""
+        )
         frames.append((file in cells, entry))
     return frames
 

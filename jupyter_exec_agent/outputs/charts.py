@@ -6,7 +6,16 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-_PLOTLY_ARRAYS = {"i1": "b", "u1": "B", "i2": "h", "u2": "H", "i4": "i", "u4": "I", "f4": "f", "f8": "d"}
+_PLOTLY_ARRAYS = {
+    "i1": "b",
+    "u1": "B",
+    "i2": "h",
+    "u2": "H",
+    "i4": "i",
+    "u4": "I",
+    "f4": "f",
+    "f8": "d",
+}
 
 
 def plotly(figure: dict[str, Any]) -> str:
@@ -50,7 +59,9 @@ def vega_lite(spec: dict[str, Any]) -> str:
         for channel, label in (("x", "x"), ("y", "y"), ("color", "series")):
             encoding = view.get("encoding", {}).get(channel, {})
             field, aggregate = encoding.get("field", ""), encoding.get("aggregate")
-            name = _title(encoding.get("title")) or (f"{aggregate}({field})" if aggregate else field)
+            name = _title(encoding.get("title")) or (
+                f"{aggregate}({field})" if aggregate else field
+            )
             if name:  # the range of an aggregate is not in the data
                 values = [] if aggregate else [row.get(field) for row in rows]
                 parts.append(_axis(label, name, values))

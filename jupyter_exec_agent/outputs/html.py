@@ -34,7 +34,9 @@ def html_to_text(html: str) -> str:
     parser = _Text()
     parser.feed(html)
     parser.close()
-    lines = (" ".join(line.split()).removesuffix(" |") for line in "".join(parser.parts).split("\n"))
+    lines = (
+        " ".join(line.split()).removesuffix(" |") for line in "".join(parser.parts).split("\n")
+    )
     return "\n".join(filter(None, lines))
 
 

@@ -1,0 +1,1 @@
+"""Thin adapters from the table of operations to REST, MCP and their descriptions."""

@@ -1,0 +1,32 @@
+"""JSON Schemas of arguments, without the unions and references that some clients refuse."""
+
+from typing import Any
+
+from ..operations.arguments import Arguments
+
+
+def flat_schema(arguments: type[Arguments]) -> dict[str, Any]:
+    schema = arguments.model_json_schema()
+    fields = {name: _flat(field) for name, field in schema["properties"].items()}
+    return {"type": "object", "properties": fields} | (
+        {"required": schema["required"]} if "required" in schema else {}
+    )
+
+
+def _flat(field: dict[str, Any]) -> dict[str, Any]:
+    # The only unions are with null, which means "omitted".
+    flat = {**field.get("anyOf", [{}])[0], **field}
+    if flat.get("type") == "array":  # sent as one string, with commas
+        choices = ", ".join(flat["items"]["enum"])
+        return {"type": "string", "description": f"One or more of {choices}, separated by commas."}
+    if flat.get("type") == "object":
+        flat = {
+            "type": "object",
+            "additionalProperties": {"type": "string"},
+            "description": flat["description"],
+        }
+    return {
+        key: value
+        for key, value in flat.items()
+        if key not in ("anyOf", "title") and value is not None
+    }

@@ -1,0 +1,58 @@
+"""The server extension: wiring, start and stop."""
+
+from typing import Any
+
+from jupyter_server.extension.application import ExtensionApp
+from jupyter_server.serverapp import ServerApp
+from tornado.ioloop import PeriodicCallback
+
+from .api import events, openapi  # noqa: F401 (importing it enters its operation)
+from .api.base import PREFIX
+from .api.rest import RestHandler
+from .execution.service import Service
+from .models.base import now
+from .settings import ExecAgentSettings, Places
+
+
+class ExecAgentApp(ExtensionApp, ExecAgentSettings):
+    name = "jupyter_exec_agent"
+
+    @property
+    def _server(self) -> ServerApp:
+        assert self.serverapp is not None
+        return self.serverapp
+
+    def initialize_settings(self) -> None:
+        server = self._server
+        server.event_logger.register_event_schema(events.SCHEMA)
+        places = Places.of(self, server.root_dir)
+        config_files = [*server.loaded_config_files, *self.loaded_config_files]
+        self._service = Service(
+            self, places, server.kernel_manager, self.log, self._emit, config_files
+        )
+        self._heartbeat = PeriodicCallback(self._report_activity, 1000)
+
+    def initialize_handlers(self) -> None:
+        self.handlers.append((f"/{PREFIX}(?:/.*)?", RestHandler, {"service": self._service}))
+
+    async def _start_jupyter_server_extension(self, serverapp: ServerApp) -> None:
+        self._heartbeat.start()
+        await self._service.start()
+
+    async def stop_extension(self) -> None:
+        self._heartbeat.stop()
+        await self._service.stop()
+
+    def current_activity(self) -> bool:
+        return self._service.working
+
+    def _report_activity(self) -> None:
+        """A job that prints nothing is still work, to the kernel culler and to JupyterHub."""
+        server = self._server
+        for kernel_id in self._service.busy_kernels():
+            server.web_app.settings["exec_agent_last_activity"] = now()
+            if kernel_id in server.kernel_manager:
+                server.kernel_manager.get_kernel(kernel_id).last_activity = now()
+
+    def _emit(self, change: dict[str, Any]) -> None:
+        self._server.event_logger.emit(schema_id=events.SCHEMA_ID, data=change)

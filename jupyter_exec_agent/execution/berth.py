@@ -1,0 +1,119 @@
+"""Where a session's kernel sits: it is started on demand, and replaced when it is gone."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from ..errors import ExecAgentError
+from ..kernels.kernel import Kernel
+from ..kernels.link import Message
+from ..kernels.starter import Recipe
+from ..record.records import SessionRecord
+from .host import Host
+
+
+class Berth:
+    def __init__(
+        self,
+        host: Host,
+        record: SessionRecord,
+        env: dict[str, str],
+        on_message: Callable[[Message], None],
+        on_change: Callable[[], None],
+    ) -> None:
+        self.kernel: Kernel | None = None
+        self.used = False
+        """Whether the kernel has run anything."""
+        self.last_ending = "the server was restarted"
+        self._host, self._record, self._env = host, record, env
+        self._on_message, self._on_change = on_message, on_change
+        self._arriving: asyncio.Task[Kernel] | None = None
+        self._keepers: set[asyncio.Task[None]] = set()
+
+    @property
+    def starting(self) -> bool:
+        return self._arriving is not None and not self._arriving.done()
+
+    @property
+    def ready(self) -> Kernel | None:
+        kernel = self.kernel
+        return kernel if kernel and not kernel.ended.done() and not kernel.stopping else None
+
+    def arrival(self) -> asyncio.Task[Kernel]:
+        """The task that brings a kernel. Waiting for it must not cancel it."""
+        if self._arriving is None or self._arriving.done():
+            self._arriving = asyncio.create_task(self._arrive(self.kernel))
+            self._arriving.add_done_callback(self._arrived)
+        return self._arriving
+
+    def release(self, reason: str) -> None:
+        """Let the kernel go. `closed` waits until it has."""
+        kernel, self.kernel = self.kernel, None
+        if self._arriving and not self._arriving.done():
+            self._arriving.cancel()
+        if kernel:
+            self.last_ending = reason
+            self._own(kernel.kill())
+        self._on_change()
+
+    async def closed(self) -> None:
+        await asyncio.gather(
+            *self._keepers, *filter(None, [self._arriving]), return_exceptions=True
+        )
+
+    async def _arrive(self, old: Kernel | None) -> Kernel:
+        host, record = self._host, self._record
+        restarted = None
+        if old:
+            self.last_ending = f"the last one {(await asyncio.shield(old.ended)).cause}"
+            restarted = await old.successor()
+            self.kernel = None
+        recipe = await self._recipe()
+        if restarted:
+            kernel = await host.starter.attach(restarted, recipe)
+        elif (
+            recipe.policy
+            and not recipe.env
+            and record.cwd == "."
+            and record.language in ("python", "shell")
+        ):
+            kernel = await host.pool.take(recipe)
+        else:
+            kernel = await host.starter.start(recipe)
+        record.isolation = host.starter.isolation(recipe)
+        self.kernel, self.used, kernel.on_message = kernel, False, self._on_message
+        self._own(self._keep(kernel))
+        return kernel
+
+    async def _recipe(self) -> Recipe:
+        cwd = self._host.workspace.resolve(self._record.cwd)
+        return await self._host.starter.recipe(self._record.kernel_name, cwd, self._env)
+
+    async def _keep(self, kernel: Kernel) -> None:
+        ending = await asyncio.shield(kernel.ended)
+        self._on_change()
+        if self.kernel is not kernel or self.starting:
+            return
+        self.last_ending = f"the last one {ending.cause}"
+        # After a restart from Lab, the person's console is on the new kernel. We join it there.
+        restarted = await kernel.successor()
+        if self.kernel is kernel and not self.starting:
+            if restarted:
+                with contextlib.suppress(ExecAgentError):
+                    await self.arrival()
+            else:
+                self.kernel = None
+                self._on_change()
+
+    def _arrived(self, task: asyncio.Task[Kernel]) -> None:
+        if not task.cancelled() and task.exception():
+            self._host.log.warning(
+                "%s got no kernel: %s", self._record.session_id, task.exception()
+            )
+        self._on_change()
+
+    def _own(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._keepers.add(task)
+        task.add_done_callback(self._keepers.discard)

@@ -1,0 +1,52 @@
+"""What all sessions of one server share."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from ..errors import StorageUnavailable
+from ..kernels.pool import Pool
+from ..kernels.starter import Starter
+from ..record.notebooks import Notebooks
+from ..record.records import RunRecord
+from ..record.store import Store
+from ..sandbox.workspace import Workspace
+from ..settings import ExecAgentSettings, Places
+from .attachments import RunFiles
+from .capture import Capture
+
+
+@dataclass(frozen=True)
+class Host:
+    settings: ExecAgentSettings
+    places: Places
+    workspace: Workspace
+    store: Store
+    notebooks: Notebooks
+    starter: Starter
+    pool: Pool
+    log: logging.Logger
+    announce: Callable[[str, str | None, bool], None]
+    """Takes a session's id, the id of a run that changed, and whether that is a job's status."""
+    unsaved: dict[str, RunRecord] = field(default_factory=dict)
+    """Records that the store would not take. They are tried again."""
+
+    def capture(self, record: RunRecord) -> Capture:
+        folder = self.store.files_of(record.session_id, record.run_id)
+        return Capture(RunFiles(self.settings, self.workspace, record, folder))
+
+    def save(self, record: RunRecord, new_status: bool = False) -> bool:
+        """Store a change to a run, and tell those who watch. False if it could not be stored."""
+        try:
+            self.store.save_run(record)
+        except StorageUnavailable as error:
+            if self.unsaved.setdefault(record.run_id, record) is record and new_status:
+                self.log.error("Run %s could not be saved: %s", record.run_id, error.message)
+            return False
+        self.unsaved.pop(record.run_id, None)
+        self.changed(record, new_status)
+        return True
+
+    def changed(self, record: RunRecord, new_status: bool) -> None:
+        self.notebooks.changed(record.session_id, record.run_id)
+        self.announce(record.session_id, record.run_id, new_status and record.background)

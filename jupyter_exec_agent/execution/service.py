@@ -1,0 +1,136 @@
+"""Builds the parts, and opens the record only when it is needed."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from ..errors import ExecutionDisabled, StorageUnavailable
+from ..kernels.pool import Pool
+from ..kernels.starter import Starter
+from ..record.notebooks import Notebooks
+from ..record.store import Store
+from ..sandbox.confinement import Confinement
+from ..sandbox.folder import Folder
+from ..sandbox.workspace import Workspace
+from ..settings import ExecAgentSettings, Places
+from .host import Host
+from .sessions import Sessions
+
+_BATCH_SECS = 0.03
+
+
+class Service:
+    def __init__(
+        self,
+        settings: ExecAgentSettings,
+        places: Places,
+        kernels: Any,
+        log: logging.Logger,
+        on_change: Callable[[dict[str, Any]], None],
+        config_files: Iterable[str] = (),
+    ) -> None:
+        self.settings, self.places, self.log = settings, places, log
+        self.confinement = Confinement(settings, places, config_files)
+        self.workspace = Workspace(places, self.confinement.secrets)
+        self.starter = Starter(kernels, settings, places, self.confinement)
+        self._on_change = on_change
+        self._changes: dict[str, dict[str, bool]] = {}
+        self._sessions: Sessions | None = None
+        self._opening = asyncio.Lock()
+        self._stopped = False
+
+    @property
+    def working(self) -> bool:
+        return self._sessions is not None and self._sessions.working
+
+    @property
+    def has_record(self) -> bool:
+        return self._sessions is not None or Store.exists(self.places.state)
+
+    def busy_kernels(self) -> list[str]:
+        live = self._sessions.live.values() if self._sessions else ()
+        return [run.record.kernel_id or "" for session in live for run in session.runs.values()]
+
+    async def start(self) -> None:
+        """Recover at once if there is a record. A server that no agent uses makes no files."""
+        if self.has_record:
+            try:
+                await self.sessions()
+            except StorageUnavailable as error:
+                self.log.warning("%s", error)
+
+    async def stop(self) -> None:
+        self._stopped = True
+        async with self._opening:
+            if self._sessions:
+                await self._sessions.stop()
+
+    def check_enabled(self) -> None:
+        if not self.settings.enabled:
+            raise ExecutionDisabled(
+                "Running code is turned off on this server.",
+                "Its owner turns it on with `c.ExecAgentApp.enabled = True` in jupyter_server_config.py, or `--ExecAgentApp.enabled=True`, and a restart.",
+            )
+
+    async def sessions(self) -> Sessions:
+        if self._stopped:
+            raise ExecutionDisabled("The server is shutting down.", "Call again once it is back.")
+        if self._sessions is None:
+            async with self._opening:
+                self._sessions = self._sessions or await self._open()
+        return self._sessions
+
+    async def _open(self) -> Sessions:
+        store = await asyncio.to_thread(Store, self.places.state)
+        notebooks = Notebooks(
+            store,
+            Folder(self.places.notebooks),
+            self.log,
+            lambda session_id: self._announce(session_id, None, False),
+        )
+        pool = Pool(self.starter, self.settings, self.log)
+        sessions = Sessions(
+            Host(
+                self.settings,
+                self.places,
+                self.workspace,
+                store,
+                notebooks,
+                self.starter,
+                pool,
+                self.log,
+                self._announce,
+            )
+        )
+        try:
+            await sessions.start()
+        except BaseException:
+            store.close()
+            raise
+        isolation = await asyncio.to_thread(lambda: self.confinement.isolation)
+        level = logging.WARNING if isolation.backend == "none" else logging.INFO
+        self.log.log(level, "Agents' code is %s.", isolation.description)
+        return sessions
+
+    def _announce(self, session_id: str, run_id: str | None, is_job_status: bool) -> None:
+        if not self._changes:
+            asyncio.get_running_loop().call_later(_BATCH_SECS, self._send_changes)
+        runs = self._changes.setdefault(session_id, {})
+        if run_id:
+            runs[run_id] = runs.get(run_id, False) or is_job_status
+
+    def _send_changes(self) -> None:
+        changes, self._changes = self._changes, {}
+        if self._sessions is None or self._stopped:
+            return
+        for session_id, runs in changes.items():
+            row = self._sessions.host.store.session(session_id)
+            self._on_change(
+                {
+                    "session_id": session_id,
+                    "state": self._sessions.state(row.record) if row else "deleted",
+                    "run_ids": list(runs),
+                    "job_ids": [run_id for run_id, is_job_status in runs.items() if is_job_status],
+                }
+            )

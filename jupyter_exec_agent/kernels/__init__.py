@@ -1,0 +1,1 @@
+"""Starting kernels through the server's own manager, and talking to them."""

@@ -1,0 +1,191 @@
+"""One life of a kernel: from its first answer until its process ends."""
+
+import asyncio
+import contextlib
+import signal
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import psutil
+
+from ..errors import KernelUnavailable
+from ..inkernel import KEY
+from ..outputs.terminal import fold
+from .link import Channel, Link, Message
+from .provisioner import ConfinedProvisioner
+from .zeromq import ZmqLink
+
+_ACKNOWLEDGE_BYTES = 2**19
+
+
+@dataclass(frozen=True)
+class Ending:
+    cause: str
+    """Completes "The kernel …"."""
+    exit_code: int | None = None
+    by_person: bool = False
+    """Whether it was restarted or shut down through Jupyter's own API."""
+
+
+class Kernel:
+    def __init__(self, kernels: Any, kernel_id: str) -> None:
+        """`kernels` is the server's kernel manager, which has started this kernel."""
+        self.id = kernel_id
+        self.on_message: Callable[[Message], None] = lambda _: None
+        self.ended: asyncio.Future[Ending] = asyncio.get_running_loop().create_future()
+        self.info: dict[str, Any] = {}
+        self.instrumented = False
+        """Whether it runs our `inkernel` code."""
+        self.unsent: dict[str, str] = {}
+        """The text that died with it, by stream."""
+        self._kernels, self._manager = kernels, kernels.get_kernel(kernel_id)
+        self._life = self._manager.ready  # replaced at each shutdown and start
+        provisioner = self._manager.provisioner
+        self.local = provisioner if isinstance(provisioner, ConfinedProvisioner) else None
+        self.black_box = self.local.black_box if self.local else None
+        self._replies: dict[str, asyncio.Future[Message]] = {}
+        self._heard = asyncio.Event()
+        self._received: dict[str, int] = {}
+        self._acknowledged = 0
+        self._last_words = ""
+        self.link: Link = ZmqLink(self._manager, self._receive)
+        self._watcher = asyncio.create_task(self._watch())
+
+    @property
+    def process(self) -> psutil.Process | None:
+        return self.local.kernel_process() if self.local else None
+
+    @property
+    def stopping(self) -> bool:
+        return self._manager.ready is not self._life or self.id not in self._kernels
+
+    async def greet(self) -> None:
+        """Wait until the kernel answers, and until its output reaches us."""
+        self.info = (await self.ask("kernel_info_request", {})).content
+        while not self._heard.is_set():
+            await self.ask("kernel_info_request", {})
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._heard.wait(), 0.05)
+
+    async def ask(
+        self, kind: str, content: dict[str, Any], metadata: dict[str, Any] | None = None
+    ) -> Message:
+        reply: asyncio.Future[Message] = asyncio.get_running_loop().create_future()
+        message_id = self.send("shell", kind, content, metadata)
+        self._replies[message_id] = reply
+        try:
+            either: list[asyncio.Future[Any]] = [reply, self.ended]
+            while not (await asyncio.wait(either, timeout=2, return_when="FIRST_COMPLETED"))[0]:
+                self.nudge()
+        finally:
+            del self._replies[message_id]
+        if reply.done():
+            return reply.result()
+        words = f" Its last words:\n{self._last_words}" if self._last_words else ""
+        raise KernelUnavailable(
+            f"The kernel {self.ended.result().cause}.{words}",
+            "Check that the kernel starts in a notebook, or choose another kernel_name.",
+        )
+
+    async def run_silently(self, code: str, request: dict[str, Any] | None = None) -> Message:
+        content = {"code": code, "silent": True, "store_history": False, "allow_stdin": False}
+        return await self.ask(
+            "execute_request", {**content, "stop_on_error": False}, {KEY: request}
+        )
+
+    def send(
+        self,
+        channel: Channel,
+        kind: str,
+        content: dict[str, Any],
+        metadata: dict[str, Any] | None = None,
+    ) -> str:
+        message_id = uuid.uuid4().hex
+        self.link.send(channel, kind, message_id, content, metadata or {})
+        return message_id
+
+    def nudge(self) -> str:
+        """Some ipykernels leave a request unread until another arrives. This one is harmless."""
+        return self.send("shell", "kernel_info_request", {})
+
+    async def interrupt(self) -> None:
+        if self.local and self.instrumented:
+            await self.local.send_signal(signal.SIGINT)
+        elif not self.stopping:
+            with contextlib.suppress(RuntimeError):  # it has just ended
+                await self._manager.interrupt_kernel()
+
+    async def kill(self, cause: str = "was stopped") -> None:
+        """End the kernel and all its processes, and take it from the server's list."""
+        self._watcher.cancel()
+        try:
+            with contextlib.suppress(Exception):  # someone else is shutting it down too
+                if self.id in self._kernels:
+                    await self._kernels.shutdown_kernel(self.id, now=True)
+        finally:
+            self._end(Ending(cause))
+
+    async def successor(self) -> str | None:
+        """Once it has ended: its id if a person restarted it. Else it is cleared away."""
+        if not self.ended.result().by_person:
+            await self.kill()
+            return None
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(30):
+                while self.id in self._kernels:
+                    if self._manager.ready.done() and not self._manager.shutting_down:
+                        return self.id
+                    await asyncio.sleep(0.02)
+        return None
+
+    def _receive(self, message: Message) -> None:
+        if message.channel == "iopub":
+            self._heard.set()
+            self._count(message)
+        reply = self._replies.get(message.parent_id)
+        if reply is None:
+            self.on_message(message)
+        elif message.channel == "shell" and not reply.done():
+            reply.set_result(message)
+
+    def _count(self, message: Message) -> None:
+        marks = message.metadata.get(KEY)
+        if not marks:
+            return
+        if message.kind == "stream":
+            self._received[message.content["name"]] = marks["written"]
+        if marks["sent"] - self._acknowledged >= _ACKNOWLEDGE_BYTES:
+            self._acknowledged = marks["sent"]
+            self.send("control", f"{KEY}_acknowledge", {"sent": marks["sent"]})
+
+    async def _watch(self) -> None:
+        while True:
+            await asyncio.sleep(0.1 if self.local else 0.5)
+            if self.stopping:
+                self._end(Ending("was restarted or shut down from Jupyter", by_person=True))
+                return
+            code = await self._manager.provisioner.poll()
+            if code is not None and not self.stopping:
+                self._end(_ending(code))
+                return
+
+    def _end(self, ending: Ending) -> None:
+        if self.ended.done():
+            return
+        self.link.poll()
+        self.link.close()
+        if self.black_box:
+            self._last_words = fold(self.black_box.console_text())
+            self.unsent = self.black_box.unsent(self._received)
+            self.black_box.close()
+        self.ended.set_result(ending)
+
+
+def _ending(code: int) -> Ending:
+    number = -code if code < 0 else code - 128  # a launcher reports a signal as a shell does
+    if number not in set(signal.Signals):
+        return Ending(f"exited with code {code}", code)
+    guess = ", perhaps for lack of memory" if number == signal.SIGKILL else ""
+    return Ending(f"was killed by {signal.Signals(number).name}{guess}", 128 + number)

@@ -1,0 +1,40 @@
+"""The seam between a session and a kernel. Above it, nothing assumes ZeroMQ or a local process."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+Channel = Literal["shell", "iopub", "control"]
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    channel: Channel
+    kind: str
+    parent: dict[str, Any]
+    metadata: dict[str, Any]
+    content: dict[str, Any]
+
+    @property
+    def parent_id(self) -> str:
+        return str(self.parent.get("msg_id", ""))
+
+
+class Link(Protocol):
+    """A connection that hands each message to a callback as it comes, until it is closed."""
+
+    client_id: str
+    """The `session` in the header of what this link sends."""
+
+    def send(
+        self,
+        channel: Channel,
+        kind: str,
+        message_id: str,
+        content: dict[str, Any],
+        metadata: dict[str, Any],
+    ) -> None: ...
+
+    def poll(self) -> None:
+        """Hand over what has arrived already."""
+
+    def close(self) -> None: ...

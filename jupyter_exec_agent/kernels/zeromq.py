@@ -1,0 +1,99 @@
+"""A link to a kernel's ZeroMQ sockets."""
+
+import asyncio
+import hmac
+import json
+import time
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+import zmq
+from jupyter_client.manager import KernelManager
+from jupyter_client.session import DELIM, Session
+
+from .link import Channel, Message
+
+_KINDS: dict[Channel, int] = {"shell": zmq.DEALER, "control": zmq.DEALER, "iopub": zmq.SUB}
+_TURN_SECS = 0.02
+
+
+class ZmqLink:
+    def __init__(self, manager: KernelManager, on_message: Callable[[Message], None]) -> None:
+        # An identity of our own: a console that shared ours would take over our replies.
+        self.client_id = uuid.uuid4().hex
+        self._session = Session(
+            key=manager.session.key,
+            signature_scheme=manager.session.signature_scheme,
+            session=self.client_id,
+        )
+        self._on_message = on_message
+        self._loop = asyncio.get_running_loop()
+        self._sockets: dict[Channel, zmq.Socket[bytes]] = {}
+        for channel, kind in _KINDS.items():
+            socket = self._sockets[channel] = zmq.Context.instance().socket(kind)
+            # At its default mark, ZeroMQ drops output. The kernel bounds the flow instead.
+            socket.rcvhwm = socket.linger = 0
+            socket.reconnect_ivl = 10
+            if kind == zmq.SUB:
+                socket.subscribe(b"")
+            if manager.curve_publickey and manager.curve_secretkey:
+                socket.curve_publickey = socket.curve_serverkey = manager.curve_publickey
+                socket.curve_secretkey = manager.curve_secretkey
+            separator = ":" if manager.transport == "tcp" else "-"
+            socket.connect(
+                f"{manager.transport}://{manager.ip}{separator}{getattr(manager, f'{channel}_port')}"
+            )
+            self._loop.add_reader(socket.fileno(), self._read, channel)
+            self._loop.call_soon(self._read, channel)
+
+    def send(
+        self,
+        channel: Channel,
+        kind: str,
+        message_id: str,
+        content: dict[str, Any],
+        metadata: dict[str, Any],
+    ) -> None:
+        if channel not in self._sockets:
+            return
+        header = {**self._session.msg_header(kind), "msg_id": message_id}
+        message = self._session.msg(kind, content, header=header, metadata=metadata)
+        try:
+            self._sockets[channel].send_multipart(self._session.serialize(message), zmq.NOBLOCK)
+        except zmq.Again:  # a thousand are waiting for a kernel that does not read
+            return
+        # The socket signals edges only, and sending can swallow one.
+        self._loop.call_soon(self._read, channel)
+
+    def poll(self) -> None:
+        for channel in _KINDS:
+            self._read(channel, secs=1)
+
+    def close(self) -> None:
+        for socket in self._sockets.values():
+            self._loop.remove_reader(socket.fileno())
+            socket.close()
+        self._sockets = {}
+
+    def _read(self, channel: Channel, secs: float = _TURN_SECS) -> None:
+        until = time.monotonic() + secs
+        while socket := self._sockets.get(channel):
+            if not int(socket.getsockopt(zmq.EVENTS)) & zmq.POLLIN:
+                return
+            if time.monotonic() > until:  # others get their turn in a flood
+                self._loop.call_soon(self._read, channel)
+                return
+            if message := self._parse(channel, socket.recv_multipart(zmq.NOBLOCK)):
+                self._on_message(message)
+
+    def _parse(self, channel: Channel, frames: list[bytes]) -> Message | None:
+        try:
+            signature, *parts = frames[frames.index(DELIM) + 1 :][:5]
+            if not hmac.compare_digest(signature, self._session.sign(parts)):
+                return None
+            header, *rest = (json.loads(part.decode(errors="replace")) for part in parts)
+            parent, metadata, content = (part if isinstance(part, dict) else {} for part in rest)
+            return Message(channel, header["msg_type"], parent, metadata, content)
+        except (ValueError, KeyError, TypeError, RecursionError):
+            return None

@@ -1,0 +1,183 @@
+"""Files in the workspace."""
+
+import asyncio
+import base64
+import contextlib
+import os
+from collections.abc import Iterator
+from typing import Annotated, BinaryIO, Literal
+
+from pydantic import Field
+
+from .. import models
+from ..errors import ExecAgentError, InvalidArgument, TooLarge
+from ..outputs import lines, summaries
+from ..outputs.encodings import text_blocks
+from .arguments import Arguments, Lines, Paged, Path, Regex
+from .table import Call, Document, operation
+
+
+class Glob(Paged):
+    pattern: Path
+    """Such as **/*.csv."""
+
+
+class Search(Paged):
+    pattern: Regex
+    """A regular expression."""
+    glob: Path = "**/*"
+    context: Annotated[int, Field(ge=0, le=10)] = 0
+    """Lines around each match."""
+
+
+class AtPath(Arguments):
+    path: Path
+    """From the workspace."""
+
+
+class Read(Lines, AtPath):
+    pass
+
+
+class Download(AtPath):
+    download: bool = False
+    """Ask a browser to save it."""
+
+
+class Write(AtPath):
+    content: Annotated[str, Field(min_length=0)]
+    encoding: Literal["utf-8", "utf8", "text", "base64"] = "utf-8"
+
+
+@operation("GET /glob", touches="contents")
+async def glob_files(call: Call, arguments: Glob) -> models.FileList:
+    """Find files in the workspace by name, attachments too."""
+    found = call.service.workspace.glob(arguments.pattern)
+    page, cursor = await asyncio.to_thread(
+        arguments.page_by_count, found, lambda file: len(file[0])
+    )
+    return models.FileList(
+        files=[models.FileEntry(path=path, size_bytes=size) for path, size in page],
+        next_cursor=cursor,
+    )
+
+
+@operation("GET /search", touches="contents")
+async def search_text(call: Call, arguments: Search) -> models.MatchList:
+    """Search the text of files in the workspace, attachments too."""
+    workspace, skipped = call.service.workspace, []
+
+    def matches() -> Iterator[models.Match]:
+        pattern = lines.Pattern(arguments.pattern)
+        # As in grep and ripgrep, a bare name matches in any folder.
+        for path, _ in workspace.glob(
+            arguments.glob if "/" in arguments.glob else f"**/{arguments.glob}"
+        ):
+            try:
+                file = workspace.open(path)
+            except ExecAgentError:  # it has just been removed
+                continue
+            with file:
+                blocks = text_blocks(file)
+                if blocks is None:
+                    skipped.append(path)
+                for line, text, before, after in lines.matches(
+                    blocks or [], pattern, arguments.context
+                ):
+                    yield models.Match(path=path, line=line, text=text, before=before, after=after)
+
+    def search() -> models.MatchList:
+        with contextlib.closing(matches()) as found:
+            page, cursor = arguments.page_by_count(
+                found, lambda match: len(match.model_dump_json())
+            )
+        return models.MatchList(matches=page, next_cursor=cursor, skipped_binary=len(skipped))
+
+    return await asyncio.to_thread(search)
+
+
+@operation(None, touches="contents")
+async def read_file(call: Call, arguments: Read) -> models.FileContent:
+    """Read a page of a text file in the workspace, or look at an image."""
+
+    def read() -> models.FileContent:
+        mime, limit = (
+            summaries.mime_of(arguments.path),
+            max(1024, call.service.settings.max_output_bytes),
+        )
+        with call.service.workspace.open(arguments.path) as file:
+            size, blocks = os.fstat(file.fileno()).st_size, text_blocks(file)
+            page = lines.page(
+                blocks or [], arguments.start_line, arguments.end_line, arguments.offset, limit
+            )
+            if blocks is None:
+                page.text = summaries.summarize(file, mime, size)
+        return models.FileContent(
+            **page.model_dump(),
+            path=arguments.path,
+            mime=mime,
+            size_bytes=size,
+            binary=blocks is None,
+        )
+
+    return await asyncio.to_thread(read)
+
+
+@operation(None, action="write", touches="contents", destructive=True)
+async def write_file(call: Call, arguments: Write) -> models.FileEntry:
+    """Create or replace a file in the workspace."""
+    try:
+        is_base64 = arguments.encoding == "base64"
+        data = (
+            base64.b64decode("".join(arguments.content.split()), validate=True)
+            if is_base64
+            else arguments.content.encode()
+        )
+    except ValueError as error:
+        raise InvalidArgument(
+            f"content: it is not base64: {error}.", "Send text with encoding utf-8."
+        ) from None
+    check_upload_size(call, len(data))
+
+    def write() -> None:
+        with receiving(call, arguments.path) as file:
+            file.write(data)
+
+    await asyncio.to_thread(write)
+    return models.FileEntry(path=arguments.path, size_bytes=len(data))
+
+
+@operation("GET /files/{path}", touches="contents", tool=False)
+async def download_file(call: Call, arguments: Download) -> Document:
+    """A file's bytes."""
+
+    def blocks() -> Iterator[bytes]:
+        with call.service.workspace.open(arguments.path) as file:
+            yield from iter(lambda: file.read(2**18), b"")
+
+    return Document(summaries.mime_of(arguments.path), arguments.path.rpartition("/")[2], blocks())
+
+
+@operation("PUT /files/{path}", action="write", touches="contents", tool=False)
+async def upload_file(call: Call, arguments: AtPath) -> models.FileEntry:
+    """Create or replace a file with the bytes of the request's body."""
+    # The handler has streamed the body through `receiving`.
+    return models.FileEntry(
+        path=arguments.path,
+        size_bytes=call.service.workspace.resolve(arguments.path).stat().st_size,
+    )
+
+
+def receiving(call: Call, path: str) -> contextlib.AbstractContextManager[BinaryIO]:
+    call.service.check_enabled()
+    call.service.workspace.check_writable(path)
+    return call.service.workspace.replace(path)
+
+
+def check_upload_size(call: Call, size: int) -> None:
+    limit = call.service.settings.max_upload_bytes
+    if size > limit:
+        raise TooLarge(
+            f"The file is over max_upload_bytes ({limit:,}).",
+            "Send it in parts, or ask the owner to raise the limit.",
+        )

@@ -1,0 +1,141 @@
+"""What runs have put out: logs, rich outputs, attachments and summaries."""
+
+import asyncio
+from collections.abc import Iterator
+from typing import Literal
+from urllib.parse import quote
+
+from .. import models
+from ..errors import NotFound
+from ..execution.attachments import linked_path
+from ..execution.sessions import Sessions
+from ..outputs import lines
+from ..outputs.html import markdown_to_html
+from ..record import cells
+from ..record.logs import Transcript
+from ..record.records import RunRecord
+from ..sandbox.workspace import artifact_dir
+from .arguments import Arguments, InSession, Lines, Name, Paged, Regex
+from .table import Call, operation
+
+# An attachment's cursor is its run's number, and then its own among the run's.
+_A_RUN = 10**6
+
+
+class OfRun(Arguments):
+    run_id: Name
+
+
+class Log(Lines, OfRun):
+    stream: models.Stream = "stdout"
+    pattern: Regex | None = None
+    """Return only the lines that match this regular expression, numbered."""
+
+
+class Sections(Paged, InSession):
+    pass
+
+
+class Artifacts(Paged, InSession):
+    run_id: Name | None = None
+
+
+@operation("GET /runs/{run_id}/log")
+async def execution_read_log(call: Call, arguments: Log) -> models.LogPage:
+    """Page or search a run's full output."""
+    sessions = await call.service.sessions()
+    record, _ = sessions.find_run(arguments.run_id)
+    log = Transcript(
+        sessions.host.store.files_of(record.session_id, record.run_id), record, arguments.stream
+    )
+    start, end, limit = (
+        arguments.start_line,
+        arguments.end_line,
+        max(1024, call.service.settings.max_output_bytes),
+    )
+
+    def read() -> models.LogPage:
+        if arguments.pattern:
+            return lines.page_of_matches(
+                log.blocks(), lines.Pattern(arguments.pattern), start, end, limit, log.lines
+            )
+        return lines.page(log.blocks(), start, end, arguments.offset, limit)
+
+    return await asyncio.to_thread(read)
+
+
+@operation("GET /runs/{run_id}/outputs", tool=False)
+async def get_outputs(call: Call, arguments: OfRun) -> models.RunOutputs:
+    """A run's code and outputs, as a notebook has them. For front ends: images are embedded."""
+    sessions = await call.service.sessions()
+    record, store = sessions.find_run(arguments.run_id)[0], sessions.host.store
+    return await asyncio.to_thread(
+        lambda: models.RunOutputs(
+            code=store.code(record.run_id),
+            outputs=cells.outputs(record, store.files_of(record.session_id, record.run_id)),
+            attachments=record.attachments,
+            summary_html=_html(call, sessions, record, "task")
+            if "task" in record.summaries
+            else None,
+        )
+    )
+
+
+@operation("GET /sessions/{session_id}/summary", tool=False)
+async def get_summary(call: Call, arguments: Sections) -> models.SessionSummary:
+    """The session's summary card: a section for each run that wrote one, in run order."""
+    sessions = await call.service.sessions()
+    session_id = sessions.row(arguments.session_id).record.session_id
+    found = sessions.host.store.runs_with_sections(
+        session_id, int(arguments.cursor or 0), arguments.limit + 1
+    )
+    page, cursor = arguments.page(found)
+    sections = await asyncio.to_thread(
+        lambda: [
+            models.SummarySection(
+                run_id=run.run_id,
+                description=run.description,
+                html=_html(call, sessions, run, "session"),
+            )
+            for run in page
+        ]
+    )
+    return models.SessionSummary(sections=sections, next_cursor=cursor)
+
+
+@operation("GET /sessions/{session_id}/artifacts")
+async def execution_artifact_list(call: Call, arguments: Artifacts) -> models.ArtifactList:
+    """List a session's attachments, newest first, each with a one-line summary."""
+    sessions = await call.service.sessions()
+    session_id = sessions.row(arguments.session_id).record.session_id
+    if arguments.run_id:
+        runs = [(0, sessions.find_run(arguments.run_id)[0])]
+        if runs[0][1].session_id != session_id:
+            raise NotFound(
+                f"Run {arguments.run_id} is not in this session.", "List the session's runs."
+            )
+    else:
+        before = arguments.before // _A_RUN + 1
+        runs = sessions.host.store.runs(
+            before, arguments.limit + 2, session_id=session_id, with_attachments=True
+        )
+
+    def numbered() -> Iterator[tuple[int, models.Attachment]]:
+        for seq, record in runs:
+            yield from reversed(list(enumerate(record.attachments, start=seq * _A_RUN)))
+
+    page, cursor = arguments.page(pair for pair in numbered() if pair[0] < arguments.before)
+    return models.ArtifactList(artifacts=page, next_cursor=cursor)
+
+
+def _html(
+    call: Call, sessions: Sessions, record: RunRecord, kind: Literal["task", "session"]
+) -> str:
+    def locate(url: str, is_image: bool) -> str | None:
+        path = linked_path(
+            call.service.workspace, artifact_dir(record.session_id, record.run_id), url
+        )
+        return path and f"{call.api_url}/files/{quote(path)}"
+
+    folder = sessions.host.store.files_of(record.session_id, record.run_id)
+    return markdown_to_html((folder / f"{kind}-summary.md").read_text("utf-8"), locate)

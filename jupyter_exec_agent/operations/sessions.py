@@ -1,0 +1,142 @@
+"""Sessions."""
+
+import asyncio
+from collections.abc import Iterator
+from typing import Annotated
+
+from pydantic import Field
+
+from .. import models
+from ..errors import InvalidArgument, SessionBusy, SessionClosed
+from ..inkernel import KEY
+from ..record.store import SessionRow
+from .arguments import Arguments, InSession, Language, Paged, Path, Several
+from .table import Call, operation
+from .views import session_view
+
+SessionName = Annotated[
+    str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*[^\x00-\x1f. ][^\x00-\x1f]*$")
+]
+_VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=200)]
+_VariableValue = Annotated[str, Field(pattern=r"^[^\x00]*$", max_length=30_000)]
+
+
+class Create(Arguments):
+    language: Language | None = None
+    """python (the default), shell, or an installed kernel's."""
+    name: SessionName | None = None
+    """Serves wherever the id does."""
+    kernel_name: Annotated[str, Field(max_length=200)] | None = None
+    provider: Annotated[str, Field(max_length=200)] | None = None
+    cwd: Path | None = None
+    """A folder in the workspace."""
+    env: Annotated[dict[_VariableName, _VariableValue], Field(max_length=200)] | None = None
+    """Environment variables. Their values are not recorded."""
+
+
+class Listing(Paged):
+    state: Several[models.SessionState] = Field(default_factory=list)
+    """One or more, separated by commas."""
+
+
+class Variables(Paged, InSession):
+    pass
+
+
+@operation("POST /sessions", action="execute", status=201)
+async def execution_session_create(call: Call, arguments: Create) -> models.Session:
+    """Start a session: a sandboxed kernel whose variables persist from run to run."""
+    call.service.check_enabled()
+    sessions = await call.service.sessions()
+    session = await sessions.create(**arguments.model_dump())
+    return session_view(sessions, sessions.row(session.id))
+
+
+@operation("GET /sessions")
+async def execution_session_list(call: Call, arguments: Listing) -> models.SessionList:
+    """List sessions, newest first."""
+    if not call.service.has_record:
+        return models.SessionList(sessions=[])
+    sessions, states = await call.service.sessions(), set(arguments.state)
+
+    def rows() -> Iterator[SessionRow]:
+        before = arguments.before
+        if states and not states & {"stopped", "closed"}:
+            live = filter(None, map(sessions.host.store.session, sessions.live))
+            yield from sorted((row for row in live if row.seq < before), reverse=True)
+            return
+        closed = (
+            True if states == {"closed"} else False if states and "closed" not in states else None
+        )
+        while found := sessions.host.store.sessions(before, arguments.limit + 1, closed):
+            yield from found
+            before = found[-1].seq
+
+    page, cursor = arguments.page(
+        (row.seq, row) for row in rows() if not states or sessions.state(row.record) in states
+    )
+    return models.SessionList(
+        sessions=[session_view(sessions, row) for row in page], next_cursor=cursor
+    )
+
+
+@operation("GET /sessions/{session_id}", tool=False)
+async def get_session(call: Call, arguments: InSession) -> models.Session:
+    """One session."""
+    sessions = await call.service.sessions()
+    return session_view(sessions, sessions.row(arguments.session_id))
+
+
+@operation("DELETE /sessions/{session_id}", action="execute", destructive=True)
+async def execution_session_close(call: Call, arguments: InSession) -> models.Session:
+    """Close a session. Its run is cancelled and its variables go. Its record and files stay."""
+    sessions = await call.service.sessions()
+    return session_view(sessions, sessions.row(await sessions.close(arguments.session_id)))
+
+
+@operation(
+    "DELETE /sessions/{session_id}/record",
+    action="write",
+    touches="contents",
+    status=204,
+    tool=False,
+)
+async def delete_record(call: Call, arguments: InSession) -> None:
+    """Remove a closed session's record, notebook and attachments."""
+    await (await call.service.sessions()).delete(arguments.session_id)
+
+
+@operation("GET /sessions/{session_id}/variables", touches="kernels")
+async def execution_variables(call: Call, arguments: Variables) -> models.VariableList:
+    """List a Python session's variables, with type, shape and a short preview."""
+    session = (await call.service.sessions()).get(arguments.session_id)
+    if session.record.closed:
+        raise SessionClosed(
+            f"Session {session.id} is closed, and its variables are gone.", "Create a new session."
+        )
+    if session.active:
+        raise SessionBusy(
+            f"Run {session.active.record.run_id} is using the kernel.",
+            "Ask again when it has ended.",
+        )
+    kernel = session.berth.ready
+    if kernel is None:
+        return models.VariableList(variables=[])
+    if not kernel.instrumented:
+        raise InvalidArgument(
+            "session_id: variables can be listed in Python sessions only.",
+            "Run code that lists them.",
+        )
+    try:
+        async with asyncio.timeout(10):
+            reply = await kernel.run_silently("", {"query": "variables"})
+    except TimeoutError:
+        if not session.runs:
+            await kernel.interrupt()
+        raise SessionBusy(
+            "The variables took too long to describe.", "Run code that shows the one you need."
+        ) from None
+    page, cursor = arguments.page_by_count(reply.metadata[KEY].get("variables", []))
+    return models.VariableList(
+        variables=[models.Variable(**found) for found in page], next_cursor=cursor
+    )

@@ -1,0 +1,94 @@
+"""Stored records as replies."""
+
+import os
+from typing import Any
+
+from .. import models
+from ..execution.sessions import Sessions
+from ..outputs.bounds import head_and_tail
+from ..record.logs import Transcript
+from ..record.records import RunRecord
+from ..record.store import SessionRow
+from ..sandbox.workspace import artifact_dir
+
+
+def session_view(sessions: Sessions, row: SessionRow) -> models.Session:
+    live, places = sessions.live.get(row.record.session_id), sessions.host.places
+    record = live.record if live else row.record
+    kernel, active = (live.berth.ready, live.active) if live else (None, None)
+    return models.Session(
+        **{
+            name: getattr(record, name)
+            for name in (
+                "session_id",
+                "name",
+                "language",
+                "provider",
+                "kernel_name",
+                "isolation",
+                "cwd",
+                "created_at",
+            )
+        },
+        kernel_id=kernel.id if kernel else None,
+        state=sessions.state(record),
+        notebook_path=os.path.relpath(places.notebooks / record.notebook_name, places.root),
+        artifact_dir=artifact_dir(record.session_id),
+        run_count=row.run_count,
+        active_run_id=active.record.run_id if active else None,
+        last_activity=row.last_activity,
+    )
+
+
+def _status_fields(record: RunRecord) -> dict[str, Any]:
+    derived = {"job_id": record.run_id, "attachment_count": len(record.attachments)}
+    return {
+        name: getattr(record, name) for name in models.Status.model_fields if name not in derived
+    } | derived
+
+
+def status_view(record: RunRecord) -> models.Status:
+    return models.Status(**_status_fields(record))
+
+
+def run_view(sessions: Sessions, record: RunRecord) -> models.Run:
+    folder = sessions.host.store.files_of(record.session_id, record.run_id)
+    text, truncated = {}, {}
+    stream: models.Stream
+    for stream in ("stdout", "stderr"):
+        log = Transcript(folder, record, stream)
+        text[stream], omitted = head_and_tail(
+            log.read,
+            log.size,
+            max(1024, record.max_output_bytes // 2),
+            lambda omitted, line: (
+                f"[… {omitted:,} bytes omitted from line {line}; execution_read_log has them …]"
+            ),
+        )
+        if omitted or log.totals.dropped_bytes:
+            truncated[stream] = models.Truncation(
+                total_bytes=log.size + log.totals.dropped_bytes,
+                total_lines=log.lines + log.totals.dropped_lines,
+                omitted_bytes=omitted + log.totals.dropped_bytes,
+            )
+    attachments, notices = [], list(record.notices)
+    room = max(4096, record.max_output_bytes)
+    for attachment in record.attachments:
+        room -= len(attachment.model_dump_json())
+        if room < 0:
+            message = f"{len(attachments)} of {len(record.attachments)} attachments are listed here. execution_artifact_list has them all."
+            notices.append(models.Notice(code="attachments_omitted", message=message))
+            break
+        attachments.append(attachment)
+    return models.Run(
+        **_status_fields(record),
+        **{
+            name: getattr(record, name)
+            for name in ("result", "error", "exit_code", "state_lost", "auto_promoted", "usage")
+        },
+        stdout=text["stdout"],
+        stderr=text["stderr"],
+        truncated=truncated,
+        attachments=attachments,
+        notices=notices,
+    )

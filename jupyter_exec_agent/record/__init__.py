@@ -1,0 +1,1 @@
+"""The record: a SQLite store and log files. Notebooks are views of them."""

@@ -1,0 +1,106 @@
+"""What is stored. These models are the stored format: a change to them needs a default or a migration."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, JsonValue
+
+from ..models import Actor, Attachment, Isolation, Notice, RunError, RunStatus, Stream, Usage
+from ..models.base import now
+
+
+class SessionRecord(BaseModel):
+    session_id: str
+    name: str | None
+    language: str
+    provider: str
+    kernel_name: str
+    isolation: Isolation
+    cwd: str
+    env_names: list[str] = []
+    """The variables that the session was given. Their values are never stored."""
+    clean: bool = False
+    """Whether each run starts with nothing left from the one before."""
+    closed: bool = False
+    notebook_name: str
+    kernelspec: dict[str, str] = {}
+    environment: dict[str, JsonValue] = {}
+    """The interpreter, its packages and the project's commit, when the session began."""
+    created_at: datetime = Field(default_factory=now)
+
+
+class LogTotals(BaseModel):
+    lines: int = 0
+    """Newlines in the file."""
+    dropped_bytes: int = 0
+    dropped_lines: int = 0
+
+
+class OutputRecord(BaseModel):
+    """A rich output. It comes after the first `at` bytes of the stdout log."""
+
+    kind: Literal["display_data", "execute_result", "error"]
+    at: int
+    text: str = ""
+    """What it adds to stdout."""
+    node: dict[str, Any] | None = None
+    """The nbformat output. If it is large, it is in the run's file `blob`."""
+    blob: str | None = None
+    display_id: str | None = None
+    attachment: Attachment | None = None
+
+
+class RunRecord(BaseModel):
+    run_id: str
+    session_id: str
+    status: RunStatus = "queued"
+    background: bool = False
+    auto_promoted: bool = False
+    description: str | None = None
+    first_line: str
+    language: str
+    actor: Actor = "agent"
+    user: str | None = None
+    isolation: str
+    cwd: str | None = None
+    idempotency_key: str | None = None
+    max_output_bytes: int
+    created_at: datetime = Field(default_factory=now)
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    kernel_id: str | None = None
+    fresh_kernel: bool = False
+    """Whether this is the first run of its interpreter."""
+    execution_count: int | None = None
+    last_line: str = ""
+    result: JsonValue = None
+    error: RunError | None = None
+    exit_code: int | None = None
+    state_lost: bool = False
+    notices: list[Notice] = []
+    usage: Usage = Usage()
+    logs: dict[Stream, LogTotals] = {}
+    outputs: list[OutputRecord] = []
+    files: list[Attachment] = []
+    """Attachments that the code wrote itself."""
+    summaries: list[Literal["task", "session"]] = []
+    """Which Markdown summaries the run's files hold."""
+
+    @property
+    def terminal(self) -> bool:
+        return self.status not in ("queued", "running")
+
+    @property
+    def attachments(self) -> list[Attachment]:
+        return [output.attachment for output in self.outputs if output.attachment] + self.files
+
+    @property
+    def duration_ms(self) -> int | None:
+        if self.started_at is None:
+            return None
+        return round(((self.finished_at or now()) - self.started_at).total_seconds() * 1000)
+
+    def notify(self, code: str, message: str) -> None:
+        """Add a notice, in place of an earlier one with the same code."""
+        others = [notice for notice in self.notices if notice.code != code]
+        self.notices = [*others, Notice(code=code, message=message)]

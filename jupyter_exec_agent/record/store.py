@@ -1,0 +1,289 @@
+"""The SQLite store. Every query takes the same time however much is stored."""
+
+import contextlib
+import os
+import shutil
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..errors import StorageUnavailable
+from .records import RunRecord, SessionRecord
+
+# Step N takes a store from version N to N + 1. A released step never changes.
+MIGRATIONS = [
+    """
+    CREATE TABLE sessions (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        id TEXT NOT NULL UNIQUE,
+        name TEXT,
+        closed INTEGER NOT NULL,
+        run_count INTEGER NOT NULL DEFAULT 0,
+        last_activity TEXT NOT NULL,
+        notebook_stale INTEGER NOT NULL DEFAULT 1,
+        notebook_stamps TEXT NOT NULL DEFAULT '',
+        record TEXT NOT NULL
+    );
+    CREATE INDEX sessions_by_name ON sessions (name, closed);
+    CREATE INDEX sessions_by_closed ON sessions (closed);
+    CREATE INDEX stale_notebooks ON sessions (seq) WHERE notebook_stale;
+    CREATE TABLE runs (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        id TEXT NOT NULL UNIQUE,
+        session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+        status TEXT NOT NULL,
+        background INTEGER NOT NULL,
+        idempotency_key TEXT,
+        position INTEGER,
+        has_attachments INTEGER NOT NULL,
+        has_section INTEGER NOT NULL,
+        record TEXT NOT NULL
+    );
+    CREATE TABLE code (run_id TEXT PRIMARY KEY REFERENCES runs (id) ON DELETE CASCADE, code TEXT NOT NULL);
+    CREATE INDEX runs_by_session ON runs (session_id);
+    CREATE INDEX runs_by_status ON runs (session_id, status);
+    CREATE INDEX runs_in_order ON runs (session_id, position);
+    CREATE INDEX unfinished_runs ON runs (seq) WHERE position IS NULL;
+    CREATE INDEX jobs ON runs (seq) WHERE background;
+    CREATE INDEX jobs_by_status ON runs (status) WHERE background;
+    CREATE INDEX jobs_by_session ON runs (session_id) WHERE background;
+    CREATE INDEX runs_with_attachments ON runs (session_id) WHERE has_attachments;
+    CREATE INDEX runs_with_sections ON runs (session_id) WHERE has_section;
+    CREATE UNIQUE INDEX runs_by_key ON runs (session_id, idempotency_key) WHERE idempotency_key IS NOT NULL;
+    """
+]
+NEWEST = 2**62
+
+
+class SessionRow(NamedTuple):
+    seq: int
+    record: SessionRecord
+    run_count: int
+    last_activity: datetime
+
+
+class Store:
+    """One server holds it at a time. Any thread may call it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._lock = threading.RLock()
+        with self._guarded(), contextlib.ExitStack() as opened:
+            folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+            # A lock that works on every system, and that a crash releases.
+            holder = sqlite3.connect(folder / "lock", timeout=0, check_same_thread=False)
+            opened.callback(holder.close)
+            try:
+                holder.execute("BEGIN EXCLUSIVE")
+            except sqlite3.OperationalError as error:
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                    raise
+                raise StorageUnavailable(
+                    f"Another Jupyter server is using the record in {folder}.",
+                    "Call that server, stop it, or give this one its own ExecAgentApp.state_dir.",
+                ) from None
+            self._db = sqlite3.connect(folder / "record.db", timeout=1, check_same_thread=False)
+            opened.callback(self._db.close)
+            # NORMAL survives a killed process. A power cut may lose the last commits, not the store.
+            for pragma in (
+                "auto_vacuum=FULL",
+                "journal_mode=WAL",
+                "synchronous=NORMAL",
+                "foreign_keys=ON",
+            ):
+                self._db.execute(f"PRAGMA {pragma}")
+            self._migrate()
+            self._opened = opened.pop_all()
+
+    @staticmethod
+    def exists(folder: Path) -> bool:
+        return os.path.exists(folder / "record.db")
+
+    def close(self) -> None:
+        with self._lock:
+            self._opened.close()
+
+    def files_of(self, session_id: str, run_id: str = "") -> Path:
+        """The folder of a session's, or a run's, logs and large outputs."""
+        return self.folder / "sessions" / session_id / run_id
+
+    def save_session(self, record: SessionRecord) -> None:
+        with self._guarded(), self._db:
+            self._db.execute(
+                "INSERT INTO sessions (id, name, closed, last_activity, record) VALUES (?, ?, ?, ?, ?) "
+                "ON CONFLICT (id) DO UPDATE SET closed = excluded.closed, record = excluded.record",
+                (
+                    record.session_id,
+                    record.name,
+                    record.closed,
+                    record.created_at.isoformat(),
+                    record.model_dump_json(),
+                ),
+            )
+
+    def session(self, id_or_name: str) -> SessionRow | None:
+        """A name means the session that is open, else the last one that had it."""
+        found = self._sessions("id = ?", id_or_name) or self._sessions(
+            "name = ? ORDER BY closed, seq DESC LIMIT 1", id_or_name
+        )
+        return found[0] if found else None
+
+    def sessions(self, before: int, limit: int, closed: bool | None = None) -> list[SessionRow]:
+        only = "" if closed is None else f"closed = {int(closed)} AND"
+        return self._sessions(f"{only} seq < ? ORDER BY seq DESC LIMIT ?", before, limit)
+
+    def stale_notebooks(self) -> list[str]:
+        return [row[0] for row in self._query("SELECT id FROM sessions WHERE notebook_stale")]
+
+    def note_notebook(self, session_id: str, stamps: list[str], stale: bool) -> None:
+        with self._guarded(), self._db:
+            self._db.execute(
+                "UPDATE sessions SET notebook_stale = ?, notebook_stamps = ? WHERE id = ?",
+                (stale, " ".join(stamps), session_id),
+            )
+
+    def notebook_stamps(self, session_id: str) -> list[str]:
+        """Size and time of the last two files that we wrote. Any other is a person's."""
+        rows = self._query("SELECT notebook_stamps FROM sessions WHERE id = ?", session_id)
+        return str(rows[0][0]).split() if rows else []
+
+    def delete_session(self, session_id: str) -> None:
+        with self._guarded():
+            with self._db:
+                self._db.execute("DELETE FROM sessions WHERE id = ?", (session_id,))
+            self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        shutil.rmtree(self.files_of(session_id), ignore_errors=True)
+
+    def add_run(self, record: RunRecord, code: str) -> None:
+        with self._guarded(), self._db:
+            self._db.execute(
+                "INSERT INTO runs (id, session_id, status, background, idempotency_key, "
+                "has_attachments, has_section, record) VALUES (?, ?, ?, ?, ?, 0, 0, ?)",
+                (
+                    record.run_id,
+                    record.session_id,
+                    record.status,
+                    record.background,
+                    record.idempotency_key,
+                    record.model_dump_json(),
+                ),
+            )
+            self._db.execute("INSERT INTO code VALUES (?, ?)", (record.run_id, code))
+            self._touch(record, added=1)
+
+    def save_run(self, record: RunRecord) -> None:
+        """A run that has ended takes the next position in its session: the notebook's order."""
+        with self._guarded(), self._db:
+            self._db.execute(
+                "UPDATE runs SET status = ?, background = ?, has_attachments = ?, has_section = ?, "
+                "record = ?, position = coalesce(position, CASE WHEN ? THEN "
+                "(SELECT coalesce(max(position), 0) + 1 FROM runs WHERE session_id = ?) END) WHERE id = ?",
+                (
+                    record.status,
+                    record.background,
+                    bool(record.attachments),
+                    "session" in record.summaries,
+                    record.model_dump_json(),
+                    record.terminal,
+                    record.session_id,
+                    record.run_id,
+                ),
+            )
+            self._touch(record, added=0)
+
+    def run(self, run_id: str) -> RunRecord | None:
+        return next((record for _, record in self._runs("id = ?", run_id)), None)
+
+    def run_with_key(self, session_id: str, key: str) -> RunRecord | None:
+        found = self._runs("session_id = ? AND idempotency_key = ?", session_id, key)
+        return found[0][1] if found else None
+
+    def code(self, run_id: str) -> str:
+        rows = self._query("SELECT code FROM code WHERE run_id = ?", run_id)
+        return str(rows[0][0]) if rows else ""
+
+    def runs(
+        self,
+        before: int,
+        limit: int,
+        *,
+        session_id: str | None = None,
+        statuses: Sequence[str] = (),
+        jobs: bool = False,
+        with_attachments: bool = False,
+    ) -> list[tuple[int, RunRecord]]:
+        """Newest first, each with the number that `before` takes."""
+        conditions = ["seq < ?", *["session_id = ?"] * bool(session_id)]
+        conditions += ["background"] * jobs + ["has_attachments"] * with_attachments
+        if statuses:
+            conditions.append(f"status IN ({', '.join('?' * len(statuses))})")
+        values = [before, *filter(None, [session_id]), *statuses, limit]
+        return self._runs(f"{' AND '.join(conditions)} ORDER BY seq DESC LIMIT ?", *values)
+
+    def runs_with_sections(
+        self, session_id: str, after: int, limit: int
+    ) -> list[tuple[int, RunRecord]]:
+        where = "session_id = ? AND has_section AND seq > ? ORDER BY seq LIMIT ?"
+        return self._runs(where, session_id, after, limit)
+
+    def finished_runs(self, session_id: str, after: int = 0) -> Iterator[RunRecord]:
+        """In the order in which they ended, leaving out the first `after`."""
+        where = "session_id = ? AND position > ? ORDER BY position LIMIT 50"
+        while page := self._runs(where, session_id, after):
+            yield from (record for _, record in page)
+            after += len(page)
+
+    def unfinished_runs(self, session_id: str | None = None) -> list[RunRecord]:
+        found = self._runs("position IS NULL ORDER BY seq")
+        return [record for _, record in found if session_id in (None, record.session_id)]
+
+    def _touch(self, record: RunRecord, added: int) -> None:
+        at = record.finished_at or record.started_at or record.created_at
+        self._db.execute(
+            "UPDATE sessions SET run_count = run_count + ?, notebook_stale = 1, "
+            "last_activity = max(last_activity, ?) WHERE id = ?",
+            (added, at.isoformat(), record.session_id),
+        )
+
+    def _sessions(self, where: str, *values: object) -> list[SessionRow]:
+        rows = self._query(
+            f"SELECT seq, record, run_count, last_activity FROM sessions WHERE {where}", *values
+        )
+        return [
+            SessionRow(
+                seq, SessionRecord.model_validate_json(record), count, datetime.fromisoformat(at)
+            )
+            for seq, record, count, at in rows
+        ]
+
+    def _runs(self, where: str, *values: object) -> list[tuple[int, RunRecord]]:
+        rows = self._query(f"SELECT seq, record FROM runs WHERE {where}", *values)
+        return [(seq, RunRecord.model_validate_json(record)) for seq, record in rows]
+
+    def _query(self, sql: str, *values: object) -> list[Any]:
+        with self._guarded():
+            return self._db.execute(sql, values).fetchall()
+
+    def _migrate(self) -> None:
+        (version,) = self._db.execute("PRAGMA user_version").fetchone()
+        if version > len(MIGRATIONS):
+            raise StorageUnavailable(
+                f"The record in {self.folder} was written by a newer release (format {version}).",
+                "Upgrade jupyter-exec-agent.",
+            )
+        for number, step in enumerate(MIGRATIONS[version:], start=version + 1):
+            self._db.executescript(f"BEGIN; {step}; PRAGMA user_version = {number}; COMMIT;")
+
+    @contextlib.contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            with self._lock:
+                yield
+        except (sqlite3.Error, OSError) as error:
+            raise StorageUnavailable(
+                f"The record in {self.folder} cannot be used: {error}.",
+                "The owner should check that this disk has room and can be written.",
+            ) from error

@@ -1,5 +1,6 @@
 """The objects that the API answers with."""
 
+from .audit import Problem, Replay, ReplayedCell, Verification
 from .base import Refusal
 from .files import FileContent, FileEntry, FileList, Match, MatchList
 from .runs import (
@@ -10,6 +11,7 @@ from .runs import (
     JobList,
     LogPage,
     Notice,
+    PythonResult,
     Run,
     RunError,
     RunList,
@@ -50,8 +52,12 @@ __all__ = [
     "Match",
     "MatchList",
     "Notice",
+    "Problem",
     "Profile",
+    "PythonResult",
     "Refusal",
+    "Replay",
+    "ReplayedCell",
     "Run",
     "RunError",
     "RunList",
@@ -68,4 +74,5 @@ __all__ = [
     "Usage",
     "Variable",
     "VariableList",
+    "Verification",
 ]

@@ -12,7 +12,17 @@ from .records import OutputRecord, RunRecord, SessionRecord
 
 Node = dict[str, Any]
 FORMAT = 1
+SHELL_MAGIC = "%%bash\n"
 _TEXT_BYTES = 16 * 1024
+_SESSION_FACTS = {
+    *("session_id", "name", "language", "provider", "kernel_name", "isolation", "cwd"),
+    *("env_names", "clean", "environment", "created_at"),
+}
+_RUN_FACTS = {
+    *("run_id", "status", "description", "language", "actor", "user", "isolation", "cwd"),
+    *("created_at", "started_at", "finished_at", "exit_code", "usage", "notices"),
+    *("background", "fresh_kernel", "state_lost", "max_output_bytes"),
+}
 
 
 def as_text(text: str) -> str:
@@ -20,81 +30,77 @@ def as_text(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>&$~|#!]", lambda mark: f"&#{ord(mark[0])};", " ".join(text.split()))
 
 
-def notebook_metadata(session: SessionRecord) -> Node:
-    ours = session.model_dump(
-        mode="json",
-        include={
-            "session_id",
-            "name",
-            "language",
-            "provider",
-            "isolation",
-            "environment",
-            "created_at",
-        },
-    )
-    return {"exec_agent": {"format": FORMAT, **ours}} | (
-        {"kernelspec": session.kernelspec} if session.kernelspec else {}
-    )
+def session_facts(session: SessionRecord) -> Node:
+    return session.model_dump(mode="json", include=_SESSION_FACTS)
+
+
+def run_facts(record: RunRecord) -> Node:
+    attachments = [found.model_dump(exclude={"run_id"}) for found in record.attachments]
+    error = record.error and {"type": record.error.type, "message": record.error.message}
+    facts = record.model_dump(mode="json", include=_RUN_FACTS)
+    return {**facts, "error": error, "attachments": attachments}
+
+
+def markdown_cell(cell_id: str, source: str) -> Node:
+    return {"cell_type": "markdown", "id": cell_id, "metadata": {}, "source": source}
+
+
+def code_cell(cell_id: str, source: str) -> Node:
+    empty: Node = {"execution_count": None, "outputs": []}
+    return {**markdown_cell(cell_id, source), "cell_type": "code", **empty}
 
 
 def heading_cell(session: SessionRecord) -> Node:
+    environment = session.environment
     facts = [
-        session.language,
+        str(environment.get("interpreter") or session.language),
         f"started {session.created_at:%Y-%m-%d %H:%M:%S} UTC",
         session.isolation.description,
     ]
-    source = f"# Agent session {as_text(session.name or session.session_id)}\n\n{as_text(' · '.join(facts))}"
-    return {"cell_type": "markdown", "id": session.session_id, "metadata": {}, "source": source}
+    if commit := environment.get("git_commit"):
+        facts.append(f"commit {commit!s:.12}")
+    title = f"# Agent session {as_text(session.name or session.session_id)}"
+    return markdown_cell(session.session_id, f"{title}\n\n{as_text(' · '.join(facts))}")
 
 
 def run_cells(record: RunRecord, code: str, folder: Path) -> list[Node]:
     """`folder` holds the run's logs and large outputs."""
-    ours = record.model_dump(
-        mode="json",
-        include={
-            *("run_id", "status", "description", "language", "actor", "user", "isolation", "cwd"),
-            *("created_at", "started_at", "finished_at", "exit_code", "usage", "notices"),
-            *("fresh_kernel", "state_lost"),
-        },
-    )
-    ours["attachments"] = [
-        attachment.model_dump(exclude={"run_id"}) for attachment in record.attachments
-    ]
     return [
+        markdown_cell(f"{record.run_id}-about", _about(record)),
         {
-            "cell_type": "markdown",
-            "id": f"{record.run_id}-about",
-            "metadata": {},
-            "source": _about(record),
-        },
-        {
-            "cell_type": "code",
-            "id": record.run_id,
-            "metadata": {"exec_agent": ours},
-            "source": f"%%bash\n{code}" if record.language == "shell" else code,
+            **code_cell(record.run_id, SHELL_MAGIC * (record.language == "shell") + code),
+            "metadata": {"exec_agent": run_facts(record)},
             "execution_count": record.execution_count,
             "outputs": [*summary_outputs(record, folder), *outputs(record, folder)],
         },
     ]
 
 
-def _about(record: RunRecord) -> str:
+def byline(record: RunRecord) -> str:
+    """Who ran it, when, and how it ended."""
+    # A server that only has a token makes up a user's name, which tells a reader nothing.
+    named = record.user and not re.fullmatch("[0-9a-f]{32}", record.user)
     facts = [
-        record.actor,
+        record.actor + (f" ({record.user})" if named else ""),
         record.status,
         f"{record.started_at or record.created_at:%Y-%m-%d %H:%M:%S} UTC",
     ]
     if record.terminal and record.duration_ms is not None:
         facts.append(f"{record.duration_ms / 1000:.2f} s")
     facts += ["not confined"] * (record.isolation == "none")
-    facts += ["in a new interpreter"] * any(n.code == "fresh_kernel" for n in record.notices)
+    facts += ["in a new interpreter"] * record.fresh_kernel
     facts += ["variables lost"] * record.state_lost
-    lines = [f"**{as_text(record.description or record.first_line) or 'Run'}**", " · ".join(facts)]
+    return " · ".join(facts)
+
+
+def _about(record: RunRecord) -> str:
+    title = as_text(record.description or record.first_line) or "Run"
+    lines = [f"**{title}**", as_text(byline(record))]
     if record.files:
         names = ", ".join(file.path.split("/", 3)[-1] for file in record.files[:10])
         lines.append(f"Wrote {as_text(names)}" + ", …" * (len(record.files) > 10))
-    return "  \n".join(lines)
+    restart = next((n.message for n in record.notices if n.code == "fresh_kernel"), None)
+    return (f"> **Restart.** {as_text(restart)}\n\n" if restart else "") + "  \n".join(lines)
 
 
 def summary_outputs(record: RunRecord, folder: Path) -> list[Node]:

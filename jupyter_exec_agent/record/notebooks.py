@@ -2,66 +2,39 @@
 
 import asyncio
 import contextlib
-import json
 import logging
 import os
 import shutil
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from ..errors import ExecAgentError, NotFound
 from ..models.base import now
 from ..sandbox.folder import Folder
-from . import cells
-from .records import RunRecord, SessionRecord
+from . import cells, ipynb
+from .records import RunRecord
+from .signing import SigningKey
 from .store import Store
 
 _DELAY_SECS = 0.4
 
 
-def _cell_bytes(cell: cells.Node) -> bytes:
-    return json.dumps(cell, ensure_ascii=False, allow_nan=False).encode()
+class _Entry(NamedTuple):
+    """What a run's cells take in the file, and their lines in its manifest."""
 
-
-def _opening(session: SessionRecord) -> bytes:
-    return b'{"cells": [\n' + _cell_bytes(cells.heading_cell(session))
-
-
-def _entry(store: Store, record: RunRecord) -> bytes:
-    folder = store.files_of(record.session_id, record.run_id)
-    made = cells.run_cells(record, store.code(record.run_id), folder)
-    return b"".join(b",\n" + _cell_bytes(cell) for cell in made)
-
-
-def _closing(session: SessionRecord) -> bytes:
-    metadata = _cell_bytes(cells.notebook_metadata(session))
-    return b'\n],\n"metadata": ' + metadata + b',\n"nbformat": 4, "nbformat_minor": 5}\n'
-
-
-def session_runs(store: Store, session_id: str, after: int = 0) -> Iterator[RunRecord]:
-    """The runs in the notebook's order, each once, even if one ends meanwhile."""
-    waiting = {record.run_id: record for record in store.unfinished_runs(session_id)}
-    for record in store.finished_runs(session_id, after):
-        waiting.pop(record.run_id, None)
-        yield record
-    yield from waiting.values()
-
-
-def document(store: Store, session: SessionRecord) -> Iterator[bytes]:
-    """The notebook, straight from the store."""
-    yield _opening(session)
-    for record in session_runs(store, session.session_id):
-        yield _entry(store, record)
-    yield _closing(session)
+    length: int
+    manifest: list[str]
 
 
 @dataclass
 class _Book:
-    lengths: dict[str, int] = field(default_factory=dict)
-    """The bytes that each finished run takes in the file that we wrote last, in order."""
+    # The file that we wrote last: its stamp, its opening's length, and its finished runs in order.
     stamp: str = ""
+    opening: int = 0
+    entries: dict[str, _Entry] = field(default_factory=dict)
+
     changed: set[str] = field(default_factory=set)
     due: bool = False
     hurry: asyncio.Event = field(default_factory=asyncio.Event)
@@ -117,6 +90,7 @@ class Notebooks:
         if row is None:
             return 0
         session, stamps = row.record, self._store.notebook_stamps(session_id)
+        key, heading = SigningKey(self._store.folder), cells.heading_cell(session)
         with contextlib.ExitStack() as stack:
             old = None
             with contextlib.suppress(NotFound):
@@ -124,36 +98,45 @@ class Notebooks:
             if old and _stamp(old) not in stamps:
                 self._keep_copy(session.notebook_name, old)
             with self._folder.replace(session.notebook_name, 0o444) as new:
-                new.write(_opening(session))
-                lengths = {}
+                opening, entries = new.write(ipynb.opening(heading)), {}
                 if old and _stamp(old) == book.stamp:
-                    old.seek(new.tell())
-                    lengths = self._carry_over(old, new, book.lengths, changed)
-                for record in session_runs(self._store, session_id, len(lengths)):
-                    length = new.write(_entry(self._store, record))
+                    old.seek(book.opening)
+                    entries = self._carry_over(old, new, book.entries, changed)
+                manifest = [ipynb.manifest_line(heading)]
+                manifest += [line for entry in entries.values() for line in entry.manifest]
+                for record in ipynb.session_runs(self._store, session_id, len(entries)):
+                    entry = self._write_run(new, record)
+                    manifest += entry.manifest
                     if record.terminal:
-                        lengths[record.run_id] = length
-                new.write(_closing(session))
+                        entries[record.run_id] = entry
+                new.write(ipynb.closing(key, session, "audit", manifest))
                 new.flush()
                 # Noted first, so that after a crash either file is known to be ours.
-                stamps = [*stamps[-1:], _stamp(new)]
+                stamps = [_stamp(old)] if old and _stamp(old) in stamps else []
+                stamps.append(_stamp(new))
                 self._store.note_notebook(session_id, stamps, stale=True)
-        book.lengths, book.stamp = lengths, stamps[-1]
+        book.stamp, book.opening, book.entries = stamps[-1], opening, entries
         self._store.note_notebook(session_id, stamps, stale=book.due)
         return time.thread_time() - started
 
+    def _write_run(self, file: BinaryIO, record: RunRecord) -> _Entry:
+        made = ipynb.stored_cells(self._store, record)
+        length = file.write(b"".join(map(ipynb.following, made)))
+        return _Entry(length, [ipynb.manifest_line(cell) for cell in made])
+
     def _carry_over(
-        self, old: BinaryIO, new: BinaryIO, lengths: dict[str, int], changed: set[str]
-    ) -> dict[str, int]:
-        """Copy the bytes of the runs that have not changed."""
-        kept, unchanged = dict(lengths), 0
-        for run_id, length in lengths.items():
+        self, old: BinaryIO, new: BinaryIO, entries: dict[str, _Entry], changed: set[str]
+    ) -> dict[str, _Entry]:
+        """Copy the bytes of the runs that have not changed. Their digests are from memory, so an
+        edit that kept the file's stamp is never signed."""
+        kept, unchanged = dict(entries), 0
+        for run_id, entry in entries.items():
             if run_id in changed and (record := self._store.run(run_id)):
                 _copy(old, new, unchanged)
-                old.seek(length, os.SEEK_CUR)
-                kept[run_id], unchanged = new.write(_entry(self._store, record)), 0
+                old.seek(entry.length, os.SEEK_CUR)
+                kept[run_id], unchanged = self._write_run(new, record), 0
             else:
-                unchanged += length
+                unchanged += entry.length
         _copy(old, new, unchanged)
         return kept
 

@@ -1,0 +1,1 @@
+"""The record for someone else: exporting it, verifying it and replaying it."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import os
 import shlex
@@ -10,26 +11,47 @@ import site
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
+
+from IPython.core.getipython import get_ipython
 
 _SITE = "lib/python{}.{}/site-packages".format(*sys.version_info)
+_BENEATH = "beneath.pth"
 
 
 def use_overlay(folder: str) -> None:
     name = hashlib.sha256(f"{sys.prefix} {sys.version}".encode()).hexdigest()[:12]
-    overlay = Path(folder, name)
-    if not overlay.exists():
-        _create(overlay)
+    overlay, python = Path(folder, name), os.path.realpath(sys.executable)
     first = next((i for i, path in enumerate(sys.path) if path.endswith("-packages")), 0)
     sys.path.insert(first, str(overlay / _SITE))
+    if os.name != "posix":  # an environment is laid out otherwise there
+        os.environ["PIP_TARGET"] = str(overlay / _SITE)
+        return
     os.environ["PATH"] = os.pathsep.join([str(overlay / "bin"), os.environ.get("PATH", "")])
     os.environ["VIRTUAL_ENV"] = str(overlay)
-    sys.executable = str(overlay / "bin" / "python")
+    original, seen = sys.executable, {_BENEATH}
+
+    def refresh() -> None:
+        """Code may have removed the overlay, or installed a package that works by a .pth file."""
+        with contextlib.suppress(OSError):
+            if not os.path.lexists(overlay / "bin" / "python"):
+                _create(overlay, python)
+            for file in sorted(set(os.listdir(overlay / _SITE)) - seen):
+                seen.add(file)
+                if file.endswith(".pth"):
+                    site.addpackage(str(overlay / _SITE), file, None)
+        if sys.executable in (original, str(overlay / "bin" / "python")):
+            usable = os.path.exists(overlay / "bin" / "python")
+            sys.executable = str(overlay / "bin" / "python") if usable else original
+
+    refresh()
+    shell: Any = get_ipython()
+    shell.events.register("pre_execute", refresh)
 
 
-def _create(overlay: Path) -> None:
+def _create(overlay: Path, python: str) -> None:
     overlay.parent.mkdir(parents=True, exist_ok=True)
     draft = Path(tempfile.mkdtemp(dir=overlay.parent))
-    python = os.path.realpath(sys.executable)
     (draft / _SITE).mkdir(parents=True)
     (draft / "bin").mkdir()
     (draft / "pyvenv.cfg").write_text(
@@ -39,7 +61,7 @@ def _create(overlay: Path) -> None:
         *([site.getusersitepackages()] * bool(site.ENABLE_USER_SITE)),
         *site.getsitepackages(),
     ]
-    (draft / _SITE / "beneath.pth").write_text(
+    (draft / _SITE / _BENEATH).write_text(
         "".join(f"import site; site.addsitedir({path!a})\n" for path in beneath)
     )
     for name in ("python", "python3"):

@@ -17,6 +17,8 @@ from ..sandbox.confinement import Confinement
 from ..sandbox.policy import Policy
 from .blackbox import BlackBox
 
+_POSIX = os.name == "posix"
+
 
 @dataclass(frozen=True)
 class Launch:
@@ -34,52 +36,76 @@ class ConfinedProvisioner(LocalProvisioner):
     _kernel: psutil.Process | None = None
 
     async def pre_launch(self, **kwargs: Any) -> dict[str, Any]:
-        launch = self.launch
+        launch, self._kernel = self.launch, None
         manager: Any = self.parent
-        launch.private.mkdir(parents=True, mode=0o700)
         launch.cwd.mkdir(parents=True, exist_ok=True)
-        manager.transport, manager.ip, manager.cache_ports = "ipc", str(launch.private / "s"), False
+        if _POSIX:
+            launch.private.mkdir(parents=True, mode=0o700)
+            manager.transport, manager.ip = "ipc", str(launch.private / "s")
+            manager.cache_ports = False
         kwargs = await super().pre_launch(**{**kwargs, "env": launch.confinement.environment()})
-        # The manager's own file stays in Jupyter's runtime folder, for `jupyter console --existing`.
-        original = os.path.realpath(manager.connection_file)
-        copy = str(shutil.copy(original, launch.private / "kernel.json"))
-        argv = [part.replace(original, copy) for part in kwargs["cmd"]]
-        if "ipykernel_launcher" in argv:
-            argv.append("--HistoryManager.enabled=False")
-        env = {**kwargs["env"], **launch.env}
-        command = launch.confinement.wrap(launch.policy, argv, env, launch.private, launch.cwd)
-        self.black_box, self._kernel = BlackBox(launch.private), None
+        kwargs |= {"cwd": str(launch.cwd), "env": {**kwargs["env"], **launch.env}}
+        if not _POSIX:  # no launcher there, and nothing for it to apply
+            return kwargs
+        command = await asyncio.to_thread(self._confine, kwargs["cmd"], kwargs["env"], manager)
+        self.black_box = BlackBox(launch.private)
         return {
             **kwargs,
             "cmd": command,
-            "cwd": str(launch.cwd),
             "env": {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"},
-            "stdin": subprocess.DEVNULL,
+            "stdin": subprocess.PIPE,  # the launcher's lifeline
             "stdout": self.black_box.console,
             "stderr": self.black_box.console,
         }
+
+    def _confine(self, argv: list[str], env: dict[str, str], manager: Any) -> list[str]:
+        launch, policy = self.launch, self.launch.policy
+        if self.pid:  # a restart from Jupyter: the project may have changed since
+            policy = launch.confinement.policy(argv[0], manager.kernel_spec.resource_dir)
+        # The manager's own file stays in the runtime folder, for `jupyter console --existing`.
+        original = os.path.realpath(manager.connection_file)
+        copy = str(shutil.copy(original, launch.private / "kernel.json"))
+        argv = [part.replace(original, copy) for part in argv]
+        if "ipykernel_launcher" in argv:
+            argv.append("--HistoryManager.enabled=False")
+        return launch.confinement.wrap(policy, argv, env, launch.private, launch.cwd, lifeline=True)
 
     def kernel_process(self) -> psutil.Process | None:
         """The kernel itself, beneath bubblewrap and the launcher."""
         if self._kernel is None and self.pid:
             with contextlib.suppress(psutil.Error, OSError, ValueError):
-                leaders = (
-                    p
-                    for p in psutil.Process(self.pid).children(recursive=True)
-                    if os.getpgid(p.pid) == p.pid
-                )
-                self._kernel = next(leaders, None)
+                top = psutil.Process(self.pid)
+                leaders = (p for p in top.children(recursive=True) if os.getpgid(p.pid) == p.pid)
+                self._kernel = next(leaders, None) if _POSIX else top
         return self._kernel
 
     async def send_signal(self, signum: int) -> None:
-        if self.process is None or self.process.poll() is not None:
+        if not _POSIX:
+            await super().send_signal(signum)
+        elif self.process is None or self.process.poll() is not None:
             return
-        with contextlib.suppress(ProcessLookupError):
-            if signum in (signal.SIGKILL, signal.SIGTERM):
-                self.process.terminate()  # the launcher, or bubblewrap, takes the whole tree along
-            elif kernel := self.kernel_process():
+        elif signum in (signal.SIGKILL, signal.SIGTERM):
+            self._cut_lifeline()
+        elif kernel := self.kernel_process():
+            with contextlib.suppress(ProcessLookupError):
                 os.killpg(kernel.pid, signum)
 
+    def _cut_lifeline(self) -> None:
+        """The launcher then kills the whole tree, and is the last to end."""
+        if self.process and self.process.stdin:
+            self.process.stdin.close()
+
     async def cleanup(self, restart: bool = False) -> None:
+        self._cut_lifeline()
         await super().cleanup(restart)
-        await asyncio.to_thread(shutil.rmtree, self.launch.private, ignore_errors=True)
+        await asyncio.to_thread(remove_folder, self.launch.private)
+
+
+def remove_folder(folder: Path) -> None:
+    """Remove a private folder, in which code may have left folders that it closed to us."""
+    for parent, names, _ in os.walk(folder):
+        for path in (os.path.join(parent, name) for name in names):
+            if not os.path.islink(path) and not os.access(path, os.R_OK | os.W_OK | os.X_OK):
+                with contextlib.suppress(OSError):
+                    os.chmod(path, 0o700)
+    shutil.rmtree(folder, ignore_errors=True)

@@ -5,10 +5,17 @@ from pathlib import Path
 
 from .policy import Policy
 
-NOT_STOPPED = [
-    "Reading the project, the system's programs, and a dot entry that is added to the project "
-    "after the kernel started.",
-]
+
+def not_stopped(abi: int, in_project: bool) -> list[str]:
+    gaps = [
+        "Reading the project, the system's programs, and a dot entry that is added to the "
+        "project or replaced after the kernel started."
+    ]
+    if abi < 9:
+        gaps.append("Connecting to a Unix socket in a folder that code can read.")
+    if in_project:
+        gaps.append("Changing the project's files, and adding dot entries such as .envrc to it.")
+    return gaps
 
 
 def command(bwrap: str, policy: Policy, private: Path, cwd: Path) -> list[str]:
@@ -16,28 +23,45 @@ def command(bwrap: str, policy: Policy, private: Path, cwd: Path) -> list[str]:
     argv += ["--share-net"] * policy.network
     argv += ["--proc", "/proc", "--dev", "/dev", "--bind", str(private / "tmp"), "/tmp"]
     for link in ("/bin", "/sbin", "/lib", "/lib32", "/lib64"):
-        if os.path.islink(link):
+        if os.path.islink(link) and not policy.access(Path("/")):
             argv += ["--symlink", os.readlink(link), link]
-    for device in policy.devices:
-        argv += ["--dev-bind", str(device), str(device)]
 
-    kinds = dict.fromkeys(policy.read, "--ro-bind")
-    kinds |= dict.fromkeys((*policy.write, private), "--bind")
-    kinds |= dict.fromkeys(policy.hidden, "hide")
-    masks = []
+    mounts = dict.fromkeys(policy.read, "--ro-bind-try")
+    mounts |= dict.fromkeys((*policy.write, private), "--bind-try")
+    mounts |= {path: "hide" for path in policy.hidden if os.path.exists(path)}
+    pins = _pins(policy)
+    mounts = dict.fromkeys(pins, "--bind-try") | mounts
+    masks, early = [], []
     # Later mounts cover earlier ones, so parents go first.
-    for path, kind in sorted(kinds.items()):
-        above = next((kinds[parent] for parent in path.parents if parent in kinds), "hide")
-        if kind == above:
+    for path, kind in sorted(mounts.items()):
+        above = next((mounts[parent] for parent in path.parents if parent in mounts), "hide")
+        if kind == above and path not in pins and path != private:
             continue
-        if kind != "hide":
+        if path == Path("/"):  # before the sandbox's own /proc, /dev and /tmp
+            early = [kind, "/", "/"]
+        elif kind != "hide":
             argv += [kind, str(path), str(path)]
         elif path.is_dir():
             argv += ["--tmpfs", str(path)]
             masks.append(str(path))
         else:
             argv += ["--ro-bind", os.devnull, str(path)]
+    for device in policy.devices:
+        argv += ["--dev-bind-try", str(device), str(device)]
     # Else a write outside the workspace would seem to succeed, and then vanish.
-    for mask in [*masks, *(["/"] if Path("/") not in kinds else [])]:
+    for mask in masks if early else [*masks, "/"]:
         argv += ["--remount-ro", mask]
-    return [*argv, "--chdir", str(cwd), "--"]
+    return [argv[0], *early, *argv[1:], "--chdir", str(cwd), "--"]
+
+
+def _pins(policy: Policy) -> set[Path]:
+    """Writable folders above something protected. As mount points, they cannot be renamed.
+
+    Renaming one would move what it holds from under the next kernel's mask.
+    """
+    return {
+        parent
+        for path in (*policy.hidden, *policy.read)
+        for parent in path.parents
+        if policy.access(parent) == "write"
+    }

@@ -1,5 +1,6 @@
 """Chooses the back end, and wraps a kernel's command in it."""
 
+import contextlib
 import functools
 import json
 import os
@@ -11,16 +12,22 @@ import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from ..errors import IsolationUnavailable
-from ..models import Isolation
+from ..models import Isolation, Notice
 from ..settings import ExecAgentSettings, Places
-from . import bubblewrap, landlock, launcher
-from .policy import Policy, environment, policy_for, secret_paths
+from . import bubblewrap, landlock, launcher, seccomp
+from .environment import conceal_command_line, environment
+from .explanations import Explainer
+from .policy import Policy, entries, policy_for, secret_paths
 
 Backend = Literal["bubblewrap", "landlock", "none"]
-_SHARED = "Changing other sessions' files in the workspace, and filling the disk."
+BACKENDS: tuple[Backend, ...] = ("bubblewrap", "landlock")
+KERNELS_PREFIX = "exec-agent-"
+"""Starts the name of the folder that holds each kernel's private folder."""
+_SHARED = "Changing other sessions' files and packages in the workspace, and filling the disk."
+_NETWORK = "Reaching any address, the server's own too."
 
 
 def unconfined(reason: str) -> Isolation:
@@ -46,26 +53,27 @@ class Confinement:
         if settings.isolation == "none":
             return unconfined("the owner set isolation to none")
         gaps = []
-        backend: Backend
-        for backend in ("bubblewrap", "landlock"):
-            if settings.isolation not in (backend, "auto", "required"):
-                continue
-            if gap := self.probe(backend):
+        for backend in BACKENDS:
+            if settings.isolation in (backend, "auto", "required"):
+                if not (gap := self.probe(backend)):
+                    return self._confined_by(backend)
                 gaps.append(f"{backend}: {gap}")
-                continue
-            in_project = self._places.root.is_relative_to(self._places.workspace)
-            open_ends = landlock.not_stopped(launcher.landlock_abi(), in_project)
-            return Isolation(
-                backend=backend,
-                network=settings.allow_network,
-                description=f"confined by {backend}, network {'on' if settings.allow_network else 'off'}",
-                not_stopped=[
-                    *(open_ends if backend == "landlock" else bubblewrap.NOT_STOPPED),
-                    _SHARED,
-                    *["Reaching any address, the server's own too."] * settings.allow_network,
-                ],
-            )
         return unconfined("; ".join(gaps))
+
+    def _confined_by(self, backend: Backend) -> Isolation:
+        network = self._settings.allow_network
+        in_project = self._places.root.is_relative_to(self._places.workspace)
+        gaps = landlock.not_stopped if backend == "landlock" else bubblewrap.not_stopped
+        return Isolation(
+            backend=backend,
+            network=network,
+            description=f"confined by {backend}, network {'on' if network else 'off'}",
+            not_stopped=[
+                *gaps(launcher.landlock_abi(), in_project),
+                _SHARED,
+                *[_NETWORK] * network,
+            ],
+        )
 
     def check(self) -> None:
         """Refuse if the owner asked for more than can be enforced."""
@@ -75,11 +83,13 @@ class Confinement:
                 f"isolation is {settings.isolation!r}, but code is {self.isolation.description}.",
                 "The owner can run `jupyter exec-agent doctor` for the remedy.",
             )
-        if settings.allowed_commands is not None and not (confined and launcher.landlock_abi()):
+        if settings.allowed_commands is not None and not (confined and launcher.landlock_abi() > 1):
             raise IsolationUnavailable(
                 "allowed_commands needs confinement and Landlock, and one is missing here.",
                 "The owner can run `jupyter exec-agent doctor`, or unset allowed_commands.",
             )
+        if self.isolation.backend == "landlock":
+            landlock.check(self._policy(sys.executable), self.secrets)
 
     def probe(self, backend: Backend) -> str | None:
         """Why a back end does not work here, found by running it. None if it works."""
@@ -89,32 +99,87 @@ class Confinement:
             return "bwrap is not installed"
         if backend == "landlock" and launcher.landlock_abi() < 2:
             return "this Linux kernel lacks it, or is older than 5.19"
-        if backend == "landlock" and platform.machine() not in launcher.MACHINES:
+        if backend == "landlock" and not seccomp.is_supported():
             return f"not supported on {platform.machine()}"
-        with tempfile.TemporaryDirectory() as folder:
-            private = Path(folder).resolve()
-            argv = [sys.executable, "-ISc", ""]
-            policy = replace(self.policy(sys.executable), write=(), programs=None)
-            command = self._wrap(backend, policy, argv, {"HOME": folder}, private, private)
-            try:
-                tried = subprocess.run(command, capture_output=True, timeout=20, check=False)
-            except (OSError, subprocess.TimeoutExpired) as error:
-                return str(error)
+        policy = replace(self._policy(sys.executable), write=(), programs=None)
+        argv = [sys.executable, "-ISc", ""]
+        try:
+            with tempfile.TemporaryDirectory(dir=self.temporary_root()) as folder:
+                private = Path(folder)
+                command = self._wrap(backend, policy, argv, {"HOME": folder}, private, private)
+                tried = subprocess.run(
+                    command, stdin=subprocess.DEVNULL, capture_output=True, timeout=60, check=False
+                )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            return str(error)[-300:]
         if tried.returncode == 0:
             return None
-        return tried.stderr.decode(errors="replace").strip()[-300:] or "the probe failed"
+        return " ".join(tried.stderr.decode(errors="replace").split())[-300:] or "the probe failed"
 
     def policy(self, program: str, resource_dir: str = "") -> Policy:
+        policy = self._policy(program, resource_dir)
+        ruled = [*policy.write, *policy.hidden]
+        if self.isolation.backend == "landlock" and policy.access(self._places.root) == "read":
+            ruled += entries(self._places.root)  # they are granted one by one
+        inodes = []
+        for path in ruled:
+            with contextlib.suppress(OSError):
+                inodes.append(path.stat().st_ino)
+        return replace(policy, inodes=tuple(inodes))
+
+    def _policy(self, program: str, resource_dir: str = "") -> Policy:
         return policy_for(self._settings, self._places, self.secrets, program, resource_dir)
 
     def environment(self) -> dict[str, str]:
-        return environment(self._settings, self._places.workspace, os.environ)
+        return environment(self._settings.pass_env, self._places.workspace, os.environ)
+
+    def temporary_root(self) -> Path:
+        """A place for kernels' private folders: short, as a socket's path must be, and unshared."""
+        policy = self._policy(sys.executable)
+        names = [tempfile.gettempdir(), "/tmp", "/var/tmp", os.environ.get("XDG_RUNTIME_DIR")]
+        usable = [
+            path
+            for path in (Path(name).resolve() for name in names if name)
+            if len(os.fsencode(path)) < 55 and os.access(path, os.W_OK)
+        ]
+        openness = {None: 0, "read": 1, "write": 2}
+        fallback = Path(tempfile.gettempdir()).resolve()
+        return min(usable, key=lambda path: openness[policy.access(path)], default=fallback)
+
+    def explain(self, failure: str, isolation: Isolation) -> Notice | None:
+        """A notice if the text of a failure shows the sandbox's hand."""
+        if isolation.backend == "none":
+            return None
+        message = Explainer(
+            lambda: self._policy(sys.executable),
+            self._settings,
+            self._places.workspace,
+            self.secrets,
+            landlock=isolation.backend == "landlock",
+        ).explain(failure)
+        return Notice(code="sandbox_denied", message=message) if message else None
 
     def wrap(
-        self, policy: Policy, argv: list[str], env: Mapping[str, str], private: Path, cwd: Path
+        self,
+        policy: Policy,
+        argv: list[str],
+        env: Mapping[str, str],
+        private: Path,
+        cwd: Path,
+        *,
+        lifeline: bool = False,
     ) -> list[str]:
-        """The command that runs `argv` confined. `private` is an empty folder of its own."""
-        return self._wrap(self.isolation.backend, policy, argv, env, private, cwd)
+        """The command that runs `argv` confined. `private` is an empty folder of its own.
+
+        With `lifeline`, all its processes are killed when the command's standard input ends.
+        """
+        backend = self.isolation.backend
+        others = [private.parent] if private.parent.name.startswith(KERNELS_PREFIX) else []
+        policy = replace(policy, hidden=(*policy.hidden, *others))
+        if backend == "landlock":
+            landlock.check(policy, [*self.secrets, *others])
+            conceal_command_line()
+        return self._wrap(backend, policy, argv, env, private, cwd, lifeline)
 
     def _wrap(
         self,
@@ -124,6 +189,7 @@ class Confinement:
         env: Mapping[str, str],
         private: Path,
         cwd: Path,
+        lifeline: bool = False,
     ) -> list[str]:
         (private / "tmp").mkdir()
         plan = {
@@ -131,14 +197,34 @@ class Confinement:
             # In the plan, so that a variable such as LD_PRELOAD acts only once confined.
             "env": {**env, "TMPDIR": str(private / "tmp"), "IPYTHONDIR": str(private / "ipython")},
             "server": os.getpid(),
-            "confined": backend != "none",
-            "network": policy.network,
-            "landlock": landlock.rules(policy, private, self.secrets) if backend == "landlock" else None,
-            "programs": None if policy.programs is None else list(map(str, policy.programs)),
+            "lifeline": lifeline,
+            **_restrictions(backend, policy, private),
         }
-        (private / "plan.json").write_text(json.dumps(plan))
+        (private / "plan.json").write_text(json.dumps(plan), "utf-8")
         script = shutil.copy(launcher.__file__, private)  # the package may be out of sight
         command = [os.path.realpath(sys.executable), "-I", "-S", script, str(private / "plan.json")]
         if backend == "bubblewrap":
-            return bubblewrap.command(shutil.which("bwrap") or "bwrap", policy, private, cwd) + command
+            bwrap = shutil.which("bwrap") or "bwrap"
+            return [*bubblewrap.command(bwrap, policy, private, cwd), *command]
         return command
+
+
+def _restrictions(backend: Backend, policy: Policy, private: Path) -> dict[str, Any]:
+    """What the launcher applies itself."""
+    abi, rules, calls = launcher.landlock_abi(), None, b""
+    if backend == "landlock":
+        rules = landlock.rules(policy, private)
+        spared = [os.getpid(), -os.getpgrp() or -1, -1]
+        calls = seccomp.program(None if policy.network else seccomp.UNIX_SOCKETS, spared)
+    elif backend == "bubblewrap":
+        if abi >= 6 or policy.programs is not None:
+            rules = landlock.rules_within_bubblewrap(policy, private)
+        if seccomp.is_supported():
+            calls = seccomp.program(None if policy.network else seccomp.NAMESPACED_SOCKETS, [])
+    return {
+        "confined": backend != "none",
+        "abi": abi,
+        "landlock": rules,
+        "programs": None if policy.programs is None else list(map(str, policy.programs)),
+        "seccomp": calls.hex(),
+    }

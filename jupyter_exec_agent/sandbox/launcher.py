@@ -4,9 +4,9 @@ It starts the kernel under the plan's restrictions and adopts the kernel's orpha
 kernel or the server ends, it kills them all. It runs as a script, with the standard library alone.
 """
 
+import _thread
 import contextlib
 import ctypes
-import errno
 import json
 import os
 import signal
@@ -16,13 +16,12 @@ import sys
 from typing import Any
 
 LINUX = sys.platform == "linux"
-_PR_SET_PDEATHSIG, _PR_SET_SECCOMP, _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 1, 22, 36, 38
+_PR_SET_PDEATHSIG, _PR_SET_DUMPABLE, _PR_SET_SECCOMP = 1, 4, 22
+_PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 36, 38
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
 _REFER, _TRUNCATE, _IOCTL_DEV, _RESOLVE_UNIX = 1 << 13, 1 << 14, 1 << 15, 1 << 16
 _FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _IOCTL_DEV | _RESOLVE_UNIX
-# For each machine: its audit number, and its numbers for socket() and the keyring calls.
-MACHINES = {"x86_64": (0xC000003E, 41, (248, 249, 250)), "aarch64": (0xC00000B7, 198, (217, 218, 219))}
 
 
 def _call(function: str, *arguments: int | bytes | None) -> int:
@@ -40,8 +39,7 @@ def landlock_abi() -> int:
         return 0
 
 
-def _landlock(rules: list[list[str]] | None, programs: list[str] | None) -> None:
-    abi = landlock_abi()
+def _landlock(abi: int, rules: list[list[str]], programs: list[str] | None) -> None:
     newer = ((2, _REFER), (3, _TRUNCATE), (5, _IOCTL_DEV), (9, _RESOLVE_UNIX))
     handled = (1 << 13) - 1 + sum(right for since, right in newer if abi >= since)
     run = _EXECUTE if programs is None else 0
@@ -49,53 +47,52 @@ def _landlock(rules: list[list[str]] | None, programs: list[str] | None) -> None
         "list": _READ_DIR,
         "read": _READ_DIR | _READ_FILE | run,
         "write": handled & ~_EXECUTE | run,
+        "mounted": handled & ~_EXECUTE & ~_RESOLVE_UNIX | run,
         "run": _EXECUTE | _READ_FILE,
     }
     scopes = 0b11 if abi >= 6 else 0  # signals and abstract sockets stay among the kernel's own
     attributes = struct.pack("QQQ", handled, 0, scopes)
     ruleset = _call("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
-    for kind, path in [*(rules or [["write", "/"]]), *(["run", p] for p in programs or [])]:
+    for kind, path in [*rules, *(["run", path] for path in programs or [])]:
         try:
-            target = os.open(path, os.O_PATH)
+            # The policy's paths hold no links. One that does now was changed under us.
+            target = os.open(path, os.O_PATH | os.O_NOFOLLOW)
         except OSError:
             continue
         allowed = rights[kind]
         if not stat.S_ISDIR(os.fstat(target).st_mode):
             allowed &= _FILE_RIGHTS
-        _call("syscall", _ADD_RULE, ruleset, 1, struct.pack("=Qi", allowed, target), 0)
+        with contextlib.suppress(OSError):  # a rule that is left out grants nothing
+            _call("syscall", _ADD_RULE, ruleset, 1, struct.pack("=Qi", allowed, target), 0)
         os.close(target)
     _call("syscall", _RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
 
 
-def _seccomp(network: bool) -> None:
-    audit, socket_call, keyring_calls = MACHINES[os.uname().machine]
-    load, equal, at_least, give = 0x20, 0x15, 0x35, 0x06
-    allow, deny = (give, 0, 0, 0x7FFF0000), (give, 0, 0, 0x00050000 | errno.EPERM)
-    # Other calling conventions have other numbers, and io_uring (425) can open sockets itself.
-    program = [(load, 0, 0, 4), (equal, 1, 0, audit), deny, (load, 0, 0, 0)]
-    program += [(at_least, 0, 1, 0x40000000), deny]
-    for number in (425, *keyring_calls):
-        program += [(equal, 0, 1, number), deny]
-    if not network:  # socket() is for AF_UNIX (1) alone
-        program += [(equal, 0, 3, socket_call), (load, 0, 0, 16), (equal, 1, 0, 1), deny]
-    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *s) for s in [*program, allow]))
-    _call("prctl", _PR_SET_SECCOMP, 2, struct.pack("HP", len(program) + 1, ctypes.addressof(code)))
+def _seccomp(program: bytes) -> None:
+    code = ctypes.create_string_buffer(program)
+    _call("prctl", _PR_SET_SECCOMP, 2, struct.pack("HP", len(program) // 8, ctypes.addressof(code)))
 
 
 def _become_kernel(plan: dict[str, Any]) -> None:
     os.setpgid(0, 0)  # an interrupt goes to the kernel and its children, and not to us
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGPIPE):
         signal.signal(number, signal.SIG_DFL)
+    if plan["lifeline"]:
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     if LINUX:
         _call("prctl", _PR_SET_PDEATHSIG, signal.SIGKILL)
+        _call("prctl", _PR_SET_DUMPABLE, 1)
+        # When memory runs out, Linux should take this process and not the server.
+        with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
+            score.write("1000")
     if plan["confined"]:
         _call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
         _call("capset", struct.pack("Ii", 0x20080522, 0), bytes(24))  # root becomes a plain user
-    if plan["landlock"] is not None or plan["programs"] is not None:
-        _landlock(plan["landlock"], plan["programs"])
-    if plan["landlock"] is not None:
-        _seccomp(plan["network"])
+    if plan["landlock"]:
+        _landlock(plan["abi"], plan["landlock"], plan["programs"])
+    if plan["seccomp"]:
+        _seccomp(bytes.fromhex(plan["seccomp"]))
     with contextlib.suppress(OSError):
         os.makedirs(plan["env"]["HOME"], exist_ok=True)
     os.execvpe(plan["argv"][0], plan["argv"], plan["env"])
@@ -123,7 +120,10 @@ def main(plan_file: str) -> int:
         plan = json.load(file)
     os.unlink(plan_file)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+    if LINUX:
+        _call("prctl", _PR_SET_DUMPABLE, 0)  # the kernel cannot trace us, its less confined parent
     if LINUX and os.getpid() != 1:  # bubblewrap does both for its first process
         _call("prctl", _PR_SET_CHILD_SUBREAPER, 1)
         _call("prctl", _PR_SET_PDEATHSIG, signal.SIGTERM)
@@ -132,7 +132,7 @@ def main(plan_file: str) -> int:
     kernel = os.fork()
     if kernel == 0:
         try:
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
+            signal.pthread_sigmask(signal.SIG_SETMASK, [])
             _become_kernel(plan)
         except OSError as error:
             print(f"Cannot start {plan['argv'][0]}: {error.strerror}", file=sys.stderr, flush=True)
@@ -143,6 +143,14 @@ def main(plan_file: str) -> int:
         with contextlib.suppress(OSError):
             os.kill(kernel, signal.SIGKILL)
 
+    def watch_lifeline() -> None:
+        """Our standard input ends when the server closes it or dies, at whatever moment."""
+        while os.read(0, 1):
+            pass
+        end_kernel()
+
+    if plan["lifeline"]:
+        _thread.start_new_thread(watch_lifeline, ())
     signal.signal(signal.SIGTERM, end_kernel)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
     while (ended := os.wait())[0] != kernel:
@@ -153,4 +161,4 @@ def main(plan_file: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]))
+    os._exit(main(sys.argv[1]))  # the lifeline's thread may still be reading

@@ -1,36 +1,30 @@
-"""One policy for both back ends: what code may read, write, run and see of the environment."""
+"""One policy for both back ends: what code may read, write and run."""
 
-import fnmatch
-import importlib.util
+import contextlib
 import os
 import shutil
-import site
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from jupyter_core.paths import jupyter_config_path, jupyter_data_dir, jupyter_runtime_dir
 
 from ..settings import ExecAgentSettings, Places, data_dir
-from .workspace import SUPPORT, is_private_entry
+from .environment import search_path
+from .workspace import is_private_entry
 
+DEVICES = Path("/dev")
+_GPUS = ("nvidia*", "dri", "kfd", "dxg", "accel")
 _SYSTEM = (
     *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/opt", "/etc", "/sys"),
     *("/nix/store", "/var/cache/fontconfig", "/var/lib/R", "/var/lib/texmf"),
+    "/etc/resolv.conf",  # often a link into /run
 )
-# Matters when the server runs as root, who owns these.
+# These matter when the server runs as root, who owns them.
 _SYSTEM_SECRETS = (
     *("/etc/shadow", "/etc/shadow-", "/etc/gshadow", "/etc/gshadow-", "/etc/ssh", "/etc/sudoers"),
     *("/etc/ssl/private", "/etc/jupyterhub", "/etc/munge", "/etc/krb5.keytab"),
-)
-_GPU_DEVICES = ("nvidia*", "dri", "kfd", "dxg", "accel")
-_PASSED = (
-    *("PATH", "LANG", "LANGUAGE", "LC_*", "TZ", "USER", "LOGNAME", "LD_LIBRARY_PATH"),
-    *("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "CONDA_PREFIX", "JAVA_HOME", "R_HOME", "R_LIBS*"),
-    *("CUDA_HOME", "*_VISIBLE_DEVICES", "*_NUM_THREADS", "OPENBLAS_CORETYPE"),
-    *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT"),
-    *("GDAL_DATA", "PROJ_DATA"),
 )
 
 
@@ -44,16 +38,33 @@ class Policy:
     devices: tuple[Path, ...]
     network: bool
     programs: tuple[Path, ...] | None
-    """The only files that may be executed. None: any that can be read."""
+    """The only files and folders to execute from. None: any that can be read."""
+    inodes: tuple[int, ...] = ()
+    """Rules hold for files, not names. With these, a warm kernel is seen to be out of date."""
+
+    def access(self, path: Path) -> str | None:
+        """`read`, `write`, or None for a path that is out of reach."""
+        for place in (path, *path.parents):
+            for kind, paths in ((None, self.hidden), ("write", self.write), ("read", self.read)):
+                if place in paths:
+                    return kind
+        return None
 
 
 def secret_paths(places: Places, config_files: Iterable[str] = ()) -> list[Path]:
     """The server's secrets and the record, which no setting opens."""
-    paths = [places.state, data_dir(), jupyter_runtime_dir(), *jupyter_config_path()]
-    paths += [Path(jupyter_data_dir(), "notebook_secret"), *config_files, *_SYSTEM_SECRETS]
-    resolved = (Path(path).resolve() for path in paths)
+    paths = [places.state, data_dir(), jupyter_runtime_dir(), *config_files]
+    paths += [Path(jupyter_data_dir(), "notebook_secret"), *_SYSTEM_SECRETS]
+    paths += filter(None, [os.environ.get("JUPYTER_TOKEN_FILE")])
+    for folder in map(Path, jupyter_config_path()):
+        paths += folder.glob("jupyter_*config.*")
+        if not folder.is_relative_to(sys.prefix):  # an environment's holds what packages ship
+            paths.append(folder)
+    # The server's log shows its token: think of nohup.out.
+    paths += [log for log in ("/proc/self/fd/1", "/proc/self/fd/2") if os.path.isfile(log)]
+    resolved = (_real(path) for path in paths)
     # A configuration folder can be the project itself. Then only its files are secret.
-    return [path for path in resolved if not places.root.is_relative_to(path)]
+    return sorted({path for path in resolved if not places.root.is_relative_to(path)})
 
 
 def policy_for(
@@ -61,46 +72,107 @@ def policy_for(
     places: Places,
     secrets: Sequence[Path],
     program: str,
-    resource_dir: str,
+    resource_dir: str = "",
 ) -> Policy:
     """The policy for a kernel that is started with `program`."""
+    writable = _writable(settings, places)
 
-    def owners(paths: Iterable[str]) -> list[Path]:
-        return [(places.root / Path(path).expanduser()).resolve() for path in paths]
+    def granted(paths: Iterable[str]) -> list[Path]:
+        named = (_named(places, path) for path in paths)
+        return [_real(path) for path in named if not _objection(path, writable, secrets)]
 
-    executable = Path(shutil.which(program) or program).absolute()
+    executable = _program(program) or Path(program).absolute()
     installed = [*_installation(executable), *_installation(Path(sys.executable))]
-    installed += [Path(sys.prefix), Path(sys.base_prefix), Path(resource_dir or sys.prefix)]
+    installed += map(Path, (sys.prefix, sys.base_prefix, resource_dir or sys.prefix))
     installed += [Path(path) for path in sys.path if path.endswith("-packages")]
-    installed += [Path(p) for p in os.environ.get("PYTHONPATH", "").split(os.pathsep) if p]
+    installed += map(Path, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))
+    home, system = _real(Path.home()), [_real(path) for path in _SYSTEM]
     # An interpreter in ~/bin must not open the whole home folder.
-    installed = [p.resolve() for p in installed if not Path.home().is_relative_to(p.resolve())]
-    read = [*(Path(path).resolve() for path in (*_SYSTEM, "/etc/resolv.conf")), *installed]
-    read += [places.root, places.notebooks, *owners(settings.read_paths)]
-    write = [places.workspace, *owners(settings.write_paths)]
-
-    hidden = list(secrets)
-    for entry in places.root.iterdir():
-        if is_private_entry(entry.name) and not entry.is_symlink():
-            is_environment = os.path.exists(entry / "pyvenv.cfg") or os.path.isdir(entry / "conda-meta")
-            if is_environment:
-                read.append(entry)
-            elif entry not in read + write:
-                hidden.append(entry)
+    read = [_real(path) for path in installed if not home.is_relative_to(_real(path))]
+    read += [*system, places.root, *granted(settings.read_paths)]
+    write = [places.workspace, *granted(settings.write_paths)]
+    if any(places.notebooks.is_relative_to(folder) for folder in write):
+        read.append(places.notebooks)
 
     programs = None
     if settings.allowed_commands is not None:
-        found = map(shutil.which, ["bash", "sh", *settings.allowed_commands])
-        loaders = [p for lib in ("/lib", "/lib64") for p in Path(lib).glob("ld-*.so*")]
-        programs = _existing(Path(p).resolve() for p in [executable, *loaders, *found] if p)
+        found = filter(None, map(_program, ["bash", "sh", *settings.allowed_commands]))
+        loaders = [path for lib in ("/lib", "/lib64") for path in Path(lib).glob("ld-*.so*")]
+        programs = _existing(map(_real, [executable, *loaders, *found]))
+        read += [path for path in programs if not _inside(path, [*read, *write])]
+
+    hidden = list(secrets)
+    if _inside(home, system) and not _inside(home, {*read, *write} - {*system}):
+        hidden += [home] * (home not in system)  # such as /usr/home/me
+    for entry in entries(places.root):
+        if is_private_entry(entry.name) and not entry.is_symlink():
+            if os.path.exists(entry / "pyvenv.cfg") or os.path.isdir(entry / "conda-meta"):
+                read.append(entry)
+            elif entry not in read and entry not in write:
+                hidden.append(entry)
     return Policy(
-        read=_existing(path for path in read if path not in write + hidden),
+        read=_existing(path for path in read if path not in write and path not in hidden),
         write=_existing(path for path in write if path not in hidden),
         hidden=_existing(hidden),
-        devices=_existing(path for name in _GPU_DEVICES for path in Path("/dev").glob(name)),
+        devices=_existing(path for name in _GPUS for path in DEVICES.glob(name)),
         network=settings.allow_network,
         programs=programs,
     )
+
+
+def ignored_settings(
+    settings: ExecAgentSettings, places: Places, secrets: Sequence[Path]
+) -> list[str]:
+    """A sentence for each path or command that the owner named in vain."""
+    writable, found = _writable(settings, places), []
+    for setting in ("read_paths", "write_paths"):
+        for name in getattr(settings, setting):
+            path = _named(places, name)
+            missing = None if os.path.exists(path) else "does not exist"
+            if reason := _objection(path, writable, secrets) or missing:
+                found.append(f"{setting}: {name} {reason}.")
+    unknown = [name for name in settings.allowed_commands or () if not _program(name)]
+    return [*found, *(f"allowed_commands: {name} is not on PATH." for name in unknown)]
+
+
+def entries(folder: Path) -> list[Path]:
+    with contextlib.suppress(OSError):
+        return sorted(folder.iterdir())
+    return []
+
+
+def _named(places: Places, path: str) -> Path:
+    return places.root / os.path.expanduser(path)
+
+
+def _writable(settings: ExecAgentSettings, places: Places) -> list[Path]:
+    return [places.workspace, *(_real(_named(places, path)) for path in settings.write_paths)]
+
+
+def _objection(path: Path, writable: Sequence[Path], secrets: Sequence[Path]) -> str | None:
+    if _inside(_real(path), secrets):
+        return "holds the server's secrets or the record"
+    if _through_link_in(path, writable):  # else code could aim it anywhere for its next kernel
+        return "leads through a link that code can change, so name the link's target"
+    return None
+
+
+def _through_link_in(path: Path, folders: Sequence[Path], depth: int = 0) -> bool:
+    for step in (*reversed(path.parents), path):
+        if os.path.islink(step) and (
+            depth > 10
+            or _inside(_real(step.parent), folders)
+            or _through_link_in(step.parent / step.readlink(), folders, depth + 1)
+        ):
+            return True
+    return False
+
+
+def _program(name: str) -> Path | None:
+    if os.path.isabs(name) and os.path.isdir(name):
+        return Path(name)
+    found = shutil.which(name, path=search_path(os.environ))
+    return Path(found).absolute() if found else None
 
 
 def _installation(executable: Path) -> list[Path]:
@@ -108,40 +180,21 @@ def _installation(executable: Path) -> list[Path]:
     chain = [executable]
     while chain[-1].is_symlink() and len(chain) < 10:
         chain.append(chain[-1].parent / chain[-1].readlink())
-    return [
-        path.parent.parent
-        if path.parent.name == "bin" and path.parent.parent.name != ".local"
-        else path
-        for path in chain
-    ]
+
+    def has_prefix(path: Path) -> bool:  # ~/.local and ~/.cargo hold more than a program's parts
+        prefix = path.parent.parent
+        return path.parent.name == "bin" and prefix.name != ".local" and (prefix / "lib").is_dir()
+
+    return [path.parent.parent if has_prefix(path) else path for path in chain]
+
+
+def _real(path: str | Path) -> Path:
+    return Path(os.path.realpath(path))  # Path.resolve raises on a loop of links
+
+
+def _inside(path: Path, folders: Iterable[Path]) -> bool:
+    return any(path.is_relative_to(folder) for folder in folders)
 
 
 def _existing(paths: Iterable[Path]) -> tuple[Path, ...]:
     return tuple(sorted(path for path in set(paths) if os.path.exists(path)))
-
-
-def environment(
-    settings: ExecAgentSettings, workspace: Path, server: Mapping[str, str]
-) -> dict[str, str]:
-    patterns = [*_PASSED, *settings.pass_env]
-    env = {
-        name: value
-        for name, value in server.items()
-        if any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
-    }
-    home = workspace / SUPPORT / "home"
-    env["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), env.get("PATH", os.defpath)])
-    env.setdefault("LANG", "C.UTF-8")
-    env.setdefault("HOME", str(home))
-    env.update(PYTHONUSERBASE=site.getuserbase(), PYTHONUNBUFFERED="1", PYTHONUTF8="1")
-    if not _has_bytecode():
-        # A read-only environment cannot write its own, and would compile at every start.
-        env["PYTHONPYCACHEPREFIX"] = str(home / ".cache" / "bytecode")
-    return env
-
-
-def _has_bytecode() -> bool:
-    """Whether the installer compiled the environment, judged by a module that nothing imports."""
-    spec = importlib.util.find_spec("ipykernel")
-    unused = Path(spec.origin or "" if spec else "").parent / "gui" / "gtkembed.py"
-    return os.path.exists(importlib.util.cache_from_source(str(unused)))

@@ -1,6 +1,7 @@
 import { actionsPlugin } from './plugins/actions';
 import { attachmentsPlugin } from './plugins/attachments';
 import { connectionPlugin } from './plugins/connection';
+import { consolePlugin } from './plugins/console';
 import { jobsPlugin } from './plugins/jobs';
 import { recordPlugin } from './plugins/record';
 import { sidebarPlugin } from './plugins/sidebar';
@@ -13,6 +14,7 @@ export default [
   sidebarPlugin,
   viewsPlugin,
   actionsPlugin,
+  consolePlugin,
   attachmentsPlugin,
   jobsPlugin,
   recordPlugin

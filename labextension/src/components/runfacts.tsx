@@ -31,7 +31,10 @@ export function StatusIcon({ run: { status } }: IProps): React.ReactElement {
 export function RunTitle({ run }: IProps): React.ReactElement {
   const title = runTitle(run, useServices().trans);
   return (
-    <span className={`jp-ExecAgent-title ${run.description ? '' : 'jp-mod-code'}`} title={title}>
+    <span
+      className={`jp-ExecAgent-title ${run.description ? 'jp-mod-description' : 'jp-mod-code'}`}
+      title={title}
+    >
       {title}
     </span>
   );

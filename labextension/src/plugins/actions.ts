@@ -1,14 +1,11 @@
 import type { JupyterFrontEndPlugin } from '@jupyterlab/application';
 import { Dialog, ICommandPalette, showDialog } from '@jupyterlab/apputils';
-import { IConsoleTracker } from '@jupyterlab/console';
 import type { INotebookContent } from '@jupyterlab/nbformat';
 import { ITranslator } from '@jupyterlab/translation';
 import {
   closeIcon,
-  consoleIcon,
   downloadIcon,
   editIcon,
-  type LabIcon,
   notebookIcon,
   stopIcon
 } from '@jupyterlab/ui-components';
@@ -17,52 +14,26 @@ import { downloadBlob } from '../documents/download';
 import { askForExport } from '../documents/exportdialog';
 import { fileStem, sessionTitle } from '../labels';
 import { CommandIDs, DOMAIN, IExecAgent, ISessionViews } from '../tokens';
-import type { ISession } from '../wire';
 import { reporting, stringArg, takes } from './commands';
-
-interface IAction {
-  label: string;
-  caption: string;
-  icon: LabIcon;
-  isEnabled?: (session: ISession) => boolean;
-  execute: (session: ISession) => Promise<unknown>;
-}
+import { sessionActions } from './sessionactions';
 
 export const actionsPlugin: JupyterFrontEndPlugin<void> = {
   id: 'jupyter-exec-agent:actions',
   description: 'Adds the commands with which a person steps in.',
   autoStart: true,
   requires: [IExecAgent, ISessionViews, ITranslator],
-  optional: [IConsoleTracker, ICommandPalette],
+  optional: [ICommandPalette],
   activate: (
-    { commands, shell, serviceManager },
+    { commands, serviceManager },
     { client }: IExecAgent,
     views: ISessionViews,
     translator: ITranslator,
-    consoles: IConsoleTracker | null,
     palette: ICommandPalette | null
   ) => {
     const trans = translator.load(DOMAIN);
     const category = trans.__('Agent Sessions');
 
-    const add = (command: string, { label, caption, icon, isEnabled, execute }: IAction) => {
-      commands.addCommand(command, {
-        label,
-        caption,
-        icon: args => (args.isPalette ? undefined : icon),
-        describedBy: takes({ sessionId: 'string' }),
-        isEnabled: args => {
-          const session = views.target(args);
-          return session ? (isEnabled?.(session) ?? true) : 'sessionId' in args;
-        },
-        execute: args =>
-          reporting(label, async () => {
-            const id = stringArg(args, 'sessionId') ?? views.target(args)?.session_id;
-            return id && execute(await client.session(id));
-          })
-      });
-      palette?.addItem({ command, category, args: { isPalette: true } });
-    };
+    const add = sessionActions({ commands, client, views, palette, trans });
 
     commands.addCommand(CommandIDs.cancelRun, {
       label: trans.__('Cancel Run'),
@@ -91,32 +62,6 @@ export const actionsPlugin: JupyterFrontEndPlugin<void> = {
           buttons: [Dialog.cancelButton(), Dialog.warnButton({ label: trans.__('Close Session') })]
         });
         return button.accept && client.closeSession(session.session_id);
-      }
-    });
-
-    add(CommandIDs.openConsole, {
-      label: trans.__('Open Console'),
-      caption: trans.__('Run code in the session’s kernel. It is recorded, and the agent is told'),
-      icon: consoleIcon,
-      isEnabled: session => consoles !== null && session.kernel_id !== null,
-      execute: async session => {
-        const id = session.kernel_id;
-        if (id === null) {
-          throw new Error(trans.__('This session has no kernel. Its next run starts one.'));
-        }
-        const open = consoles?.find(panel => panel.sessionContext.session?.kernel?.id === id);
-        if (open) {
-          shell.activateById(open.id);
-          return;
-        }
-        // Lab attaches only to a kernel that it has heard of.
-        await serviceManager.kernels.refreshRunning();
-        await commands.execute('console:create', {
-          path: `agent-console-${id}`,
-          name: trans.__('Console: %1', sessionTitle(session)),
-          kernelPreference: { id, shutdownOnDispose: false },
-          insertMode: 'split-bottom'
-        });
       }
     });
 

@@ -3,7 +3,7 @@ import { ICommandPalette, MainAreaWidget, WidgetTracker } from '@jupyterlab/appu
 import { IEditorLanguageRegistry } from '@jupyterlab/codemirror';
 import { IRenderMimeRegistry } from '@jupyterlab/rendermime';
 import { ITranslator, type TranslationBundle } from '@jupyterlab/translation';
-import { CommandToolbarButton, Toolbar, variableIcon } from '@jupyterlab/ui-components';
+import { CommandToolbarButton, Toolbar, tableRowsIcon } from '@jupyterlab/ui-components';
 import type { CommandRegistry } from '@lumino/commands';
 import { withSafeSvg } from '../session/renderers';
 import { SessionWidget } from '../session/widget';
@@ -90,7 +90,7 @@ export const viewsPlugin: JupyterFrontEndPlugin<ISessionViews> = {
       (viewOf(stringArg(args, 'sessionId')) ?? tracker.currentWidget)?.content;
     commands.addCommand(CommandIDs.toggleVariables, {
       label: trans.__('Show Session Variables'),
-      icon: args => (args.toolbar ? variableIcon : undefined),
+      icon: args => (args.toolbar ? tableRowsIcon : undefined),
       describedBy: takes({ sessionId: 'string' }),
       isEnabled: args => contentOf(args) !== undefined,
       isToggled: args => contentOf(args)?.variablesShown ?? false,

@@ -1,0 +1,47 @@
+import type { ICommandPalette } from '@jupyterlab/apputils';
+import type { TranslationBundle } from '@jupyterlab/translation';
+import type { LabIcon } from '@jupyterlab/ui-components';
+import type { CommandRegistry } from '@lumino/commands';
+import type { Client } from '../client';
+import type { ISessionViews } from '../tokens';
+import type { ISession } from '../wire';
+import { reporting, stringArg, takes } from './commands';
+
+interface IOptions {
+  commands: CommandRegistry;
+  client: Client;
+  views: ISessionViews;
+  palette: ICommandPalette | null;
+  trans: TranslationBundle;
+}
+
+interface IAction {
+  label: string;
+  caption: string;
+  icon: LabIcon;
+  isEnabled?: (session: ISession) => boolean;
+  /** Gets the session as it is now, not as it was last shown. */
+  execute: (session: ISession) => Promise<unknown>;
+}
+
+/** A function that adds a command on a session, and lists it in the palette. */
+export function sessionActions({ commands, client, views, palette, trans }: IOptions) {
+  return (command: string, { label, caption, icon, isEnabled, execute }: IAction): void => {
+    commands.addCommand(command, {
+      label,
+      caption,
+      icon: args => (args.isPalette ? undefined : icon),
+      describedBy: takes({ sessionId: 'string' }),
+      isEnabled: args => {
+        const session = views.target(args);
+        return session ? (isEnabled?.(session) ?? true) : 'sessionId' in args;
+      },
+      execute: args =>
+        reporting(label, async () => {
+          const id = stringArg(args, 'sessionId') ?? views.target(args)?.session_id;
+          return id && execute(await client.session(id));
+        })
+    });
+    palette?.addItem({ command, category: trans.__('Agent Sessions'), args: { isPalette: true } });
+  };
+}

@@ -1,0 +1,37 @@
+import { defineConfig } from '@playwright/test';
+import { existsSync } from 'node:fs';
+import path from 'node:path';
+
+function findChromium(): string {
+  const found = (process.env.PATH ?? '')
+    .split(path.delimiter)
+    .flatMap(folder => ['chromium', 'chromium-browser'].map(name => path.join(folder, name)))
+    .find(file => existsSync(file));
+  const chromium = process.env.CHROMIUM ?? found;
+  if (!chromium) {
+    throw new Error('Install Chromium (apt-get install chromium), or set CHROMIUM to its path.');
+  }
+  return chromium;
+}
+
+export default defineConfig({
+  projects: [
+    { name: 'tests', testDir: 'tests' },
+    { name: 'measure', testDir: 'measure', timeout: 20 * 60_000 }
+  ],
+  outputDir: 'test-results',
+  reporter: 'list',
+  workers: 1,
+  retries: 0,
+  forbidOnly: true,
+  // These only bound a failure. No test passes or fails by its speed.
+  timeout: 120_000,
+  expect: { timeout: 30_000 },
+  use: {
+    viewport: { width: 1280, height: 800 },
+    actionTimeout: 30_000,
+    screenshot: 'only-on-failure',
+    permissions: ['clipboard-read', 'clipboard-write'],
+    launchOptions: { executablePath: findChromium(), args: ['--disable-gpu', '--disable-quic'] }
+  }
+});

@@ -1,0 +1,75 @@
+import type { IJupyterLabPageFixture } from '@jupyterlab/galata';
+import { expect, type Locator } from '@playwright/test';
+import { randomUUID } from 'node:crypto';
+import type { JupyterServer } from './server';
+
+/** The plugin's parts of the page, found as a person would: by role and name. */
+export class Lab {
+  readonly sidebar: Locator;
+  readonly sessions: Locator;
+  readonly jobs: Locator;
+  readonly view: Locator;
+  readonly timeline: Locator;
+  readonly cells: Locator;
+  readonly dialog: Locator;
+  /** The document or view in front. */
+  readonly current: Locator;
+  private readonly _workspace = randomUUID();
+
+  constructor(
+    private readonly _page: IJupyterLabPageFixture,
+    private readonly _server: JupyterServer
+  ) {
+    this.sidebar = _page.getByRole('region', { name: 'Agent Sessions', exact: true });
+    this.sessions = this.sidebar.getByRole('list', { name: 'Sessions' }).locator('> li');
+    this.jobs = this.sidebar.getByRole('list', { name: 'Jobs' }).getByRole('listitem');
+    this.view = _page.getByRole('region', { name: /^Agent session / });
+    this.timeline = this.view.getByRole('group', { name: 'Timeline' });
+    this.cells = this.timeline.getByRole('article');
+    this.dialog = _page.locator('.jp-Dialog');
+    this.current = _page.locator('#jp-main-dock-panel > .jp-MainAreaWidget:has(> :visible)');
+  }
+
+  /** Open Lab with the sidebar showing, in a workspace that no other test has used. */
+  async open(): Promise<void> {
+    await this._page.goto(
+      `workspaces/${this._workspace}?agent-sessions&token=${this._server.token}`
+    );
+    await this.sidebar.waitFor();
+  }
+
+  /** Lab saves its layout after a delay, so wait until the layout has this widget in front. */
+  async reloadWith(widget: string): Promise<void> {
+    const url = `${this._server.url}/lab/api/workspaces/${this._workspace}?token=${this._server.token}`;
+    await expect
+      .poll(async () => (await fetch(url)).text())
+      .toMatch(new RegExp(`"current": ?"[^"]*${widget}`));
+    await this._page.reload();
+  }
+
+  session(name: string): Locator {
+    return this.sidebar.getByRole('listitem', { name, exact: true });
+  }
+
+  runs(session: string): Locator {
+    return this.session(session).getByRole('list', { name: 'Runs' }).locator('> li');
+  }
+
+  cell(name: string): Locator {
+    return this.timeline.getByRole('article', { name, exact: true });
+  }
+
+  async openView(session: string): Promise<void> {
+    await this.session(session).getByRole('button', { name: 'Open session view' }).click();
+    await this.timeline.waitFor();
+  }
+
+  async choose(session: string, action: string): Promise<void> {
+    await this.session(session).getByRole('button', { name: 'Session actions' }).click();
+    await this._page.getByRole('menuitem', { name: action }).click();
+  }
+
+  toolbarButton(label: string): Locator {
+    return this._page.locator('.jp-Toolbar jp-button:visible', { hasText: label });
+  }
+}

@@ -1,0 +1,111 @@
+import type { WebSocketRoute } from '@playwright/test';
+import { expect, test } from '../support/fixtures';
+
+test('hidden panels ask for nothing, and catch up when shown', async ({ agent, lab, page }) => {
+  const reads: string[] = [];
+  page.on(
+    'request',
+    request => request.url().includes('/exec-agent/v1/') && reads.push(request.url())
+  );
+  const session = await agent.create('quiet');
+  await lab.open();
+  await lab.openView('quiet');
+  await expect(lab.timeline).toContainText('No runs yet');
+  await page.menu.clickMenuItem('File>New Launcher');
+  await expect(lab.timeline).toBeHidden();
+  await page.sidebar.close('left');
+
+  const before = reads.length;
+  await agent.run(session, 'print("unseen")', 'While hidden');
+  // Events come in order, so once the job is counted, the run's events have been handled.
+  await agent.job(session, agent.gate().wait);
+  await expect(page.getByRole('button', { name: '1 agent job' })).toBeVisible();
+  expect(reads.slice(before).filter(url => !url.includes('/v1/jobs?'))).toEqual([]);
+
+  await page.getByRole('button', { name: '1 agent job' }).click();
+  await expect(lab.runs('quiet')).toHaveCount(2);
+  await page.getByRole('tab', { name: 'quiet' }).click();
+  await expect(lab.cell('While hidden').locator('.jp-RenderedText')).toHaveText('unseen');
+  expect(reads.filter(url => !url.includes('no_track_activity=1'))).toEqual([]);
+});
+
+test('what happened while the event stream was down appears after it', async ({
+  agent,
+  lab,
+  page
+}) => {
+  const sockets: WebSocketRoute[] = [];
+  let deaf = false;
+  await page.routeWebSocket(/api\/events\/subscribe/, socket => {
+    sockets.push(socket);
+    socket.connectToServer().onMessage(message => deaf || socket.send(message));
+  });
+  const session = await agent.create('flaky');
+  await lab.open();
+  await expect(lab.session('flaky')).toContainText('No runs yet');
+
+  deaf = true;
+  await agent.run(session, '1', 'Missed');
+  await Promise.all(sockets.map(socket => socket.close()));
+  await expect(lab.runs('flaky')).toHaveText([/Missed/]);
+});
+
+test('the page is right after a reload, and after the server was killed', async ({
+  agent,
+  lab,
+  page,
+  server
+}) => {
+  const session = await agent.create('survivor');
+  await agent.job(session, `print("working", flush=True)\n${agent.gate().wait}`, 'Long job');
+  await lab.open();
+  await lab.openView('survivor');
+  await lab.reloadWith(session.session_id);
+  await expect(lab.cell('Long job')).toBeVisible();
+  await expect(lab.jobs).toContainText('working');
+  // Lab may notice the outage too, and says so in a dialog of its own.
+  const outage = lab.dialog.filter({ hasText: 'Server Connection Error' });
+  await page.addLocatorHandler(outage, () =>
+    outage.getByRole('button', { name: 'Close' }).last().click()
+  );
+
+  await server.stop('SIGKILL');
+  await expect(lab.sidebar).toContainText('No connection to the server');
+  await server.start();
+  await expect(lab.session('survivor')).toContainText('Stopped');
+  await expect(lab.cell('Long job').getByRole('img', { name: 'Failed' })).toBeVisible();
+  await expect(lab.jobs).toHaveCount(0);
+  await expect(lab.sidebar).not.toContainText('No connection');
+
+  await agent.run(session, '1', 'Back again');
+  await expect(lab.cell('Back again')).toBeVisible();
+});
+
+test('Jupyter Notebook has the sidebar, the session view and the viewers', async ({
+  agent,
+  lab,
+  page,
+  server
+}) => {
+  const session = await agent.create('classic');
+  await page.evaluate(url => location.assign(url), `${server.url}/tree?token=${server.token}`);
+  await page.getByRole('menuitem', { name: 'View' }).click();
+  await page.getByRole('menuitem', { name: 'Show Agent Sessions' }).click();
+  await lab.openView('classic');
+  await agent.run(
+    session,
+    'from PIL import Image\nprint("live")\nImage.new("RGB", (64, 48))',
+    'Draw'
+  );
+  await expect(lab.cell('Draw').locator('.jp-RenderedText')).toHaveText('live');
+
+  const inNewTab = async (action: Promise<void>) =>
+    (await Promise.all([page.waitForEvent('popup'), action]))[0];
+  const viewer = await inNewTab(lab.sidebar.getByRole('button', { name: /^Open .*\.png/ }).click());
+  await expect(viewer.locator('.jp-ImageViewer img')).toHaveJSProperty('naturalWidth', 64);
+  await viewer.close();
+
+  const record = await inNewTab(lab.choose('classic', 'Open Recorded Notebook'));
+  await expect(record.getByText('Read-only record')).toBeVisible();
+  expect(await agent.call('GET', 'api/sessions')).toEqual([]);
+});

@@ -1,0 +1,119 @@
+import { expect, test } from '../support/fixtures';
+
+test('a newcomer learns how to connect an agent, and plays the demo', async ({
+  agent,
+  lab,
+  page,
+  server
+}) => {
+  await lab.open();
+  await expect(page.getByRole('tab', { name: 'Agent Sessions' })).toBeVisible();
+  await expect(lab.sidebar).toContainText('jupyter exec-agent mcp');
+  await expect(lab.sidebar).toContainText(`${server.url}/exec-agent/mcp`);
+  expect(await lab.sidebar.innerHTML()).not.toContain(server.token);
+
+  await lab.sidebar.getByRole('button', { name: 'Play the demo' }).click();
+  const plot = lab.cells.nth(4).locator('.jp-RenderedImage img');
+  await expect(plot).toBeInViewport({ timeout: 90_000 });
+  const runs = lab.runs('penguins-demo');
+  await expect(runs).toHaveText([
+    /Plot mass/,
+    /Fix the/,
+    /mistake.*Failed/,
+    /Summarize/,
+    /Scripted demo: Load/
+  ]);
+  await expect(runs.first().locator('img')).not.toHaveJSProperty('naturalWidth', 0);
+  await expect(lab.session('penguins-demo')).toContainText('Idle');
+  await expect(lab.dialog).toHaveCount(0);
+
+  await agent.forgetAll();
+  await expect(lab.view).toContainText('record was deleted');
+  await expect(lab.sidebar).toContainText('No agent has run code yet');
+});
+
+test('sessions and runs appear as they happen, and can be filtered', async ({ agent, lab }) => {
+  const old = await agent.create('old', 'shell');
+  await agent.run(old, 'echo done');
+  await lab.open();
+  const sales = await agent.create('sales');
+  await agent.run(sales, 'total = 1 + 1\nprint(total)');
+  await agent.run(sales, '1 / 0', 'Divide by zero');
+  await agent.close(old);
+
+  await expect(lab.sessions).toHaveText([/^sales\s*Idle\s*python/, /^old\s*Closed\s*shell/]);
+  await expect(lab.session('sales').getByTitle(sales.isolation.description)).toBeVisible();
+  await expect(lab.runs('sales')).toHaveText([
+    /^Divide by zero\s*Agent\s*Failed\s*[\d.]+ m?s$/,
+    /^total = 1 \+ 1\s*Agent\s*[\d.]+ m?s$/
+  ]);
+  await expect(lab.runs('sales').last().getByRole('img', { name: 'Completed' })).toBeVisible();
+  await expect(lab.runs('old')).toHaveCount(0);
+
+  await lab.sidebar.getByPlaceholder('Filter sessions').last().fill('shell');
+  await expect(lab.sessions).toHaveText([/^old/]);
+  await lab.session('old').getByRole('button', { expanded: false }).click();
+  await expect(lab.runs('old')).toHaveText([/echo done/]);
+});
+
+test('a job shows its clock and progress, is counted, and is announced', async ({
+  agent,
+  lab,
+  page
+}) => {
+  const session = await agent.create('training');
+  const gate = agent.gate();
+  await lab.open();
+  await agent.job(
+    session,
+    `from tqdm import tqdm\nbar = tqdm(total=10, initial=4)\n${gate.wait}`,
+    'Train'
+  );
+
+  await expect(lab.jobs).toHaveText([/Train.*Job in training.*4\/10/]);
+  await expect(lab.jobs.getByRole('progressbar')).toHaveAttribute('value', '40');
+  const clock = lab.jobs.getByRole('timer');
+  await expect(clock).not.toHaveText(await clock.innerText());
+
+  await page.sidebar.close('left');
+  const count = page.getByRole('button', { name: '1 agent job' });
+  await expect(count).toBeVisible();
+  gate.open();
+  const toast = page.getByRole('alert').filter({ hasText: 'Completed: Train' });
+  await toast.getByRole('button', { name: 'Show' }).click();
+  await expect(lab.cell('Train')).toBeVisible();
+  await expect(count).toBeHidden();
+
+  await agent.job(session, `print("waiting")\n${agent.gate().wait}`, 'Wait for ever');
+  await count.click();
+  await expect(lab.jobs).toContainText('waiting');
+  await expect(lab.jobs.getByRole('progressbar')).toHaveCount(0);
+  await lab.jobs.getByRole('button', { name: 'Cancel' }).click();
+  await expect(lab.runs('training').first()).toContainText('Cancelled');
+  await expect(lab.jobs).toHaveCount(0);
+});
+
+test('the keyboard reaches sessions, runs and their actions', async ({ agent, lab, page }) => {
+  await agent.run(await agent.create('keys'), '1', 'Only run');
+  await lab.open();
+  await expect(lab.runs('keys')).toHaveCount(1);
+  const press = async (...keys: string[]) => {
+    for (const key of keys) {
+      await page.keyboard.press(key);
+    }
+  };
+
+  await lab.sidebar.getByPlaceholder('Filter sessions').last().focus();
+  await press('Tab', 'Enter');
+  await expect(lab.runs('keys')).toHaveCount(0);
+  await press('Space');
+  await expect(lab.runs('keys')).toHaveCount(1);
+
+  await press('Tab', 'Tab', 'Enter');
+  await expect(page.getByRole('menuitem', { name: 'Open Console' })).toBeVisible();
+  await press('Escape');
+  await expect(lab.sidebar.getByRole('button', { name: 'Session actions' })).toBeFocused();
+
+  await press('ArrowDown', 'Enter');
+  await expect(lab.cell('Only run')).toBeVisible();
+});

@@ -1,0 +1,148 @@
+import type { ConsolePanel } from '@jupyterlab/console';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { expect, test } from '../support/fixtures';
+
+test('a person cancels a run, exports the session, and closes it', async ({ agent, lab, page }) => {
+  const session = await agent.create('stuck');
+  await agent.run(session, 'kept = 1');
+  await lab.open();
+  await lab.openView('stuck');
+  const running = agent.run(session, `print("endless", flush=True)\n${agent.gate().wait}`, 'Hang');
+  await expect(lab.cell('Hang').locator('.jp-RenderedText')).toHaveText('endless');
+  await lab.toolbarButton('Cancel run').click();
+  expect((await running).status).toBe('cancelled');
+  await expect(lab.cell('Hang').getByRole('img', { name: 'Cancelled' })).toBeVisible();
+
+  const exported = async (view: string, format: string) => {
+    await lab.toolbarButton('Export').click();
+    await lab.dialog.getByRole('radio', { name: view }).check();
+    await lab.dialog.getByRole('radio', { name: format }).check();
+    const download = page.waitForEvent('download');
+    await lab.dialog.getByRole('button', { name: 'Export' }).click();
+    expect((await download).suggestedFilename()).toBe(`stuck-${view}${format}`);
+    return readFileSync(await (await download).path(), 'utf8');
+  };
+  expect(await exported('audit', '.ipynb')).toContain('endless');
+  expect(await exported('audit', '.html')).toMatch(/^<!DOCTYPE html>/i);
+  expect(await exported('audit', '.zip')).toMatch(/^PK/);
+  const script = await exported('clean', '.py');
+  expect(script).toContain('kept = 1');
+  expect(script).not.toContain('endless');
+
+  await lab.choose('stuck', 'Close Session');
+  await lab.dialog.getByRole('button', { name: 'Close Session' }).click();
+  await expect(lab.view).toContainText('Closed');
+  await expect(lab.toolbarButton('Console')).toHaveAttribute('aria-disabled', 'true');
+  expect((await agent.read(session)).state).toBe('closed');
+});
+
+test('what a person runs in the console is recorded, and the agent is told', async ({
+  agent,
+  lab,
+  page
+}) => {
+  const session = await agent.create('shared');
+  await agent.run(session, 'x = 20');
+  await lab.open();
+  await lab.choose('shared', 'Open Console');
+  const panel = page.locator('.jp-ConsolePanel');
+  await expect(page.locator('#jp-main-statusbar')).toContainText('| Idle');
+  await panel
+    .locator('.jp-CodeConsole-promptCell')
+    .getByRole('textbox')
+    .fill('x += 1; print("x is", x)');
+  await page.keyboard.press('Shift+Enter');
+  await expect(panel).toContainText('x is 21');
+  await expect(lab.runs('shared').first()).toHaveText(/^x \+= 1.*Person/);
+
+  await page
+    .getByRole('tab', { name: 'Console: shared' })
+    .locator('.lm-TabBar-tabCloseIcon')
+    .click();
+  await expect(panel).toHaveCount(0);
+  const next = await agent.run(session, 'x * 2');
+  expect(next.result).toBe(42);
+  expect(next.notices).toMatchObject([{ code: 'human_activity' }]);
+});
+
+test('a console that outlives its session does not start a kernel of its own', async ({
+  agent,
+  lab,
+  page
+}) => {
+  const session = await agent.create('brief');
+  await lab.open();
+  await lab.choose('brief', 'Open Console');
+  await expect(page.locator('#jp-main-statusbar')).toContainText('| Idle');
+  await agent.close(session);
+  await lab.reloadWith('agent-console');
+  await page.evaluate(async () => {
+    const panel = window.jupyterapp.shell.currentWidget as ConsolePanel;
+    await panel.sessionContext.ready;
+  });
+  expect(await agent.call('GET', 'api/sessions')).toEqual([]);
+});
+
+test('the record opens read-only without a kernel, and refreshes without a dialog', async ({
+  agent,
+  lab,
+  page
+}) => {
+  const session = await agent.create('record');
+  await agent.run(session, 'before = 1');
+  await lab.open();
+  await lab.choose('record', 'Open Recorded Notebook');
+  const code = lab.current.locator('.jp-CodeCell .cm-content');
+  await expect(lab.toolbarButton('Read-only record')).toBeVisible();
+  await agent.run(session, 'after = 2');
+  await expect(code).toHaveText(['before = 1', 'after = 2']);
+
+  await code.last().click();
+  await page.keyboard.type('typed');
+  await page.keyboard.press('Shift+Enter');
+  await expect(code).toHaveText(['before = 1', 'after = 2']);
+  await page.menu.clickMenuItem('File>Close Tab');
+  await expect(page.locator('.jp-NotebookPanel')).toHaveCount(0);
+
+  await page.sidebar.openTab('filebrowser');
+  for (const name of session.notebook_path.split('/')) {
+    await page.locator('.jp-DirListing-item', { hasText: name }).dblclick();
+  }
+  await agent.run(session, 'last = 3');
+  await expect(code).toHaveText(['before = 1', 'after = 2', 'last = 3']);
+  await expect(lab.toolbarButton('Read-only record')).toBeVisible();
+  await expect(lab.dialog).toHaveCount(0);
+  expect(await agent.call('GET', 'api/sessions')).toEqual([]);
+});
+
+test('a person continues in a notebook of their own, and overwrites nothing', async ({
+  agent,
+  lab,
+  page
+}) => {
+  const session = await agent.create('draft');
+  await agent.run(session, 'good = 1');
+  await agent.run(session, 'bad');
+  writeFileSync(agent.workspace('draft.ipynb'), 'precious');
+  await lab.open();
+  await lab.choose('draft', 'Continue in a Notebook');
+  await expect(page.getByRole('tab', { name: 'draft-2.ipynb' })).toBeVisible();
+  const last = lab.current.locator('.jp-CodeCell .cm-content').last();
+  await expect(last).toHaveText('good = 1');
+  await expect(page.locator('#jp-main-statusbar')).toContainText('| Idle');
+  await last.fill('print(6 * 7)');
+  await page.keyboard.press('Control+Enter');
+  await expect(lab.current.locator('.jp-OutputArea-output')).toHaveText('42');
+  expect(readFileSync(agent.workspace('draft.ipynb'), 'utf8')).toBe('precious');
+
+  // An export bears the record's mark, but it is an ordinary notebook.
+  const audit = await agent.call('GET', `exec-agent/v1/sessions/${session.session_id}/notebook`);
+  writeFileSync(agent.workspace('exported.ipynb'), JSON.stringify(audit));
+  await page.evaluate(async () => {
+    await window.jupyterapp.commands.execute('docmanager:open', {
+      path: 'agent-workspace/exported.ipynb'
+    });
+  });
+  await expect.poll(() => agent.call('GET', 'api/sessions')).toHaveLength(2);
+  await expect(lab.toolbarButton('Read-only record')).toHaveCount(0);
+});

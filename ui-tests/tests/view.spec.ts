@@ -1,0 +1,175 @@
+import { expect, test } from '../support/fixtures';
+
+test('the timeline shows code, live output, errors, notices, the log and variables', async ({
+  agent,
+  lab
+}) => {
+  const session = await agent.create('work');
+  await lab.open();
+  await lab.openView('work');
+
+  const gate = agent.gate();
+  const running = agent.run(
+    session,
+    `import sys\nprint("first", flush=True)\n${gate.wait}\nprint("second")`,
+    'Stream'
+  );
+  const stream = lab.cell('Stream').locator('.jp-RenderedText');
+  await expect(stream).toHaveText('first');
+  await expect(lab.cell('Stream').getByRole('img', { name: 'Running' })).toBeVisible();
+  await expect(lab.cell('Stream').locator('code span').first()).toHaveText('import');
+  gate.open();
+  await running;
+  await expect(stream).toHaveText('first\nsecond');
+
+  await lab.toolbarButton('Variables').click();
+  await agent.run(
+    session,
+    'import pandas as pd\ntowns = pd.DataFrame({"name": ["Lyon", "Metz"]})\ntowns',
+    'Table'
+  );
+  await expect(lab.cell('Table').getByRole('cell', { name: 'Metz' })).toBeVisible();
+  await expect(lab.view.getByRole('region', { name: 'Variables' })).toContainText(
+    /towns.*DataFrame.*2 × 1/
+  );
+
+  await agent.run(session, 'for n in range(1, 50_001): print("line", n)', 'Flood');
+  await lab.cell('Flood').getByRole('button', { name: 'Log' }).click();
+  const log = lab.cell('Flood').getByRole('region', { name: 'Full log' });
+  await expect(log).toContainText('Lines 1–200 of 50000');
+  await log.getByRole('button', { name: 'Next' }).click();
+  await expect(log.locator('pre')).toHaveText(/^line 201\n/);
+  await log.getByRole('button', { name: 'Last' }).click();
+  await expect(log.locator('pre')).toHaveText(/line 50000\n?$/);
+
+  await agent.run(session, '{}["missing"]', 'Fail');
+  await lab.runs('work').filter({ hasText: /^Fail/ }).getByRole('button').click();
+  await expect(lab.cell('Fail').locator('.jp-RenderedText')).toContainText('KeyError');
+  await agent.run(session, 'import os; os._exit(1)', 'Crash');
+  await expect(lab.cell('Crash')).toContainText('Its variables are gone');
+  const [notice] = (await agent.run(session, '1', 'After')).notices;
+  await expect(lab.cell('After').getByRole('note')).toHaveText([notice?.message ?? 'a notice']);
+});
+
+test('summaries come first in their run and as a card, once they are written', async ({
+  agent,
+  lab
+}) => {
+  const session = await agent.create('report');
+  await agent.run(session, '1', 'Plain');
+  await lab.open();
+  await lab.openView('report');
+  await expect(lab.cell('Plain').locator('.jp-RenderedText')).toHaveText('1');
+  await expect(lab.view.getByRole('complementary')).toBeHidden();
+
+  await agent.run(
+    session,
+    `
+import os, pathlib
+from PIL import Image
+print("printed before")
+Image.new("RGB", (40, 30)).save(os.environ["EXEC_OUTPUT_DIR"] + "/dot.png")
+pathlib.Path(os.environ["EXEC_TASK_SUMMARY"]).write_text("**Run** summary ![dot](dot.png)")
+pathlib.Path(os.environ["EXEC_SESSION_SUMMARY"]).write_text("## Findings");`,
+    'Summarize'
+  );
+  const outputs = lab.cell('Summarize').locator('.jp-OutputArea-output');
+  await expect(outputs).toHaveText(['Run summary', 'printed before']);
+  await expect(outputs.getByAltText('dot')).toHaveJSProperty('naturalWidth', 40);
+  const card = lab.view.getByRole('group', { name: 'Summary' });
+  await expect(card.getByRole('heading', { name: 'Findings' })).toBeVisible();
+});
+
+test('the timeline follows, holds still for a reader, pages, and never takes focus', async ({
+  agent,
+  lab,
+  page
+}) => {
+  const session = await agent.create('long');
+  let count = 0;
+  const runMore = async (more: number) => {
+    for (const end = count + more; count < end;) {
+      await agent.run(session, `print("output", ${++count})`, `Step ${count}`);
+    }
+  };
+  const output = (step: number) =>
+    lab.cell(`Step ${step}`).getByText(`output ${step}`, { exact: true });
+  await runMore(45);
+  await lab.open();
+  await lab.openView('long');
+  await expect(output(45)).toBeInViewport();
+  await expect(lab.cells).toHaveCount(20);
+  await expect(lab.runs('long')).toHaveCount(10);
+
+  const filter = lab.sidebar.getByPlaceholder('Filter sessions').last();
+  await filter.focus();
+  await runMore(5);
+  await expect(output(50)).toBeInViewport();
+  await expect(filter).toBeFocused();
+
+  await lab.timeline.hover();
+  await page.mouse.wheel(0, -10_000);
+  await expect(output(31)).toBeInViewport();
+  await runMore(90);
+  await expect(lab.timeline.getByRole('button', { name: 'Show later runs' })).toBeAttached();
+  await expect(lab.cells).toHaveCount(100);
+  await expect(output(31)).toBeInViewport();
+
+  await lab.timeline.getByRole('button', { name: 'Show earlier runs' }).click();
+  await expect(lab.cells.first()).toHaveAccessibleName('Step 11');
+  await expect(output(31)).toBeInViewport();
+
+  await lab.view.getByRole('button', { name: 'Jump to the latest' }).click();
+  await expect(output(140)).toBeInViewport();
+  await lab.sidebar.getByRole('button', { name: 'Show earlier runs' }).click();
+  await lab.sidebar.getByRole('button', { name: 'Show earlier runs' }).click();
+  await lab.sidebar.getByRole('button', { name: 'Step 115' }).click();
+  await expect(output(115)).toBeInViewport();
+});
+
+test('markup from an agent stays text, or is removed', async ({ agent, lab, page }) => {
+  const attack = '<img src=x onerror=top.hacked=1>';
+  const html = `${attack}<script>top.hacked=1</script><a href="javascript:top.hacked=1">link</a><p>harmless</p>`;
+  const svg =
+    '<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9" onload="top.hacked=1"><script>top.hacked=1</script></svg>';
+  const session = await agent.create(attack);
+  await lab.open();
+  await lab.openView(attack);
+  await agent.job(
+    session,
+    `
+import os, pathlib
+from IPython.display import HTML, Javascript, Markdown, SVG, display
+html, svg = ${JSON.stringify(html)}, ${JSON.stringify(svg)}
+for name in "EXEC_TASK_SUMMARY", "EXEC_SESSION_SUMMARY":
+    pathlib.Path(os.environ[name]).write_text(html + "\\n\\n[link](javascript:top.hacked=1)")
+out = pathlib.Path(os.environ["EXEC_OUTPUT_DIR"])
+(out / "page.html").write_text(html)
+(out / "drawing.svg").write_text(svg)
+display(HTML(html), Markdown(html), SVG(svg), Javascript("top.hacked=1"))
+print(html)`,
+    attack
+  );
+
+  await expect(page.getByRole('alert').filter({ hasText: attack })).toBeVisible();
+  await expect(lab.runs(attack)).toContainText(attack);
+  await expect(page.getByRole('tab', { name: attack })).toBeVisible();
+  await expect(lab.cell(attack).locator('.jp-RenderedImage img')).toHaveJSProperty(
+    'naturalWidth',
+    9
+  );
+  await expect(lab.cell(attack).locator('.jp-RenderedText').last()).toContainText(html);
+  await expect(lab.view.getByRole('group', { name: 'Summary' })).toContainText('link');
+  await expect(lab.view.getByText('harmless', { exact: true }).first()).toBeAttached();
+  await expect(
+    page.locator('#main').locator('script, [onerror], [onload], [href^="javascript:"]')
+  ).toHaveCount(0);
+
+  const open = (name: string) =>
+    page.locator('.jp-ExecAgent-view').getByLabel(`Open ${name}`).dispatchEvent('click');
+  await open('drawing.svg');
+  await expect(lab.current.locator('.jp-ImageViewer img')).toHaveJSProperty('naturalWidth', 9);
+  await open('page.html');
+  await expect(lab.current.frameLocator('iframe').getByText('harmless')).toBeVisible();
+  expect(await page.evaluate(() => 'hacked' in window)).toBe(false);
+});

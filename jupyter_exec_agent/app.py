@@ -6,7 +6,8 @@ from jupyter_server.extension.application import ExtensionApp
 from jupyter_server.serverapp import ServerApp
 from tornado.ioloop import PeriodicCallback
 
-from .api import events, openapi  # noqa: F401 (importing it enters its operation)
+from .api import events
+from .api.asgi import McpEndpoint, McpHandler
 from .api.base import PREFIX
 from .api.rest import RestHandler
 from .execution.service import Service
@@ -18,8 +19,7 @@ class ExecAgentApp(ExtensionApp, ExecAgentSettings):
     name = "jupyter_exec_agent"
 
     @property
-    def _server(self) -> ServerApp:
-        assert self.serverapp is not None
+    def _server(self) -> Any:
         return self.serverapp
 
     def initialize_settings(self) -> None:
@@ -30,10 +30,13 @@ class ExecAgentApp(ExtensionApp, ExecAgentSettings):
         self._service = Service(
             self, places, server.kernel_manager, self.log, self._emit, config_files
         )
+        self._mcp = McpEndpoint(self._service)
         self._heartbeat = PeriodicCallback(self._report_activity, 1000)
 
     def initialize_handlers(self) -> None:
-        self.handlers.append((f"/{PREFIX}(?:/.*)?", RestHandler, {"service": self._service}))
+        shared = {"service": self._service}
+        self.handlers.append((f"/{PREFIX}(?:/.*)?", RestHandler, shared))
+        self.handlers.append(("/exec-agent/mcp/?", McpHandler, {**shared, "endpoint": self._mcp}))
 
     async def _start_jupyter_server_extension(self, serverapp: ServerApp) -> None:
         self._heartbeat.start()
@@ -42,6 +45,7 @@ class ExecAgentApp(ExtensionApp, ExecAgentSettings):
     async def stop_extension(self) -> None:
         self._heartbeat.stop()
         await self._service.stop()
+        await self._mcp.stop()
 
     def current_activity(self) -> bool:
         return self._service.working

@@ -75,3 +75,17 @@ class KernelUnavailable(ExecAgentError):
 
 class StorageUnavailable(ExecAgentError):
     code, http_status = "storage_unavailable", 503
+
+
+class ModelNotConfigured(ExecAgentError):
+    code, http_status = "model_not_configured", 503
+
+
+class ExtraMissing(ExecAgentError):
+    code, http_status = "extra_missing", 503
+
+
+class ServerUnreachable(ExecAgentError):
+    """Raised by the client alone: no server was found, or it did not answer."""
+
+    code, http_status = "server_unreachable", 503

@@ -9,7 +9,19 @@ from typing import Any
 import psutil
 import pydantic
 from jupyter_core.paths import jupyter_data_dir
-from traitlets import Bool, Dict, Enum, Float, Int, List, TraitError, Unicode, default, validate
+from traitlets import (
+    Bool,
+    Dict,
+    Enum,
+    Float,
+    Int,
+    List,
+    TraitError,
+    Unicode,
+    Union,
+    default,
+    validate,
+)
 from traitlets.config import Configurable
 
 from .models import Profile
@@ -28,7 +40,8 @@ _ARGUMENTS = r"(?:[ \t]+[^\s;&|]+)*?"
 DEFAULT_DENY_PATTERNS = {
     "recursive removal of /, ~, . or *": (
         rf"{_COMMAND}rm(?={_ARGUMENTS}[ \t]+(?:-[a-zA-Z]*[rR][a-zA-Z]*|--recursive)\b)"
-        rf"{_ARGUMENTS}[ \t]+[\"']?(?:/|~|\.\.?|\*|\$HOME|\$\{{HOME\}})[\"']?/?\*?[\"']?(?=$|[\s;&|)])"
+        rf"{_ARGUMENTS}[ \t]+[\"']?(?:/|~|\.\.?|\*|\$HOME|\$\{{HOME\}})"
+        r"[\"']?/?\*?[\"']?(?=$|[\s;&|)])"
     ),
     "fork bomb": r"(?<![\w:])([\w:]+)\s*\(\s*\)\s*\{\s*\1\s*\|\s*\1\s*&",
     "mkfs": rf"{_COMMAND}mkfs(?:\.\w+)?(?=$|\s)",
@@ -158,7 +171,7 @@ class ExecAgentSettings(Configurable):
         value_trait=Unicode(),
         default_value=DEFAULT_DENY_PATTERNS,
         config=True,
-        help="Shell code that is refused before it runs: a rule's name, and its regular expression.",
+        help="Shell code that is refused before it runs: a rule's name and its regular expression.",
     )
     max_memory_bytes = Int(
         min=1,
@@ -171,6 +184,33 @@ class ExecAgentSettings(Configurable):
         config=True,
         help="Named limits for a run: `timeout_secs`, and the `memory_bytes` that it may add. "
         "They are added to the built-in four.",
+    )
+
+    mcp_servers = Union(
+        [Dict(), Unicode()],
+        default_value={},
+        config=True,
+        help="MCP servers whose tools code may call: the usual `mcpServers` object, or the path "
+        "of a file that holds it.",
+    )
+    tools_dir = Unicode("", config=True, help="A folder of executable scripts that code may call.")
+    skills_dir = Unicode("", config=True, help="A folder of skills, each a folder with a SKILL.md.")
+    allowed_tools = List(
+        Unicode(),
+        default_value=None,
+        allow_none=True,
+        config=True,
+        help="The only tools that code may call. `*` is a wildcard. By default, all.",
+    )
+    tool_timeout_secs = Float(120, min=0.001, config=True, help="How long a tool has to answer.")
+
+    agent_model = Unicode(
+        "",
+        config=True,
+        help="The model of `agent_run`: `provider:model`, or a bare name with `agent_base_url`.",
+    )
+    agent_base_url = Unicode(
+        "", config=True, help="The URL of an OpenAI-compatible chat-completions server."
     )
 
     @default("max_memory_bytes")

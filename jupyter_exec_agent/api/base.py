@@ -23,6 +23,8 @@ from ..operations import Call, Operation
 
 PREFIX = "exec-agent/v1"
 RESOURCE = "exec_agent"
+# Where an ASGI scope holds the handler that authenticated its request.
+SCOPE_KEY = "exec_agent.handler"
 # A refused body up to this size is read to its end, or the client may never see the refusal.
 _DRAINED_BYTES = 64 * 2**20
 
@@ -68,7 +70,7 @@ class Handler(APIHandler):
     def call(self) -> Call:
         return Call(self.service, self.current_user.username, url_path_join(self.base_url, PREFIX))
 
-    async def prepare(self) -> None:
+    async def prepare(self) -> None:  # type: ignore[override]
         connection: Any = self.request.connection
         connection.set_max_body_size(2**62)  # our own limits apply, with a clear refusal
         await super().prepare()

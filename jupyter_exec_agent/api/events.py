@@ -1,4 +1,4 @@
-"""The event that tells front ends what to fetch. Every subscriber gets it, so it holds no content."""
+"""Tells front ends what to fetch. Every subscriber gets the event, so it holds no content."""
 
 from typing import Any
 

@@ -55,7 +55,8 @@ class RestHandler(Handler):
     @property
     def content_security_policy(self) -> str:
         # Code wrote what the file route serves. It must not run as a page of Jupyter's own.
-        return f"{super().content_security_policy}; sandbox; img-src 'self' data:; style-src 'unsafe-inline'"
+        ours = "sandbox; img-src 'self' data:; style-src 'unsafe-inline'"
+        return f"{super().content_security_policy}; {ours}"
 
     async def admit(self) -> None:
         path = self.request.path.partition(f"/{PREFIX}")[2].rstrip("/")

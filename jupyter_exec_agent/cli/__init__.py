@@ -1,1 +1,57 @@
-"""The command line."""
+"""`jupyter exec-agent`. Each command is a module with `add_arguments` and `run`."""
+
+import argparse
+import importlib
+import json
+import os
+import sys
+from collections.abc import Sequence
+
+from .. import __version__
+from ..errors import ExecAgentError
+
+# A command's module is imported only when it is used: some take a second.
+_COMMANDS = {
+    "demo": "play a scripted analysis in JupyterLab",
+    "mcp": "serve MCP over stdio",
+    "run": "run code and show its output",
+    "sessions": "list sessions",
+    "export": "export a session's notebook",
+    "verify": "check that a notebook is what was recorded",
+    "replay": "run a notebook again and compare",
+    "briefing": "print what a model should know",
+    "doctor": "say what is installed, enabled and enforced",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(
+        prog="jupyter exec-agent", description="Let an AI agent run code on your own Jupyter."
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in _COMMANDS.items():
+        command = commands.add_parser(name, help=summary)
+        if argv and argv[0] == name:
+            module = importlib.import_module(f".{name}", __name__)
+            command.description = module.__doc__
+            module.add_arguments(command)
+            command.set_defaults(perform=module.run)
+    arguments = parser.parse_args(argv)
+    try:
+        return int(arguments.perform(arguments))
+    except ExecAgentError as error:
+        if getattr(arguments, "json", False):
+            print(json.dumps({"code": error.code, "message": error.message, "hint": error.hint}))
+        else:
+            print(f"{error.message}\n{error.hint}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # the reader has seen enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        print(error, file=sys.stderr)
+        return 2

@@ -32,6 +32,15 @@ class RunError(Model):
     message: str
     traceback: str = ""
 
+    def as_text(self) -> str:
+        """The traceback and the message, with nothing said twice."""
+        headline = f"{self.type}: {self.message}"
+        return (
+            self.traceback
+            if headline in self.traceback
+            else f"{self.traceback}\n{headline}".lstrip("\n")
+        )
+
 
 class Truncation(Model):
     total_bytes: int
@@ -82,6 +91,19 @@ class Run(Status):
     auto_promoted: bool
     """True if `wait_secs` passed first. The run went on as a job."""
     usage: Usage
+
+
+class PythonResult(Model):
+    output: str
+    """Standard output, then standard error. Without a `result`, then the last expression."""
+    result: JsonValue
+    """The variable `result`, if this run assigned it."""
+    error: str | None
+    run_id: str
+    session_id: str
+    status: RunStatus
+    attachments: list[Attachment]
+    notices: list[Notice]
 
 
 class RunList(Page):

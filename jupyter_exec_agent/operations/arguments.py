@@ -17,6 +17,7 @@ from pydantic import (
 )
 
 from ..errors import InvalidArgument
+from ..outputs.bounds import one_line
 from ..record.store import NEWEST
 
 Item = TypeVar("Item")
@@ -56,6 +57,8 @@ Code = Annotated[str, Field(min_length=0), AfterValidator(_tidy_code)]
 Language = Annotated[str, Field(max_length=100), AfterValidator(_language)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Path = Annotated[str, Field(min_length=1, max_length=4000)]
+Description = Annotated[str, Field(min_length=0), AfterValidator(lambda text: one_line(text, 300))]
+Timeout = Annotated[float, Field(gt=0)]
 Regex = Annotated[str, Field(min_length=1, max_length=1000)]
 Seconds = Annotated[float, Field(ge=0, le=1e9)]
 Line = Annotated[int, Field(ge=1, le=2**53)]

@@ -62,7 +62,8 @@ async def execution_env_info(call: Call, arguments: Arguments) -> models.Info:
         languages=sorted(languages | ({"shell"} if "python" in languages else set())),
         timeout_policy=(
             "A timeout or cancel interrupts the code, which keeps the variables. Code that has not "
-            f"stopped after {settings.interrupt_grace_secs:g} s is killed, which loses them. Output is kept."
+            f"stopped after {settings.interrupt_grace_secs:g} s is killed, which loses them. "
+            "Output is kept."
         ),
         profiles=settings.named_profiles(),
         artifact_limits=models.ArtifactLimits(

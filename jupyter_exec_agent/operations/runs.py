@@ -2,27 +2,34 @@
 
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
 from .. import models
 from ..execution.run import CANCELLED, Request
 from ..execution.session import Session
 from ..execution.sessions import Sessions
-from ..outputs.bounds import one_line
 from ..record.records import RunRecord
 from ..settings import MiB
-from .arguments import Arguments, Code, InSession, Language, Name, Paged, Path, Seconds, Several
+from .arguments import (
+    Arguments,
+    Code,
+    Description,
+    InSession,
+    Language,
+    Name,
+    Paged,
+    Path,
+    Seconds,
+    Several,
+    Timeout,
+)
 from .table import Call, operation
 from .views import run_view, status_view
-
-Timeout = Annotated[float, Field(gt=0)]
 
 
 class Job(InSession):
     code: Code
-    description: (
-        Annotated[str, Field(min_length=0), AfterValidator(lambda text: one_line(text, 300))] | None
-    ) = None
+    description: Description | None = None
     """What this step does, in a few words. A person reads it."""
     timeout_secs: Timeout | None = None
     """The code is stopped after this."""

@@ -71,12 +71,14 @@ def run_view(sessions: Sessions, record: RunRecord) -> models.Run:
                 total_lines=log.lines + log.totals.dropped_lines,
                 omitted_bytes=omitted + log.totals.dropped_bytes,
             )
-    attachments, notices = [], list(record.notices)
+    attachments: list[models.Attachment] = []
+    notices = list(record.notices)
     room = max(4096, record.max_output_bytes)
     for attachment in record.attachments:
         room -= len(attachment.model_dump_json())
         if room < 0:
-            message = f"{len(attachments)} of {len(record.attachments)} attachments are listed here. execution_artifact_list has them all."
+            counts = f"{len(attachments)} of {len(record.attachments)} attachments"
+            message = f"{counts} are listed here. execution_artifact_list has them all."
             notices.append(models.Notice(code="attachments_omitted", message=message))
             break
         attachments.append(attachment)

@@ -1,0 +1,76 @@
+"""Teaches a model to use this server, with the numbers of its live settings."""
+
+import asyncio
+from importlib.resources import files
+from string import Template
+
+from ..execution.service import Service
+from ..operations import Call, Document
+from ..operations.arguments import Arguments
+from ..operations.table import operation
+from ..settings import KiB, MiB
+from .tools import Toolset
+
+_SHORT = """\
+Runs code on the user's Jupyter server, where they watch it and a notebook records it. \
+Code is ${isolation}. It writes in ${workspace} and reads the user's project at ${project}.
+${steps}
+Give each run one purpose and a description. Replies hold at most ${output} of text; plots and \
+large outputs come back as paths. A call waits ${wait} s and then goes on as a job: wait for it \
+with execution_job_result and wait_secs. Act on notices, and never repeat failing code unchanged.
+For the user, code can write files to $$EXEC_OUTPUT_DIR, Markdown about one step to the file \
+$$EXEC_TASK_SUMMARY, and a finding to the file $$EXEC_SESSION_SUMMARY. These variables change \
+with each run, and the files are collected when it ends (${files} at most). Make one summary \
+plot, not one for each iteration."""
+_STEPS = (
+    "Call execution_env_info first. Then execution_session_create, execution_run in small steps "
+    "(execution_run_background for long work), and execution_session_close. Page cut output with "
+    "execution_read_log, and look into files with search_text and read_file."
+)
+_MINIMAL_STEPS = "Call execute_python or execute_code at once. Name a session to keep variables."
+
+
+def _size(count: int) -> str:
+    for unit, name in ((MiB, "MiB"), (KiB, "KiB")):
+        if count >= unit and count % unit == 0:
+            return f"{count // unit} {name}"
+    return f"{count:,} bytes"
+
+
+def _facts(service: Service) -> dict[str, object]:
+    settings = service.settings
+    return {
+        "isolation": service.confinement.isolation.description,
+        "workspace": service.places.workspace,
+        "project": service.places.root,
+        "output": _size(settings.max_output_bytes),
+        "timeout": f"{settings.default_run_timeout_secs:g}",
+        "wait": f"{settings.default_wait_secs:g}",
+        "wall": f"{settings.max_wall_secs:g}",
+        "grace": f"{settings.interrupt_grace_secs:g}",
+        "files": settings.artifact_max_files_per_run,
+        "file_bytes": _size(settings.artifact_max_file_bytes),
+        "total_bytes": _size(settings.artifact_max_total_bytes_per_run),
+        "summary_bytes": _size(settings.summary_max_bytes),
+        "preview_bytes": _size(settings.preview_max_bytes),
+        "sessions": settings.max_sessions,
+        "state": (
+            "On this server each Python run gets a clean interpreter: keep results in files."
+            if settings.local_python_mode == "subprocess"
+            else "Shell runs keep their folder, exported variables and functions."
+        ),
+    }
+
+
+def instructions(service: Service, toolset: Toolset) -> str:
+    """The briefing in short. It may block on the first probe of the sandbox."""
+    steps = _MINIMAL_STEPS if toolset == "minimal" else _STEPS
+    return Template(_SHORT).substitute(_facts(service), steps=steps)
+
+
+@operation("GET /briefing", tool=False)
+async def get_briefing(call: Call, arguments: Arguments) -> Document:
+    """How to use this server, in Markdown, for a model's prompt."""
+    template = Template((files(__package__) / "briefing.md").read_text("utf-8"))
+    text = template.substitute(await asyncio.to_thread(_facts, call.service))
+    return Document("text/markdown", "briefing.md", iter([text.encode()]))

@@ -1,0 +1,137 @@
+"""Replies as compact text that a model can act on without any other field."""
+
+import json
+from functools import singledispatch
+
+from pydantic import BaseModel, JsonValue
+
+from .. import models
+from ..models.base import Page
+
+
+@singledispatch
+def as_text(reply: BaseModel) -> str:
+    return reply.model_dump_json(exclude_none=True)
+
+
+def _sections(*parts: tuple[str, str | None]) -> list[str]:
+    return [f"{title}:\n{text.rstrip()}" for title, text in parts if text]
+
+
+def _value(result: JsonValue) -> str | None:
+    return (
+        result
+        if result is None or isinstance(result, str)
+        else json.dumps(result, ensure_ascii=False)
+    )
+
+
+def _attachment(attachment: models.Attachment) -> str:
+    return f"{attachment.path} ({attachment.summary})"
+
+
+def _trailer(run: models.Run | models.PythonResult) -> list[str]:
+    lines = [f"notice {notice.code}: {notice.message}" for notice in run.notices]
+    if run.status in ("queued", "running"):
+        lines.append(
+            f'It goes on as a job. Call execution_job_result(job_id="{run.run_id}", wait_secs=45).'
+        )
+    return _sections(("attachments", "\n".join(map(_attachment, run.attachments)))) + lines
+
+
+def _headline(status: models.Status) -> str:
+    took = (
+        ""
+        if status.duration_ms is None
+        else f" {'in' if status.terminal else 'for'} {status.duration_ms / 1000:.2f} s"
+    )
+    return f"{status.run_id} {status.status}{took}"
+
+
+@as_text.register
+def _(run: models.Run) -> str:
+    headline = _headline(run) + (
+        f", exit code {run.exit_code}" if run.exit_code and run.status == "failed" else ""
+    )
+    body = _sections(
+        ("stdout", run.stdout),
+        ("stderr", run.stderr),
+        ("result", _value(run.result)),
+        ("error", run.error.as_text() if run.error else None),
+    )
+    return "\n".join([headline + ", variables not kept" * run.state_lost, *body, *_trailer(run)])
+
+
+@as_text.register
+def _(run: models.PythonResult) -> str:
+    body = _sections(("output", run.output), ("result", _value(run.result)), ("error", run.error))
+    return "\n".join([f"{run.run_id} {run.status}", *body, *_trailer(run)])
+
+
+@as_text.register
+def _(status: models.Status) -> str:
+    latest = f" | last line: {status.last_line}" if status.last_line else ""
+    who = " (run by a person)" * (status.actor == "human")
+    return f"{_headline(status)}{who}: {status.description or status.first_line}{latest}"
+
+
+@as_text.register
+def _(session: models.Session) -> str:
+    name = f" named {session.name!r}" if session.name else ""
+    active = f", running {session.active_run_id}" if session.active_run_id else ""
+    return (
+        f"{session.session_id}{name}: {session.state}{active}, {session.language}, "
+        f"{session.run_count} runs, {session.isolation.description}, "
+        f"notebook {session.notebook_path}"
+    )
+
+
+@as_text.register
+def _(reply: models.Cancellation) -> str:
+    return as_text(reply.run) if reply.run else "Nothing was running."
+
+
+@as_text.register
+def _(page: models.LogPage) -> str:
+    if isinstance(page, models.FileContent) and page.binary:
+        return f"{page.path}: {page.text}"
+    if not page.text:
+        return f"[nothing found; there are {page.total_lines} lines]"
+    offset = f", offset={page.next_offset}" if page.next_offset else ""
+    more = f"; go on with start_line={page.next_line}{offset}" if page.truncated else ""
+    place = f"\n[lines {page.start_line}-{page.end_line} of {page.total_lines}{more}]"
+    return page.text.removesuffix("\n") + place
+
+
+@as_text.register
+def _(file: models.FileEntry) -> str:
+    return f"{file.path} ({file.size_bytes:,} bytes)"
+
+
+@as_text.register
+def _(match: models.Match) -> str:
+    first = match.line - len(match.before)
+    lines = enumerate([*match.before, match.text, *match.after], start=first)
+    return "\n".join(
+        f"{match.path}:{number}{':' if number == match.line else '-'} {text}"
+        for number, text in lines
+    )
+
+
+@as_text.register
+def _(variable: models.Variable) -> str:
+    return f"{variable.name}: {variable.type}{variable.shape or ''} = {variable.preview}"
+
+
+as_text.register(models.Attachment, _attachment)
+
+
+@as_text.register
+def _(page: Page) -> str:
+    name, items = next((name, value) for name, value in page if isinstance(value, list))
+    lines = [as_text(item) for item in items] or [f"No {name}."]
+    if isinstance(page, models.MatchList) and page.skipped_binary:
+        lines.append(f"[{page.skipped_binary} binary file(s) were not searched]")
+    if page.next_cursor:
+        lines.append(f'[there are more: pass cursor="{page.next_cursor}"]')
+    return "\n".join(lines)

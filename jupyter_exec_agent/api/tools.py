@@ -1,0 +1,85 @@
+"""Tool definitions, in sets that keep a model's context small."""
+
+import json
+from typing import Any, Literal
+
+from ..operations import OPERATIONS, Call, Document, Operation
+from ..operations.arguments import Arguments
+from ..operations.table import operation
+from .schemas import flat_schema
+
+Toolset = Literal["execution", "minimal", "all"]
+_TOOLSETS = {
+    "minimal": ("execute_python", "execute_code", "execution_job_result"),
+    "execution": (
+        *("execution_env_info", "execution_session_create", "execution_session_list"),
+        *("execution_session_close", "execution_run", "execution_run_background"),
+        *("execution_job_status", "execution_job_result", "execution_job_cancel"),
+        *("execution_read_log", "execution_variables", "execution_artifact_list"),
+        *("glob_files", "search_text", "read_file", "write_file"),
+    ),
+}
+# Taken in every toolset, and listed in `all` alone.
+_RARE = {
+    "kernel_name",
+    "provider",
+    "cwd",
+    "env",
+    "limit",
+    "result_variable",
+    "idempotency_key",
+    "state",
+}
+_ESSENTIAL = ("type", "enum", "description", "additionalProperties")
+
+
+def tools_in(toolset: Toolset) -> list[Operation]:
+    if toolset == "all":
+        return [entry for entry in OPERATIONS.values() if entry.tool]
+    return [OPERATIONS[name] for name in _TOOLSETS[toolset]]
+
+
+def _schema(entry: Operation, toolset: Toolset) -> dict[str, Any]:
+    schema = flat_schema(entry.arguments)
+    schema["properties"] = {
+        name: {key: field[key] for key in _ESSENTIAL if key in field}
+        for name, field in schema["properties"].items()
+        if toolset == "all" or name not in _RARE
+    }
+    return schema
+
+
+def definitions(toolset: Toolset, style: str = "mcp") -> list[dict[str, Any]]:
+    found: list[dict[str, Any]] = []
+    for entry in tools_in(toolset):
+        named, schema = (
+            {"name": entry.name, "description": entry.description},
+            _schema(entry, toolset),
+        )
+        if style == "openai":
+            found.append({"type": "function", "function": {**named, "parameters": schema}})
+        elif style == "anthropic":
+            found.append({**named, "input_schema": schema})
+        else:
+            hints = (
+                {"readOnlyHint": True}
+                if entry.action == "read"
+                else {"destructiveHint": entry.destructive}
+            )
+            found.append({**named, "inputSchema": schema, "annotations": hints})
+    return found
+
+
+class Chosen(Arguments):
+    toolset: Toolset = "execution"
+
+
+class Listing(Chosen):
+    format: Literal["mcp", "openai", "anthropic"] = "mcp"
+
+
+@operation("GET /tools", tool=False)
+async def list_tools(call: Call, arguments: Listing) -> Document:
+    """Tool definitions for function calling, as `{"tools": [...]}`."""
+    tools = definitions(arguments.toolset, arguments.format)
+    return Document("application/json", "tools.json", iter([json.dumps({"tools": tools}).encode()]))

@@ -1,0 +1,108 @@
+"""Start JupyterLab and play a scripted client against it over HTTP. It needs no key or model."""
+
+import argparse
+import contextlib
+import importlib.util
+import json
+import secrets
+import threading
+import time
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from rich.syntax import Syntax
+
+from ..client import Client, Session
+from ..errors import InvalidArgument, NameTaken
+from . import display, launch, options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--headless", action="store_true", help="open no browser, and exit at the end"
+    )
+    parser.add_argument(
+        "--root",
+        type=Path,
+        default=Path(),
+        help="where the workspace and the notebook go (default: here)",
+    )
+    options.add_url(parser, default="start one")
+    options.add_json(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    script = json.loads((files("jupyter_exec_agent") / "demo.json").read_bytes())
+    missing = [name for name in script["requires"] if not importlib.util.find_spec(name)]
+    if missing and not arguments.url:
+        raise InvalidArgument(
+            f"The demo needs {' and '.join(missing)}.",
+            f"Install the `demo` extra, or: pip install {' '.join(missing)}",
+        )
+    say = display.console(stderr=arguments.json)
+    with contextlib.ExitStack() as stack:
+        if arguments.url:
+            client = stack.enter_context(Client(arguments.url))
+        else:
+            arguments.root.mkdir(parents=True, exist_ok=True)
+            opening = (
+                ["--no-browser"]
+                if arguments.headless
+                else ["--LabApp.default_url=/lab?agent-sessions"]
+            )
+            client = stack.enter_context(launch.own_server(arguments.root.resolve(), opening))
+        say.print(
+            f"{script['label']}: a fixed script, not a model, sends these runs to {client.url}",
+            style="bold",
+        )
+        if not arguments.headless:
+            say.print(f"Watch at {launch.watch_url(client)}&token={client.token}")
+            time.sleep(4)  # for the browser to open
+        session = _open(client, script["session"])
+        as_scripted = all(
+            _play(session, step, script["label"], arguments) for step in script["steps"]
+        )
+        notebook = Path(client.info().project_dir, session.describe().notebook_path)
+        if arguments.headless:
+            session.close()
+        print(
+            json.dumps({"notebook": str(notebook)})
+            if arguments.json
+            else f"\nNotebook: {notebook}",
+            flush=True,
+        )
+        if not arguments.headless and not arguments.url:
+            say.print("JupyterLab is still running. Press Ctrl-C to stop it.")
+            with contextlib.suppress(KeyboardInterrupt):
+                threading.Event().wait()
+    return 0 if as_scripted else 1
+
+
+def _open(client: Client, name: str) -> Session:
+    try:
+        return client.create_session(name)
+    except NameTaken:
+        return client.create_session(f"{name}-{secrets.token_hex(2)}")
+
+
+def _play(
+    session: Session, step: dict[str, Any], label: str, arguments: argparse.Namespace
+) -> bool:
+    """Whether the step went as the script expects."""
+    out = display.console()
+    if not arguments.json:
+        out.print(f"\n{step['description']}", style="bold")
+        out.print(Syntax(step["code"], "python", theme="ansi_dark", background_color="default"))
+    reply = session.run(step["code"], description=f"{label}: {step['description']}")
+    if arguments.json:
+        print(reply.model_dump_json())
+    else:
+        display.show_status(out, reply)
+        out.print(reply.stdout + reply.stderr, end="")
+        if reply.result is not None:
+            out.print(display.result_text(reply))
+        display.show_outcome(out, reply)
+    if not arguments.headless:
+        time.sleep(1.5)  # for a person to follow
+    return reply.status == ("failed" if step.get("fails") else "completed")

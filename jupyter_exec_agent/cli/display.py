@@ -1,0 +1,30 @@
+"""A run's outcome on a terminal. What code wrote stays text, and is never taken as markup."""
+
+import json
+
+from rich.console import Console
+
+from .. import models
+
+_COLOURS = {"completed": "green", "failed": "red", "timeout": "yellow", "cancelled": "yellow"}
+
+
+def console(stderr: bool = False) -> Console:
+    return Console(stderr=stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def show_outcome(out: Console, run: models.Run) -> None:
+    if run.error:
+        out.print(run.error.as_text(), style="red")
+    for attachment in run.attachments:
+        out.print(f"{attachment.path} ({attachment.summary})", style="cyan")
+    for notice in run.notices:
+        out.print(f"{notice.code}: {notice.message}", style="yellow")
+
+
+def show_status(out: Console, run: models.Run) -> None:
+    out.print(f"{run.status} in {(run.duration_ms or 0) / 1000:.2f} s", style=_COLOURS[run.status])
+
+
+def result_text(run: models.Run) -> str:
+    return run.result if isinstance(run.result, str) else json.dumps(run.result, ensure_ascii=False)

@@ -1,0 +1,84 @@
+"""Starts a JupyterLab of our own on loopback, for the length of a command."""
+
+import contextlib
+import json
+import os
+import secrets
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from jupyter_core.paths import jupyter_runtime_dir
+
+from ..client import Client
+from ..errors import ServerUnreachable
+
+_START_SECS = 120
+# The server shuts down cleanly when its stdin closes, and so however this process ends.
+_LAB = """
+import os, signal, sys, threading
+from jupyterlab.labapp import main
+
+def follow_parent():
+    os.read(0, 1)
+    os.kill(os.getpid(), signal.SIGTERM)
+
+threading.Thread(target=follow_parent, daemon=True).start()
+sys.exit(main())
+"""
+
+
+@contextlib.contextmanager
+def own_server(root: Path, options: Sequence[str] = ("--no-browser",)) -> Iterator[Client]:
+    # In the environment, because any process can read a command line.
+    token = secrets.token_hex(24)
+    command = [sys.executable, "-P", "-c", _LAB, "--ip=127.0.0.1", "--port=0", *options]
+    command += [f"--ServerApp.root_dir={root}"]
+    command += ["--allow-root"] * (os.geteuid() == 0)
+    with tempfile.TemporaryFile() as log:
+        process = subprocess.Popen(
+            command,
+            env={**os.environ, "JUPYTER_TOKEN": token},
+            stdin=subprocess.PIPE,
+            stdout=log,
+            stderr=log,
+            start_new_session=True,  # Ctrl-C is ours to handle
+        )
+        try:
+            client = _connect(process)
+            if client is None:
+                log.seek(0)
+                raise ServerUnreachable(
+                    f"JupyterLab did not start:\n{log.read()[-1500:].decode(errors='replace')}",
+                    "Run `jupyter exec-agent doctor`.",
+                )
+            with client:
+                yield client
+        finally:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.communicate(timeout=30)
+            process.kill()
+
+
+def _connect(process: subprocess.Popen[bytes]) -> Client | None:
+    deadline = time.monotonic() + _START_SECS
+    while process.poll() is None and time.monotonic() < deadline:
+        time.sleep(0.1)
+        try:
+            server = json.loads(
+                Path(jupyter_runtime_dir(), f"jpserver-{process.pid}.json").read_bytes()
+            )
+            socket.create_connection(("127.0.0.1", server["port"]), 5).close()
+        except (OSError, ValueError):
+            continue
+        return Client(server["url"], server["token"])
+    return None
+
+
+def watch_url(client: Client) -> str:
+    """Without the token."""
+    return f"{client.url}lab?agent-sessions"

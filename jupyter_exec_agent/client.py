@@ -1,0 +1,265 @@
+"""A typed client. Refusals are raised as the exceptions of `jupyter_exec_agent.errors`."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Literal, Self, TypedDict, Unpack
+from urllib.parse import parse_qs, quote, urlsplit
+
+import httpx
+import psutil
+from jupyter_core.paths import jupyter_runtime_dir
+
+from . import models
+from .errors import ExecAgentError, ServerUnreachable
+
+__all__ = ["Client", "RunOptions", "Session"]
+
+_WAIT_SECS = 30
+
+
+class RunOptions(TypedDict, total=False):
+    description: str | None
+    timeout_secs: float | None
+    profile: str | None
+    language: str | None
+    cwd: str | None
+    max_output_bytes: int | None
+    result_variable: str | None
+    idempotency_key: str | None
+
+
+class Client:
+    """A connection to one Jupyter server.
+
+    Without `url`, it finds this user's running server, and prefers the one that serves the
+    current folder. The token defaults to the one in `url`, and then to `JUPYTER_TOKEN`.
+    """
+
+    def __init__(self, url: str | None = None, token: str | None = None) -> None:
+        if url is None:
+            url, found_token = _find_server()
+            token = token or found_token
+        parts = urlsplit(url)
+        # People paste the address that Jupyter prints.
+        path = parts.path.rstrip("/").removesuffix("/lab").removesuffix("/tree")
+        self.url = f"{parts.scheme}://{parts.netloc}{path}/"
+        self.token = (
+            token or parse_qs(parts.query).get("token", [os.environ.get("JUPYTER_TOKEN", "")])[0]
+        )
+        if parts.scheme not in ("http", "https") or not parts.hostname:
+            raise ServerUnreachable(
+                f"{url!r} is not a server's address.", "Give one such as http://localhost:8888."
+            )
+        self._http = httpx.Client(
+            base_url=f"{self.url}exec-agent/v1",
+            headers={"Authorization": f"token {self.token}"} if self.token else {},
+            timeout=httpx.Timeout(600, connect=10),
+            # A proxy cannot reach this machine, and should not see the token.
+            trust_env=parts.hostname not in ("localhost", "127.0.0.1", "::1"),
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._http.close()
+
+    def info(self) -> models.Info:
+        return models.Info(**self.call_tool("execution_env_info"))
+
+    def briefing(self) -> str:
+        return self._request("GET", "/briefing").text
+
+    def tools(
+        self, format: Literal["mcp", "openai", "anthropic"] = "mcp", toolset: str = "execution"
+    ) -> list[dict[str, Any]]:
+        """Definitions to give to a model. Pass its calls to `call_tool`."""
+        return list(
+            self._request("GET", "/tools", params={"format": format, "toolset": toolset}).json()[
+                "tools"
+            ]
+        )
+
+    def call_tool(self, name: str, arguments: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        body = json.dumps(dict(arguments or {}))
+        return dict(self._request("POST", f"/tools/{quote(name, safe='')}", content=body).json())
+
+    def create_session(
+        self,
+        name: str | None = None,
+        *,
+        language: str | None = None,
+        kernel_name: str | None = None,
+        provider: str | None = None,
+        cwd: str | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> "Session":
+        """A new session. As a context manager, it is closed at the end of the block."""
+        arguments = {
+            "name": name,
+            "language": language,
+            "kernel_name": kernel_name,
+            "provider": provider,
+            "cwd": cwd,
+            "env": env and dict(env),
+        }
+        return Session(self, self.call_tool("execution_session_create", arguments)["session_id"])
+
+    def session(self, id_or_name: str) -> "Session":
+        """A session that exists."""
+        return Session(self, Session(self, id_or_name).describe().session_id)
+
+    def sessions(self, state: str | None = None) -> Iterator[models.Session]:
+        for found in self._pages("execution_session_list", "sessions", state=state):
+            yield models.Session(**found)
+
+    def result(self, run_id: str, wait_secs: float | None = None) -> models.Run:
+        """A run, once it has ended or `wait_secs` have passed."""
+        while True:
+            secs = _WAIT_SECS if wait_secs is None else min(wait_secs, _WAIT_SECS)
+            run = models.Run(
+                **self.call_tool("execution_job_result", {"job_id": run_id, "wait_secs": secs})
+            )
+            wait_secs = None if wait_secs is None else wait_secs - secs
+            if run.terminal or wait_secs == 0:
+                return run
+
+    def cancel(self, run_id: str) -> models.Run:
+        return models.Run(**self.call_tool("execution_job_cancel", {"job_id": run_id}))
+
+    def log(
+        self,
+        run_id: str,
+        stream: models.Stream = "stdout",
+        *,
+        start_line: int = 1,
+        end_line: int | None = None,
+        offset: int = 0,
+        pattern: str | None = None,
+    ) -> models.LogPage:
+        arguments = {
+            "run_id": run_id,
+            "stream": stream,
+            "start_line": start_line,
+            "end_line": end_line,
+            "offset": offset,
+            "pattern": pattern,
+        }
+        return models.LogPage(**self.call_tool("execution_read_log", arguments))
+
+    def read_file(self, path: str) -> bytes:
+        return self._request("GET", f"/files/{quote(path, safe='')}").content
+
+    def write_file(self, path: str, content: bytes | str) -> models.FileEntry:
+        return models.FileEntry(
+            **self._request("PUT", f"/files/{quote(path, safe='')}", content=content).json()
+        )
+
+    def _pages(self, tool: str, plural: str, **arguments: Any) -> Iterator[dict[str, Any]]:
+        page: dict[str, Any] = {"next_cursor": None}
+        while True:
+            page = self.call_tool(tool, {**arguments, "cursor": page["next_cursor"]})
+            yield from page[plural]
+            if page["next_cursor"] is None:
+                return
+
+    def _request(
+        self,
+        method: str,
+        path: str,
+        *,
+        params: Mapping[str, str] | None = None,
+        content: bytes | str | None = None,
+    ) -> httpx.Response:
+        try:
+            response = self._http.request(method, path, params=params, content=content)
+        except httpx.TransportError as error:
+            raise ServerUnreachable(
+                f"{self.url} did not answer: {error}.", "Check that the server is running there."
+            ) from error
+        if response.is_success:
+            return response
+        try:
+            refusal = models.Refusal.model_validate_json(response.content)
+        except ValueError:
+            raise ServerUnreachable(
+                f"{self.url} answered {response.status_code}, and not as jupyter-exec-agent does.",
+                "Check the address, and run `jupyter exec-agent doctor` on the server.",
+            ) from None
+        kinds = {kind.code: kind for kind in ExecAgentError.__subclasses__()}
+        raise kinds.get(refusal.code, ExecAgentError)(refusal.message, refusal.hint)
+
+
+class Session:
+    """Get one from `Client.create_session` or `Client.session`."""
+
+    def __init__(self, client: Client, session_id: str) -> None:
+        self.id = session_id
+        self._client, self._path = client, f"/sessions/{quote(session_id, safe='')}"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def describe(self) -> models.Session:
+        return models.Session(**self._client._request("GET", self._path).json())
+
+    def run(self, code: str, **options: Unpack[RunOptions]) -> models.Run:
+        """Run code to its end, however long that takes. Code that fails raises nothing."""
+        run = models.Run(**self._call("execution_run", code=code, wait_secs=_WAIT_SECS, **options))
+        return run if run.terminal else self._client.result(run.run_id)
+
+    def start(self, code: str, **options: Unpack[RunOptions]) -> models.Run:
+        """Start a job. `Client.result` waits for it."""
+        return models.Run(**self._call("execution_run_background", code=code, **options))
+
+    def runs(self) -> Iterator[models.Status]:
+        for found in self._client._pages("execution_run_list", "runs", session_id=self.id):
+            yield models.Status(**found)
+
+    def variables(self) -> Iterator[models.Variable]:
+        for found in self._client._pages("execution_variables", "variables", session_id=self.id):
+            yield models.Variable(**found)
+
+    def export(
+        self,
+        view: Literal["audit", "clean"] = "audit",
+        format: Literal["ipynb", "html", "py", "zip"] = "ipynb",
+    ) -> bytes:
+        return self._client._request(
+            "GET", f"{self._path}/notebook", params={"view": view, "format": format}
+        ).content
+
+    def close(self) -> models.Session:
+        return models.Session(**self._call("execution_session_close"))
+
+    def _call(self, tool: str, **arguments: Any) -> dict[str, Any]:
+        return self._client.call_tool(tool, {"session_id": self.id, **arguments})
+
+
+def _find_server() -> tuple[str, str]:
+    found = []
+    for file in Path(jupyter_runtime_dir()).glob("jpserver-*.json"):
+        try:
+            server, written = json.loads(file.read_text("utf-8")), file.stat().st_mtime
+            # A crash leaves the file behind, and another process may get the id.
+            process = psutil.Process(server["pid"])
+            if process.create_time() > written + 5 or process.status() == psutil.STATUS_ZOMBIE:
+                continue
+            root = Path(server["root_dir"]).resolve()
+            closeness = len(root.parts) if Path.cwd().is_relative_to(root) else 0
+            found.append((closeness, written, server["url"], server["token"]))
+        except (OSError, ValueError, KeyError, psutil.Error):
+            continue
+    if not found:
+        raise ServerUnreachable(
+            "No Jupyter server is running.", "Start one with `jupyter lab`, or give its URL."
+        )
+    return max(found)[2:]

@@ -35,6 +35,7 @@ from .sessions import (
     Variable,
     VariableList,
 )
+from .toolbox import Mail, MailList, ToolCall, ToolCallList, ToolUse
 
 __all__ = [
     "Actor",
@@ -49,6 +50,8 @@ __all__ = [
     "Isolation",
     "JobList",
     "LogPage",
+    "Mail",
+    "MailList",
     "Match",
     "MatchList",
     "Notice",
@@ -70,6 +73,9 @@ __all__ = [
     "Status",
     "Stream",
     "SummarySection",
+    "ToolCall",
+    "ToolCallList",
+    "ToolUse",
     "Truncation",
     "Usage",
     "Variable",

@@ -29,10 +29,17 @@ export const sidebarPlugin: JupyterFrontEndPlugin<void> = {
     shell.add(sidebar, 'left', { rank: 250, type: 'Agent Sessions' });
     restorer?.add(sidebar, 'exec-agent-sidebar');
 
+    const reveal = () => void restored.then(() => shell.activateById(sidebar.id));
+    if (revealRequested) {
+      reveal();
+    }
     settingRegistry?.load(sidebarPlugin.id).then(settings => {
       const apply = () => (sidebar.runsPerPage = settings.composite.runsPerPage as number);
       apply();
       settings.changed.connect(apply);
+      if (settings.composite.showOnStart) {
+        reveal();
+      }
     }, console.error);
 
     commands.addCommand(CommandIDs.showSidebar, {
@@ -62,9 +69,6 @@ export const sidebarPlugin: JupyterFrontEndPlugin<void> = {
 
     for (const command of [CommandIDs.showSidebar, CommandIDs.playDemo]) {
       palette?.addItem({ command, category: trans.__('Agent Sessions') });
-    }
-    if (revealRequested) {
-      void restored.then(() => commands.execute(CommandIDs.showSidebar));
     }
   }
 };

@@ -9,6 +9,7 @@ from ..errors import ExecAgentError
 from ..kernels.kernel import Kernel
 from ..kernels.link import Message
 from ..kernels.starter import Recipe
+from ..record import environment
 from ..record.records import SessionRecord
 from .host import Host
 
@@ -19,13 +20,16 @@ class Berth:
         host: Host,
         record: SessionRecord,
         env: dict[str, str],
+        is_new: bool,
         on_message: Callable[[Message], None],
         on_change: Callable[[], None],
     ) -> None:
         self.kernel: Kernel | None = None
         self.used = False
         """Whether the kernel has run anything."""
-        self.last_ending = "the server was restarted"
+        self.last_ending = None if is_new else "the server was restarted"
+        """Why the kernel before this one is gone."""
+        self._workspace: int | None = None
         self._host, self._record, self._env = host, record, env
         self._on_message, self._on_change = on_message, on_change
         self._arriving: asyncio.Task[Kernel] | None = None
@@ -47,10 +51,21 @@ class Berth:
             self._arriving.add_done_callback(self._arrived)
         return self._arriving
 
+    async def inspect(self) -> None:
+        """Before a run: a kernel that is past use is replaced, and the run does not fail on it."""
+        kernel = self.ready
+        if kernel and kernel.has_exited:
+            await asyncio.wait([kernel.ended], timeout=1)
+        elif kernel:
+            current = self._host.starter.workspace_generation()
+            # Confinement grants a folder, and not the one that later takes its name.
+            if current != self._workspace and self._record.isolation.backend != "none":
+                self.release("the workspace was deleted or replaced")
+
     def release(self, reason: str) -> None:
         """Let the kernel go. `closed` waits until it has."""
         kernel, self.kernel = self.kernel, None
-        if self._arriving and not self._arriving.done():
+        if self._arriving and not self._arriving.cancelling():  # a second would end its clean-up
             self._arriving.cancel()
         if kernel:
             self.last_ending = reason
@@ -58,9 +73,8 @@ class Berth:
         self._on_change()
 
     async def closed(self) -> None:
-        await asyncio.gather(
-            *self._keepers, *filter(None, [self._arriving]), return_exceptions=True
-        )
+        if tasks := [*self._keepers, *filter(None, [self._arriving])]:
+            await asyncio.wait(tasks)
 
     async def _arrive(self, old: Kernel | None) -> Kernel:
         host, record = self._host, self._record
@@ -68,8 +82,8 @@ class Berth:
         if old:
             self.last_ending = f"the last one {(await asyncio.shield(old.ended)).cause}"
             restarted = await old.successor()
-            self.kernel = None
         recipe = await self._recipe()
+        self.kernel = None  # until here, `release` could clear away a restarted one
         if restarted:
             kernel = await host.starter.attach(restarted, recipe)
         elif (
@@ -81,10 +95,24 @@ class Berth:
             kernel = await host.pool.take(recipe)
         else:
             kernel = await host.starter.start(recipe)
-        record.isolation = host.starter.isolation(recipe)
+        try:
+            await host.on_kernel(record.session_id, kernel)
+        except BaseException:
+            await kernel.kill()
+            raise
+        record.isolation, self._workspace = host.starter.isolation(recipe), recipe.workspace
         self.kernel, self.used, kernel.on_message = kernel, False, self._on_message
         self._own(self._keep(kernel))
+        if not record.environment:  # this task starts, and asks, before any run is sent
+            self._own(self._describe(kernel))
         return kernel
+
+    async def _describe(self, kernel: Kernel) -> None:
+        host, record = self._host, self._record
+        with contextlib.suppress(ExecAgentError):
+            record.environment = await environment.describe(host.places, kernel.info, kernel.ask)
+            host.store.save_session(record)
+            host.notebooks.changed(record.session_id)
 
     async def _recipe(self) -> Recipe:
         cwd = self._host.workspace.resolve(self._record.cwd)

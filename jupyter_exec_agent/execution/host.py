@@ -1,10 +1,11 @@
 """What all sessions of one server share."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from ..errors import StorageUnavailable
+from ..kernels.kernel import Kernel
 from ..kernels.pool import Pool
 from ..kernels.starter import Starter
 from ..record.notebooks import Notebooks
@@ -14,6 +15,10 @@ from ..sandbox.workspace import Workspace
 from ..settings import ExecAgentSettings, Places
 from .attachments import RunFiles
 from .capture import Capture
+
+
+async def _nothing(session_id: str, kernel: Kernel) -> None:
+    pass
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,8 @@ class Host:
     log: logging.Logger
     announce: Callable[[str, str | None, bool], None]
     """Takes a session's id, the id of a run that changed, and whether that is a job's status."""
+    on_kernel: Callable[[str, Kernel], Awaitable[None]] = _nothing
+    """Takes a session's id and each kernel that it gets, before any run is sent there."""
     unsaved: dict[str, RunRecord] = field(default_factory=dict)
     """Records that the store would not take. They are tried again."""
 
@@ -46,6 +53,11 @@ class Host:
         self.unsaved.pop(record.run_id, None)
         self.changed(record, new_status)
         return True
+
+    def save_again(self) -> None:
+        for record in list(self.unsaved.values()):
+            if self.save(record):
+                self.changed(record, new_status=True)
 
     def changed(self, record: RunRecord, new_status: bool) -> None:
         self.notebooks.changed(record.session_id, record.run_id)

@@ -25,6 +25,7 @@ class Router:
         self._with_widgets: Capture | None = None
         self._unsaved: dict[str, Capture] = {}
         self._saver: asyncio.Task[None] | None = None
+        self._saving = asyncio.Lock()
         self._late: dict[str, str] = {}
 
     def follow(self, message_id: str, capture: Capture) -> None:
@@ -83,7 +84,7 @@ class Router:
     def _capture(self, run_id: str) -> Capture | None:
         capture = self._captures.get(run_id) or self._unsaved.get(run_id)
         if capture is None:
-            record = self._host.store.run(run_id)
+            record = self._host.unsaved.get(run_id) or self._host.store.run(run_id)
             if record is None or record.session_id != self._session_id:
                 return None
             capture = self._host.capture(record)
@@ -101,18 +102,27 @@ class Router:
         if self._saver is None or self._saver.done():
             self._saver = asyncio.create_task(self._save())
 
-    def saved(self, capture: Capture) -> None:
-        """The caller is about to save it."""
-        self._unsaved.pop(capture.record.run_id, None)
+    async def settle(self, ending: Capture) -> None:
+        """Before a run is acknowledged, save what it did to others. Its owner saves its own."""
+        self.refresh(ending)
+        self._unsaved.pop(ending.record.run_id, None)
+        await self._save_all()
 
     async def _save(self) -> None:
         while self._unsaved:
             await asyncio.sleep(_SAVE_SECS)
+            await self._save_all()
+
+    async def _save_all(self) -> None:
+        async with self._saving:
             for run_id in list(self._unsaved):
                 if capture := self._unsaved.pop(run_id, None):
-                    self.refresh(capture)
-                    await capture.save()
-                    self._host.save(capture.record)
+                    try:
+                        self.refresh(capture)
+                        await capture.save()
+                        self._host.save(capture.record)
+                    except Exception:  # the other runs' output is still to be saved
+                        self._host.log.exception("Could not save the output of %s", run_id)
 
 
 def _remember(memory: dict[str, Any], key: str, value: Any) -> None:

@@ -1,15 +1,13 @@
-"""A run that has not ended: what was asked, what the kernel has said, and how that is judged."""
+"""A run that has not ended: what was asked, and what the kernel has said of it so far."""
 
 import asyncio
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..inkernel import KEY
-from ..kernels.kernel import Ending
+from ..kernels.kernel import Kernel
 from ..kernels.link import Message
-from ..models import RunError, RunStatus
-from ..outputs.bounds import one_line, shorten
-from ..outputs.terminal import fold
+from ..models import RunStatus
 from ..record.records import RunRecord
 from .capture import Capture
 
@@ -35,11 +33,13 @@ class Stop(NamedTuple):
     status: RunStatus
     error_type: str
     message: str
+    takes_kernel: bool = False
+    """Whether the kernel goes too, once the run has stopped."""
 
 
 CANCELLED = Stop("cancelled", "Cancelled", "The run was cancelled.")
-CLOSED = Stop("cancelled", "Cancelled", "The session was closed.")
-SHUTDOWN = Stop("cancelled", "ServerShutdown", "The Jupyter server was shut down.")
+CLOSED = Stop("cancelled", "Cancelled", "The session was closed.", True)
+SHUTDOWN = Stop("cancelled", "ServerShutdown", "The Jupyter server was shut down.", True)
 
 
 @dataclass(eq=False)
@@ -48,10 +48,12 @@ class LiveRun:
     capture: Capture
     timeout_secs: float
     stop: Stop | None = None
-    sent: bool = False
+    kernel: Kernel | None = None
+    """The kernel that has the code."""
     begun: bool = False
     """The kernel has announced the code."""
     interrupted: bool = False
+    killed: bool = False
     idle: bool = False
     reply: Message | None = None
     shown_error: dict[str, Any] | None = None
@@ -59,7 +61,7 @@ class LiveRun:
     overtaken: bool = False
     """A later request has its reply, so this one's will not come."""
     progress: asyncio.Event = field(default_factory=asyncio.Event)
-    """Set when one of the above changes."""
+    """Set when there is something to act on."""
     done: asyncio.Event = field(default_factory=asyncio.Event)
 
     @property
@@ -67,14 +69,29 @@ class LiveRun:
         return self.capture.record
 
     @property
+    def answered(self) -> bool:
+        """The kernel has said all that it will. A person's reply goes to their own client."""
+        return self.idle and (bool(self.reply) or self.overtaken or self.record.actor == "human")
+
+    @property
+    def skipped(self) -> bool:
+        """The kernel drops the requests that wait behind a person's cell if that cell fails."""
+        return bool(self.reply and self.reply.content.get("status") == "aborted" and not self.begun)
+
+    @property
+    def is_over_limit(self) -> bool:
+        return self.stop is not None and self.stop.status == "failed"
+
+    @property
     def report(self) -> dict[str, Any]:
         """What our code in the kernel says of the run."""
-        return (self.reply.metadata.get(KEY) if self.reply else None) or {}
+        return (self.reply.metadata.get(KEY) if self.reply and not self.skipped else None) or {}
 
     def ask_to_stop(self, stop: Stop) -> None:
         """The first reason stands."""
-        self.stop = self.stop or stop
-        self.progress.set()
+        if self.stop is None:
+            self.stop = stop
+            self.progress.set()
 
     async def wait(self, secs: float | None) -> bool:
         """Whether the run has ended by then."""
@@ -84,46 +101,22 @@ class LiveRun:
         except TimeoutError:
             return self.done.is_set()
 
-    def judge(self, ending: Ending | None) -> tuple[RunStatus, RunError | None, int]:
-        """The status, error and exit code. `ending` is the kernel's, if it did not survive."""
-        error = self._error()
-        if self.stop and (self.interrupted or not self.begun or (ending and not self.reply)):
-            if not self.sent:
-                outcome = "The code did not run."
-            elif ending:
-                outcome = (
-                    "It did not stop when interrupted, so it was killed. The variables are lost."
-                )
-            else:
-                outcome = "It was interrupted and has stopped. The variables are kept."
-            message = f"{self.stop.message} {outcome}"
-            where = error.traceback if error else ""
-            return (
-                self.stop.status,
-                RunError(type=self.stop.error_type, message=message, traceback=where),
-                1,
-            )
-        if ending:
-            message = f"The kernel {ending.cause}. The variables are lost."
-            return "failed", RunError(type="KernelDied", message=message), ending.exit_code or 1
-        if error:
-            return "failed", error, self.report.get("exit_code", 1)
-        return "completed", None, 0
+    def hear(self, message: Message) -> None:
+        """Take a message about this run, other than its output."""
+        if message.kind == "execute_input":
+            self.begun, count = True, message.content.get("execution_count")
+            self.record.execution_count = count if isinstance(count, int) else None
+        elif message.kind == "execute_reply":
+            self.reply = message
+            for payload in message.content.get("payload") or []:
+                if payload.get("source") == "page":  # what `len?` shows
+                    self.capture.write("stdout", str(payload["data"].get("text/plain", "")) + "\n")
+        self.idle |= message.says_idle
+        if self.stop or self.idle:
+            self.progress.set()
 
-    def _error(self) -> RunError | None:
-        if self.report:
-            return RunError(**self.report["error"]) if "error" in self.report else None
-        if self.reply is None and self.record.actor == "agent":
-            return RunError(
-                type="NoReply", message="The kernel finished without saying how the code ended."
-            )
-        if self.reply and self.reply.content.get("status") == "ok":
-            return None
-        said = {**(self.reply.content if self.reply else {}), **(self.shown_error or {})}
-        if not said:
-            return None
-        return RunError(
-            type=one_line(str(said.get("ename", "Aborted")), 100),
-            message=shorten(fold(str(said.get("evalue", ""))).strip(), 500),
-            traceback=shorten(fold("\n".join(map(str, said.get("traceback") or []))), 1100),
-        )
+    def hear_nudge(self, message: Message) -> None:
+        """Each channel keeps its order, so a later request's message stands in for a lost one."""
+        self.overtaken |= message.channel == "shell" and self.idle
+        self.idle |= message.says_idle and self.reply is not None
+        self.progress.set()

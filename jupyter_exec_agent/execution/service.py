@@ -70,7 +70,8 @@ class Service:
         if not self.settings.enabled:
             raise ExecutionDisabled(
                 "Running code is turned off on this server.",
-                "Its owner turns it on with `c.ExecAgentApp.enabled = True` in jupyter_server_config.py, or `--ExecAgentApp.enabled=True`, and a restart.",
+                "Its owner turns it on with `c.ExecAgentApp.enabled = True` in "
+                "jupyter_server_config.py, or `--ExecAgentApp.enabled=True`, and a restart.",
             )
 
     async def sessions(self) -> Sessions:

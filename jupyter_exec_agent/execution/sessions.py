@@ -1,27 +1,27 @@
-"""All sessions of one server: opening, finding, closing, and recovering after a crash."""
+"""All sessions of one server: opening, finding, closing and deleting them."""
 
 import asyncio
-import contextlib
 import re
 import secrets
-import time
-from datetime import UTC, datetime
 
-from ..errors import InvalidArgument, NameTaken, NotFound, SessionBusy, TooLarge, TooManySessions
-from ..models import RunError, SessionState
+from ..errors import (
+    ExecutionDisabled,
+    InvalidArgument,
+    NameTaken,
+    NotFound,
+    SessionBusy,
+    TooManySessions,
+)
+from ..models import SessionState
 from ..models.base import now
-from ..record.logs import Transcript
-from ..record.records import LogTotals, RunRecord, SessionRecord
+from ..record.records import RunRecord, SessionRecord
 from ..record.store import SessionRow
-from ..sandbox import denials
 from ..sandbox.folder import Folder
 from ..sandbox.workspace import artifact_dir
+from . import admission, janitor, recovery
 from .host import Host
-from .limits import Meter
 from .run import CLOSED, SHUTDOWN, LiveRun, Request
 from .session import Session
-
-_POOL_IDLE_SECS = 600
 
 
 class Sessions:
@@ -29,8 +29,8 @@ class Sessions:
         self.host = host
         self.live: dict[str, Session] = {}
         """Those that were used since the server started, and are not closed."""
-        self._used_at = time.monotonic()
         self._janitor: asyncio.Task[None] | None = None
+        self._stopping = False
 
     @property
     def working(self) -> bool:
@@ -38,18 +38,20 @@ class Sessions:
 
     async def start(self) -> None:
         host = self.host
-        await asyncio.to_thread(self._recover)
+        await asyncio.to_thread(recovery.recover, host)
         for session_id in host.store.stale_notebooks():
             host.notebooks.changed(session_id)
-        self._janitor = asyncio.create_task(self._tidy())
+        self._janitor = asyncio.create_task(janitor.make_rounds(host, self.live))
 
     async def stop(self) -> None:
+        self._stopping = True
         if self._janitor:
             self._janitor.cancel()
         await asyncio.gather(*(session.shut_down(SHUTDOWN) for session in list(self.live.values())))
-        await self.host.pool.drain()
+        await self.host.pool.close()
+        self.host.save_again()
         await self.host.notebooks.close()
-        self.host.starter.remove_private_folder()
+        self.host.starter.clear_away()
         self.host.store.close()
 
     def row(self, id_or_name: str) -> SessionRow:
@@ -68,9 +70,9 @@ class Sessions:
         if id_or_name in self.live:
             return self.live[id_or_name]
         row = self.row(id_or_name)
-        session = self.live.get(row.record.session_id) or Session(
-            self.host, row.record, {}, row.run_count > 0
-        )
+        if live := self.live.get(row.record.session_id):
+            return live
+        session = Session(self.host, row.record, {}, is_new=False)
         return session if row.record.closed else self.live.setdefault(session.id, session)
 
     def find_run(self, run_id: str) -> tuple[RunRecord, LiveRun | None]:
@@ -120,21 +122,18 @@ class Sessions:
             raise InvalidArgument(f"cwd: {cwd!r} is a file.", "Name a folder in the workspace.")
         isolation = host.starter.isolation(await host.starter.recipe(kernel_name, folder, env))
 
-        # From here to the insertion nothing is awaited, so no other call can take the name or slot.
-        if (
-            name
-            and (other := host.store.session(name))
-            and (not other.record.closed or other.record.name != name)
-        ):
+        # From here to the insertion nothing is awaited, so no other call takes the name or slot.
+        self._check_open()
+        other = host.store.session(name) if name else None
+        if other and (not other.record.closed or other.record.name != name):
             raise NameTaken(
                 f"Session {other.record.session_id} has the name {name!r}.",
                 "Use that session, close it, or choose another name.",
             )
         self._check_room()
-        session_id, language = (
-            f"session-{secrets.token_hex(5)}",
-            "shell" if language == "shell" else runs,
-        )
+        session_id = f"session-{secrets.token_hex(5)}"
+        language = "shell" if language == "shell" else runs
+        is_local_python = (provider, language) == ("local", "python")
         label = re.sub(r"[^\w-]+", "-", name or "").strip("-")[:40]
         record = SessionRecord(
             session_id=session_id,
@@ -145,9 +144,7 @@ class Sessions:
             isolation=isolation,
             cwd=host.workspace.relative(folder),
             env_names=sorted(env),
-            clean=clean
-            or (settings.local_python_mode, provider, language)
-            == ("subprocess", "local", "python"),
+            clean=clean or (is_local_python and settings.local_python_mode == "subprocess"),
             notebook_name="-".join(filter(None, [f"{now():%Y%m%d}", label, session_id[-10:]]))
             + ".ipynb",
             kernelspec={
@@ -157,8 +154,7 @@ class Sessions:
             },
         )
         host.store.save_session(record)
-        session = self.live[session_id] = Session(host, record, env, has_run=False)
-        self._used_at = time.monotonic()
+        session = self.live[session_id] = Session(host, record, env, is_new=True)
         arrival = session.berth.arrival()
         host.announce(session_id, None, False)
         await asyncio.wait([arrival])
@@ -170,57 +166,20 @@ class Sessions:
         return session
 
     async def submit(self, session: Session, request: Request) -> tuple[RunRecord, LiveRun | None]:
-        host, settings, language = (
-            self.host,
-            self.host.settings,
-            request.language or session.record.language,
-        )
-        if len(request.code.encode()) > settings.max_code_bytes:
-            raise TooLarge(
-                f"code: it is over max_code_bytes ({settings.max_code_bytes:,}).",
-                "Put data in a file with write_file, and read it from the code.",
-            )
-        is_python = session.record.language in ("python", "shell")
-        if language not in (("python", "shell") if is_python else (session.record.language,)):
-            raise InvalidArgument(
-                f"language: this session runs {session.record.language}, not {language}.",
-                "Create a session for that language.",
-            )
-        if not is_python and (request.cwd or request.result_variable):
-            raise InvalidArgument(
-                "cwd and result_variable need a Python or shell session.", "Leave them out."
-            )
-        if request.cwd and not host.workspace.resolve(request.cwd).is_dir():
-            raise InvalidArgument(f"cwd: there is no folder {request.cwd!r}.", "Create it first.")
-        if request.profile and request.profile not in settings.profiles:
-            raise InvalidArgument(
-                f"profile: there is no {request.profile!r}.",
-                f"Choose from: {', '.join(settings.profiles)}.",
-            )
-        if language == "shell" or (is_python and ("!" in request.code or "%%" in request.code)):
-            await asyncio.to_thread(
-                denials.check_patterns, settings.deny_patterns, request.code, language == "shell"
-            )
-
+        host, longest = self.host, self.host.settings.max_wall_secs
+        await admission.check(host, session.record, request)
+        # From here nothing is awaited, so two calls with one key cannot both get through.
+        self._check_open()
         key = request.idempotency_key
         if key and (first := host.store.run_with_key(session.id, key)):
             return self.current(first)
         if session.state == "stopped":
             self._check_room()
-        timeout_secs = (
-            settings.max_wall_secs if request.background else settings.default_run_timeout_secs
-        )
-        if request.profile:
-            timeout_secs = settings.named_profiles()[request.profile].timeout_secs
-        run = session.submit(
-            request, min(request.timeout_secs or timeout_secs, settings.max_wall_secs)
-        )
-        if (request.timeout_secs or 0) > settings.max_wall_secs:
-            run.record.notify(
-                "timeout_clamped",
-                f"The timeout was lowered to max_wall_secs ({settings.max_wall_secs:g} s).",
-            )
-        self._used_at = time.monotonic()
+        wanted = admission.timeout_wanted(host.settings, request)
+        run = session.submit(request, min(wanted, longest))
+        if wanted > longest:
+            message = f"The timeout was lowered to max_wall_secs ({longest:g} s)."
+            run.record.notify("timeout_clamped", message)
         return run.record, run
 
     async def wait_or_promote(self, run: LiveRun, wait_secs: float | None) -> None:
@@ -251,76 +210,15 @@ class Sessions:
         await asyncio.to_thread(host.store.delete_session, record.session_id)
         host.announce(record.session_id, None, False)
 
+    def _check_open(self) -> None:
+        if self._stopping:
+            raise ExecutionDisabled("The server is shutting down.", "Call again once it is back.")
+
     def _check_room(self) -> None:
         limit = self.host.settings.max_sessions
-        if (
-            sum(session.state not in ("stopped", "closed") for session in self.live.values())
-            >= limit
-        ):
+        holders = (s for s in self.live.values() if s.state not in ("stopped", "closed"))
+        if sum(1 for _ in holders) >= limit:
             raise TooManySessions(
                 f"{limit} sessions have a kernel, which is max_sessions.",
                 "Close a session that you no longer need, or reuse one.",
             )
-
-    def _recover(self) -> None:
-        """End the runs that a crash cut off. Their logs are ahead of their rows."""
-        host = self.host
-        host.starter.remove_private_folder()
-        for record in host.store.unfinished_runs():
-            files = host.capture(record).files
-            finished_at = record.started_at or record.created_at
-            for stream in ("stdout", "stderr"):
-                if (files.folder / stream).exists():
-                    totals = record.logs.setdefault(stream, LogTotals())
-                    totals.lines = sum(
-                        block.count(b"\n")
-                        for block in Transcript(
-                            files.folder, record, stream, displays=False
-                        ).blocks()
-                    )
-                    finished_at = max(
-                        finished_at,
-                        datetime.fromtimestamp((files.folder / stream).stat().st_mtime, UTC),
-                    )
-            with contextlib.suppress(OSError):
-                files.collect({})
-            outcome = (
-                "while the code ran. The variables are lost."
-                if record.started_at
-                else "before the code ran."
-            )
-            record.error = RunError(
-                type="ServerCrashed", message=f"The Jupyter server stopped abruptly {outcome}"
-            )
-            record.status, record.exit_code, record.state_lost, record.finished_at = (
-                "failed",
-                1,
-                True,
-                finished_at,
-            )
-            host.store.save_run(record)
-
-    async def _tidy(self) -> None:
-        host, settings = self.host, self.host.settings
-        while True:
-            await asyncio.sleep(1)
-            for record in list(host.unsaved.values()):
-                host.save(record)
-            for session in list(self.live.values()):
-                if session.state != "idle":
-                    continue
-                if 0 < settings.session_idle_secs < time.monotonic() - session.used_at:
-                    session.stop_kernel(
-                        f"the session was idle for {settings.session_idle_secs:g} s"
-                    )
-                elif (kernel := session.berth.ready) and kernel.process and session.berth.used:
-                    # What a run left in the background is held to the limits too.
-                    passed = await asyncio.to_thread(Meter(kernel.process, settings, None).sample)
-                    if passed and session.state == "idle":
-                        session.stop_kernel(
-                            f"the last one passed a limit between runs ({passed[1]})"
-                        )
-            if time.monotonic() - self._used_at > min(
-                _POOL_IDLE_SECS, settings.session_idle_secs or _POOL_IDLE_SECS
-            ):
-                await host.pool.drain()

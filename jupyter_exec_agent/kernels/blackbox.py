@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import weakref
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -10,14 +11,23 @@ from ..inkernel import RING_BYTES, RING_SLOT, STREAMS
 
 class BlackBox:
     def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self.console = os.open(folder / "console", os.O_RDWR | os.O_CREAT | os.O_APPEND)
-        self._ring = os.open(folder / "ring", os.O_RDWR | os.O_CREAT)
-        os.ftruncate(self._ring, RING_SLOT * len(STREAMS))
-        self._pipes = {}
-        for name in STREAMS:
-            os.mkfifo(folder / name)
-            self._pipes[name] = os.open(folder / name, os.O_RDONLY | os.O_NONBLOCK)
+        self.folder, self._pipes = folder, {}
+        with contextlib.ExitStack() as opened:
+
+            def hold(name: str, flags: int) -> int:
+                opened.callback(os.close, descriptor := os.open(folder / name, flags, 0o600))
+                return descriptor
+
+            self.console = hold("console", os.O_RDWR | os.O_CREAT | os.O_APPEND)
+            self._ring = hold("ring", os.O_RDWR | os.O_CREAT)
+            os.ftruncate(self._ring, RING_SLOT * len(STREAMS))
+            if hasattr(os, "posix_fallocate"):  # else a print on a full disk would be a SIGBUS
+                os.posix_fallocate(self._ring, 0, RING_SLOT * len(STREAMS))
+            for name in STREAMS:
+                os.mkfifo(folder / name)
+                self._pipes[name] = hold(name, os.O_RDONLY | os.O_NONBLOCK)
+            # Also for a launch that fails, or a restart that nobody joins.
+            self._release = weakref.finalize(self, opened.pop_all().close)
 
     def console_text(self) -> str:
         """The end of what the process wrote to its own standard streams."""
@@ -38,5 +48,4 @@ class BlackBox:
         return found
 
     def close(self) -> None:
-        for descriptor in (self.console, self._ring, *self._pipes.values()):
-            os.close(descriptor)
+        self._release()

@@ -18,6 +18,7 @@ from .provisioner import ConfinedProvisioner
 from .zeromq import ZmqLink
 
 _ACKNOWLEDGE_BYTES = 2**19
+_SETTLE_SECS = 30
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Kernel:
         self.info: dict[str, Any] = {}
         self.instrumented = False
         """Whether it runs our `inkernel` code."""
+        self.has_run_code = False
         self.unsent: dict[str, str] = {}
         """The text that died with it, by stream."""
         self._kernels, self._manager = kernels, kernels.get_kernel(kernel_id)
@@ -50,6 +52,7 @@ class Kernel:
         self._received: dict[str, int] = {}
         self._acknowledged = 0
         self._last_words = ""
+        self._killing: asyncio.Task[None] | None = None
         self.link: Link = ZmqLink(self._manager, self._receive)
         self._watcher = asyncio.create_task(self._watch())
 
@@ -59,7 +62,17 @@ class Kernel:
 
     @property
     def stopping(self) -> bool:
-        return self._manager.ready is not self._life or self.id not in self._kernels
+        is_replaced = self._manager.ready is not self._life or self.id not in self._kernels
+        return is_replaced or self._killing is not None
+
+    @property
+    def has_exited(self) -> bool:
+        """Known a moment before `ended`, for a local kernel."""
+        try:
+            process = self.process
+            return process is not None and process.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
 
     async def greet(self) -> None:
         """Wait until the kernel answers, and until its output reaches us."""
@@ -117,32 +130,46 @@ class Kernel:
             with contextlib.suppress(RuntimeError):  # it has just ended
                 await self._manager.interrupt_kernel()
 
-    async def kill(self, cause: str = "was stopped") -> None:
+    async def kill(self) -> None:
         """End the kernel and all its processes, and take it from the server's list."""
-        self._watcher.cancel()
-        try:
-            with contextlib.suppress(Exception):  # someone else is shutting it down too
-                if self.id in self._kernels:
-                    await self._kernels.shutdown_kernel(self.id, now=True)
-        finally:
-            self._end(Ending(cause))
+        if self._killing is None:
+            self._watcher.cancel()
+            self._killing = asyncio.create_task(self._shut_down())
+        await asyncio.shield(self._killing)  # the manager cannot resume a shutdown
 
     async def successor(self) -> str | None:
         """Once it has ended: its id if a person restarted it. Else it is cleared away."""
-        if not self.ended.result().by_person:
-            await self.kill()
-            return None
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(30):
-                while self.id in self._kernels:
-                    if self._manager.ready.done() and not self._manager.shutting_down:
-                        return self.id
-                    await asyncio.sleep(0.02)
+        if self.ended.result().by_person and await self._settled():
+            return self.id
+        await self.kill()
         return None
+
+    async def _shut_down(self) -> None:
+        try:
+            await self._settled()
+            with contextlib.suppress(Exception):  # the manager has logged it
+                if self.id in self._kernels:
+                    await self._kernels.shutdown_kernel(self.id, now=True)
+        finally:
+            self._end(Ending("was stopped"))
+
+    async def _settled(self) -> bool:
+        """Wait out someone else's restart or shutdown. True if the manager then has a kernel."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_SETTLE_SECS):
+                while self.id in self._kernels:
+                    ready = self._manager.ready
+                    if ready.done() and (ready.cancelled() or ready.exception()):
+                        break
+                    if ready.done() and not self._manager.shutting_down:
+                        return True
+                    await asyncio.sleep(0.02)
+        return False
 
     def _receive(self, message: Message) -> None:
         if message.channel == "iopub":
             self._heard.set()
+            self.has_run_code |= message.kind == "execute_input"
             self._count(message)
         reply = self._replies.get(message.parent_id)
         if reply is None:
@@ -174,13 +201,16 @@ class Kernel:
     def _end(self, ending: Ending) -> None:
         if self.ended.done():
             return
-        self.link.poll()
-        self.link.close()
-        if self.black_box:
-            self._last_words = fold(self.black_box.console_text())
-            self.unsent = self.black_box.unsent(self._received)
-            self.black_box.close()
-        self.ended.set_result(ending)
+        try:
+            self.link.poll()
+            if self.black_box:
+                self._last_words = fold(self.black_box.console_text())
+                self.unsent = self.black_box.unsent(self._received)
+        finally:
+            self.ended.set_result(ending)
+            self.link.close()
+            if self.black_box:
+                self.black_box.close()
 
 
 def _ending(code: int) -> Ending:

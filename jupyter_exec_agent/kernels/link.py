@@ -18,6 +18,10 @@ class Message:
     def parent_id(self) -> str:
         return str(self.parent.get("msg_id", ""))
 
+    @property
+    def says_idle(self) -> bool:
+        return self.kind == "status" and self.content.get("execution_state") == "idle"
+
 
 class Link(Protocol):
     """A connection that hands each message to a callback as it comes, until it is closed."""

@@ -1,13 +1,14 @@
 """Starts kernels through the server's manager, so that they show in Lab and obey its limits."""
 
 import asyncio
+import contextlib
+import json
 import os
 import secrets
-import shutil
 import sys
 import tempfile
 import uuid
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +17,13 @@ from jupyter_core.utils import ensure_async
 
 from ..errors import ExecAgentError, InvalidArgument, IsolationUnavailable, KernelUnavailable
 from ..models import Isolation
-from ..sandbox.confinement import Confinement, unconfined
+from ..sandbox.confinement import KERNELS_PREFIX, Confinement, unconfined
 from ..sandbox.policy import Policy
 from ..sandbox.workspace import SUPPORT
 from ..settings import ExecAgentSettings, Places
 from . import bootstrap
 from .kernel import Kernel
-from .provisioner import ConfinedProvisioner, Launch
+from .provisioner import ConfinedProvisioner, Launch, remove_folder
 
 _START_SECS = 120
 
@@ -35,7 +36,9 @@ class Recipe:
     cwd: Path
     policy: Policy | None
     """None for a kernelspec with a provisioner of its own, which we cannot confine."""
-    env: dict[str, str] = field(default_factory=dict)
+    env: dict[str, str]
+    workspace: int
+    """Its generation."""
 
 
 class Starter:
@@ -43,9 +46,11 @@ class Starter:
         self, kernels: Any, settings: ExecAgentSettings, places: Places, confinement: Confinement
     ) -> None:
         self._kernels, self._settings, self._places = kernels, settings, places
-        self._confinement = confinement
+        self.confinement = confinement
         self._launches: dict[str, Launch] = {}
         self._folder: Path | None = None
+        self._workspace: int | None = None
+        self._generation = 0
         # The manager has no argument for a provisioner, but its factory is ours to wrap.
         self._make_manager = kernels.kernel_manager_factory
         kernels.kernel_manager_factory = self._manager_with_provisioner
@@ -74,49 +79,64 @@ class Starter:
         )
         raise InvalidArgument(f"{problem}.", f"Installed kernels: {installed}.")
 
-    async def recipe(self, kernel_name: str, cwd: Path, env: dict[str, str]) -> Recipe:
-        return await asyncio.to_thread(self._recipe, kernel_name, cwd, env)
+    def workspace_generation(self) -> int:
+        """Makes the workspace if it is missing. The number changes when it is another folder."""
+        path, held = self._places.workspace, self._workspace
+        with contextlib.suppress(FileNotFoundError):
+            if held is not None and os.path.samestat(os.fstat(held), path.stat()):
+                return self._generation
+        path.mkdir(parents=True, exist_ok=True)
+        # Held open, or a new folder could get the same inode number.
+        self._workspace = os.open(path, os.O_RDONLY)
+        if held is not None:
+            os.close(held)
+        self._generation += 1
+        return self._generation
 
-    def _recipe(self, kernel_name: str, cwd: Path, env: dict[str, str]) -> Recipe:
+    async def recipe(self, kernel_name: str, cwd: Path, env: dict[str, str]) -> Recipe:
+        workspace = self.workspace_generation()
+        policy = await asyncio.to_thread(self._policy, kernel_name)
+        return Recipe(kernel_name, cwd, policy, env, workspace)
+
+    def _policy(self, kernel_name: str) -> Policy | None:
         try:
             spec = self._kernels.kernel_spec_manager.get_kernel_spec(kernel_name)
         except NoSuchKernel:
             raise KernelUnavailable(
                 f"The kernel {kernel_name!r} is not installed.", "Open a new session."
             ) from None
-        for folder in (self._places.workspace, self._places.notebooks):
-            folder.mkdir(parents=True, exist_ok=True)
+        if not spec.argv:
+            raise KernelUnavailable(
+                f"The kernelspec {kernel_name!r} has no argv.", "Choose another kernel_name."
+            )
+        self._places.notebooks.mkdir(parents=True, exist_ok=True)
         provisioner = spec.metadata.get("kernel_provisioner", {}).get("provisioner_name")
         if provisioner not in (None, "local-provisioner"):
             if self._settings.isolation not in ("auto", "none"):
                 raise IsolationUnavailable(
-                    f"The kernel {kernel_name!r} has a provisioner of its own, and cannot be confined.",
+                    f"The kernel {kernel_name!r} has a provisioner of its own, "
+                    "and cannot be confined.",
                     "Choose another kernel, or ask the owner to set isolation to auto.",
                 )
-            return Recipe(kernel_name, cwd, None, env)
-        self._confinement.check()
+            return None
+        self.confinement.check()
         program = sys.executable if spec.argv[0] in ("python", "python3") else spec.argv[0]
-        return Recipe(kernel_name, cwd, self._confinement.policy(program, spec.resource_dir), env)
+        return self.confinement.policy(program, spec.resource_dir)
 
     def isolation(self, recipe: Recipe) -> Isolation:
         if recipe.policy is None:
             return unconfined("its kernelspec has a provisioner of its own")
-        return self._confinement.isolation
+        return self.confinement.isolation
 
     async def start(self, recipe: Recipe) -> Kernel:
         kernel_id = str(uuid.uuid4())
-        if recipe.policy:
-            private = self._private_folder() / secrets.token_hex(6)
-            self._launches[kernel_id] = Launch(
-                self._confinement, recipe.policy, private, recipe.cwd, recipe.env
-            )
         starting = asyncio.ensure_future(self._launch(kernel_id, recipe))
         try:
             await asyncio.shield(starting)
         except asyncio.CancelledError:  # a launch cannot be stopped halfway
             await asyncio.wait([starting])
             if not starting.exception():
-                await self._kernels.shutdown_kernel(kernel_id, now=True)
+                await Kernel(self._kernels, kernel_id).kill()
             raise
         except ExecAgentError:
             raise
@@ -125,15 +145,27 @@ class Starter:
                 f"The kernel {recipe.kernel_name!r} could not be started: {error}",
                 "Check that the kernel starts in a notebook, or choose another kernel_name.",
             ) from error
-        finally:
-            self._launches.pop(kernel_id, None)
         return await self.attach(kernel_id, recipe)
 
     async def _launch(self, kernel_id: str, recipe: Recipe) -> None:
-        await self._kernels.start_kernel(
-            kernel_id=kernel_id, kernel_name=recipe.kernel_name, cwd=str(recipe.cwd)
-        )
-        await self._kernels.get_kernel(kernel_id).ready
+        private = self._private_folder() / secrets.token_hex(6)
+        if recipe.policy:
+            self._launches[kernel_id] = Launch(
+                self.confinement, recipe.policy, private, recipe.cwd, recipe.env
+            )
+        try:
+            await self._kernels.start_kernel(
+                kernel_id=kernel_id, kernel_name=recipe.kernel_name, cwd=str(recipe.cwd)
+            )
+            await self._kernels.get_kernel(kernel_id).ready
+        except Exception:
+            # The manager keeps a failed start on its list, and its own shutdown then trips on it.
+            self._kernels._pending_kernels.pop(kernel_id, None)
+            self._kernels.remove_kernel(kernel_id)
+            remove_folder(private)
+            raise
+        finally:
+            self._launches.pop(kernel_id, None)
 
     async def attach(self, kernel_id: str, recipe: Recipe) -> Kernel:
         kernel = Kernel(self._kernels, kernel_id)
@@ -184,20 +216,19 @@ class Starter:
     def _private_folder(self) -> Path:
         """Holds each kernel's own folder. The path is short, as a socket's must be."""
         if self._folder is None or not self._folder.exists():
-            temporary = Path(tempfile.gettempdir()).resolve()
-            usable = len(os.fsencode(temporary)) < 55 and not temporary.is_relative_to(
-                self._places.root
-            )
-            self._folder = Path(
-                tempfile.mkdtemp(prefix="exec-agent-", dir=temporary if usable else "/tmp")
-            ).resolve()
+            root = self.confinement.temporary_root()
+            self._folder = Path(tempfile.mkdtemp(prefix=KERNELS_PREFIX, dir=root))
             (self._places.state / "kernels-folder").write_text(str(self._folder))
         return self._folder
 
-    def remove_private_folder(self) -> None:
-        """Ours, or the one that a server before us left when it crashed."""
+    def clear_away(self) -> None:
+        """Remove our kernels' files, or those that a server before us left when it crashed."""
         note = self._places.state / "kernels-folder"
         folder = Path(note.read_text() if note.exists() else "")
-        if folder.name.startswith("exec-agent-"):
-            shutil.rmtree(folder, ignore_errors=True)
+        if folder.name.startswith(KERNELS_PREFIX):
+            remove_folder(folder)
+            for file in Path(self._kernels.connection_dir).glob("kernel-*.json"):
+                with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+                    if Path(json.loads(file.read_bytes())["ip"]).is_relative_to(folder):
+                        file.unlink()
         note.unlink(missing_ok=True)

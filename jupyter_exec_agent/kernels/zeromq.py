@@ -31,7 +31,8 @@ class ZmqLink:
         self._loop = asyncio.get_running_loop()
         self._sockets: dict[Channel, zmq.Socket[bytes]] = {}
         for channel, kind in _KINDS.items():
-            socket = self._sockets[channel] = zmq.Context.instance().socket(kind)
+            socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
+            self._sockets[channel] = socket
             # At its default mark, ZeroMQ drops output. The kernel bounds the flow instead.
             socket.rcvhwm = socket.linger = 0
             socket.reconnect_ivl = 10
@@ -41,9 +42,8 @@ class ZmqLink:
                 socket.curve_publickey = socket.curve_serverkey = manager.curve_publickey
                 socket.curve_secretkey = manager.curve_secretkey
             separator = ":" if manager.transport == "tcp" else "-"
-            socket.connect(
-                f"{manager.transport}://{manager.ip}{separator}{getattr(manager, f'{channel}_port')}"
-            )
+            port = getattr(manager, f"{channel}_port")
+            socket.connect(f"{manager.transport}://{manager.ip}{separator}{port}")
             self._loop.add_reader(socket.fileno(), self._read, channel)
             self._loop.call_soon(self._read, channel)
 

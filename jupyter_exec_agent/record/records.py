@@ -1,11 +1,21 @@
-"""What is stored. These models are the stored format: a change to them needs a default or a migration."""
+"""The stored format. A change to these models needs a default or a migration."""
 
 from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field, JsonValue
 
-from ..models import Actor, Attachment, Isolation, Notice, RunError, RunStatus, Stream, Usage
+from ..models import (
+    Actor,
+    Attachment,
+    Isolation,
+    Notice,
+    RunError,
+    RunStatus,
+    Stream,
+    ToolUse,
+    Usage,
+)
 from ..models.base import now
 
 
@@ -79,6 +89,7 @@ class RunRecord(BaseModel):
     state_lost: bool = False
     notices: list[Notice] = []
     usage: Usage = Usage()
+    tools: list[ToolUse] = []
     logs: dict[Stream, LogTotals] = {}
     outputs: list[OutputRecord] = []
     files: list[Attachment] = []

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import StorageUnavailable
+from . import reserve
 from .records import RunRecord, SessionRecord
 
 # Step N takes a store from version N to N + 1. A released step never changes.
@@ -42,7 +43,10 @@ MIGRATIONS = [
         has_section INTEGER NOT NULL,
         record TEXT NOT NULL
     );
-    CREATE TABLE code (run_id TEXT PRIMARY KEY REFERENCES runs (id) ON DELETE CASCADE, code TEXT NOT NULL);
+    CREATE TABLE code (
+        run_id TEXT PRIMARY KEY REFERENCES runs (id) ON DELETE CASCADE,
+        code TEXT NOT NULL
+    );
     CREATE INDEX runs_by_session ON runs (session_id);
     CREATE INDEX runs_by_status ON runs (session_id, status);
     CREATE INDEX runs_in_order ON runs (session_id, position);
@@ -52,10 +56,40 @@ MIGRATIONS = [
     CREATE INDEX jobs_by_session ON runs (session_id) WHERE background;
     CREATE INDEX runs_with_attachments ON runs (session_id) WHERE has_attachments;
     CREATE INDEX runs_with_sections ON runs (session_id) WHERE has_section;
-    CREATE UNIQUE INDEX runs_by_key ON runs (session_id, idempotency_key) WHERE idempotency_key IS NOT NULL;
+    CREATE UNIQUE INDEX runs_by_key ON runs (session_id, idempotency_key)
+        WHERE idempotency_key IS NOT NULL;
+    CREATE TABLE tool_calls (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        run_id TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+        record TEXT NOT NULL
+    );
+    CREATE INDEX tool_calls_by_run ON tool_calls (run_id);
+    CREATE TABLE mail (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+        with_user INTEGER NOT NULL,
+        unread INTEGER NOT NULL,
+        record TEXT NOT NULL
+    );
+    CREATE INDEX mail_by_session ON mail (session_id, with_user);
+    CREATE INDEX unread_mail ON mail (session_id) WHERE unread;
+    CREATE TABLE stated (
+        session_id TEXT PRIMARY KEY REFERENCES sessions (id) ON DELETE CASCADE,
+        state TEXT NOT NULL
+    );
+    CREATE TABLE tasks (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        id TEXT NOT NULL UNIQUE,
+        session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+        status TEXT NOT NULL,
+        record TEXT NOT NULL
+    );
+    CREATE INDEX tasks_by_session ON tasks (session_id);
+    CREATE INDEX tasks_by_status ON tasks (status);
     """
 ]
 NEWEST = 2**62
+Statement = tuple[str, Sequence[object]]
 
 
 class SessionRow(NamedTuple):
@@ -77,6 +111,7 @@ class Store:
             holder = sqlite3.connect(folder / "lock", timeout=0, check_same_thread=False)
             opened.callback(holder.close)
             try:
+                holder.execute("PRAGMA journal_mode=OFF")
                 holder.execute("BEGIN EXCLUSIVE")
             except sqlite3.OperationalError as error:
                 if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
@@ -85,17 +120,18 @@ class Store:
                     f"Another Jupyter server is using the record in {folder}.",
                     "Call that server, stop it, or give this one its own ExecAgentApp.state_dir.",
                 ) from None
+            self._reserve = reserve.Reserve(folder / "reserve")
+            if shutil.disk_usage(folder).free < reserve.BYTES // 8:  # opening takes some room
+                self._reserve.spend(0)
             self._db = sqlite3.connect(folder / "record.db", timeout=1, check_same_thread=False)
             opened.callback(self._db.close)
-            # NORMAL survives a killed process. A power cut may lose the last commits, not the store.
-            for pragma in (
-                "auto_vacuum=FULL",
-                "journal_mode=WAL",
-                "synchronous=NORMAL",
-                "foreign_keys=ON",
-            ):
-                self._db.execute(f"PRAGMA {pragma}")
+            # NORMAL survives a killed process. A power cut may lose the last commits, no more.
+            self._db.executescript(
+                "PRAGMA auto_vacuum=FULL; PRAGMA journal_mode=WAL; "
+                "PRAGMA synchronous=NORMAL; PRAGMA foreign_keys=ON;"
+            )
             self._migrate()
+            self._reserve.refill()
             self._opened = opened.pop_all()
 
     @staticmethod
@@ -111,18 +147,13 @@ class Store:
         return self.folder / "sessions" / session_id / run_id
 
     def save_session(self, record: SessionRecord) -> None:
-        with self._guarded(), self._db:
-            self._db.execute(
-                "INSERT INTO sessions (id, name, closed, last_activity, record) VALUES (?, ?, ?, ?, ?) "
-                "ON CONFLICT (id) DO UPDATE SET closed = excluded.closed, record = excluded.record",
-                (
-                    record.session_id,
-                    record.name,
-                    record.closed,
-                    record.created_at.isoformat(),
-                    record.model_dump_json(),
-                ),
-            )
+        sql = (
+            "INSERT INTO sessions (id, name, closed, last_activity, record) VALUES (?, ?, ?, ?, ?) "
+            "ON CONFLICT (id) DO UPDATE SET closed = excluded.closed, record = excluded.record"
+        )
+        at, stored = record.created_at.isoformat(), record.model_dump_json()
+        values = (record.session_id, record.name, record.closed, at, stored)
+        self._commit((sql, values), is_ending=record.closed)
 
     def session(self, id_or_name: str) -> SessionRow | None:
         """A name means the session that is open, else the last one that had it."""
@@ -136,63 +167,61 @@ class Store:
         return self._sessions(f"{only} seq < ? ORDER BY seq DESC LIMIT ?", before, limit)
 
     def stale_notebooks(self) -> list[str]:
-        return [row[0] for row in self._query("SELECT id FROM sessions WHERE notebook_stale")]
+        return [row[0] for row in self.query("SELECT id FROM sessions WHERE notebook_stale")]
 
     def note_notebook(self, session_id: str, stamps: list[str], stale: bool) -> None:
-        with self._guarded(), self._db:
-            self._db.execute(
-                "UPDATE sessions SET notebook_stale = ?, notebook_stamps = ? WHERE id = ?",
-                (stale, " ".join(stamps), session_id),
-            )
+        sql = "UPDATE sessions SET notebook_stale = ?, notebook_stamps = ? WHERE id = ?"
+        self.write(sql, stale, " ".join(stamps), session_id)
 
     def notebook_stamps(self, session_id: str) -> list[str]:
         """Size and time of the last two files that we wrote. Any other is a person's."""
-        rows = self._query("SELECT notebook_stamps FROM sessions WHERE id = ?", session_id)
+        rows = self.query("SELECT notebook_stamps FROM sessions WHERE id = ?", session_id)
         return str(rows[0][0]).split() if rows else []
 
     def delete_session(self, session_id: str) -> None:
-        with self._guarded():
-            with self._db:
-                self._db.execute("DELETE FROM sessions WHERE id = ?", (session_id,))
-            self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        # The files go first: that makes room, and a crash in between leaves none without a row.
         shutil.rmtree(self.files_of(session_id), ignore_errors=True)
+        self._commit(("DELETE FROM sessions WHERE id = ?", [session_id]), is_ending=True)
+        self._shrink_journal()
 
     def add_run(self, record: RunRecord, code: str) -> None:
-        with self._guarded(), self._db:
-            self._db.execute(
-                "INSERT INTO runs (id, session_id, status, background, idempotency_key, "
-                "has_attachments, has_section, record) VALUES (?, ?, ?, ?, ?, 0, 0, ?)",
-                (
-                    record.run_id,
-                    record.session_id,
-                    record.status,
-                    record.background,
-                    record.idempotency_key,
-                    record.model_dump_json(),
-                ),
+        if not self.exists(self.folder):  # SQLite would go on writing to the deleted file
+            raise StorageUnavailable(
+                f"The record in {self.folder} has been deleted.",
+                "The owner should restart the server, which begins a new one.",
             )
-            self._db.execute("INSERT INTO code VALUES (?, ?)", (record.run_id, code))
-            self._touch(record, added=1)
+        sql = (
+            "INSERT INTO runs (id, session_id, status, background, idempotency_key, "
+            "has_attachments, has_section, record) VALUES (?, ?, ?, ?, ?, 0, 0, ?)"
+        )
+        values = (record.run_id, record.session_id, record.status, record.background)
+        with self._lock:
+            self._reserve.refill()
+        self._commit(
+            (sql, (*values, record.idempotency_key, record.model_dump_json())),
+            ("INSERT INTO code VALUES (?, ?)", (record.run_id, code)),
+            _touch(record, added=1),
+        )
 
     def save_run(self, record: RunRecord) -> None:
         """A run that has ended takes the next position in its session: the notebook's order."""
-        with self._guarded(), self._db:
-            self._db.execute(
-                "UPDATE runs SET status = ?, background = ?, has_attachments = ?, has_section = ?, "
-                "record = ?, position = coalesce(position, CASE WHEN ? THEN "
-                "(SELECT coalesce(max(position), 0) + 1 FROM runs WHERE session_id = ?) END) WHERE id = ?",
-                (
-                    record.status,
-                    record.background,
-                    bool(record.attachments),
-                    "session" in record.summaries,
-                    record.model_dump_json(),
-                    record.terminal,
-                    record.session_id,
-                    record.run_id,
-                ),
-            )
-            self._touch(record, added=0)
+        sql = (
+            "UPDATE runs SET status = ?, background = ?, has_attachments = ?, has_section = ?, "
+            "record = ?, position = coalesce(position, CASE WHEN ? THEN "
+            "(SELECT coalesce(max(position), 0) + 1 FROM runs WHERE session_id = ?) END) "
+            "WHERE id = ?"
+        )
+        values = (
+            record.status,
+            record.background,
+            bool(record.attachments),
+            "session" in record.summaries,
+            record.model_dump_json(),
+            record.terminal,
+            record.session_id,
+            record.run_id,
+        )
+        self._commit((sql, values), _touch(record, added=0), is_ending=record.terminal)
 
     def run(self, run_id: str) -> RunRecord | None:
         return next((record for _, record in self._runs("id = ?", run_id)), None)
@@ -202,7 +231,7 @@ class Store:
         return found[0][1] if found else None
 
     def code(self, run_id: str) -> str:
-        rows = self._query("SELECT code FROM code WHERE run_id = ?", run_id)
+        rows = self.query("SELECT code FROM code WHERE run_id = ?", run_id)
         return str(rows[0][0]) if rows else ""
 
     def runs(
@@ -240,16 +269,35 @@ class Store:
         found = self._runs("position IS NULL ORDER BY seq")
         return [record for _, record in found if session_id in (None, record.session_id)]
 
-    def _touch(self, record: RunRecord, added: int) -> None:
-        at = record.finished_at or record.started_at or record.created_at
-        self._db.execute(
-            "UPDATE sessions SET run_count = run_count + ?, notebook_stale = 1, "
-            "last_activity = max(last_activity, ?) WHERE id = ?",
-            (added, at.isoformat(), record.session_id),
-        )
+    def query(self, sql: str, *values: object) -> list[Any]:
+        with self._guarded():
+            return self._db.execute(sql, values).fetchall()
+
+    def write(self, sql: str, *values: object) -> int:
+        """Commit one statement. Returns the number of the row that it inserted."""
+        return self._commit((sql, values))
+
+    def _commit(self, *statements: Statement, is_ending: bool = False) -> int:
+        """On a full disk, half of the reserve lets an agent run code that makes room. The other
+        half is for ending things: a run's outcome, and closing or deleting a session."""
+        with self._guarded():
+            while True:
+                try:
+                    with self._db:
+                        rows = [self._db.execute(*statement).lastrowid for statement in statements]
+                    return rows[0] or 0
+                except sqlite3.OperationalError as error:
+                    floor = 0 if is_ending else reserve.BYTES // 2
+                    is_full = error.sqlite_errorcode == sqlite3.SQLITE_FULL
+                    if not (is_full and self._reserve.spend(floor)):
+                        raise
+
+    def _shrink_journal(self) -> None:
+        with self._lock, contextlib.suppress(sqlite3.OperationalError):  # it takes room itself
+            self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def _sessions(self, where: str, *values: object) -> list[SessionRow]:
-        rows = self._query(
+        rows = self.query(
             f"SELECT seq, record, run_count, last_activity FROM sessions WHERE {where}", *values
         )
         return [
@@ -260,12 +308,8 @@ class Store:
         ]
 
     def _runs(self, where: str, *values: object) -> list[tuple[int, RunRecord]]:
-        rows = self._query(f"SELECT seq, record FROM runs WHERE {where}", *values)
+        rows = self.query(f"SELECT seq, record FROM runs WHERE {where}", *values)
         return [(seq, RunRecord.model_validate_json(record)) for seq, record in rows]
-
-    def _query(self, sql: str, *values: object) -> list[Any]:
-        with self._guarded():
-            return self._db.execute(sql, values).fetchall()
 
     def _migrate(self) -> None:
         (version,) = self._db.execute("PRAGMA user_version").fetchone()
@@ -283,7 +327,20 @@ class Store:
             with self._lock:
                 yield
         except (sqlite3.Error, OSError) as error:
+            is_damaged = type(error) is sqlite3.DatabaseError
             raise StorageUnavailable(
                 f"The record in {self.folder} cannot be used: {error}.",
-                "The owner should check that this disk has room and can be written.",
+                "The owner should restore that folder, or move it away to begin a new record."
+                if is_damaged
+                else "The disk needs room and must be writable. Deleting the record of a closed "
+                "session makes room.",
             ) from error
+
+
+def _touch(record: RunRecord, added: int) -> Statement:
+    at = record.finished_at or record.started_at or record.created_at
+    sql = (
+        "UPDATE sessions SET run_count = run_count + ?, notebook_stale = 1, "
+        "last_activity = max(last_activity, ?) WHERE id = ?"
+    )
+    return sql, (added, at.isoformat(), record.session_id)

@@ -1,0 +1,45 @@
+"""Sends a run's code to its kernel. The run's set-up rides on the request's metadata."""
+
+from typing import Any
+
+from ..inkernel import KEY
+from ..kernels.kernel import Kernel
+from ..record.records import RunRecord
+from ..sandbox.workspace import Workspace, artifact_dir
+from .attachments import SUMMARY_FILES
+from .capture import Capture
+from .run import Request
+
+
+def send(
+    kernel: Kernel, request: Request, capture: Capture, workspace: Workspace, clean: bool
+) -> None:
+    """The request's id is the run's id, so output finds its run however late it comes."""
+    record = capture.record
+    setup: dict[str, Any] = {
+        "env": _environment(record, workspace),
+        "workspace": str(workspace.root),
+        "cwd": request.cwd and str(workspace.resolve(request.cwd)),
+        "clean": clean,
+        "result_variable": request.result_variable,
+        "max_result_bytes": capture.result_bytes,
+    }
+    code = request.code
+    if record.language == "shell":
+        setup["script"], code = code, "%%bash\n:"
+    content = {"code": code, "silent": False, "store_history": True, "user_expressions": {}}
+    content |= {"allow_stdin": False, "stop_on_error": False}
+    kernel.link.send("shell", "execute_request", record.run_id, content, {KEY: setup})
+
+
+def _environment(record: RunRecord, workspace: Workspace) -> dict[str, str]:
+    folder = workspace.root / artifact_dir(record.session_id, record.run_id)
+    env = {"EXEC_RUN_ID": record.run_id}
+    for ours, theirs, value in (
+        ("EXEC_SESSION_ID", "AGENT_ID", record.session_id),
+        ("EXEC_OUTPUT_DIR", "SCRIPTHUT_OUTPUT_DIR", folder),
+        ("EXEC_TASK_SUMMARY", "SCRIPTHUT_TASK_SUMMARY", folder / SUMMARY_FILES["task"]),
+        ("EXEC_SESSION_SUMMARY", "SCRIPTHUT_RUN_SUMMARY", folder / SUMMARY_FILES["session"]),
+    ):
+        env[ours] = env[theirs] = str(value)
+    return env

@@ -1,0 +1,43 @@
+"""Ends the runs that a crash of the server cut off. It blocks."""
+
+import contextlib
+from datetime import UTC, datetime
+
+from ..errors import ExecAgentError
+from ..models import RunError, Stream
+from ..outputs.bounds import one_line
+from ..record.logs import Transcript
+from ..record.records import LogTotals, RunRecord
+from .host import Host
+
+_STREAMS: tuple[Stream, ...] = ("stdout", "stderr")
+
+
+def recover(host: Host) -> None:
+    host.starter.clear_away()
+    for record in host.store.unfinished_runs():
+        files = host.capture(record).files
+        record.finished_at = record.started_at or record.created_at
+        for stream in _STREAMS:
+            with contextlib.suppress(OSError):
+                _catch_up(host, record, stream)
+        with contextlib.suppress(OSError, ExecAgentError):
+            files.collect({})
+        when = "while the code ran" if record.started_at else "first, so the code did not run"
+        message = f"The Jupyter server stopped abruptly {when}. The variables are lost."
+        record.error = RunError(type="ServerCrashed", message=message)
+        record.status, record.exit_code, record.state_lost = "failed", 1, True
+        host.store.save_run(record)
+
+
+def _catch_up(host: Host, record: RunRecord, stream: Stream) -> None:
+    """A log is ahead of its run's row. Its last change is the best guess at the run's end."""
+    folder = host.store.files_of(record.session_id, record.run_id)
+    changed_at = datetime.fromtimestamp((folder / stream).stat().st_mtime, UTC)
+    record.finished_at = max(record.finished_at or changed_at, changed_at)
+    totals = record.logs.setdefault(stream, LogTotals())
+    log = Transcript(folder, record, stream, displays=False)
+    totals.lines = sum(block.count(b"\n") for block in log.blocks())
+    if stream == "stdout" or not record.last_line:
+        tail = log.read(max(0, log.size - 200), 200).decode(errors="ignore")
+        record.last_line = one_line(tail.rstrip().rpartition("\n")[2]) or record.last_line

@@ -10,8 +10,8 @@ from .api import events
 from .api.asgi import McpEndpoint, McpHandler
 from .api.base import PREFIX
 from .api.rest import RestHandler
-from .execution.service import Service
 from .models.base import now
+from .service import Service
 from .settings import ExecAgentSettings, Places
 
 

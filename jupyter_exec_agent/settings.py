@@ -250,6 +250,10 @@ class Places:
         )
         return cls(root, place(settings.sandbox_dir), place(settings.notebook_dir), place(state))
 
+    def named(self, setting: str) -> Path | None:
+        """The place that a setting names, if it is set."""
+        return (self.root / Path(setting).expanduser()).resolve() if setting else None
+
 
 def data_dir() -> Path:
     return Path(jupyter_data_dir()).resolve() / "exec-agent"

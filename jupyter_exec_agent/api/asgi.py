@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from tornado import iostream, web
 
-from ..execution.service import Service
 from ..operations import OPERATIONS
+from ..service import Service
 from .base import SCOPE_KEY, Handler
 from .tools import Chosen, Toolset
 

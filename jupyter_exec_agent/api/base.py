@@ -17,9 +17,9 @@ from ..errors import (
     StorageUnavailable,
     TooLarge,
 )
-from ..execution.service import Service
 from ..models import Refusal
 from ..operations import Call, Operation
+from ..service import Service
 
 PREFIX = "exec-agent/v1"
 RESOURCE = "exec_agent"

@@ -4,10 +4,10 @@ import asyncio
 from importlib.resources import files
 from string import Template
 
-from ..execution.service import Service
 from ..operations import Call, Document
 from ..operations.arguments import Arguments
 from ..operations.table import operation
+from ..service import Service
 from ..settings import KiB, MiB
 from .tools import Toolset
 
@@ -26,6 +26,11 @@ _STEPS = (
     "Call execution_env_info first. Then execution_session_create, execution_run in small steps "
     "(execution_run_background for long work), and execution_session_close. Page cut output with "
     "execution_read_log, and look into files with search_text and read_file."
+)
+_TOOLS = (
+    "\nCode can call further tools, which keeps their data out of your context. In a shell: "
+    "`tools search WORDS`, `tools read NAME`, `tools call NAME JSON`. In Python: "
+    "agent_tools.call(name, **arguments)."
 )
 _MINIMAL_STEPS = "Call execute_python or execute_code at once. Name a session to keep variables."
 
@@ -65,12 +70,18 @@ def _facts(service: Service) -> dict[str, object]:
 def instructions(service: Service, toolset: Toolset) -> str:
     """The briefing in short. It may block on the first probe of the sandbox."""
     steps = _MINIMAL_STEPS if toolset == "minimal" else _STEPS
-    return Template(_SHORT).substitute(_facts(service), steps=steps)
+    return Template(_SHORT + _TOOLS * _has_tools(service)).substitute(_facts(service), steps=steps)
+
+
+def _has_tools(service: Service) -> bool:
+    settings = service.settings
+    return bool(settings.mcp_servers or settings.tools_dir or settings.skills_dir)
 
 
 @operation("GET /briefing", tool=False)
 async def get_briefing(call: Call, arguments: Arguments) -> Document:
     """How to use this server, in Markdown, for a model's prompt."""
-    template = Template((files(__package__) / "briefing.md").read_text("utf-8"))
+    pages = ["briefing.md", *["briefing-tools.md"] * _has_tools(call.service)]
+    template = Template("".join((files(__package__) / page).read_text("utf-8") for page in pages))
     text = template.substitute(await asyncio.to_thread(_facts, call.service))
     return Document("text/markdown", "briefing.md", iter([text.encode()]))

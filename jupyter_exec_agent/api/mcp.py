@@ -15,8 +15,8 @@ from pydantic import BaseModel
 
 from .. import __version__, models
 from ..errors import ExecAgentError, NotFound
-from ..execution.service import Service
 from ..operations import OPERATIONS, Call
+from ..service import Service
 from . import briefing, images, tools
 from .base import SCOPE_KEY, Handler, refusal_for
 from .text import as_text

@@ -79,8 +79,9 @@ def _(status: models.Status) -> str:
 def _(session: models.Session) -> str:
     name = f" named {session.name!r}" if session.name else ""
     active = f", running {session.active_run_id}" if session.active_run_id else ""
+    stated = f" ({session.stated_state})" if session.stated_state else ""
     return (
-        f"{session.session_id}{name}: {session.state}{active}, {session.language}, "
+        f"{session.session_id}{name}: {session.state}{stated}{active}, {session.language}, "
         f"{session.run_count} runs, {session.isolation.description}, "
         f"notebook {session.notebook_path}"
     )

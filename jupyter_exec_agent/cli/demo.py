@@ -46,19 +46,15 @@ def run(arguments: argparse.Namespace) -> int:
             client = stack.enter_context(Client(arguments.url))
         else:
             arguments.root.mkdir(parents=True, exist_ok=True)
-            opening = (
-                ["--no-browser"]
-                if arguments.headless
-                else ["--LabApp.default_url=/lab?agent-sessions"]
-            )
-            client = stack.enter_context(launch.own_server(arguments.root.resolve(), opening))
+            client = stack.enter_context(launch.own_server(arguments.root.resolve()))
         say.print(
             f"{script['label']}: a fixed script, not a model, sends these runs to {client.url}",
             style="bold",
         )
         if not arguments.headless:
-            say.print(f"Watch at {launch.watch_url(client)}&token={client.token}")
-            time.sleep(4)  # for the browser to open
+            address = f"{launch.watch_url(client)}&token={client.token}"
+            say.print(f"Watch at {address}")
+            launch.open_browser(address, stack)
         session = _open(client, script["session"])
         as_scripted = all(
             _play(session, step, script["label"], arguments) for step in script["steps"]

@@ -1,6 +1,7 @@
 """Starts a JupyterLab of our own on loopback, for the length of a command."""
 
 import contextlib
+import html
 import json
 import os
 import secrets
@@ -9,10 +10,11 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+import webbrowser
+from collections.abc import Iterator
 from pathlib import Path
 
-from jupyter_core.paths import jupyter_runtime_dir
+from jupyter_core.paths import jupyter_runtime_dir, secure_write
 
 from ..client import Client
 from ..errors import ServerUnreachable
@@ -33,10 +35,10 @@ sys.exit(main())
 
 
 @contextlib.contextmanager
-def own_server(root: Path, options: Sequence[str] = ("--no-browser",)) -> Iterator[Client]:
+def own_server(root: Path) -> Iterator[Client]:
     # In the environment, because any process can read a command line.
     token = secrets.token_hex(24)
-    command = [sys.executable, "-P", "-c", _LAB, "--ip=127.0.0.1", "--port=0", *options]
+    command = [sys.executable, "-P", "-c", _LAB, "--ip=127.0.0.1", "--port=0", "--no-browser"]
     command += [f"--ServerApp.root_dir={root}"]
     command += ["--allow-root"] * (os.geteuid() == 0)
     with tempfile.TemporaryFile() as log:
@@ -77,6 +79,21 @@ def _connect(process: subprocess.Popen[bytes]) -> Client | None:
             continue
         return Client(server["url"], server["token"])
     return None
+
+
+def open_browser(address: str, stack: contextlib.ExitStack) -> None:
+    """Through a private file, as Jupyter does, which keeps the token off the command line."""
+    Path(jupyter_runtime_dir()).mkdir(parents=True, exist_ok=True)
+    page = Path(jupyter_runtime_dir(), f"exec-agent-{os.getpid()}-open.html")
+    with secure_write(str(page)) as file:
+        file.write(f'<meta http-equiv="refresh" content="0;url={html.escape(address)}">')
+    stack.callback(page.unlink)
+    # A browser in the terminal would hold the command up, and cannot show JupyterLab.
+    has_screen = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & {
+        *os.environ
+    }
+    if has_screen and webbrowser.open(page.absolute().as_uri()):
+        time.sleep(4)  # for it to load
 
 
 def watch_url(client: Client) -> str:

@@ -17,8 +17,8 @@ class Match(Model):
     path: str
     line: int
     text: str
-    before: list[str] = []
-    after: list[str] = []
+    before: list[str]
+    after: list[str]
 
 
 class MatchList(Page):

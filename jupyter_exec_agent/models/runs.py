@@ -73,6 +73,7 @@ class Status(Model):
     last_line: str
     """The latest line of output."""
     attachment_count: int
+    tool_call_count: int
 
 
 class Run(Status):

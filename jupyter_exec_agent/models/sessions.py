@@ -3,6 +3,8 @@
 from datetime import datetime
 from typing import Literal
 
+from pydantic import Field
+
 from .base import Model, Page
 
 SessionState = Literal["starting", "idle", "busy", "stopped", "closed"]
@@ -14,7 +16,7 @@ class Isolation(Model):
     """Whether code can reach the network."""
     description: str
     """One line for people. It starts with "not confined" when nothing is enforced."""
-    not_stopped: list[str] = []
+    not_stopped: list[str] = Field(default_factory=list)
     """What code can still do."""
 
 
@@ -34,6 +36,10 @@ class Session(Model):
     artifact_dir: str
     run_count: int
     active_run_id: str | None
+    stated_state: str | None
+    """What its agent says that it is doing."""
+    mail_count: int
+    """Messages between it and the user."""
     created_at: datetime
     last_activity: datetime
 
@@ -92,6 +98,8 @@ class Info(Model):
     project_dir: str
     """The server's `root_dir`, as an absolute path. Code may read it."""
     isolation: Isolation
+    agent_model: str | None
+    """The model of `agent_run`, if one is set."""
     python_version: str
     packages: dict[str, str]
     cpus: int

@@ -78,6 +78,7 @@ async def execution_env_info(call: Call, arguments: Arguments) -> models.Info:
         else None,
         project_dir=str(places.root),
         isolation=isolation,
+        agent_model=settings.agent_model or None,
         python_version=platform.python_version(),
         packages=packages,
         cpus=len(os.sched_getaffinity(0))

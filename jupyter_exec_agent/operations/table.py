@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from ..execution.service import Service
+from ..service import Service
 from .arguments import Arguments
 
 Action = Literal["read", "write", "execute"]

@@ -9,6 +9,7 @@ from ..outputs.bounds import head_and_tail
 from ..record.logs import Transcript
 from ..record.records import RunRecord
 from ..record.store import SessionRow
+from ..record.toolbox import Ledger
 from ..sandbox.workspace import artifact_dir
 
 
@@ -16,6 +17,7 @@ def session_view(sessions: Sessions, row: SessionRow) -> models.Session:
     live, places = sessions.live.get(row.record.session_id), sessions.host.places
     record = live.record if live else row.record
     kernel, active = (live.berth.ready, live.active) if live else (None, None)
+    ledger = Ledger(sessions.host.store)
     return models.Session(
         **{
             name: getattr(record, name)
@@ -36,12 +38,18 @@ def session_view(sessions: Sessions, row: SessionRow) -> models.Session:
         artifact_dir=artifact_dir(record.session_id),
         run_count=row.run_count,
         active_run_id=active.record.run_id if active else None,
+        stated_state=ledger.stated(record.session_id),
+        mail_count=ledger.with_user_count(record.session_id),
         last_activity=row.last_activity,
     )
 
 
 def _status_fields(record: RunRecord) -> dict[str, Any]:
-    derived = {"job_id": record.run_id, "attachment_count": len(record.attachments)}
+    derived = {
+        "job_id": record.run_id,
+        "attachment_count": len(record.attachments),
+        "tool_call_count": sum(use.calls for use in record.tools),
+    }
     return {
         name: getattr(record, name) for name in models.Status.model_fields if name not in derived
     } | derived
@@ -73,6 +81,10 @@ def run_view(sessions: Sessions, record: RunRecord) -> models.Run:
             )
     attachments: list[models.Attachment] = []
     notices = list(record.notices)
+    if unread := Ledger(sessions.host.store).unread_count(record.session_id):
+        how = 'agent_tools.call("read_inbox") in Python, or `tools call read_inbox` in a shell'
+        message = f"{unread} unread message(s). Run {how}."
+        notices.append(models.Notice(code="mail_waiting", message=message))
     room = max(4096, record.max_output_bytes)
     for attachment in record.attachments:
         room -= len(attachment.model_dump_json())

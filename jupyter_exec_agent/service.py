@@ -3,21 +3,32 @@
 import asyncio
 import logging
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any
 
-from ..errors import ExecutionDisabled, StorageUnavailable
-from ..kernels.pool import Pool
-from ..kernels.starter import Starter
-from ..record.notebooks import Notebooks
-from ..record.store import Store
-from ..sandbox.confinement import Confinement
-from ..sandbox.folder import Folder
-from ..sandbox.workspace import Workspace
-from ..settings import ExecAgentSettings, Places
-from .host import Host
-from .sessions import Sessions
+from .errors import ExecutionDisabled, StorageUnavailable
+from .execution.host import Host
+from .execution.sessions import Sessions
+from .kernels.kernel import Kernel
+from .kernels.pool import Pool
+from .kernels.starter import Starter
+from .record.notebooks import Notebooks
+from .record.store import Store
+from .sandbox.confinement import Confinement
+from .sandbox.folder import Folder
+from .sandbox.workspace import Workspace
+from .settings import ExecAgentSettings, Places
+from .toolbox.box import Toolbox
 
 _BATCH_SECS = 0.03
+
+
+@dataclass(frozen=True)
+class Parts:
+    """Those that need the record."""
+
+    sessions: Sessions
+    toolbox: Toolbox
 
 
 class Service:
@@ -36,20 +47,20 @@ class Service:
         self.starter = Starter(kernels, settings, places, self.confinement)
         self._on_change = on_change
         self._changes: dict[str, dict[str, bool]] = {}
-        self._sessions: Sessions | None = None
+        self._parts: Parts | None = None
         self._opening = asyncio.Lock()
         self._stopped = False
 
     @property
     def working(self) -> bool:
-        return self._sessions is not None and self._sessions.working
+        return self._parts is not None and self._parts.sessions.working
 
     @property
     def has_record(self) -> bool:
-        return self._sessions is not None or Store.exists(self.places.state)
+        return self._parts is not None or Store.exists(self.places.state)
 
     def busy_kernels(self) -> list[str]:
-        live = self._sessions.live.values() if self._sessions else ()
+        live = self._parts.sessions.live.values() if self._parts else ()
         return [run.record.kernel_id or "" for session in live for run in session.runs.values()]
 
     async def start(self) -> None:
@@ -63,8 +74,9 @@ class Service:
     async def stop(self) -> None:
         self._stopped = True
         async with self._opening:
-            if self._sessions:
-                await self._sessions.stop()
+            if self._parts:
+                await self._parts.sessions.stop()
+                await self._parts.toolbox.stop()
 
     def check_enabled(self) -> None:
         if not self.settings.enabled:
@@ -75,14 +87,17 @@ class Service:
             )
 
     async def sessions(self) -> Sessions:
+        return (await self.parts()).sessions
+
+    async def parts(self) -> Parts:
         if self._stopped:
             raise ExecutionDisabled("The server is shutting down.", "Call again once it is back.")
-        if self._sessions is None:
+        if self._parts is None:
             async with self._opening:
-                self._sessions = self._sessions or await self._open()
-        return self._sessions
+                self._parts = self._parts or await self._open()
+        return self._parts
 
-    async def _open(self) -> Sessions:
+    async def _open(self) -> Parts:
         store = await asyncio.to_thread(Store, self.places.state)
         notebooks = Notebooks(
             store,
@@ -102,9 +117,11 @@ class Service:
                 pool,
                 self.log,
                 self._announce,
+                self._on_kernel,
             )
         )
         try:
+            toolbox = await asyncio.to_thread(Toolbox, sessions)
             await sessions.start()
         except BaseException:
             store.close()
@@ -112,7 +129,11 @@ class Service:
         isolation = await asyncio.to_thread(lambda: self.confinement.isolation)
         level = logging.WARNING if isolation.backend == "none" else logging.INFO
         self.log.log(level, "Agents' code is %s.", isolation.description)
-        return sessions
+        return Parts(sessions, toolbox)
+
+    async def _on_kernel(self, session_id: str, kernel: Kernel) -> None:
+        if self._parts:
+            await self._parts.toolbox.serve(session_id, kernel)
 
     def _announce(self, session_id: str, run_id: str | None, is_job_status: bool) -> None:
         if not self._changes:
@@ -123,14 +144,14 @@ class Service:
 
     def _send_changes(self) -> None:
         changes, self._changes = self._changes, {}
-        if self._sessions is None or self._stopped:
+        if self._parts is None or self._stopped:
             return
         for session_id, runs in changes.items():
-            row = self._sessions.host.store.session(session_id)
+            row = self._parts.sessions.host.store.session(session_id)
             self._on_change(
                 {
                     "session_id": session_id,
-                    "state": self._sessions.state(row.record) if row else "deleted",
+                    "state": self._parts.sessions.state(row.record) if row else "deleted",
                     "run_ids": list(runs),
                     "job_ids": [run_id for run_id, is_job_status in runs.items() if is_job_status],
                 }

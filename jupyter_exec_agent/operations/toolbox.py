@@ -1,0 +1,56 @@
+"""What a person sees of code mode: a run's tool calls, and a session's mail."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from .. import models
+from ..record.toolbox import USER
+from ..toolbox.builtin import MAX_BODY
+from .arguments import InSession, Name, Paged
+from .table import Call, operation
+
+
+class Calls(Paged):
+    run_id: Name
+
+
+class Mailbox(Paged, InSession):
+    pass
+
+
+class Reply(InSession):
+    subject: Annotated[str, Field(max_length=200)] = ""
+    body: Annotated[str, Field(min_length=1, max_length=MAX_BODY)]
+
+
+@operation("GET /runs/{run_id}/tool-calls", tool=False)
+async def list_tool_calls(call: Call, arguments: Calls) -> models.ToolCallList:
+    """The tools that a run's code called, oldest first."""
+    parts = await call.service.parts()
+    record, _ = parts.sessions.find_run(arguments.run_id)
+    page, cursor = arguments.page(
+        parts.toolbox.ledger.calls(record.run_id, int(arguments.cursor or 0), arguments.limit + 1)
+    )
+    return models.ToolCallList(tool_calls=page, next_cursor=cursor)
+
+
+@operation("GET /sessions/{session_id}/mail", tool=False)
+async def list_mail(call: Call, arguments: Mailbox) -> models.MailList:
+    """The mail between a session and the user, newest first."""
+    parts = await call.service.parts()
+    session_id = parts.sessions.row(arguments.session_id).record.session_id
+    page, cursor = arguments.page(
+        parts.toolbox.ledger.with_user(session_id, arguments.before, arguments.limit + 1)
+    )
+    return models.MailList(messages=page, next_cursor=cursor)
+
+
+@operation("POST /sessions/{session_id}/mail", action="write", status=201, tool=False)
+async def send_mail(call: Call, arguments: Reply) -> models.Mail:
+    """Write to a session as the user. The reply to its next run says that mail is waiting."""
+    parts = await call.service.parts()
+    session_id = parts.sessions.row(arguments.session_id).record.session_id
+    return parts.toolbox.builtins.post(
+        USER, session_id, arguments.subject, arguments.body, "message"
+    )

@@ -1,0 +1,73 @@
+"""The owner's scripts as tools: arguments as JSON on stdin, and the answer on stdout."""
+
+import asyncio
+import contextlib
+import functools
+import itertools
+import json
+import os
+import signal
+from pathlib import Path
+from typing import Any
+
+from .tool import MAX_BYTES, Tool, ToolFailure, data_or_text
+
+
+def script_tools(folder: Path) -> list[Tool]:
+    """It reads each script's header, which blocks."""
+    return [
+        Tool(path.stem, _header(path), {"type": "object"}, functools.partial(_run, path))
+        for path in sorted(folder.iterdir())
+        if path.is_file()
+        and os.access(path, os.X_OK)
+        and not path.name.startswith(".")
+        and not path.name.endswith("~")
+    ]
+
+
+def _header(path: Path) -> str:
+    with path.open("rb") as file:
+        lines = file.read(8192).decode("utf-8-sig", "replace").splitlines()
+    rest = itertools.dropwhile(lambda line: line.startswith("#!") or not line.strip(), lines)
+    comments = itertools.takewhile(lambda line: line.startswith(("#", "//")), rest)
+    return "\n".join(line.lstrip("#/").removeprefix(" ") for line in comments).strip()
+
+
+async def _run(path: Path, session_id: str, arguments: dict[str, Any]) -> Any:
+    pipe = asyncio.subprocess.PIPE
+    try:
+        process = await asyncio.create_subprocess_exec(
+            path,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            cwd=path.parent,
+            env={**os.environ, "EXEC_SESSION_ID": session_id},
+            start_new_session=True,
+        )
+    except OSError as error:
+        raise ToolFailure(
+            f"{path.name} could not be started: {error.strerror}. "
+            "Check its #! line, and that it has Unix line ends."
+        ) from None
+    assert process.stdin and process.stdout and process.stderr  # noqa: PT018
+    try:
+        process.stdin.write(json.dumps(arguments).encode())
+        process.stdin.close()
+        answer, complaint = await asyncio.gather(_read(process.stdout), _read(process.stderr))
+        status = await process.wait()
+    finally:
+        if process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+    if status:
+        raise ToolFailure(f"{path.name} exited with status {status}: {complaint[-2000:].strip()}")
+    return data_or_text(answer)
+
+
+async def _read(stream: asyncio.StreamReader) -> str:
+    try:
+        await stream.readexactly(MAX_BYTES)
+    except asyncio.IncompleteReadError as ended:
+        return ended.partial.decode(errors="replace")
+    raise ToolFailure(f"The script wrote more than {MAX_BYTES:,} bytes.")

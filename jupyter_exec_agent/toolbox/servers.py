@@ -1,0 +1,168 @@
+"""An MCP server as a source of tools. Importing the SDK is slow, so this loads on demand."""
+
+import asyncio
+import contextlib
+import functools
+import logging
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import httpx2
+import mcp
+from mcp import types
+from mcp.client.stdio import stdio_client
+from mcp.client.streamable_http import streamable_http_client
+
+from .config import ServerConfig
+from .tool import Tool, ToolFailure, data_or_text
+
+_MAX_PAGES = 1000
+
+
+class McpServer:
+    """It is started on first use, and again on the first use after it was lost."""
+
+    def __init__(self, name: str, config: ServerConfig, root: Path, log: logging.Logger) -> None:
+        self._name, self._config, self._root, self._log = name, config, root, log
+        self._connection: _Connection | None = None
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    async def tools(self) -> list[Tool]:
+        return (await self._connected()).tools
+
+    async def stop(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def _connected(self) -> "_Connection":
+        if self._connection is None or self._connection.over.is_set():
+            self._connection = _Connection()
+            task = asyncio.create_task(self._hold(self._connection))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+        connection = self._connection
+        try:
+            await connection.settled.wait()
+        except asyncio.CancelledError:  # it hangs at its start, so the next call tries anew
+            connection.abandon()
+            raise
+        if connection.client is None:
+            raise ToolFailure(
+                f"The MCP server {self._name!r} did not start ({connection.failure}). "
+                "Jupyter's log has more."
+            )
+        return connection
+
+    async def _hold(self, connection: "_Connection") -> None:
+        """The SDK's connection must be entered and left by one task."""
+        connection.task = asyncio.current_task()
+        with tempfile.TemporaryFile("a+", errors="replace") as stderr:
+            try:
+                async with contextlib.AsyncExitStack() as stack:
+                    transport = await self._transport(stack, stderr)
+                    client = await stack.enter_async_context(
+                        mcp.Client(transport, validate_tool_results=False)
+                    )
+                    connection.tools, connection.client = await self._list(client), client
+                    connection.settled.set()
+                    await connection.over.wait()
+            except Exception as error:
+                cause: BaseException = error
+                while isinstance(cause, BaseExceptionGroup):
+                    cause = cause.exceptions[0]
+                # Only its kind goes to the code: its text can hold an address with a key in it.
+                connection.failure = type(cause).__name__
+                if connection.client is None:  # later, its stderr may hold the data of calls
+                    stderr.seek(0)
+                    self._log.warning(
+                        "MCP server %s did not start: %r\n%s",
+                        self._name,
+                        cause,
+                        stderr.read()[-2000:],
+                    )
+            finally:
+                connection.over.set()
+                connection.settled.set()
+
+    async def _transport(self, stack: contextlib.AsyncExitStack, stderr: Any) -> Any:
+        config = self._config
+        if config.url:
+            http = httpx2.AsyncClient(
+                headers=config.headers, timeout=httpx2.Timeout(None, connect=10)
+            )
+            await stack.enter_async_context(http)
+            return streamable_http_client(config.url, http_client=http, max_sse_event_size=None)
+        parameters = mcp.StdioServerParameters(
+            command=config.command or "",
+            args=config.args,
+            env=config.env,
+            cwd=self._root / (config.cwd or ""),
+        )
+        return stdio_client(parameters, stderr)
+
+    async def _list(self, client: mcp.Client) -> list[Tool]:
+        tools, cursor = [], None
+        for _ in range(_MAX_PAGES):
+            page = await client.list_tools(cursor=cursor)
+            for tool in page.tools:
+                call = functools.partial(self._call, tool.name)
+                tools.append(
+                    Tool(
+                        f"{self._name}/{tool.name}", tool.description or "", tool.input_schema, call
+                    )
+                )
+            if not (cursor := page.next_cursor):
+                return tools
+        raise ToolFailure("Its list of tools has no end.")
+
+    async def _call(self, name: str, session_id: str, arguments: dict[str, Any]) -> Any:
+        connection = await self._connected()
+        assert connection.client
+        try:
+            result = await connection.client.call_tool(name, arguments)
+        except Exception as error:
+            if isinstance(error, mcp.MCPError) and error.code != types.CONNECTION_CLOSED:
+                raise ToolFailure(error.message) from None
+            connection.over.set()
+            # Not sent again: it may have taken effect.
+            raise ToolFailure(
+                f"The connection to {self._name!r} was lost. The next call starts it again."
+            ) from None
+        return _answer(result)
+
+
+class _Connection:
+    def __init__(self) -> None:
+        self.client: mcp.Client | None = None
+        self.tools: list[Tool] = []
+        self.failure = "it was stopped"
+        self.task: asyncio.Task[Any] | None = None
+        self.settled, self.over = asyncio.Event(), asyncio.Event()
+
+    def abandon(self) -> None:
+        if self.task and not self.settled.is_set():
+            self.over.set()
+            self.task.cancel()
+
+
+def _answer(result: types.CallToolResult) -> Any:
+    """The answer once, without MCP's envelope."""
+    texts = [block.text for block in result.content if isinstance(block, types.TextContent)]
+    if result.is_error:
+        raise ToolFailure("\n".join(texts) or "The tool failed, and gave no reason.")
+    data = result.structured_content
+    if isinstance(data, dict) and list(data) == ["result"]:  # how SDKs wrap what is not an object
+        return data_or_text(data["result"]) if isinstance(data["result"], str) else data["result"]
+    if data is not None:
+        return data
+    parts = [
+        data_or_text(block.text)
+        if isinstance(block, types.TextContent)
+        else block.model_dump(mode="json", by_alias=True, exclude_none=True)
+        for block in result.content
+    ]
+    if all(isinstance(part, str) for part in parts):
+        return "\n".join(texts)
+    return parts[0] if len(parts) == 1 else parts

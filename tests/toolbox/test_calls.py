@@ -1,0 +1,262 @@
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from jupyter_exec_agent.client import Client
+
+from ..server import Server, notices, wait_for
+
+OFFICE = str(Path(__file__).with_name("office.py"))
+SERVERS = {
+    "office": {"command": sys.executable, "args": [OFFICE], "env": {"OFFICE_KEY": "s3cret-key"}},
+    "time": {"command": sys.executable, "args": ["-m", "mcp_server_time", "--local-timezone=UTC"]},
+}
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    made = Server(
+        tmp_path_factory.mktemp("tools"),
+        mcp_servers="mcp.json",
+        tools_dir="tools",
+        skills_dir="skills",
+    )
+    broken = {"command": "no-such-program", "args": ["s3cret-key"]}
+    (made.root / "mcp.json").write_text(json.dumps({"mcpServers": {**SERVERS, "broken": broken}}))
+    for name, text in {
+        "tools/shout.sh": "#!/bin/sh\n# Make text louder.\n# Takes {text}.\n\n"
+        "# Not the header.\ntr a-z A-Z\n",
+        "tools/refuse": "#!/bin/sh\n# Always fail.\necho 'no quota left' >&2; exit 7\n",
+        "skills/charts/SKILL.md": "\ufeff---\r\nname: charts\r\n"
+        "description: House style: colours\r\n---\r\nUse blue.",
+    }.items():
+        (made.root / name).parent.mkdir(parents=True, exist_ok=True)
+        (made.root / name).write_text(text)
+        (made.root / name).chmod(0o755)
+    yield made.start()
+    made.stop()
+
+
+def sh(session, code, **arguments):
+    return session.run(code, language="shell", **arguments)
+
+
+def py(session, code, **arguments):
+    return session.run(f"from agent_tools import *\n{code}", **arguments)
+
+
+def calls_of(session, run):
+    return [
+        (c["name"], c["outcome"])
+        for c in session.server.get(f"/runs/{run['run_id']}/tool-calls")["tool_calls"]
+    ]
+
+
+@pytest.mark.needs("jq", "jq")
+def test_a_script_finds_a_public_servers_tool_and_filters_its_answer(session):
+    assert sh(session, "tools search convert timezones")["stdout"].startswith("time/convert_time: ")
+    assert (
+        sh(session, "tools read time/convert_time | jq -r '.input_schema.required[0]'")["stdout"]
+        == "source_timezone\n"
+    )
+    arguments = '{"source_timezone": "UTC", "time": "12:00", "target_timezone": "Asia/Tokyo"}'
+    for call in (
+        f"tools call time/convert_time '{arguments}'",
+        f"echo '{arguments}' | tools call time/convert_time",
+    ):
+        assert sh(session, f"{call} | jq -r .time_difference")["stdout"] == "+9.0h\n"
+
+
+def test_listing_follows_pages_and_survives_a_broken_server(session):
+    assert len(sh(session, "tools ls office")["stdout"].split()) == 7
+    everything = sh(session, "tools ls")
+    assert {"office/complain", "time/get_current_time", "shout", "send_message"} <= set(
+        everything["stdout"].split()
+    )
+    assert "'broken' did not start (FileNotFoundError)" in everything["stderr"]
+    assert py(session, "search('upload a record')[0]['name']")["result"] == "office/putRecords"
+
+
+def test_personal_records_pass_between_tools_and_are_seen_nowhere(server):
+    session = server.session()
+    run = py(session, "call('office/putRecords', records=call('office/get_records'))")
+    assert (run["result"], run["tool_call_count"]) == ({"whole": 500}, 2)
+    fetched, sent = server.get(f"/runs/{run['run_id']}/tool-calls")["tool_calls"]
+    assert (fetched["name"], sent["name"]) == ("office/get_records", "office/putRecords")
+    assert min(fetched["received_bytes"], sent["sent_bytes"]) > 25_000
+    assert session.notebook().cells[-1].metadata.exec_agent.tools[0].name == "office/get_records"
+    session.close()
+    seen = [json.dumps(run).encode(), server.http.get(f"{session.path}/audit").content]
+    seen += [path.read_bytes() for path in server.home.rglob("*") if path.is_file()]
+    assert (
+        sum(b"office/putRecords" in data for data in seen) >= 3
+    )  # the audit, the store, the notebook
+    assert not any(b"private.example" in data or b"XQ-0" in data for data in seen)
+
+
+def test_credentials_stay_with_the_server(server, session):
+    assert py(session, "call('office/whoami')['has_key']")["result"] is True
+    looked = sh(session, f"env; cat '{server.root}/mcp.json'; tools ls; tools call broken/x")
+    assert "s3cret-key" not in json.dumps(looked)
+
+
+def test_calls_run_in_parallel(session):
+    run = sh(
+        session, """for n in 1 2 3 4 5 6; do tools call office/meet '{"count": 6}' & done; wait"""
+    )
+    assert run["stdout"].split() == ["met"] * 6
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("tools call office/complain", "the sheet is locked"),
+        ("tools call refuse", "status 7: no quota left"),
+        ("tools call office/get_record", "Did you mean office/get_records"),
+        ("tools call whoami", "Did you mean office/whoami?"),
+        ("tools ls ofice", "Did you mean office?"),
+        ("tools call shout '{text'", "not valid JSON"),
+        ("tools call set_state", "state: Field required"),
+        ("tools frobnicate", "usage: tools ls"),
+    ],
+)
+def test_a_failure_exits_non_zero_with_its_cause(session, command, cause):
+    run = sh(session, command)
+    assert (run["status"], run["stdout"]) == ("failed", "")
+    assert cause in run["stderr"]
+
+
+def test_a_crashed_server_is_started_again(session):
+    before = py(session, "call('office/whoami')['pid']")["result"]
+    crashed = py(session, "call('office/crash')")
+    assert crashed["error"]["type"] == "ToolError"
+    assert "was lost" in crashed["error"]["message"]
+    assert py(session, "call('office/whoami')['pid']")["result"] not in (before, None)
+
+
+def test_interrupting_code_ends_its_call(session):
+    py(session, "call('office/whoami')")
+    run = py(session, "call('office/stall')", timeout_secs=2)
+    assert (run["status"], run["state_lost"]) == ("timeout", False)
+    assert wait_for(lambda: calls_of(session, run)) == [("office/stall", "cancelled")]
+
+
+def test_scripts_and_skills(session):
+    assert (
+        py(session, "read('shout')['description']")["result"] == "Make text louder.\nTakes {text}."
+    )
+    assert py(session, "call('shout', text='$(hi)')")["result"] == {"TEXT": "$(HI)"}
+    assert py(session, "call('list_skills')")["result"] == [
+        {"name": "charts", "description": "House style: colours"}
+    ]
+    assert py(session, "call('read_skill', name='charts')")["result"].endswith("Use blue.")
+    assert (
+        "outside"
+        in py(session, "call('read_skill', name='charts', file='../../mcp.json')")["error"][
+            "message"
+        ]
+    )
+
+
+def test_sessions_and_the_user_exchange_mail(server, session):
+    other = server.session(name="reviewer")
+    py(other, "call('set_state', state='reviewing')")
+    assert (
+        "reviewing" in py(session, "[s['stated_state'] for s in call('list_sessions')]")["result"]
+    )
+    assert (
+        "Extra inputs"
+        in py(session, "call('send_message', to='reviewer', sender='user')")["error"]["message"]
+    )
+    sh(
+        session,
+        """EXEC_SESSION_ID=user AGENT_ID=user """
+        """tools call send_message '{"to": "reviewer", "body": "ready"}'""",
+    )
+    assert notices(other.run("1")) == ["mail_waiting"]
+    read = py(other, "call('send_message', to='user', subject='Merge?')\ncall('read_inbox')")
+    assert [(mail["sender"], mail["body"]) for mail in read["result"]] == [(session.id, "ready")]
+    assert notices(read) == []
+
+    server.post(f"{other.path}/mail", body="Yes")
+    assert [mail["sender"] for mail in server.get(f"{other.path}/mail")["messages"]] == [
+        "user",
+        other.id,
+    ]
+    assert py(other, "[mail['body'] for mail in call('read_inbox')]")["result"] == ["Yes"]
+    assert py(other, "[mail['body'] for mail in call('read_inbox', again=True)]")["result"] == [
+        "ready",
+        "Yes",
+    ]
+    closed = other.close()
+    assert (closed["stated_state"], closed["mail_count"]) == ("reviewing", 2)
+
+
+def test_the_briefing_teaches_tools_only_where_there_are_some(server, start_server):
+    assert "agent_tools" not in start_server().http.get("/briefing").text
+    with Client(server.url, server.token) as client:
+        briefing, replies = client.briefing(), []
+        tools = {
+            name: lambda tool=name, **arguments: replies.append(client.call_tool(tool, arguments))
+            for name in ("execution_session_create", "execution_run")
+        }
+        exec(re.findall(r"```python\n(.*?)```", briefing, re.DOTALL)[-1], tools)
+        client.session("tools").close()
+    assert len(briefing.split()) < 1200
+    assert replies[1]["stdout"].startswith("list_sessions: ")
+    assert replies[2]["result"] >= 1
+
+
+def test_http_servers_allowed_tools_timeouts_and_shutdown(start_server, tmp_path):
+    port = tmp_path / "port"
+    with subprocess.Popen([sys.executable, OFFICE, port]) as remote:
+        try:
+            url = f"http://127.0.0.1:{wait_for(lambda: port.exists() and port.read_text())}/mcp"
+            server = start_server(
+                mcp_servers={
+                    "mcpServers": {
+                        **SERVERS,
+                        "remote": {"url": url, "headers": {"X-Key": "${KEY}"}},
+                    }
+                },
+                allowed_tools=["remote/who*", "remote/stall", "office/whoami", "send_message"],
+                tool_timeout_secs=12,
+                env={"KEY": "s3cret-key"},
+            )
+            session = server.session()
+            assert py(session, "call('remote/whoami')")["result"] == {
+                "pid": remote.pid,
+                "has_key": True,
+            }
+            assert not any(OFFICE in process.cmdline() for process in server.descendants())
+            assert py(session, "ls()")["result"] == [
+                "send_message",
+                "office/whoami",
+                "remote/whoami",
+                "remote/stall",
+            ]
+            assert not any(
+                "mcp_server_time" in process.cmdline() for process in server.descendants()
+            )
+            run = sh(session, "tools call remote/crash; tools call remote/stall")
+            assert calls_of(session, run) == [
+                ("remote/crash", "refused"),
+                ("remote/stall", "timeout"),
+            ]
+            pid = py(session, "call('office/whoami')['pid']")["result"]
+            server.stop()
+            wait_for(lambda: not psutil.pid_exists(pid))
+        finally:
+            remote.kill()
+
+
+def test_scripts_that_code_could_write_are_not_run(start_server):
+    server = start_server(tools_dir="agent-workspace/tools")
+    refused = server.http.post("/sessions").json()
+    assert refused["code"] == "isolation_unavailable"
+    assert "move tools_dir" in refused["hint"]

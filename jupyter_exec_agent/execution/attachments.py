@@ -6,8 +6,8 @@ import hashlib
 import io
 import itertools
 import json
+import os
 import posixpath
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 from urllib.parse import unquote, urlsplit
@@ -27,29 +27,48 @@ SUMMARY_FILES: dict[Literal["task", "session"], str] = {
     "task": "task-summary.md",
     "session": "session-summary.md",
 }
+_NOT_EMBEDDED = "The notebook does not embed every output or image; the files are whole"
 _NODE_BYTES = 2048
+# The text of a display that is whole in a file.
+_GLIMPSE_BYTES = 2048
 
 
-@dataclass(frozen=True)
 class RunFiles:
-    settings: ExecAgentSettings
-    workspace: Workspace
-    record: RunRecord
-    folder: Path
-    """The run's own folder in the record."""
+    def __init__(
+        self, settings: ExecAgentSettings, workspace: Workspace, record: RunRecord, folder: Path
+    ) -> None:
+        """`folder` is the run's own in the record."""
+        self.settings, self.workspace = settings, workspace
+        self.record, self.folder = record, folder
+        self.artifacts = artifact_dir(record.session_id, record.run_id)
+        self._limits = {n.code: n.message for n in record.notices if n.code == "artifact_limit"}
+        names = [output.blob or "" for output in record.outputs]
+        names += [attachment.path for attachment in record.attachments]
+        numbers = (name.rpartition("display-")[2].partition(".")[0] for name in names)
+        self._serial = max((int(number) for number in numbers if number.isdecimal()), default=0)
 
-    @property
-    def artifacts(self) -> str:
-        return artifact_dir(self.record.session_id, self.record.run_id)
+    def report_limit(self, setting: str, what: str, case: str = "") -> None:
+        """One notice tells of every limit that the run has passed, once for each `case`."""
+        self._limits[setting + case] = f"{what} ({setting} is {getattr(self.settings, setting):,})."
+        self.record.notify("artifact_limit", " ".join(list(self._limits.values())))
 
-    def save(self, output: OutputRecord, bundle: Bundle, name: str) -> str:
-        """Fill in the output's attachment and notebook form, and return its text."""
-        text = bundle.text()
+    def save(self, output: OutputRecord, bundle: Bundle) -> None:
+        """Fill in the output's attachment, its text and its notebook form."""
+        name = self._free_name(bundle.extension)
         if bundle.file_mime:
             output.attachment = self._attach(bundle, f"{self.artifacts}/{name}{bundle.extension}")
         pointer = f"[in full: {output.attachment.path}]" if output.attachment else ""
-        short = shorten(text, INLINE_BYTES)
-        data = bundle.embedded(short, self.settings.preview_max_bytes, pointer)
+        text = shorten(bundle.text, _GLIMPSE_BYTES if pointer else INLINE_BYTES).removesuffix("\n")
+        shown = f"{text}\n{pointer}".strip("\n") if pointer else text
+        if bundle.text and output.kind == "display_data":
+            output.text = shown + "\n"
+
+        limit = self.settings.preview_max_bytes
+        data = {mime: value for mime, value in bundle.data.items() if bundle.sizes[mime] <= limit}
+        if len(data) < len(bundle.data):
+            self.report_limit("preview_max_bytes", _NOT_EMBEDDED)
+        if bundle.text or len(data) < len(bundle.data):
+            data["text/plain"] = shown
         node = {"output_type": output.kind, "data": data, "metadata": bundle.metadata}
         encoded = json.dumps(node, ensure_ascii=False).encode()
         if len(encoded) <= _NODE_BYTES:
@@ -57,7 +76,6 @@ class RunFiles:
         else:
             self._write(f"{name}.json", encoded)
             output.blob = f"{name}.json"
-        return text
 
     def discard(self, output: OutputRecord) -> None:
         if output.blob:
@@ -80,17 +98,28 @@ class RunFiles:
                 files.append(self._describe(path, file, summaries.mime_of(path), chart))
         record.files = files
         if more := sum(1 for _ in found):
-            record.notify(
-                "artifact_limit",
-                f"{more:,} more files in {self.artifacts} are not listed: a run has at most "
-                f"{self.settings.artifact_max_files_per_run} attachments. glob_files finds them.",
+            self.report_limit(
+                "artifact_max_files_per_run",
+                f"{more:,} more file(s) in {self.artifacts} are not listed; glob_files finds them",
+                "files",
             )
+        self.workspace.remove_if_empty(self.artifacts)
+
+    def _free_name(self, extension: str) -> str:
+        while True:
+            self._serial += 1
+            name = f"display-{self._serial}"
+            taken = self.workspace.root / self.artifacts / f"{name}{extension}"
+            if not extension or not os.path.lexists(taken):
+                return name
 
     def _attach(self, bundle: Bundle, path: str) -> Attachment | None:
         try:
             data = bundle.file_bytes()
-            with self.workspace.replace(path) as file:
-                file.write(data)
+            try:
+                self._put(path, data)
+            except FileNotFoundError:  # the run ended just now, and removed its empty folder
+                self._put(path, data)
         except (ValueError, OSError, ExecAgentError) as error:
             self.record.notify(
                 "attachment_failed", f"{path} was not written: {one_line(str(error))}"
@@ -98,11 +127,16 @@ class RunFiles:
             return None
         return self._describe(path, io.BytesIO(data), bundle.file_mime or "", bundle.summary)
 
+    def _put(self, path: str, data: bytes) -> None:
+        with self.workspace.replace(path) as file:
+            file.write(data)
+
     def _describe(self, path: str, file: BinaryIO, mime: str, chart: str) -> Attachment:
-        digest, size = hashlib.sha256(), 0
-        while block := file.read(2**20):
+        # The size is taken first, because a process in the background may write on for ever.
+        digest, size = hashlib.sha256(), file.seek(0, os.SEEK_END)
+        file.seek(0)
+        while block := file.read(min(2**20, size - file.tell())):
             digest.update(block)
-            size += len(block)
         summary = "; ".join(filter(None, [summaries.summarize(file, mime, size), chart]))
         return Attachment(
             path=path,
@@ -115,27 +149,28 @@ class RunFiles:
 
     def _keep_summary(self, kind: Literal["task", "session"]) -> str | None:
         """Copy a summary into the record. Returns its path, unless it is to be an attachment."""
-        path, limit = f"{self.artifacts}/{SUMMARY_FILES[kind]}", self.settings.summary_max_bytes
+        name, limit = SUMMARY_FILES[kind], self.settings.summary_max_bytes
+        path = f"{self.artifacts}/{name}"
         try:
             with self.workspace.open(path) as file:
                 data = file.read(limit + 1)
         except ExecAgentError:
             return None
-        markdown = b"".join(text_blocks(io.BytesIO(data)) or []).decode()
-        too_large = len(data) > limit
+        blocks, too_large = text_blocks(io.BytesIO(data)), len(data) > limit
         if too_large:
-            self.record.notify(
-                "artifact_limit",
-                f"{path} is over summary_max_bytes ({limit:,}), so it is linked and not shown.",
-            )
-            markdown = (
-                f"This summary is too large to show: [{SUMMARY_FILES[kind]}]({SUMMARY_FILES[kind]})"
-            )
+            self.report_limit("summary_max_bytes", f"{name} is linked and not shown", name)
+            markdown = f"This summary is too large to show: [{name}]({name})"
+        elif blocks is None:
+            return None
+        else:
+            markdown = b"".join(blocks).decode()
         if markdown.strip():
-            html = markdown_to_html(markdown, self._embed)
             node: dict[str, Any] = {
                 "output_type": "display_data",
-                "data": {"text/html": html, "text/plain": shorten(markdown, INLINE_BYTES)},
+                "data": {
+                    "text/html": self._standing_alone(markdown),
+                    "text/plain": shorten(markdown, INLINE_BYTES),
+                },
                 "metadata": {"exec_agent": {"summary": kind}},
             }
             self._write(f"{kind}-summary.json", json.dumps(node).encode())
@@ -143,20 +178,24 @@ class RunFiles:
             self.record.summaries = [*self.record.summaries, kind]
         return None if too_large else path
 
-    def _embed(self, url: str, is_image: bool) -> str | None:
-        """A notebook stands alone, so it holds a summary's images, and has no links to files."""
-        path = linked_path(self.workspace, self.artifacts, url)
-        if not is_image or path is None or not summaries.mime_of(path).startswith("image/"):
+    def _standing_alone(self, markdown: str) -> str:
+        """A summary for the notebook, which holds its images and has no links to files."""
+        room = self.settings.preview_max_bytes
+
+        def embed(url: str, is_image: bool) -> str | None:
+            nonlocal room
+            path = linked_path(self.workspace, self.artifacts, url) if is_image else None
+            if path is None or not (mime := summaries.mime_of(path)).startswith("image/"):
+                return None
+            with contextlib.suppress(ExecAgentError), self.workspace.open(path) as file:
+                size = os.fstat(file.fileno()).st_size
+                if size <= room:
+                    room -= size
+                    return f"data:{mime};base64,{base64.b64encode(file.read(size)).decode()}"
+                self.report_limit("preview_max_bytes", _NOT_EMBEDDED)
             return None
-        with contextlib.suppress(ExecAgentError), self.workspace.open(path) as file:
-            data = file.read(self.settings.preview_max_bytes + 1)
-            if len(data) <= self.settings.preview_max_bytes:
-                return f"data:{summaries.mime_of(path)};base64,{base64.b64encode(data).decode()}"
-            self.record.notify(
-                "artifact_limit",
-                f"{path} is over preview_max_bytes, so the notebook does not hold it.",
-            )
-        return None
+
+        return markdown_to_html(markdown, embed)
 
     def _write(self, name: str, data: bytes) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)

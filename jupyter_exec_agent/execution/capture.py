@@ -3,9 +3,11 @@
 import asyncio
 import contextlib
 import os
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from ..inkernel import KEY
 from ..models import Stream
 from ..outputs.bounds import one_line, shorten
 from ..outputs.bundles import INLINE_BYTES, Bundle
@@ -30,16 +32,19 @@ class Capture:
         self._logs: dict[Stream, LogWriter] = {}
         self._unsaved: dict[int, tuple[OutputRecord, Bundle]] = {}
         self._discarded: list[OutputRecord] = []
-        self._sizes: dict[int, int] = {}  # of the files that outputs have or will have
-        self._text_bytes = 0
-        self._serial = _last_serial(files)
+        outputs = self.record.outputs
+        # Of the files that outputs have or will have.
+        self._sizes = {id(o): o.attachment.size_bytes for o in outputs if o.attachment}
+        self._text_bytes = sum(len(output.text) for output in outputs)
         self._clear_next = False
-        self._left_out = 0
+        self._left_out: Counter[str] = Counter()
         self._saving = asyncio.Lock()
 
     def take(self, kind: str, content: dict[str, Any]) -> None:
         if kind == "update_display_data":
             self._update(content)
+        elif kind == "clear_output" and KEY in content:
+            pass  # meant for an Output widget, whose text is not told apart from the run's
         elif kind == "clear_output" and content.get("wait"):
             self._clear_next = True
         elif kind == "clear_output":
@@ -96,16 +101,16 @@ class Capture:
             self.flush()
 
     async def finish(self, charts: dict[str, str]) -> None:
+        for log in self._logs.values():
+            log.settle()
         await self.save()
         if os.path.lexists(self.files.workspace.root / self.files.artifacts):
-            with self._despite_the_disk():
-                await asyncio.to_thread(self.files.collect, charts)
-        for stream, totals in self.record.logs.items():
-            if totals.dropped_bytes:
-                self.record.notify(
-                    "log_limit",
-                    f"{totals.dropped_bytes:,} bytes from the middle of {stream} were not kept: its log is at max_log_bytes.",
-                )
+            async with self._saving:
+                with self._despite_the_disk():
+                    await asyncio.to_thread(self.files.collect, charts)
+        if full := [stream for stream, totals in self.record.logs.items() if totals.dropped_bytes]:
+            message = f"The middle of {' and '.join(full)} was not kept: it passed max_log_bytes."
+            self.record.notify("log_limit", message)
 
     def tail(self, stream: Stream) -> str:
         log = Transcript(self.files.folder, self.record, stream)
@@ -114,32 +119,32 @@ class Capture:
     def _save(
         self, unsaved: list[tuple[OutputRecord, Bundle]], discarded: list[OutputRecord]
     ) -> None:
-        with self._despite_the_disk():
-            for output in discarded:
+        for output in discarded:
+            with self._despite_the_disk():
                 self.files.discard(output)
-            for output, bundle in unsaved:
-                self._serial += 1
-                text = self.files.save(output, bundle, f"output-{self._serial}")
-                if output.kind == "execute_result":
-                    self.result_text = shorten(
-                        text or bundle.data.get("text/plain", ""), self.result_bytes
-                    )
-                elif text:
-                    output.text = shorten(text, INLINE_BYTES).removesuffix("\n") + "\n"
+        for output, bundle in unsaved:
+            with self._despite_the_disk():
+                self.files.save(output, bundle)
+            if output.kind == "execute_result":
+                file = output.attachment
+                described = f"[{file.summary}: {file.path}]" if file else ""
+                self.result_text = shorten(bundle.text or described, self.result_bytes)
 
     def _add(self, is_result: bool, content: dict[str, Any]) -> None:
         bundle = Bundle(content, self.result_bytes if is_result else INLINE_BYTES)
         display_id = display_id_of(content)
         if isinstance(view := bundle.data.pop(VIEW, None), dict):
             # Without its kernel a widget is only text, which `show_widgets` keeps current.
-            display_id, is_result = f"{VIEW}{view.get('model_id')}", False
+            display_id, is_result = one_line(f"{VIEW}{view.get('model_id')}"), False
         if not self._admit(bundle):
             return
+        if not is_result and not bundle.is_figure and "stdout" in self._logs:
+            self._logs["stdout"].end_line()
         if not is_result and not bundle.file_mime:
-            self._text_bytes += bundle.sizes.get("text/plain", 0)
+            self._text_bytes += len(bundle.text)
             plain = len(self.record.outputs) - len(self._sizes)
             if plain >= _MAX_PLAIN_OUTPUTS or self._text_bytes > _MAX_TEXT_BYTES:
-                self.write("stdout", bundle.text() + "\n")
+                self.write("stdout", bundle.text + "\n")
                 return
         output = OutputRecord(
             kind="execute_result" if is_result else "display_data",
@@ -178,28 +183,27 @@ class Capture:
 
     def _admit(self, bundle: Bundle) -> bool:
         """Whether the limits allow it. If not, a notice says so."""
-        settings, size = self.files.settings, bundle.sizes.get(bundle.file_mime or "", 0)
-        reason = None
-        if bundle.left_out or size > settings.artifact_max_file_bytes:
-            mime, size = next(iter(bundle.left_out.items()), (bundle.file_mime, size))
-            reason = f"{mime} of {size:,} bytes is over artifact_max_file_bytes ({settings.artifact_max_file_bytes:,})"
-        elif bundle.file_mime and len(self._sizes) >= settings.artifact_max_files_per_run:
-            reason = f"a run has at most {settings.artifact_max_files_per_run} attachments"
-        elif (
-            bundle.file_mime
-            and sum(self._sizes.values()) + size > settings.artifact_max_total_bytes_per_run
-        ):
-            reason = (
-                f"a run's outputs take at most {settings.artifact_max_total_bytes_per_run:,} bytes"
-            )
-        if reason:
-            self._left_out += 1
-            self.record.notify(
-                "artifact_limit",
-                f"{self._left_out:,} output(s) were left out: {reason}. Show less, or write a file.",
-            )
-        return reason is None or (
-            bool(bundle.left_out) and not bundle.file_mime and bool(bundle.data)
+        settings, mime = self.files.settings, bundle.file_mime
+        size = bundle.sizes[mime] if mime else 0
+        for too_large in bundle.left_out.items():  # its other formats may still be of use
+            self._leave_out("artifact_max_file_bytes", *too_large)
+        if not mime:
+            return True
+        if size > settings.artifact_max_file_bytes:
+            self._leave_out("artifact_max_file_bytes", mime, size)
+        elif len(self._sizes) >= settings.artifact_max_files_per_run:
+            self._leave_out("artifact_max_files_per_run", mime, size)
+        elif sum(self._sizes.values()) + size > settings.artifact_max_total_bytes_per_run:
+            self._leave_out("artifact_max_total_bytes_per_run", mime, size)
+        else:
+            return True
+        return False
+
+    def _leave_out(self, setting: str, mime: str, size: int) -> None:
+        self._left_out[setting] += 1
+        last = one_line(f"{mime} of {size:,} bytes")
+        self.files.report_limit(
+            setting, f"{self._left_out[setting]:,} output(s) were left out, the last being {last}"
         )
 
     def _hold(self, output: OutputRecord, bundle: Bundle) -> None:
@@ -220,7 +224,7 @@ class Capture:
             self._log(stream).clear()
 
     def _place(self, at_the_end: bool) -> int:
-        """Where the next output goes in stdout. Displayed text starts on a line of its own."""
+        """Where the next output goes in stdout."""
         if at_the_end or ("stdout" not in self._logs and "stdout" not in self.record.logs):
             return 0
         log = self._log("stdout")
@@ -249,10 +253,3 @@ def display_id_of(content: dict[str, Any]) -> str | None:
     transient = content.get("transient")
     found = transient.get("display_id") if isinstance(transient, dict) else None
     return one_line(str(found)) if found else None
-
-
-def _last_serial(files: RunFiles) -> int:
-    names = [output.blob or "" for output in files.record.outputs]
-    names += [attachment.path for attachment in files.record.attachments]
-    numbers = (name.rpartition("output-")[2].partition(".")[0] for name in names)
-    return max((int(number) for number in numbers if number.isdecimal()), default=0)

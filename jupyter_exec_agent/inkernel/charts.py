@@ -51,7 +51,10 @@ class Charts:
         def save_and_note(figure: Any, fname: Any, *args: Any, **kwargs: Any) -> None:
             savefig(figure, fname, *args, **kwargs)
             if isinstance(fname, (str, os.PathLike)) and len(self.saved) < 200:
-                self.saved[os.path.abspath(fname)] = summarize(figure)
+                path = os.path.realpath(fname)
+                if not os.path.splitext(path)[1] and not kwargs.get("format"):
+                    path += f".{figure.canvas.get_default_filetype()}"
+                self.saved[path] = summarize(figure)
 
         module.Figure.savefig = save_and_note
 
@@ -63,46 +66,75 @@ def summarize(figure: Any) -> str:
         title = getattr(figure._suptitle, "get_text", str)()
         plots = [axes for axes in figure.axes if axes.get_label() != "<colorbar>"]
         parts += [f'"{title}"'] * bool(title) + [f"{len(plots)} plots"] * (len(plots) > 1)
-        parts += [_axes(axes) for axes in plots[:4]]
-    return " | ".join(parts)[:600]
+        for axes in plots[:4]:
+            parts.append(_axes(axes))
+    return " | ".join(parts)[:600].encode(errors="replace").decode()
 
 
 def _axes(axes: Any) -> str:
     titles = filter(None, (axes.get_title(side) for side in ("center", "left", "right")))
     parts = [f'"{title}"' for title in titles]
+    wedges = [patch for patch in axes.patches if type(patch).__name__ == "Wedge"]
+    if wedges:
+        shares = [f"{w.get_label()} {(w.theta2 - w.theta1) / 360:.0%}".strip() for w in wedges]
+        return "; ".join([*parts, f"pie of {_some(shares)}"])
     parts.append(_axis("x", axes.xaxis, axes.dataLim.intervalx))
     parts.append(_axis("y", axes.yaxis, axes.dataLim.intervaly))
-    series = [_series("line", line, len(line.get_xdata())) for line in axes.lines]
-    series += [
-        _series("scatter", points, len(points.get_offsets()))
-        for points in axes.collections
-        if type(points).__name__ == "PathCollection"
-    ]
-    series += [
-        _series("bars", bars, len(bars)) for bars in axes.containers if hasattr(bars, "patches")
-    ]
-    series += ["image {}x{}".format(*image.get_size()) for image in axes.images]
+    series = _all_series(axes)
     if series:
-        more = f" and {len(series) - 6} more" if len(series) > 6 else ""
-        parts.append("series: " + ", ".join(series[:6]) + more)
+        parts.append(f"series: {_some(series)}")
+    # Some libraries draw all groups as one series, and name them in the legend alone.
+    legend = [text.get_text() for text in axes.legend_.get_texts()] if axes.legend_ else []
+    if any(f"{name} (" not in parts[-1] for name in legend):
+        parts.append(f"legend: {_some(legend)}")
     return "; ".join(parts)
 
 
-def _series(kind: str, artist: Any, count: int) -> str:
-    label = artist.get_label() or "_"
-    return f"{kind} of {count}" if label.startswith("_") else f"{label} ({kind} of {count})"
+def _all_series(axes: Any) -> list[str]:
+    drawn = [("line", [line], len(line.get_xdata())) for line in axes.lines]
+    drawn += [
+        ("scatter", [points], len(points.get_offsets()))
+        for points in axes.collections
+        if type(points).__name__ == "PathCollection"
+    ]
+    # A histogram's label is on its first bar.
+    drawn += [
+        ("bars", [bars, *bars[:1]], len(bars))
+        for bars in axes.containers
+        if type(bars).__name__ == "BarContainer"
+    ]
+    series = []
+    for kind, artists, count in drawn:
+        labels = [str(artist.get_label() or "_") for artist in artists]
+        label = next((label for label in labels if not label.startswith("_")), None)
+        if count:
+            series.append(f"{label} ({kind} of {count})" if label else f"{kind} of {count}")
+    for grid in [*axes.images, *(c for c in axes.collections if type(c).__name__ == "QuadMesh")]:
+        values = grid.get_array()
+        shape = "x".join(map(str, values.shape[:2]))
+        series.append(f"image {shape}, {values.min():.5g} to {values.max():.5g}")
+    return series
 
 
 def _axis(name: str, axis: Any, interval: Any) -> str:
     low, high = interval
     formatter = type(axis.get_major_formatter()).__name__
-    if "Date" in formatter:
-        from_number = sys.modules["matplotlib.dates"].num2date
-        span = f"{from_number(low):%Y-%m-%d} to {from_number(high):%Y-%m-%d}"
+    if not low <= high:
+        span = "no data"
+    elif formatter == "TimeSeries_DateFormatter":  # pandas counts periods, not days
+        period, frequency = sys.modules["pandas"].Period, axis.get_major_formatter().freq
+        span = " to ".join(str(period(ordinal=round(end), freq=frequency)) for end in interval)
+    elif "Date" in formatter:
+        dates = sys.modules["matplotlib.dates"].num2date(interval)
+        form = "%Y-%m-%d" if high - low >= 2 else "%Y-%m-%d %H:%M"
+        span = " to ".join(date.strftime(form) for date in dates)
     elif formatter in ("StrCategoryFormatter", "FuncFormatter", "FixedFormatter"):
-        labels = [label.get_text() for label in axis.get_ticklabels()]
-        span = ", ".join(labels if len(labels) <= 6 else [*labels[:3], "…", labels[-1]])
+        span = _some([label.get_text() for label in axis.get_ticklabels()])
     else:
-        span = f"{low:.5g} to {high:.5g}" if low <= high else "no data"
+        span = f"{low:.5g} to {high:.5g}"
     scale = "" if axis.get_scale() == "linear" else f", {axis.get_scale()}"
-    return f"{name}: {axis.get_label_text()} [{span}{scale}]".replace(":  ", ": ")
+    return " ".join(filter(None, [f"{name}:", axis.get_label_text(), f"[{span}{scale}]"]))
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names if len(names) <= 6 else [*names[:4], "…", names[-1]])

@@ -2,34 +2,56 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
+import math
 from typing import Any
 
 from . import KEY
 from .origins import Origins
 from .outbox import Outbox
 from .streams import Streams
+from .values import valid_text
 
 _OUTPUTS = {"display_data", "update_display_data", "execute_result", "error", "clear_output"}
 
 
 def route(kernel: Any, outbox: Outbox, streams: Streams, origins: Origins, max_bytes: int) -> None:
     send = kernel.session.send
+    capturing: set[str] = set()  # the Output widgets whose `with` block is running
 
     def send_in_turn(socket: Any, message: Any, *args: Any, **kwargs: Any) -> Any:
         whole = isinstance(message, dict)
         kind = message["header"]["msg_type"] if whole else message
+        content: Any = message["content"] if whole else args[0] if args else kwargs.get("content")
+        if kind == "comm_msg":
+            with contextlib.suppress(KeyError, TypeError):
+                entering = content["data"]["state"]["msg_id"]
+                (capturing.add if entering else capturing.discard)(content["comm_id"])
         if kind not in _OUTPUTS:
             return None if streams.forked else send(socket, message, *args, **kwargs)
-        content = message["content"] if whole else args[0] if args else kwargs["content"]
+        if kind == "clear_output" and capturing:
+            content = {**content, KEY: "of a widget"}
         if streams.forked:
             print(content.get("data", {}).get("text/plain", ""))
             return None
         streams.drain()
-        outbox.publish(kind, content, origins.current(), _bound(content, max_bytes))
+        size = _bound(content, max_bytes)
+        outbox.publish(kind, _sendable(content), origins.current(), size)
         return None
 
     kernel.session.send = send_in_turn
+
+
+def _sendable(value: Any) -> Any:
+    """Jupyter loses a message that has a lone surrogate, and warns of one that has a NaN."""
+    if isinstance(value, str):
+        return valid_text(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    if isinstance(value, dict):
+        return {_sendable(key): _sendable(item) for key, item in value.items()}
+    return [_sendable(item) for item in value] if isinstance(value, (list, tuple)) else value
 
 
 def _bound(content: dict[str, Any], max_bytes: int) -> int:

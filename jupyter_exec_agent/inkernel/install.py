@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import faulthandler
 import importlib
+import logging
 import os
 import sys
 import warnings
@@ -78,6 +79,8 @@ def _tame(shell: Any, runner: Runner) -> None:
     for namespace in (shell.user_ns, shell.user_ns_hidden):
         namespace.update(exit=leave, quit=leave)
     warnings.filterwarnings("ignore", "To exit: use")
+    for name in ("Comm", "ipykernel.comm"):  # Lab probes for widgets whenever a console attaches
+        logging.getLogger(name).addFilter(lambda entry: "No such comm" not in str(entry.msg))
     sys.breakpointhook = no_debugger
     # IPython keeps a copy of all output and formats each traceback twice, for `%notebook`.
     shell._tee = lambda channel: contextlib.nullcontext()

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import functools
 import threading
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import ContextVar
-from typing import Any, Callable
+from typing import Any
 
 Header = dict[str, Any]
 
@@ -29,7 +30,8 @@ class Origins:
         )
 
     def _follow_threads(self) -> None:
-        start, submit = threading.Thread.start, ThreadPoolExecutor.submit
+        start = threading.Thread.start
+        submit: Callable[..., Any] = ThreadPoolExecutor.submit
 
         @functools.wraps(start)
         def start_with_origin(thread: Any) -> None:

@@ -68,12 +68,14 @@ class Outbox:
             finally:
                 self.lock.release()
 
-    def drain(self) -> None:
+    def drain(self, final: bool = False) -> None:
+        """Unless `final`, the start of a character waits for its other bytes."""
         with self.lock:
             for name in list(self._pending):
                 data = b"".join(self._pending.get(name, ()))
                 self._wait_for_room(len(data))
-                text, rest = _decode(data)
+                text, used = codecs.utf_8_decode(data, "replace", final)
+                rest = data[used:]
                 written = self._written[name] - len(rest)
                 self._pending.pop(name, None)
                 if rest:
@@ -126,9 +128,3 @@ class Outbox:
         if wrapped:
             ring[slot + 8 : slot + 8 + len(wrapped)] = wrapped
         _COUNT.pack_into(ring, slot, self._written[name])
-
-
-def _decode(data: bytes) -> tuple[str, bytes]:
-    """The text, and the start of a character whose other bytes are still to come."""
-    text, used = codecs.utf_8_decode(data, "replace", False)
-    return text, data[used:]

@@ -57,6 +57,11 @@ class Runner:
             self._origins.enter(message["header"])
         await self._handle(stream, ident, message)
 
+    def _allow_interrupts(self) -> None:
+        self._interruptible = True
+        if self._interrupted:
+            raise KeyboardInterrupt
+
     def _on_interrupt(self, *_: Any) -> None:
         self._interrupted = True
         if self._interruptible or self._streams.forked:
@@ -81,15 +86,18 @@ class Runner:
     async def _do_execute(self, **arguments: Any) -> dict[str, Any]:
         request = self.request
         if request and request.get("query") == "variables":
-            self._report = {"variables": values.variables(self._shell)}
+            with contextlib.suppress(KeyboardInterrupt):  # a __repr__ can hang
+                try:
+                    self._allow_interrupts()
+                    self._report = {"variables": values.variables(self._shell)}
+                finally:
+                    self._interruptible = False
             return {"status": "ok", "execution_count": self._kernel.execution_count}
         self._shown = self.failed_command = self._shell.last_execution_result = None
         try:
             with self._prepared(request) if request else contextlib.nullcontext():
                 try:
-                    self._interruptible = True
-                    if self._interrupted:
-                        raise KeyboardInterrupt
+                    self._allow_interrupts()
                     reply: dict[str, Any] = await self._execute(**arguments)
                     if request:
                         self._report = self._outcome(request, reply)
@@ -101,7 +109,7 @@ class Runner:
             reply = {"status": "error", "ename": type(error).__name__, "traceback": []}
         if self._streams.forked:  # a bare os.fork() must not become a second kernel
             os._exit(0)
-        self._streams.drain()
+        self._streams.drain(final=True)
         self._report["sequence"] = self._outbox.sequence
         if request and "error" in self._report:
             reply["evalue"] = self._report["error"]["message"]

@@ -12,22 +12,28 @@ from pathlib import Path
 
 from .streams import Streams
 
+# One line, so that bash counts the code's lines from 1. The code is read before anything that an
+# earlier run left can get in the way, and `eval` keeps a temporary path out of its messages.
+_MAIN = (
+    '__exec_agent={folder}; __exec_agent_code=$(<"$__exec_agent/script"); '
+    'source "$__exec_agent/prelude"; '
+    "builtin trap '{{ __exec_agent_save; }} 2>/dev/null' EXIT; "
+    'builtin eval "$__exec_agent_code"; '
+    "{{ __exec_agent_status=$?; __exec_agent_save; }} 2>/dev/null; "
+    "builtin exit $__exec_agent_status"
+)
 # It runs with builtins alone, and quietly under any `set` option that the code left on.
-_WRAPPER = """
-__exec_agent_save() {{
-  set +euvx
-  local IFS=$'\\n' __exec_agent_name
-  builtin printf '%s\\0' "$PWD"
+_SAVE = r"""
+__exec_agent_save() {
+  builtin set +euvx
+  builtin local IFS=$'\n' __exec_agent_name
+  builtin printf '%s\0' "$PWD"
   builtin declare -f
-  builtin printf '\\0'
+  builtin printf '\0'
   for __exec_agent_name in $(builtin compgen -e); do
-    builtin printf '%s=%s\\0' "$__exec_agent_name" "${{!__exec_agent_name}}"
+    builtin printf '%s=%s\0' "$__exec_agent_name" "${!__exec_agent_name}"
   done
-}}
-trap '{{ __exec_agent_save >|{state}; }} 2>/dev/null' EXIT
-source {script}
-{{ __exec_agent_status=$?; __exec_agent_save >|{state}; }} 2>/dev/null
-exit $__exec_agent_status
+} >|"$__exec_agent/state"
 """
 _BASHS_OWN = {"_", "PWD", "SHLVL", "SHELLOPTS", "BASHOPTS"}
 
@@ -44,25 +50,32 @@ class Shell:
         self.forget()
 
     def forget(self) -> None:
-        self.cwd: str | None = None
         self._functions = ""
-        # Only what shell code changed, so that Python's later changes still show. None: unset.
-        self._exports: dict[str, str | None] = {}
+        # Each holds the shell's value (None: unset) and the value that Python had at the time.
+        # Once Python has another, that is the later change, and it counts.
+        self.cwd: tuple[str, str] | None = None
+        self._exports: dict[str, tuple[str | None, str | None]] = {}
 
     def run(self, code: str) -> int:
-        merged = {**os.environ, **self._exports}
-        env = {name: value for name, value in merged.items() if value is not None}
-        cwd = self.cwd if self.cwd and os.path.isdir(self.cwd) else os.getcwd()
+        self._exports = {n: e for n, e in self._exports.items() if e[1] == os.environ.get(n)}
+        if self.cwd and (self.cwd[1] != os.getcwd() or not os.path.isdir(self.cwd[0])):
+            self.cwd = None
+        cwd = self.cwd[0] if self.cwd else os.getcwd()
+        # Exports are made by bash itself: a broken PATH or a huge value must not stop it starting.
+        exports = "".join(
+            f"unset -v {name}\n" if value is None else f"export {name}={shlex.quote(value)}\n"
+            for name, (value, _) in self._exports.items()
+        )
+        texts = {"script": code, "prelude": exports + self._functions + _SAVE, "state": ""}
         with tempfile.TemporaryDirectory(prefix="sh-") as folder:
-            script, state, main = (Path(folder, name) for name in ("script", "state", "main"))
-            script.write_text(code + "\n", "utf-8", "surrogateescape")
-            quoted = {"script": shlex.quote(str(script)), "state": shlex.quote(str(state))}
-            main.write_text(self._functions + _WRAPPER.format(**quoted), "utf-8", "surrogateescape")
+            for name, text in texts.items():
+                Path(folder, name).write_bytes(os.fsencode(text))
+            argv = ["bash", "-O", "extglob", "-c", _MAIN.format(folder=shlex.quote(folder))]
             try:
-                return self.call(["bash", "-O", "extglob", str(main)], {**env, "PWD": cwd}, cwd)
+                return self.call(argv, {**os.environ, "PWD": cwd}, cwd)
             finally:
                 with contextlib.suppress(OSError, ValueError):
-                    self._remember(os.fsdecode(state.read_bytes()), env, cwd)
+                    self._remember(os.fsdecode(Path(folder, "state").read_bytes()))
 
     def call(
         self, argv: list[str], env: dict[str, str] | None = None, cwd: str | None = None
@@ -89,14 +102,15 @@ class Shell:
             raise
         return status if status >= 0 else 128 - status
 
-    def _remember(self, state: str, env: dict[str, str], started_in: str) -> None:
+    def _remember(self, state: str) -> None:
         cwd, self._functions, *pairs = state.split("\0")[:-1]
-        if cwd != started_in:
-            self.cwd = cwd
         after = {name: value for name, _, value in (pair.partition("=") for pair in pairs)}
-        for name in (env.keys() | after.keys()) - _BASHS_OWN:
-            if name.isidentifier() and env.get(name) != after.get(name):
-                self._exports[name] = after.get(name)
+        self._exports = {
+            name: (after.get(name), os.environ.get(name))
+            for name in (os.environ.keys() | after.keys()) - _BASHS_OWN
+            if name.isascii() and name.isidentifier() and after.get(name) != os.environ.get(name)
+        }
+        self.cwd = (cwd, os.getcwd())
 
 
 def _stop(child: subprocess.Popen[bytes]) -> None:

@@ -57,10 +57,10 @@ class Streams:
     def flush(self) -> None:
         self._outbox.flush()
 
-    def drain(self) -> None:
+    def drain(self, final: bool = False) -> None:
         """Send everything that has been written so far."""
         self._read_pipes()
-        self._outbox.drain()
+        self._outbox.drain(final)
 
     def pipe(self, name: str) -> int:
         """The writing end of a pipe whose text is this run's, however late it comes."""

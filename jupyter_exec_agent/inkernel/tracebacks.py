@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import linecache
+import re
 import traceback
 from typing import Any
 
 from IPython.core.error import StdinNotImplementedError
 
 NO_STDIN = "this session has no stdin, so nothing can be typed; put the value in the code"
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _SHORT_BYTES, _WHOLE_BYTES, _FRAMES = 1100, 16_000, 6
 
 
@@ -79,7 +81,7 @@ def _message(error: BaseException) -> str:
         text = str(error.msg if isinstance(error, SyntaxError) else error)
     except Exception:
         text = "<its __str__ failed>"
-    return "\n".join([text, *map(str, getattr(error, "__notes__", ()))])
+    return _COLOUR.sub("", "\n".join([text, *map(str, getattr(error, "__notes__", ()))]))
 
 
 def _frames(error: BaseException, shell: Any) -> list[tuple[bool, str]]:

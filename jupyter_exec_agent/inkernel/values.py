@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import json
 import math
+import re
 import reprlib
 import sys
 import types
@@ -19,6 +20,10 @@ _PREVIEW.maxlevel = 2
 
 class _NotPlain(Exception):
     pass
+
+
+def valid_text(text: str) -> str:
+    return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
 
 
 def as_json(value: Any, max_bytes: int) -> str | None:
@@ -46,10 +51,10 @@ def as_json(value: Any, max_bytes: int) -> str | None:
 
     try:
         text = json.dumps(plain(value, 0), ensure_ascii=False)
-    except (_NotPlain, ValueError):
+    except Exception:  # not plain, or a subclass with methods that fail
         return None
-    data = text.encode("utf-8", "replace")
-    return data.decode() if len(data) <= max_bytes else None
+    text = valid_text(text)
+    return text if len(text.encode()) <= max_bytes else None
 
 
 def _key(key: Any) -> str:

@@ -4,7 +4,7 @@ import asyncio
 import base64
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Annotated, BinaryIO, Literal
 
 from pydantic import Field
@@ -67,7 +67,7 @@ async def search_text(call: Call, arguments: Search) -> models.MatchList:
     """Search the text of files in the workspace, attachments too."""
     workspace, skipped = call.service.workspace, []
 
-    def matches() -> Iterator[models.Match]:
+    def matches() -> Generator[models.Match]:
         pattern = lines.Pattern(arguments.pattern)
         # As in grep and ripgrep, a bare name matches in any folder.
         for path, _ in workspace.glob(

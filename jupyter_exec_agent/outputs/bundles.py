@@ -3,19 +3,19 @@
 import base64
 import json
 import re
+from functools import cached_property
 from typing import Any
 
 from ..inkernel import KEY
 from .bounds import strict_json
 from .html import html_to_text
-from .summaries import RASTER
+from .summaries import extension_of
 from .terminal import fold
 
 # Text up to this size is passed on as text. Larger text becomes a file too.
 INLINE_BYTES = 8 * 1024
-_BINARY = (*RASTER, "application/pdf")
 # In order of preference: a figure that comes in several formats makes one file.
-_ALWAYS_FILES = {
+_FIGURES = {
     "application/vnd.plotly": ".plotly.json",
     "application/vnd.vegalite": ".vl.json",
     "application/vnd.vega.": ".vg.json",
@@ -26,94 +26,98 @@ _ALWAYS_FILES = {
     "image/svg+xml": ".svg",
     "application/pdf": ".pdf",
 }
-_FILES_IF_LARGE = {
+_DOCUMENTS = {
     "text/html": ".html",
     "application/json": ".json",
     "application/geo+json": ".geojson",
     "text/markdown": ".md",
     "text/latex": ".tex",
-    "text/plain": ".txt",
 }
-_OPAQUE = re.compile(r"<[\w.<>]+ (object|at 0x\w+|object at 0x\w+)>|")
+_MIME = re.compile(r"[\w.+-]{1,60}/[\w.+-]{1,100}", re.ASCII)
+_BINARY = re.compile(r"(image/(?!svg)|audio/|video/).*|application/(pdf|octet-stream)")
+_OPAQUE = re.compile(r"<[\w.<>]{1,200} (object|at 0x\w{1,16}|object at 0x\w{1,16})>|")
+_DATA_URL = re.compile(r"(data:[\w.+/-]{1,100});base64,[A-Za-z0-9+/=]{40,}")
 
 
 def is_json(mime: str) -> bool:
-    return mime == "application/json" or mime.endswith("+json")
+    """Whether nbformat holds this type as JSON, and not as text."""
+    return re.fullmatch(r"application/(.*\+)?json", mime) is not None
 
 
 class Bundle:
     """The content of a `display_data` or `execute_result` message, made valid."""
 
     def __init__(self, content: dict[str, Any], inline_bytes: int = INLINE_BYTES) -> None:
-        self.metadata: dict[str, Any] = _mapping(strict_json(content.get("metadata")))
-        ours = _mapping(self.metadata.pop(KEY, None))
-        self.summary = str(ours.get("summary", ""))
+        metadata = _mapping(strict_json(content.get("metadata")))
+        ours = _mapping(metadata.pop(KEY, None))
+        self.metadata = metadata if len(json.dumps(metadata)) <= INLINE_BYTES else {}
         self.left_out: dict[str, Any] = _mapping(ours.get("left_out"))
+        """The size of each format that was too large to leave the kernel."""
         self.data: dict[str, Any] = {}
         self.sizes: dict[str, int] = {}
         for mime, value in _mapping(strict_json(content.get("data"))).items():
+            if value is None or not _MIME.fullmatch(mime):
+                continue
             if not is_json(mime) and not isinstance(value, str):
-                value = "".join(map(str, value)) if isinstance(value, list) else str(value)
+                value = "".join(map(str, value)) if isinstance(value, list) else _as_text(value)
             self.data[mime] = value
-            size = len(value if isinstance(value, str) else json.dumps(value))
-            self.sizes[mime] = size * 3 // 4 if mime in _BINARY else size
+            size = len(_as_text(value).encode())
+            self.sizes[mime] = size * 3 // 4 if _BINARY.fullmatch(mime) else size
         self.size = sum(self.sizes.values())
-        self.file_mime, self.extension = self._choose_file(inline_bytes)
+        self._plain: str = self.data.get("text/plain", "")
+        figure = self._figure()
+        self.is_figure = figure is not None
+        self.file_mime, self.extension = figure or self._document(inline_bytes)
+        # R says "Plot with title …". Python names only the class, so our code in its kernel helps.
+        says_more = self.is_figure and not self._plain.startswith(("<", "alt."))
+        self.summary = str(ours.get("summary", self._plain[:200] if says_more else ""))
 
-    @property
-    def is_figure(self) -> bool:
-        return self.extension in _ALWAYS_FILES.values() or self._is_chart_page()
-
-    def _is_chart_page(self) -> bool:
-        return "vegaEmbed" in self.data.get("text/html", "")
-
-    def _choose_file(self, inline_bytes: int) -> tuple[str | None, str]:
-        for prefix, extension in _ALWAYS_FILES.items():
+    def _figure(self) -> tuple[str, str] | None:
+        for prefix, extension in _FIGURES.items():
             for mime in self.data:
                 if mime.startswith(prefix):
                     return mime, extension
-        if self._is_chart_page():
-            return "text/html", ".html"
-        for mime, extension in _FILES_IF_LARGE.items():
+        for mime in filter(_BINARY.fullmatch, self.data):
+            return mime, extension_of(mime) or ".bin"
+        return ("text/html", ".html") if "vegaEmbed" in self.data.get("text/html", "") else None
+
+    def _document(self, inline_bytes: int) -> tuple[str | None, str]:
+        for mime in (*_DOCUMENTS, *self.data):
             # A table's HTML is several times its text, and says the same.
-            limit = 2 * INLINE_BYTES if mime == "text/html" else inline_bytes
-            if self.sizes.get(mime, 0) > limit:
-                return mime, extension
+            is_twin = mime == "text/html" and not _OPAQUE.fullmatch(self._plain)
+            if self.sizes.get(mime, 0) > (2 * INLINE_BYTES if is_twin else inline_bytes):
+                fallback = ".json" if is_json(mime) else ".txt"
+                return mime, _DOCUMENTS.get(mime) or extension_of(mime) or fallback
         return None, ""
 
     def file_bytes(self) -> bytes:
         """Raises ValueError if the kernel's base64 is broken."""
-        value = self.data[self.file_mime or ""]
-        if self.file_mime in _BINARY:
-            return base64.b64decode(value)
-        return (value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)).encode()
+        mime = self.file_mime or ""
+        value = self.data[mime]
+        return base64.b64decode(value) if _BINARY.fullmatch(mime) else _as_text(value).encode()
 
+    @cached_property
     def text(self) -> str:
         """The most readable form. It is empty for a figure, which its attachment describes."""
+        return "" if self.is_figure else _DATA_URL.sub(r"\1…", fold(self._readable()))
+
+    def _readable(self) -> str:
         data = self.data
-        plain: str = data.get("text/plain", "")
-        if self.is_figure:
-            return ""
-        if len(plain) > 200 or not _OPAQUE.fullmatch(plain):
-            return fold(plain)
+        if not _OPAQUE.fullmatch(self._plain):
+            return self._plain
         for mime in ("text/markdown", "text/latex"):
             if mime in data:
-                return fold(data[mime])
-        if "text/html" in data:
-            return fold(html_to_text(data["text/html"][:500_000]))
-        for mime, value in data.items():
-            if is_json(mime):
-                return json.dumps(value, ensure_ascii=False)
-        return "" if self.left_out else " ".join(f"[{m}]" for m in data if m != "text/plain")
+                return str(data[mime])
+        if text := html_to_text(data.get("text/html", "")[:500_000]):
+            return text
+        for mime in filter(is_json, data):
+            return _as_text(data[mime])
+        formats = [f"[{mime}]" for mime in (*data, *self.left_out) if mime != "text/plain"]
+        return " ".join(formats) or self._plain
 
-    def embedded(self, text: str, max_bytes: int, pointer: str) -> dict[str, Any]:
-        """The data for a notebook. `pointer` stands in for what is too large."""
-        data = {mime: value for mime, value in self.data.items() if self.sizes[mime] <= max_bytes}
-        if self.sizes.get("text/plain", 0) > INLINE_BYTES or len(data) < len(self.data):
-            data["text/plain"] = f"{text}\n{pointer}".strip()
-        elif text:
-            data["text/plain"] = text
-        return data
+
+def _as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _mapping(value: Any) -> dict[str, Any]:

@@ -3,7 +3,9 @@
 import math
 import re
 import time
+from collections import deque
 from collections.abc import Iterable, Iterator
+from unicodedata import normalize
 
 import regex
 
@@ -21,10 +23,13 @@ class Pattern:
     def __init__(self, source: str, secs: float = 20) -> None:
         hint = "Send a simpler regular expression, or escape it to search for plain text."
         # Compiling unrolls counted repeats, so nested ones take exponential memory.
-        if math.prod(max(1, int(n)) for n in re.findall(r"\{(\d+)", source)) > 100_000:
+        of_groups = re.findall(r"[)}\s]\{(\d+)", source)
+        of_characters = re.findall(r"(?<![)}\s])\{(\d+)", source)
+        longest = max([1, *map(int, of_characters)])
+        if longest * math.prod(max(1, int(count)) for count in of_groups) > 100_000:
             raise InvalidArgument("pattern: its repeat counts are too large.", hint)
         try:
-            self._compiled = regex.compile(source, regex.MULTILINE)
+            self._compiled = regex.compile(normalize("NFC", source), regex.MULTILINE)
         except (regex.error, RecursionError, ValueError, KeyError, OverflowError) as error:
             raise InvalidArgument(f"pattern: not a regular expression: {error}.", hint) from None
         self._deadline = time.monotonic() + secs
@@ -51,38 +56,46 @@ def matches(
 ) -> Iterator[tuple[int, str, list[str], list[str]]]:
     """Each matching line's number and text, and the lines around it. Long lines are excerpts."""
     number, reported = 1, 0
-    before: list[str] = []
-    pieces = _pieces(blocks)
-    text = next(pieces, None)
-    while text is not None:
-        following = next(pieces, None)
-        at = counted = 0
-        while at < len(text) and (found := pattern.find(text, at)) is not None:
-            start = text.rfind("\n", 0, found) + 1
-            end = text.find("\n", found)
-            end = len(text) if end < 0 else end
-            at = end + 1
-            # The hit may have spanned lines. What counts is a match within one.
-            hit = pattern.find(text, start, end) if start < len(text) else None
-            number, counted = number + text.count("\n", counted, start), start
-            if hit is None or number == reported:
-                continue
-            reported = number
-            above, below = [], []
-            if context:
-                above = (before + _lines(text[max(0, start - 65536) : start]))[-context:]
-                below = _lines(text[at : at + 65536] + (following or "")[:65536])[:context]
-            yield number, _excerpt(text[start:end], hit - start), above, below
-        number += text.count("\n", counted)
-        before = _lines(text[-65536:])[-context:] if context else []
-        text = following
+    above: deque[str] = deque(maxlen=context)
+    waiting: deque[tuple[int, str, list[str], list[str]]] = deque()  # for the lines below them
+
+    def pass_over(text: str) -> None:
+        nonlocal number
+        number += text.count("\n")
+        if context and text:
+            text = text.removesuffix("\n")
+            for *_, below in waiting:
+                below += map(_excerpt, text.split("\n", context)[: context - len(below)])
+            above.extend(map(_excerpt, text.rsplit("\n", context)[-context:]))
+
+    for piece in _pieces(blocks):
+        text, passed = normalize("NFC", piece), 0  # an accent can be written in two ways
+        for start, end, hit in _hits(text, pattern):
+            pass_over(text[passed:start])
+            match = number, _excerpt(text[start:end], hit - start), list(above), list[str]()
+            pass_over(text[start : (passed := end + 1)])
+            if match[0] != reported:  # a line can span pieces
+                reported = match[0]
+                waiting.append(match)
+            while waiting and len(waiting[0][3]) == context:
+                yield waiting.popleft()
+        pass_over(text[passed:])
+    yield from waiting
 
 
-def _lines(text: str) -> list[str]:
-    return [_excerpt(line, 0) for line in text.removesuffix("\n").split("\n")] if text else []
+def _hits(text: str, pattern: Pattern) -> Iterator[tuple[int, int, int]]:
+    """Where each matching line starts and ends, and where its match is."""
+    at = 0
+    while at < len(text) and (found := pattern.find(text, at)) is not None:
+        start, end = text.rfind("\n", 0, found) + 1, text.find("\n", found)
+        end = len(text) if end < 0 else end
+        at = end + 1
+        # What was found may have spanned lines. What counts is a match within one.
+        if start < len(text) and (hit := pattern.find(text, start, end)) is not None:
+            yield start, end, hit
 
 
-def _excerpt(line: str, at: int) -> str:
+def _excerpt(line: str, at: int = 0) -> str:
     if len(line) <= 300:
         return line
     start = max(0, min(at - 100, len(line) - 300))
@@ -102,13 +115,15 @@ def _pieces(blocks: Iterable[bytes]) -> Iterator[str]:
 
 
 def page(blocks: Iterable[bytes], start: int, end: int | None, offset: int, limit: int) -> LogPage:
-    """Lines `start` to `end`, less the first `offset` bytes, in at most `limit` bytes."""
+    """Lines `start` to `end`, less `offset` bytes of the first, in at most `limit` bytes."""
     taken = bytearray()
     newlines, skip, last = 0, offset, b"\n"
     for block in filter(None, blocks):
         count = block.count(b"\n")
         if len(taken) <= limit and newlines + count >= start - 1:
             wanted = block.split(b"\n", max(0, start - 1 - newlines))[-1]
+            if (line_end := wanted.find(b"\n", 0, skip)) >= 0:
+                skip = line_end
             taken += wanted[skip : skip + limit + 1 - len(taken)]
             skip = max(0, skip - len(wanted))
         newlines, last = newlines + count, block[-1:]

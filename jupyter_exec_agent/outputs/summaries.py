@@ -34,6 +34,10 @@ def mime_of(path: str) -> str:
     return mime if mime and not compression else "application/octet-stream"
 
 
+def extension_of(mime: str) -> str | None:
+    return _TYPES.guess_extension(mime, strict=False)
+
+
 def summarize(file: BinaryIO, mime: str, size: int) -> str:
     try:
         return one_line(_summarize(file, mime, size), 600)
@@ -84,6 +88,8 @@ def _json(value: Any) -> str:
 def _html(html: str) -> str:
     if spec := charts.vega_lite_in(html):
         return charts.vega_lite(spec)
+    if figure := charts.plotly_in(html):
+        return charts.plotly(figure)
     if "<table" in html and "<td" in html:
         body = html.partition("<tbody")[2] or html
         columns = body[body.index("<td") :].partition("</tr")[0].count("<td")

@@ -100,6 +100,8 @@ class Terminal:
         elif command == "K":
             blanked = " " * min(len(row), self._column + 1) + row[self._column + 1 :]
             self._rows[self._row] = {0: row[: self._column], 1: blanked}.get(number, "")
+        elif command == "J" and number == 0:  # clearing the whole screen loses no text here
+            self._rows[self._row :], self._ends[self._row :] = [row[: self._column]], [""]
         if command in "EF":
             self._column = 0
 

@@ -10,6 +10,7 @@ from ..outputs.terminal import Terminal
 from .records import LogTotals, RunRecord
 
 _BLOCK_BYTES = 2**18
+_MARKER_BYTES = 128  # at most
 
 
 class LogWriter:
@@ -42,6 +43,11 @@ class LogWriter:
         if len(self._head) > _BLOCK_BYTES:
             self.flush()
 
+    def end_line(self) -> None:
+        if not (self._recent + self._terminal.screen or "\n").endswith("\n"):
+            self.settle()
+            self._keep("\n")
+
     def settle(self) -> None:
         """Nothing written so far will change."""
         self._keep(self._terminal.settle())
@@ -67,10 +73,11 @@ class LogWriter:
             file.truncate()
         self._stored, self._lines = self._stored + len(head), self._lines + head.count(b"\n")
         self._changed = False
+        # Net of the marker, so that the file and what was dropped add up to the stream.
         self.totals = LogTotals(
             lines=self._lines + rest.count(b"\n"),
-            dropped_bytes=self._before.dropped_bytes + self._dropped_bytes,
-            dropped_lines=self._before.dropped_lines + self._dropped_lines,
+            dropped_bytes=self._before.dropped_bytes + self._dropped_bytes - len(marker),
+            dropped_lines=self._before.dropped_lines + self._dropped_lines - marker.count(b"\n"),
         )
 
     def _keep(self, text: str) -> None:
@@ -82,8 +89,9 @@ class LogWriter:
             self._head += data[:cut]
             data = data[cut:]
         self._tail += data
-        if len(self._tail) > self._tail_bytes:
-            cut = _character_at(self._tail, len(self._tail) - self._tail_bytes)
+        if self._dropped_bytes or len(self._tail) > self._tail_bytes:
+            kept = max(0, self._tail_bytes - _MARKER_BYTES)
+            cut = _character_at(self._tail, max(0, len(self._tail) - kept))
             self._dropped_bytes += cut
             self._dropped_lines += self._tail.count(b"\n", 0, cut)
             del self._tail[:cut]

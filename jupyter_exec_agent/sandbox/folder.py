@@ -3,16 +3,18 @@
 import contextlib
 import errno
 import os
+import re
 import secrets
 import shutil
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
-from ..errors import InvalidArgument, NotFound, OutsideSandbox
+from ..errors import ExecAgentError, InvalidArgument, NotFound, OutsideSandbox
 
 _HINT = "Give a path relative to the workspace, without `..` or a symlink that leads out of it."
+_NOT_UTF8 = re.compile("[\ud800-\udfff]")
 
 
 class Folder:
@@ -30,8 +32,10 @@ class Folder:
             found = Path(os.path.realpath(self.root / path))
         except (ValueError, OSError):
             raise InvalidArgument(f"path: {path[:200]!r} is not a valid path.", _HINT) from None
-        if path.startswith("/") or not found.is_relative_to(self.root) or self._is_hidden(found):
+        if not found.is_relative_to(self.root) or self._is_hidden(found):
             raise OutsideSandbox(f"{path!r} is outside the workspace.", _HINT)
+        if path.startswith("/"):
+            raise OutsideSandbox(f"{path!r} is absolute.", f"Send {self.relative(found)!r}.")
         return found
 
     def relative(self, path: Path) -> str:
@@ -54,6 +58,9 @@ class Folder:
             flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
             try:
                 with os.fdopen(os.open(draft, flags, mode, dir_fd=folder), "wb") as file:
+                    with contextlib.suppress(FileNotFoundError):  # a script stays executable
+                        old = os.lstat(name, dir_fd=folder).st_mode
+                        os.fchmod(file.fileno(), os.fstat(file.fileno()).st_mode | old & 0o111)
                     yield file
                 os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
             finally:
@@ -63,24 +70,29 @@ class Folder:
     def remove(self, path: str) -> None:
         """Remove a file or a tree if it is there. Of a symlink, only the link goes."""
         parent, _, name = path.rpartition("/")
-        with contextlib.suppress(NotFound), self._parent(f"{parent or '.'}/-", False) as (folder, _):
+        with contextlib.suppress(NotFound), self._inside(parent) as folder:
             if stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode):
                 shutil.rmtree(name, dir_fd=folder)
             else:
                 os.unlink(name, dir_fd=folder)
+
+    def remove_if_empty(self, path: str) -> None:
+        parent, _, name = path.rpartition("/")
+        with contextlib.suppress(OSError, ExecAgentError), self._inside(parent) as folder:
+            os.rmdir(name, dir_fd=folder)
 
     def walk(
         self, path: str = ".", enter: Callable[[str], bool] = lambda _: True
     ) -> Iterator[tuple[str, int]]:
         """Each regular file's path and size, in the order of their paths' parts."""
         try:
-            with self._parent(f"{path}/-", False) as (folder, _), os.scandir(folder) as listing:
+            with self._inside(path) as folder, os.scandir(folder) as listing:
                 entries = sorted((e.name, _stat(e)) for e in listing)
-        except (NotFound, OutsideSandbox, InvalidArgument):
+        except ExecAgentError:
             return
         for name, found in entries:
             child = (PurePosixPath(path) / name).as_posix()
-            if not found or not child.isprintable() or self._is_hidden(self.root / child):
+            if not found or _NOT_UTF8.search(name) or self._is_hidden(self.root / child):
                 continue
             if stat.S_ISREG(found.st_mode):
                 yield child, found.st_size
@@ -90,6 +102,14 @@ class Folder:
     @contextlib.contextmanager
     def _parent(self, path: str, create: bool) -> Iterator[tuple[int, str]]:
         *folders, name = self.resolve(path).relative_to(self.root).parts or ["."]
+        with self._descend(path, folders, create) as folder:
+            yield folder, name
+
+    def _inside(self, path: str) -> contextlib.AbstractContextManager[int]:
+        return self._descend(path, self.resolve(path).relative_to(self.root).parts, False)
+
+    @contextlib.contextmanager
+    def _descend(self, path: str, folders: Sequence[str], create: bool) -> Iterator[int]:
         flags = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
         with contextlib.ExitStack() as opened:
             try:
@@ -103,12 +123,13 @@ class Folder:
                             os.mkdir(part, dir_fd=folder)
                     folder = os.open(part, flags, dir_fd=folder)
                     opened.callback(os.close, folder)
-                yield folder, name
+                yield folder
             except OSError as error:
                 if error.errno == errno.ELOOP:
                     raise OutsideSandbox(f"{path!r} leads through a symlink.", _HINT) from None
                 if error.errno in (errno.ENOENT, errno.ENOTDIR) and not create:
-                    raise NotFound(f"There is no file {path!r}.", "Find it with glob_files.") from None
+                    hint = "Find it with glob_files."
+                    raise NotFound(f"There is no file {path!r}.", hint) from None
                 if error.errno in _PATHS_FAULT:
                     raise InvalidArgument(f"path: {path!r}: {error.strerror}.", _HINT) from None
                 raise

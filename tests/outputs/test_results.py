@@ -1,0 +1,166 @@
+"""A run's result and its error."""
+
+import json
+
+import pytest
+
+from ..server import notices
+from .replies import cell_of
+
+
+def size(value):
+    return len(json.dumps(value, ensure_ascii=False).encode())
+
+
+@pytest.mark.parametrize(
+    ("code", "result"),
+    [
+        ("{'a': [1, 2.5, None, True], 3: ('x',)}", {"a": [1, 2.5, None, True], "3": ["x"]}),
+        ("'text'", "text"),
+        ("0", 0),
+        ("False", False),
+        ("import numpy; {'mean': numpy.arange(4).mean()}", {"mean": 1.5}),
+        ("import numpy; numpy.arange(3)", "array([0, 1, 2])"),
+        ("{1, 2}", "{1, 2}"),
+        ("loop = []; loop.append(loop); loop", "[[...]]"),
+        ("import asyncio; await asyncio.sleep(0, 'awaited')", "awaited"),
+        ("5;", None),
+        ("x = 5", None),
+        ("", None),
+        ("  \n# only a comment", None),
+    ],
+)
+def test_the_result_is_json_where_it_is_plain_data_and_else_text(python, code, result):
+    python.run("'an earlier result'")
+    run = python.run(code)
+    assert (run["status"], run["exit_code"], run["error"]) == ("completed", 0, None)
+    assert (run["result"], type(run["result"]), run["stdout"]) == (result, type(result), "")
+
+
+def test_a_result_variable_counts_only_if_this_run_assigned_it(python):
+    def answer(code):
+        return python.run(code, result_variable="answer")["result"]
+
+    assert answer("answer = 7; 'not this'") == 7
+    assert answer("'nor this'") is None
+    assert answer("answer = 7") == 7
+    assert answer("if False: answer = 7") is None
+    assert answer("def assign():\n    global answer\n    answer = 8\nassign()") == 8
+    assert answer("def other():\n    answer = 7\nother()") is None
+    assert answer("for answer in [7]: pass") == 7
+    assert answer("answer = range(3)") == "range(0, 3)"
+    assert answer("del answer") is None
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "list(range(1_000_000))",
+        "'é' * 3_000_000",
+        "{str(i): 'v' * 500 for i in range(2000)}",
+        "raise ValueError('m' * 10_000_000)",
+        "raise type('E' * 100_000, (Exception,), {})()",
+        "display(*range(3000))",
+    ],
+)
+def test_no_field_can_flood_a_reply(python, code):
+    run = python.run(code)
+    assert size(run) < 12_000
+    assert run["result"] or run["error"] or run["stdout"]
+    assert size(cell_of(python, run)) < 60_000
+
+
+def test_a_result_that_was_cut_is_whole_in_a_file(python):
+    run = python.run("'x' * 100_000")
+    assert "omitted" in run["result"]
+    (attachment,) = run["attachments"]
+    assert (python.server.workspace / attachment["path"]).read_text() == repr("x" * 100_000)
+
+
+@pytest.mark.parametrize("base", ["object", "dict"])
+def test_a_repr_that_raises_is_an_error_and_the_session_goes_on(python, base):
+    run = python.run(
+        f"class Odd({base}):\n"
+        "    def __repr__(self): raise RuntimeError('no repr')\n"
+        "    def items(self): raise RuntimeError('no items')\n"
+        "Odd()"
+    )
+    assert (run["status"], run["error"]["message"], run["result"]) == ("failed", "no repr", None)
+    assert python.run("1")["result"] == 1
+
+
+def test_heavy_output_cannot_crowd_out_the_error(python):
+    run = python.run("import sys\nprint('x' * 5_000_000, file=sys.stderr)\nratio = 1 / 0")
+    assert (run["status"], run["exit_code"]) == ("failed", 1)
+    assert run["error"]["type"] == "ZeroDivisionError"
+    assert "line 3\n    ratio = 1 / 0\n" in run["error"]["traceback"]
+    assert cell_of(python, run).outputs[-1].ename == "ZeroDivisionError"
+
+
+def test_library_frames_are_folded_in_the_reply_and_kept_in_the_notebook(python):
+    run = python.run("import pandas\npandas.DataFrame({'a': [1]})['missing']")
+    error = run["error"]
+    assert (error["type"], error["message"]) == ("KeyError", "'missing'")
+    assert "line 2\n    pandas.DataFrame({'a': [1]})['missing']" in error["traceback"]
+    assert "library frame" in error["traceback"]
+    assert "site-packages" not in error["traceback"]
+    assert "pandas/core" in "\n".join(cell_of(python, run).outputs[-1].traceback)
+
+
+def test_endless_recursion_gives_a_short_traceback(python):
+    error = python.run("def down(n):\n    return down(n + 1)\ndown(0)")["error"]
+    assert error["type"] == "RecursionError"
+    assert "line 3\n    down(0)" in error["traceback"]
+    assert size(error) < 2000
+
+
+def test_an_error_names_its_cause_and_has_no_colour(python):
+    error = python.run("raise ValueError('\\x1b[31mred\\x1b[0m') from OSError('why')")["error"]
+    assert error["message"] == "red"
+    assert error["traceback"].endswith("ValueError: red\nCaused by OSError: why")
+
+
+@pytest.mark.parametrize(
+    ("code", "exit_code", "said"),
+    [
+        ("!false", 1, "`false` exited with status 1"),
+        ("!exit 4", 4, "status 4"),
+        ("%%bash\nexit 3", 3, "status 3"),
+        ("%%sh\nexit 3", 3, "status 3"),
+        ("import sys; sys.exit(2)", 2, "SystemExit: 2"),
+        ("import sys; sys.exit('bad input')", 1, "bad input"),
+        ("exit(5)", 5, "SystemExit: 5"),
+        ("x = 1\nx = = 2", 1, "line 2\n    x = = 2\nSyntaxError"),
+        ("if True:\npass", 1, "IndentationError"),
+        ("%nonsense", 1, "%nonsense"),
+        ("%%nonsense\n1", 1, "%%nonsense"),
+    ],
+)
+def test_a_failure_is_visible_with_its_exit_code_and_the_session_goes_on(
+    python, code, exit_code, said
+):
+    python.run("kept = 'yes'")
+    run = python.run(code)
+    assert (run["status"], run["exit_code"], run["state_lost"]) == ("failed", exit_code, False)
+    assert said in run["error"]["traceback"]
+    assert [o.output_type for o in cell_of(python, run).outputs].count("error") == 1
+    assert python.run("kept")["result"] == "yes"
+
+
+@pytest.mark.parametrize("call", ["exit()", "quit()", "import sys; sys.exit(0)"])
+def test_a_clean_exit_ends_the_run_and_not_the_session(python, call):
+    run = python.run(f"before = 1; print('said'); {call}; print('not said')")
+    assert (run["status"], run["stdout"], run["stderr"]) == ("completed", "said\n", "")
+    assert notices(run) == ["exited"]
+    assert python.run("before")["result"] == 1
+
+
+def test_help_and_magics_work_as_in_a_notebook(python):
+    assert "Return the number of items" in python.run("len?")["stdout"]
+    assert "Return the number of items" in python.run("help(len)")["stdout"]
+    timed = python.run("%time 1")
+    assert (timed["result"], "Wall time" in timed["stdout"]) == (1, True)
+    assert python.run("lines = !echo a; echo b\nlist(lines)")["result"] == ["a", "b"]
+    assert python.run("word = 'hi'\n!echo {word}")["stdout"] == "hi\n"
+    captured = python.run("%%capture caught\nprint('quiet')")
+    assert (captured["stdout"], python.run("caught.stdout")["result"]) == ("", "quiet\n")

@@ -1,0 +1,187 @@
+"""The output variables, the Markdown summaries, and what a chart's attachment says."""
+
+import re
+
+import pytest
+
+from ..server import wait_for
+from .replies import cell_of, output_folder
+
+NAMES = [
+    ("EXEC_OUTPUT_DIR", "EXEC_TASK_SUMMARY", "EXEC_SESSION_SUMMARY"),
+    ("SCRIPTHUT_OUTPUT_DIR", "SCRIPTHUT_TASK_SUMMARY", "SCRIPTHUT_RUN_SUMMARY"),
+]
+WRITERS = {
+    "python": "import os\n"
+    "for path, text in ((os.environ['{0}'] + '/a.txt', 'a'), (os.environ['{1}'], '# Task'),"
+    " (os.environ['{2}'], '*Session*')):\n"
+    "    with open(path, 'a') as file: file.write(text)\n"
+    "raise SystemExit({3})",
+    "shell": 'echo a > "${0}/a.txt"; echo \'# Task\' >> "${1}"; echo \'*Session*\' >> "${2}"\n'
+    "exit {3}",
+}
+
+
+def summary_html(session, run):
+    return session.server.get(f"/runs/{run['run_id']}/outputs")["summary_html"]
+
+
+def sections(session):
+    return session.server.get(f"{session.path}/summary")["sections"]
+
+
+def summarized(session, markdown, before=""):
+    return session.run(
+        f"import os\n{before}\n"
+        f"with open(os.environ['EXEC_TASK_SUMMARY'], 'w') as file: file.write({markdown!r})"
+    )
+
+
+@pytest.mark.parametrize("exit_code", [0, 3])
+@pytest.mark.parametrize("names", NAMES, ids=["exec", "scripthut"])
+@pytest.mark.parametrize("language", WRITERS)
+def test_the_three_variables_work_in_runs_that_pass_or_fail(python, language, names, exit_code):
+    code = WRITERS[language].format(*names, exit_code)
+    run = python.run(code, language=language, description="Write")
+    assert run["exit_code"] == exit_code
+    assert [file["path"].rpartition("/")[2] for file in run["attachments"]] == ["a.txt"]
+    assert summary_html(python, run) == "<h1>Task</h1>\n"
+    html = "<p><em>Session</em></p>\n"
+    assert sections(python)[-1] == {"run_id": run["run_id"], "description": "Write", "html": html}
+    shown = [output.data["text/html"] for output in cell_of(python, run).outputs[:2]]
+    assert shown == ["<h1>Task</h1>\n", html]
+
+
+def test_a_run_that_is_cancelled_or_kills_its_kernel_keeps_its_summary(session):
+    for ending, status in (
+        ("!kill -9 $PPID", "failed"),
+        ("import time; time.sleep(99)", "cancelled"),
+    ):
+        job = session.job(f"!echo So far > $EXEC_TASK_SUMMARY; echo written\n{ending}")
+        path = f"/runs/{job['run_id']}"
+        wait_for(lambda path=path: session.server.get(path)["stdout"])
+        if status == "cancelled":
+            session.server.post(f"{path}/cancel")
+        assert session.server.get(path, wait_secs=60)["status"] == status
+        assert summary_html(session, job) == "<p>So far</p>\n"
+
+
+def test_code_sees_its_ids_and_a_folder_of_its_own(python):
+    code = "echo $EXEC_SESSION_ID $AGENT_ID $EXEC_RUN_ID; cd $EXEC_OUTPUT_DIR && pwd; cd - >&2"
+    python.run("export EXEC_OUTPUT_DIR=elsewhere; unset EXEC_RUN_ID", language="shell")
+    run = python.run(code, language="shell")
+    folder = output_folder(python, run)
+    assert run["stdout"] == f"{python.id} {python.id} {run['run_id']}\n{folder}\n"
+    assert not folder.exists()
+
+
+def test_a_run_that_writes_nothing_gets_no_panel(session):
+    written = [session.run(f"!echo {n} > $EXEC_SESSION_SUMMARY")["run_id"] for n in (1, 2)]
+    run = session.run("!echo > $EXEC_TASK_SUMMARY; touch $EXEC_SESSION_SUMMARY")
+    assert (summary_html(session, run), cell_of(session, run).outputs) == (None, [])
+    assert run["attachments"] == []
+    assert [section["run_id"] for section in sections(session)] == written
+
+
+def test_a_summary_has_tables_and_points_at_the_file_route(python):
+    run = summarized(
+        python,
+        "| a | b |\n|---|--:|\n| 1 | 2 |\n\n![plot](<my plot.png>) [data](data/raw.csv) "
+        "[site](https://example.org/)",
+        before='!echo image > "$EXEC_OUTPUT_DIR/my plot.png"; mkdir -p data; echo 1 > data/raw.csv',
+    )
+    html, server = summary_html(python, run), python.server
+    assert '<td style="text-align:right">2</td>' in html
+    image, data, site = re.findall(r'(?:src|href)="([^"]+)"', html)
+    assert server.http.get(server.url + image[1:]).text == "image\n"
+    assert (data, site) == ("/exec-agent/v1/files/data/raw.csv", "https://example.org/")
+    assert 'src="data:image/png;base64,' in cell_of(python, run).outputs[0].data["text/html"]
+
+
+def test_a_summary_cannot_run_script_or_call_out(python):
+    run = summarized(
+        python,
+        "kept <script>alert(1)</script> <img src=x onerror=alert(1)> <svg onload=alert(1)></svg>\n"
+        '<a href="javascript:alert(1)">a</a> <a href=" JaVa&#9;Script:alert(1)">b</a>\n'
+        '<a href="data:text/html,alert(1)">c</a> <iframe src="page.html"></iframe>\n'
+        '<p style="background:url(https://example.org/a)">d</p>\n\n'
+        "![e](https://example.org/e.png) ![f](//example.org/f.png) ![g](../../../../secret.png)",
+    )
+    for html in (summary_html(python, run), cell_of(python, run).outputs[0].data["text/html"]):
+        assert "kept" in html
+        assert not re.search("alert|example.org|<iframe|<svg|secret", html)
+
+
+def test_a_summary_stays_as_it_was_when_its_file_changes(python):
+    run = summarized(python, "first")
+    (output_folder(python, run) / "task-summary.md").write_text("second")
+    assert summary_html(python, run) == "<p>first</p>\n"
+
+
+PLOT = "import matplotlib.pyplot as plt, pandas as pd\n"
+FRAME = (
+    "import pandas as pd\n"
+    "frame = pd.DataFrame({'mass': [3, 4, 6], 'bill': [39.5, 41.0, 50.5], 'kind': list('aab'),"
+    " 'day': pd.date_range('2024-01-01', periods=3, freq='MS')})\n"
+)
+PLOTLY = FRAME + "import os, plotly.express as px\n"
+ALTAIR = FRAME + "import os, altair as alt\n"
+SCATTER = "px.scatter(frame, x='mass', y='bill', color='kind', title='Bills')"
+POINTS = "alt.Chart(frame, title='Bills').mark_point().encode(x='mass', y='bill', color='kind')"
+AXES = ['"Bills"', "x: mass [3 to 6]", "y: bill [39.5 to 50.5]"]
+CHARTS = {
+    "matplotlib lines": (
+        PLOT + "plt.plot([3, 6], [39.5, 50.5], label='fit'); plt.scatter([4], [41], label='seen')\n"
+        "plt.title('Bills'); plt.xlabel('mass'); plt.ylabel('bill');",
+        ["PNG image", *AXES, "fit (line of 2)", "seen (scatter of 1)"],
+    ),
+    "matplotlib bars": (
+        PLOT + "plt.bar(['a', 'b'], [2, 5], label='n'); plt.show()",
+        ["x: [a, b]", "y: [0 to 5]", "n (bars of 2)"],
+    ),
+    "matplotlib histogram": (PLOT + "plt.hist([1, 2, 2], 4, label='n');", ["n (bars of 4)"]),
+    "matplotlib pie": (PLOT + "plt.pie([1, 3], labels=['a', 'b']);", ["pie of a 25%, b 75%"]),
+    "matplotlib dates": (
+        PLOT + FRAME + "plt.plot(frame.day, frame.mass);",
+        ["x: [2024-01-01 to 2024-03-01]"],
+    ),
+    "pandas periods": (PLOT + FRAME + "frame.plot(x='day', y='mass');", ["[2024-01 to 2024-03]"]),
+    "matplotlib figure as the result": (
+        PLOT + "figure, (left, right) = plt.subplots(1, 2); figure.suptitle('Both')\n"
+        "left.imshow([[1, 9]]); right.semilogy([1, 100]); plt.close(); figure",
+        ['"Both"', "2 plots", "image 1x2, 1 to 9", "[1 to 100, log]"],
+    ),
+    "matplotlib file": (
+        PLOT + "import os; plt.plot([1, 2]); plt.title('Saved')\n"
+        "plt.savefig(os.environ['EXEC_OUTPUT_DIR'] + '/plot'); plt.close()",
+        ['"Saved"', "y: [1 to 2]"],
+    ),
+    "plotly": (PLOTLY + SCATTER, ["Plotly", *AXES, "a (scatter of 2), b (scatter of 1)"]),
+    "plotly dates": (
+        PLOTLY + "px.line(frame, x='day', y='mass').show()",
+        ["x: day [2024-01-01 to 2024-03-01]"],
+    ),
+    "plotly pie": (PLOTLY + "px.pie(frame, 'kind', 'mass')", ["labels: [a, b]", "[3 to 6]"]),
+    "plotly file": (
+        PLOTLY + SCATTER + ".write_html(os.environ['EXEC_OUTPUT_DIR'] + '/a.html')",
+        AXES,
+    ),
+    "altair": (ALTAIR + POINTS, [*AXES, "point of 3 rows", "series: kind [a, b]"]),
+    "altair layers": (
+        ALTAIR + "base = alt.Chart(frame)\n"
+        "(base.mark_line() + base.mark_point()).encode(x='day', y='mean(bill)')",
+        ["line of 3 rows", "x: day [2024-01-01 to 2024-03-01]", "y: mean(bill)"],
+    ),
+    "altair file": (ALTAIR + POINTS + ".save(os.environ['EXEC_OUTPUT_DIR'] + '/a.html')", AXES),
+}
+
+
+@pytest.mark.parametrize("chart", CHARTS)
+def test_a_charts_summary_says_what_it_shows(python, chart):
+    code, facts = CHARTS[chart]
+    run = python.run(code)
+    assert (run["error"], run["stdout"]) == (None, "")
+    (attachment,) = run["attachments"]
+    assert [fact for fact in facts if fact not in attachment["summary"]] == [], attachment[
+        "summary"
+    ]

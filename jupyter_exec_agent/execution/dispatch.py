@@ -15,6 +15,16 @@ def send(
     kernel: Kernel, request: Request, capture: Capture, workspace: Workspace, clean: bool
 ) -> None:
     """The request's id is the run's id, so output finds its run however late it comes."""
+    code, metadata = prepare(request, capture, workspace, clean)
+    content = {"code": code, "silent": False, "store_history": True, "user_expressions": {}}
+    content |= {"allow_stdin": False, "stop_on_error": False}
+    kernel.link.send("shell", "execute_request", capture.record.run_id, content, metadata)
+
+
+def prepare(
+    request: Request, capture: Capture, workspace: Workspace, clean: bool
+) -> tuple[str, dict[str, Any]]:
+    """The code and the metadata of the run's request."""
     record = capture.record
     setup: dict[str, Any] = {
         "env": _environment(record, workspace),
@@ -24,12 +34,9 @@ def send(
         "result_variable": request.result_variable,
         "max_result_bytes": capture.result_bytes,
     }
-    code = request.code
     if record.language == "shell":
-        setup["script"], code = code, "%%bash\n:"
-    content = {"code": code, "silent": False, "store_history": True, "user_expressions": {}}
-    content |= {"allow_stdin": False, "stop_on_error": False}
-    kernel.link.send("shell", "execute_request", record.run_id, content, {KEY: setup})
+        return "%%bash\n:", {KEY: {**setup, "script": request.code}}
+    return request.code, {KEY: setup}
 
 
 def _environment(record: RunRecord, workspace: Workspace) -> dict[str, str]:

@@ -1,0 +1,65 @@
+"""Tasks in the store."""
+
+from datetime import datetime
+
+from pydantic import BaseModel, Field
+
+from ..models.base import Refusal, now
+from ..models.tasks import TaskResult, TaskStatus, TaskUsage
+from .store import Store
+
+
+class TaskRecord(BaseModel):
+    task_id: str
+    session_id: str
+    status: TaskStatus = "running"
+    task: str
+    tests: str | None
+    """The caller's."""
+    user: str | None
+    model: str
+    max_iterations: int
+    token_budget: int
+    timeout_secs: float
+    test_timeout_secs: float
+    activity: str = "Starting"
+    iteration: int = 0
+    usage: TaskUsage = TaskUsage()
+    result: TaskResult = TaskResult()
+    error: Refusal | None = None
+    created_at: datetime = Field(default_factory=now)
+    finished_at: datetime | None = None
+
+
+class TaskTable:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def add(self, record: TaskRecord) -> None:
+        self._store.write(
+            "INSERT INTO tasks (id, session_id, status, record) VALUES (?, ?, ?, ?)",
+            *(record.task_id, record.session_id, record.status, record.model_dump_json()),
+        )
+
+    def save(self, record: TaskRecord) -> None:
+        self._store.write(
+            "UPDATE tasks SET status = ?, record = ? WHERE id = ?",
+            *(record.status, record.model_dump_json(), record.task_id),
+        )
+
+    def get(self, task_id: str) -> TaskRecord | None:
+        return next((record for _, record in self._select("id = ?", task_id)), None)
+
+    def running(self) -> list[TaskRecord]:
+        return [record for _, record in self._select("status = 'running'")]
+
+    def page(self, before: int, limit: int, session_id: str | None) -> list[tuple[int, TaskRecord]]:
+        """Newest first, each with the number that `before` takes."""
+        where = "seq < ? ORDER BY seq DESC LIMIT ?"
+        if session_id:
+            return self._select(f"session_id = ? AND {where}", session_id, before, limit)
+        return self._select(where, before, limit)
+
+    def _select(self, where: str, *values: object) -> list[tuple[int, TaskRecord]]:
+        rows = self._store.query(f"SELECT seq, record FROM tasks WHERE {where}", *values)
+        return [(seq, TaskRecord.model_validate_json(record)) for seq, record in rows]

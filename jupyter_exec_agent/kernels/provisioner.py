@@ -3,16 +3,20 @@
 import asyncio
 import contextlib
 import os
+import shlex
 import shutil
 import signal
 import subprocess
-from dataclasses import dataclass
+import sys
+from dataclasses import dataclass, replace
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 import psutil
 from jupyter_client.provisioning import LocalProvisioner
 
+from .. import inkernel
 from ..sandbox.confinement import Confinement
 from ..sandbox.policy import Policy
 from .blackbox import BlackBox
@@ -68,6 +72,10 @@ class ConfinedProvisioner(LocalProvisioner):
         argv = [part.replace(original, copy) for part in argv]
         if "ipykernel_launcher" in argv:
             argv.append("--HistoryManager.enabled=False")
+        env = _with_tools(env, launch.private)
+        if policy.programs is not None:
+            tools = (launch.private / "bin" / "tools", Path(sys.executable).resolve())
+            policy = replace(policy, programs=(*policy.programs, *tools))
         return launch.confinement.wrap(policy, argv, env, launch.private, launch.cwd, lifeline=True)
 
     def kernel_process(self) -> psutil.Process | None:
@@ -99,6 +107,27 @@ class ConfinedProvisioner(LocalProvisioner):
         self._cut_lifeline()
         await super().cleanup(restart)
         await asyncio.to_thread(remove_folder, self.launch.private)
+
+
+def _with_tools(env: dict[str, str], private: Path) -> dict[str, str]:
+    """Provide the module `agent_tools` and the command `tools`, which call the server's tools."""
+    module, command = private / "lib" / "agent_tools.py", private / "bin" / "tools"
+    module.parent.mkdir()
+    module.write_bytes((files(inkernel) / module.name).read_bytes())
+    command.parent.mkdir()
+    python = shlex.join([os.path.realpath(sys.executable), "-IS", str(module)])
+    command.write_text(f'#!/bin/sh\nexec {python} "$@"\n', "utf-8")
+    command.chmod(0o700)
+
+    def first_on(name: str, folder: Path) -> str:
+        return os.pathsep.join(filter(None, [str(folder), env.get(name)]))
+
+    return {
+        **env,
+        "PATH": first_on("PATH", command.parent),
+        "PYTHONPATH": first_on("PYTHONPATH", module.parent),
+        "EXEC_TOOLS_SOCKET": str(private / "tools"),
+    }
 
 
 def remove_folder(folder: Path) -> None:

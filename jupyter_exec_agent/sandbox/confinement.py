@@ -20,7 +20,7 @@ from ..settings import ExecAgentSettings, Places
 from . import bubblewrap, landlock, launcher, seccomp
 from .environment import conceal_command_line, environment
 from .explanations import Explainer
-from .policy import Policy, entries, policy_for, secret_paths
+from .policy import Policy, changeable_tools, entries, policy_for, secret_paths, tool_paths
 
 Backend = Literal["bubblewrap", "landlock", "none"]
 BACKENDS: tuple[Backend, ...] = ("bubblewrap", "landlock")
@@ -43,7 +43,7 @@ class Confinement:
     def __init__(
         self, settings: ExecAgentSettings, places: Places, config_files: Iterable[str] = ()
     ) -> None:
-        self.secrets = secret_paths(places, config_files)
+        self.secrets = secret_paths(places, [*config_files, *tool_paths(settings, places)])
         self._settings, self._places = settings, places
 
     @functools.cached_property
@@ -87,6 +87,11 @@ class Confinement:
             raise IsolationUnavailable(
                 "allowed_commands needs confinement and Landlock, and one is missing here.",
                 "The owner can run `jupyter exec-agent doctor`, or unset allowed_commands.",
+            )
+        if confined and (changeable := changeable_tools(settings, self._places)):
+            raise IsolationUnavailable(
+                f"Code could change {changeable[0]}, whose tools run outside the sandbox.",
+                "The owner can move tools_dir or mcp_servers out of the writable folders.",
             )
         if self.isolation.backend == "landlock":
             landlock.check(self._policy(sys.executable), self.secrets)

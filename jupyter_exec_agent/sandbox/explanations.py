@@ -82,7 +82,10 @@ class Explainer:
             return None
         name, access = name[:200], self.policy.access(path)
         if access == "write":
-            return None
+            # Nothing here would be refused, so the name is relative to some other folder.
+            open_to_us = os.path.isdir(path.parent) and path.parent.stat().st_mode & 0o300 == 0o300
+            elsewhere = open_to_us and not os.path.isabs(name) and not os.path.lexists(path)
+            return _kept_from(name) if elsewhere and trouble == "Permission denied" else None
         if any(path.is_relative_to(secret) for secret in self.secrets):
             return f"The sandbox keeps code from {name}. No setting opens secrets or the record."
         if trouble.startswith("No such"):
@@ -99,10 +102,14 @@ class Explainer:
                 f"{_not_writable(name)} If it was only read: a file that came to the top of the "
                 "project after this kernel started is readable in a new session."
             )
-        return (
-            f"The sandbox keeps code from {name}. Code reads the project, less its dot entries. "
-            "The owner can add to read_paths or write_paths."
-        )
+        return _kept_from(name)
+
+
+def _kept_from(name: str) -> str:
+    return (
+        f"The sandbox keeps code from {name}. Code writes in the workspace and $TMPDIR, and reads "
+        "the project less its dot entries. The owner can add to read_paths or write_paths."
+    )
 
 
 def _not_writable(name: str) -> str:

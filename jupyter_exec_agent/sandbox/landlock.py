@@ -53,6 +53,7 @@ def check(policy: Policy, secrets: Sequence[Path]) -> None:
 def rules(policy: Policy, private: Path) -> list[tuple[str, str]]:
     """Pairs of a kind of access (`list`, `read` or `write`) and a path."""
     found = [rule for path in policy.read for rule in _around(path, policy.hidden)]
+    found += [("list", str(path)) for path in policy.listed]
     writable = [*policy.write, private, *policy.devices, *_SHARED]
     return [*found, ("read", "/proc"), *(("write", str(path)) for path in writable)]
 

@@ -12,6 +12,7 @@ from jupyter_core.paths import jupyter_config_path, jupyter_data_dir, jupyter_ru
 
 from ..settings import ExecAgentSettings, Places, data_dir
 from .environment import search_path
+from .installation import editable_folders, importable, installed_paths
 from .workspace import is_private_entry
 
 DEVICES = Path("/dev")
@@ -39,6 +40,8 @@ class Policy:
     network: bool
     programs: tuple[Path, ...] | None
     """The only files and folders to execute from. None: any that can be read."""
+    listed: tuple[Path, ...] = ()
+    """Folders on Python's path of which only some entries are readable."""
     inodes: tuple[int, ...] = ()
     """Rules hold for files, not names. With these, a warm kernel is seen to be out of date."""
 
@@ -51,9 +54,9 @@ class Policy:
         return None
 
 
-def secret_paths(places: Places, config_files: Iterable[str] = ()) -> list[Path]:
+def secret_paths(places: Places, named: Iterable[str | Path] = ()) -> list[Path]:
     """The server's secrets and the record, which no setting opens."""
-    paths = [places.state, data_dir(), jupyter_runtime_dir(), *config_files]
+    paths = [places.state, data_dir(), jupyter_runtime_dir(), *named]
     paths += [Path(jupyter_data_dir(), "notebook_secret"), *_SYSTEM_SECRETS]
     paths += filter(None, [os.environ.get("JUPYTER_TOKEN_FILE")])
     for folder in map(Path, jupyter_config_path()):
@@ -65,6 +68,24 @@ def secret_paths(places: Places, config_files: Iterable[str] = ()) -> list[Path]
     resolved = (_real(path) for path in paths)
     # A configuration folder can be the project itself. Then only its files are secret.
     return sorted({path for path in resolved if not places.root.is_relative_to(path)})
+
+
+def tool_paths(settings: ExecAgentSettings, places: Places) -> list[Path]:
+    """What the server runs outside the sandbox. It can hold keys, and code must not change it."""
+    named = [settings.tools_dir, settings.mcp_servers]
+    return [_named(places, path) for path in named if path and isinstance(path, str)]
+
+
+def changeable_tools(settings: ExecAgentSettings, places: Places) -> list[Path]:
+    """Those tool paths that hiding does not protect."""
+    writable = _writable(settings, places)
+    return [
+        path
+        for path in tool_paths(settings, places)
+        if _through_link_in(path, writable)
+        or any(folder.is_relative_to(_real(path)) for folder in writable)
+        or (_inside(_real(path), writable) and not os.path.exists(path))
+    ]
 
 
 def policy_for(
@@ -82,10 +103,7 @@ def policy_for(
         return [_real(path) for path in named if not _objection(path, writable, secrets)]
 
     executable = _program(program) or Path(program).absolute()
-    installed = [*_installation(executable), *_installation(Path(sys.executable))]
-    installed += map(Path, (sys.prefix, sys.base_prefix, resource_dir or sys.prefix))
-    installed += [Path(path) for path in sys.path if path.endswith("-packages")]
-    installed += map(Path, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))
+    installed = installed_paths(executable, resource_dir)
     home, system = _real(Path.home()), [_real(path) for path in _SYSTEM]
     # An interpreter in ~/bin must not open the whole home folder.
     read = [_real(path) for path in installed if not home.is_relative_to(_real(path))]
@@ -93,6 +111,10 @@ def policy_for(
     write = [places.workspace, *granted(settings.write_paths)]
     if any(places.notebooks.is_relative_to(folder) for folder in write):
         read.append(places.notebooks)
+
+    editable = map(_real, editable_folders(installed))
+    listed = [p for p in editable if not home.is_relative_to(p) and not _inside(p, [*read, *write])]
+    read += [entry for folder in listed for entry in importable(folder)]
 
     programs = None
     if settings.allowed_commands is not None:
@@ -117,6 +139,7 @@ def policy_for(
         devices=_existing(path for name in _GPUS for path in DEVICES.glob(name)),
         network=settings.allow_network,
         programs=programs,
+        listed=_existing(listed),
     )
 
 
@@ -173,19 +196,6 @@ def _program(name: str) -> Path | None:
         return Path(name)
     found = shutil.which(name, path=search_path(os.environ))
     return Path(found).absolute() if found else None
-
-
-def _installation(executable: Path) -> list[Path]:
-    """The prefix of a program, and of each program that its symlinks lead to."""
-    chain = [executable]
-    while chain[-1].is_symlink() and len(chain) < 10:
-        chain.append(chain[-1].parent / chain[-1].readlink())
-
-    def has_prefix(path: Path) -> bool:  # ~/.local and ~/.cargo hold more than a program's parts
-        prefix = path.parent.parent
-        return path.parent.name == "bin" and prefix.name != ".local" and (prefix / "lib").is_dir()
-
-    return [path.parent.parent if has_prefix(path) else path for path in chain]
 
 
 def _real(path: str | Path) -> Path:

@@ -76,7 +76,7 @@ def start_up_ms(server: Server) -> float:
 
 
 def main() -> None:
-    tokenizer = Tokenizer.from_pretrained(TOKENIZER)
+    tokenizer = Tokenizer.from_pretrained(TOKENIZER).compile()
 
     def count(*texts: str) -> list[int]:
         return [len(tokenizer.encode(text).ids) for text in texts]

@@ -53,8 +53,9 @@ class ExecAgentApp(ExtensionApp, ExecAgentSettings):
     def _report_activity(self) -> None:
         """A job that prints nothing is still work, to the kernel culler and to JupyterHub."""
         server = self._server
-        for kernel_id in self._service.busy_kernels():
+        if self._service.working:
             server.web_app.settings["exec_agent_last_activity"] = now()
+        for kernel_id in self._service.busy_kernels():
             if kernel_id in server.kernel_manager:
                 server.kernel_manager.get_kernel(kernel_id).last_activity = now()
 

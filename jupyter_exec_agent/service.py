@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
+from .agent import Tasks
 from .errors import ExecutionDisabled, StorageUnavailable
 from .execution.host import Host
 from .execution.sessions import Sessions
@@ -29,6 +30,7 @@ class Parts:
 
     sessions: Sessions
     toolbox: Toolbox
+    tasks: Tasks
 
 
 class Service:
@@ -53,7 +55,9 @@ class Service:
 
     @property
     def working(self) -> bool:
-        return self._parts is not None and self._parts.sessions.working
+        return self._parts is not None and (
+            self._parts.sessions.working or self._parts.tasks.working
+        )
 
     @property
     def has_record(self) -> bool:
@@ -75,6 +79,7 @@ class Service:
         self._stopped = True
         async with self._opening:
             if self._parts:
+                await self._parts.tasks.stop()
                 await self._parts.sessions.stop()
                 await self._parts.toolbox.stop()
 
@@ -122,14 +127,16 @@ class Service:
         )
         try:
             toolbox = await asyncio.to_thread(Toolbox, sessions)
+            tasks = Tasks(sessions)
             await sessions.start()
+            tasks.start()
         except BaseException:
             store.close()
             raise
         isolation = await asyncio.to_thread(lambda: self.confinement.isolation)
         level = logging.WARNING if isolation.backend == "none" else logging.INFO
         self.log.log(level, "Agents' code is %s.", isolation.description)
-        return Parts(sessions, toolbox)
+        return Parts(sessions, toolbox, tasks)
 
     async def _on_kernel(self, session_id: str, kernel: Kernel) -> None:
         if self._parts:

@@ -212,6 +212,12 @@ class ExecAgentSettings(Configurable):
     agent_base_url = Unicode(
         "", config=True, help="The URL of an OpenAI-compatible chat-completions server."
     )
+    agent_reply_timeout_secs = Float(
+        300,
+        min=0.001,
+        config=True,
+        help="How long the model has for one reply before it is asked again.",
+    )
 
     @default("max_memory_bytes")
     def _half_of_the_memory(self) -> int:

@@ -19,7 +19,7 @@ from ..operations import OPERATIONS, Call
 from ..service import Service
 from . import briefing, images, tools
 from .base import SCOPE_KEY, Handler, refusal_for
-from .text import as_text
+from .text import as_brief_text, as_text
 
 Context = ServerRequestContext[Any, Any]
 _PROGRESS_SECS = 1.0
@@ -60,7 +60,8 @@ async def _call_tool(context: Context, params: types.CallToolRequestParams) -> t
             content=[types.TextContent(type="text", text=text)], is_error=True
         )
 
-    paths, text = images.images_in(reply), as_text(reply)
+    text = as_brief_text(reply) if params.name == "execute_code" else as_text(reply)
+    paths = images.images_in(reply)
     shown: list[types.ContentBlock] = []
     for path in paths[: images.MAX_IMAGES]:
         if image := await asyncio.to_thread(images.downsized, handler.service.workspace, path):
@@ -81,7 +82,10 @@ async def _call_tool(context: Context, params: types.CallToolRequestParams) -> t
 
 
 def _failed(name: str, reply: BaseModel) -> bool:
-    ended_badly = isinstance(reply, models.Run | models.PythonResult) and reply.error is not None
+    ended_badly = (
+        isinstance(reply, models.Run | models.PythonResult | models.Task)
+        and reply.error is not None
+    )
     return ended_badly and name != "execution_job_cancel"
 
 

@@ -14,6 +14,15 @@ def as_text(reply: BaseModel) -> str:
     return reply.model_dump_json(exclude_none=True)
 
 
+def as_brief_text(reply: BaseModel) -> str:
+    """A script that only printed needs no id: there is nothing more to fetch."""
+    if isinstance(reply, models.Run) and reply.status == "completed" and reply.result is None:
+        more = reply.stderr or reply.truncated or reply.attachments or reply.notices
+        if not more:
+            return f"completed\n{reply.stdout}".rstrip()
+    return as_text(reply)
+
+
 def _sections(*parts: tuple[str, str | None]) -> list[str]:
     return [f"{title}:\n{text.rstrip()}" for title, text in parts if text]
 
@@ -122,6 +131,23 @@ def _(match: models.Match) -> str:
 @as_text.register
 def _(variable: models.Variable) -> str:
     return f"{variable.name}: {variable.type}{variable.shape or ''} = {variable.preview}"
+
+
+@as_text.register
+def _(task: models.TaskSummary) -> str:
+    progress = f"iteration {task.iteration}/{task.max_iterations}, {task.usage.total_tokens} tokens"
+    lines = [f"{task.runId} {task.status}, {progress}, in {task.sessionId}"]
+    if task.error:
+        lines.append(f"{task.error.code}: {task.error.message} {task.error.hint}")
+    if isinstance(task, models.Task) and task.result.code is not None:
+        result = task.result
+        lines.append(f"{result.tests_passed} tests passed, {result.tests_failed} failed")
+        lines += _sections(
+            ("code", result.code), ("tests", result.tests), ("answer", result.answer)
+        )
+    if task.status == "running":
+        lines.append(f'Call agent_status(runId="{task.runId}", wait_secs=45).')
+    return "\n".join(lines)
 
 
 as_text.register(models.Attachment, _attachment)

@@ -35,6 +35,7 @@ from .sessions import (
     Variable,
     VariableList,
 )
+from .tasks import Task, TaskCancellation, TaskList, TaskResult, TaskStatus, TaskSummary, TaskUsage
 from .toolbox import Mail, MailList, ToolCall, ToolCallList, ToolUse
 
 __all__ = [
@@ -73,6 +74,13 @@ __all__ = [
     "Status",
     "Stream",
     "SummarySection",
+    "Task",
+    "TaskCancellation",
+    "TaskList",
+    "TaskResult",
+    "TaskStatus",
+    "TaskSummary",
+    "TaskUsage",
     "ToolCall",
     "ToolCallList",
     "ToolUse",

@@ -90,8 +90,11 @@ async def get_session(call: Call, arguments: InSession) -> models.Session:
 @operation("DELETE /sessions/{session_id}", action="execute", destructive=True)
 async def execution_session_close(call: Call, arguments: InSession) -> models.Session:
     """Close a session. Its run is cancelled and its variables go. Its record and files stay."""
-    sessions = await call.service.sessions()
-    return session_view(sessions, sessions.row(await sessions.close(arguments.session_id)))
+    parts = await call.service.parts()
+    session_id = parts.sessions.row(arguments.session_id).record.session_id
+    await parts.tasks.cancel_in(session_id)
+    await parts.sessions.close(session_id)
+    return session_view(parts.sessions, parts.sessions.row(session_id))
 
 
 @operation(

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .agent import Tasks
+from .audit.replays import Replays
 from .errors import ExecutionDisabled, StorageUnavailable
 from .execution.host import Host
 from .execution.sessions import Sessions
@@ -47,6 +48,7 @@ class Service:
         self.confinement = Confinement(settings, places, config_files)
         self.workspace = Workspace(places, self.confinement.secrets)
         self.starter = Starter(kernels, settings, places, self.confinement)
+        self.replays = Replays()
         self._on_change = on_change
         self._changes: dict[str, dict[str, bool]] = {}
         self._parts: Parts | None = None
@@ -77,6 +79,7 @@ class Service:
 
     async def stop(self) -> None:
         self._stopped = True
+        await self.replays.stop()
         async with self._opening:
             if self._parts:
                 await self._parts.tasks.stop()

@@ -88,6 +88,13 @@ class ExecAgentSettings(Configurable):
         config=True,
         help="Further ways to start a kernel: a provider's name, and its kernelspec's name.",
     )
+    gateway_bytes_per_second = Int(
+        600_000,
+        min=0,
+        config=True,
+        help="The pace of printed text on a gateway, which drops what passes its rate limit. "
+        "0: no pace.",
+    )
     local_python_mode = Enum(
         ["persistent", "subprocess"],
         "persistent",

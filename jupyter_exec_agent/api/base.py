@@ -64,6 +64,7 @@ class Handler(APIHandler):
         self.service = service
         self.body = bytearray()
         self._received = 0
+        self._body_read = False
         self._refused: ExecAgentError | None = None
 
     @property
@@ -115,6 +116,8 @@ class Handler(APIHandler):
                 self._refused = refusal_for(error)
 
     def check_admitted(self) -> None:
+        """Call it first in each method, which Tornado calls once the body is read."""
+        self._body_read = True
         if self._refused:
             raise self._refused
 
@@ -136,6 +139,8 @@ class Handler(APIHandler):
     def write_error(self, status_code: int, **kwargs: Any) -> None:
         error = refusal_for(kwargs.get("exc_info", (None, None))[1])
         self.set_status(error.http_status)
+        if not self._body_read:  # Tornado will hang up, and a client must not reuse the connection
+            self.set_header("Connection", "close")
         self.finish(
             Refusal(code=error.code, message=error.message, hint=error.hint).model_dump_json()
         )

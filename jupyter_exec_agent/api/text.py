@@ -18,7 +18,7 @@ def as_brief_text(reply: BaseModel) -> str:
     """A script that only printed needs no id: there is nothing more to fetch."""
     if isinstance(reply, models.Run) and reply.status == "completed" and reply.result is None:
         more = reply.stderr or reply.truncated or reply.attachments or reply.notices
-        if not more:
+        if not more and not reply.summaries:
             return f"completed\n{reply.stdout}".rstrip()
     return as_text(reply)
 
@@ -43,7 +43,7 @@ def _trailer(run: models.Run | models.PythonResult) -> list[str]:
     lines = [f"notice {notice.code}: {notice.message}" for notice in run.notices]
     if run.status in ("queued", "running"):
         lines.append(
-            f'It goes on as a job. Call execution_job_result(job_id="{run.run_id}", wait_secs=45).'
+            f'It has not ended. Call execution_job_result(job_id="{run.run_id}", wait_secs=45).'
         )
     return _sections(("attachments", "\n".join(map(_attachment, run.attachments)))) + lines
 
@@ -68,6 +68,8 @@ def _(run: models.Run) -> str:
         ("result", _value(run.result)),
         ("error", run.error.as_text() if run.error else None),
     )
+    if run.summaries:
+        body.append(f"summaries collected: {', '.join(run.summaries)}")
     return "\n".join([headline + ", variables not kept" * run.state_lost, *body, *_trailer(run)])
 
 
@@ -92,8 +94,39 @@ def _(session: models.Session) -> str:
     return (
         f"{session.session_id}{name}: {session.state}{stated}{active}, {session.language}, "
         f"{session.run_count} runs, {session.isolation.description}, "
-        f"notebook {session.notebook_path}"
+        f"notebook {session.notebook_path} in the project"
     )
+
+
+@as_text.register
+def _(info: models.Info) -> str:
+    def gib(size: int) -> str:
+        return f"{size / 2**30:.3g} GiB"
+
+    packages = ", ".join(f"{name} {version}" for name, version in info.packages.items())
+    profiles = ", ".join(
+        f"{name} {limits.timeout_secs:g} s and {gib(limits.memory_bytes)}"
+        for name, limits in info.profiles.items()
+    )
+    lines = [
+        *["Running code is turned off on this server."] * (not info.enabled),
+        f"languages: {', '.join(info.languages)}; Python {info.python_version}",
+        f"of the common data packages, these are installed: {packages or 'none'}",
+        f"machine: {info.cpus} CPUs, GPUs: {', '.join(info.gpus) or 'none'}",
+        f"a session may use {gib(info.max_memory_bytes)} and {info.max_processes} processes; "
+        f"{info.max_sessions} sessions at once",
+        f"timeout: {info.default_run_timeout_secs:g} s unless set, at most {info.max_wall_secs:g} s; "
+        f"output: {info.max_output_bytes} bytes a reply",
+        f"optional profiles, which tighten a run's limits: {profiles}",
+        f"code is {info.isolation.description}",
+        f"workspace (working folder, writable): {info.sandbox_dir}",
+        f"project (the person's files; list and read them from code): {info.project_dir}",
+    ]
+    if info.local_python_mode == "subprocess":
+        lines.append("each Python run gets a clean interpreter")
+    if info.providers != ["local"]:
+        lines.append(f"providers: {', '.join(info.providers)}; default {info.default_provider}")
+    return "\n".join(lines)
 
 
 @as_text.register

@@ -86,6 +86,8 @@ class Run(Status):
     exit_code: int | None
     attachments: list[Attachment]
     """As many as fit a reply. `attachment_count` counts all, and the artifact list pages them."""
+    summaries: list[Literal["task", "session"]]
+    """The Markdown summaries that were collected."""
     notices: list[Notice]
     state_lost: bool
     """True if the interpreter did not survive this run."""

@@ -34,11 +34,12 @@ class Job(InSession):
     timeout_secs: Timeout | None = None
     """The code is stopped after this."""
     profile: Name | None = None
-    """Limits on time and memory: quick, default, analysis or extended."""
+    """Optional, tighter limits on time and memory. See execution_env_info."""
     language: Language | None = None
-    """python or shell, for this run."""
+    """python or shell; by default the session's."""
     cwd: Path | None = None
     max_output_bytes: Annotated[int, Field(ge=1, le=MiB)] | None = None
+    """More, or less, text in the reply."""
     result_variable: Annotated[str, Field(pattern=r"^[^\W\d]\w*$", max_length=200)] | None = None
     """Return this variable in place of the last expression."""
     idempotency_key: Name | None = None
@@ -47,7 +48,7 @@ class Job(InSession):
 
 class Foreground(Job):
     wait_secs: Seconds | None = None
-    """After this the call returns and the run goes on as a job."""
+    """After this (usually 45) the call returns and the run goes on as a job."""
 
 
 class OfJob(Arguments):
@@ -57,7 +58,7 @@ class OfJob(Arguments):
 
 class Waiting(OfJob):
     wait_secs: Seconds = 0
-    """Wait up to this long for it to end."""
+    """Wait up to this long for it to end. Default 0; 45 suits most clients."""
 
 
 class ByStatus(Paged):

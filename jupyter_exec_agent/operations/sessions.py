@@ -25,7 +25,7 @@ class Create(Arguments):
     language: Language | None = None
     """python (the default), shell, or an installed kernel's."""
     name: SessionName | None = None
-    """Serves wherever the id does."""
+    """You can then pass it as session_id."""
     kernel_name: Annotated[str, Field(max_length=200)] | None = None
     provider: Annotated[str, Field(max_length=200)] | None = None
     cwd: Path | None = None

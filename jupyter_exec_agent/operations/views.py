@@ -104,5 +104,6 @@ def run_view(sessions: Sessions, record: RunRecord) -> models.Run:
         stderr=text["stderr"],
         truncated=truncated,
         attachments=attachments,
+        summaries=record.summaries,
         notices=notices,
     )

@@ -8,6 +8,7 @@ from ..record.cells import Node
 from ..record.records import RunRecord, SessionRecord
 from ..record.signing import SigningKey
 from ..record.store import Store
+from ..record.toolbox import Ledger
 
 
 def audit_lines(
@@ -25,6 +26,11 @@ def _entries(store: Store, session: SessionRecord, runs: Iterable[RunRecord]) ->
     yield {"type": "session", "format": cells.FORMAT, **cells.session_facts(session)}
     for record in runs:
         yield {"type": "run", **cells.run_facts(record), "code": store.code(record.run_id)}
+        after = 0
+        while calls := Ledger(store).calls(record.run_id, after, 500):
+            for _, call in calls:
+                yield {"type": "tool_call", "run_id": record.run_id, **call.model_dump(mode="json")}
+            after = calls[-1][0]
 
 
 def _line(entry: Node) -> bytes:

@@ -12,7 +12,7 @@ from typing import Any
 import nbformat
 import nh3
 
-from ..errors import ExecAgentError
+from ..errors import ExtraMissing
 from ..outputs.html import markdown_to_html
 from ..record.cells import Node
 from ..record.ipynb import View
@@ -33,10 +33,6 @@ _TEMPLATE = """
 </section>
 {% endblock -%}
 """
-
-
-class ExtraMissing(ExecAgentError):
-    code, http_status = "extra_missing", 503
 
 
 def page(snapshot: Snapshot, view: View) -> Iterator[bytes]:

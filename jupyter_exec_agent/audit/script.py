@@ -19,9 +19,7 @@ from IPython.core.interactiveshell import InteractiveShell
 
 def _run_cell(code, shell=InteractiveShell.instance(user_module=sys.modules[__name__])):
     shell.enable_gui = lambda gui=None: None
-    result = shell.run_cell(code)
-    error = result.error_before_exec or result.error_in_exec
-    if error and not (isinstance(error, SystemExit) and not error.code):
+    if not shell.run_cell(code).success:
         raise SystemExit(1)
 """
 
@@ -52,7 +50,7 @@ def _section(step: Step, view: View, is_python: bool) -> str:
         text += f"_run_cell({START_AFRESH!r})\n"
     if record.status != "completed":
         text += "# The part of it that later cells rely on:\n"
-    if _is_plain(step.source) and not step.exits:
+    if _is_plain(step.source):
         return f"{text}{step.source}\n"
     return f"{text}_run_cell({_literal(step.source)})\n"
 

@@ -81,6 +81,17 @@ _MAGICS = {
 
     shell.register_magic_function(no_var_expand(in_folder), "cell")
 ''',
+    "%%until_exit": '''
+    def until_exit(line, cell):
+        """In the session, exit() ended the run alone."""
+        try:
+            exec(shell.transform_cell(cell), shell.user_ns)
+        except SystemExit as leaving:
+            if leaving.code:
+                raise
+
+    shell.register_magic_function(until_exit, "cell")
+''',
     "%start_afresh": '''
     def start_afresh(line, env=dict(os.environ), names=set(shell.user_ns)):
         """Where the session had a new interpreter: forget variables, and go back to the start."""

@@ -26,10 +26,6 @@ class Step:
     afresh: bool = False
     """Whether the steps before it ran in another interpreter."""
 
-    @property
-    def exits(self) -> bool:
-        return any(notice.code == "exited" for notice in self.record.notices)
-
 
 @dataclass(frozen=True)
 class Snapshot:
@@ -64,6 +60,8 @@ class Snapshot:
                 step.source = part if leftovers.provides(part, needed) else None
             if step.source and record.language == "python":
                 needed = leftovers.needs(step.source, needed)
+            if step.source and any(notice.code == "exited" for notice in record.notices):
+                step.source = f"%%until_exit\n{step.source}"
             if step.source and record.cwd:
                 step.source = f"%%in_folder {json.dumps(record.cwd)}\n{step.source}"
             if record.fresh_kernel:
@@ -102,6 +100,4 @@ class Snapshot:
                 yield cells.code_cell(f"{run_id}-part", step.source)
                 continue
             about, cell = ipynb.stored_cells(self.store, step.record)
-            if step.exits:  # to a stock kernel, even exit(0) is an error
-                cell["metadata"]["tags"] = ["raises-exception"]
             yield from (about, {**cell, "source": step.source})

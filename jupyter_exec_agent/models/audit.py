@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from .base import Model, Refusal
 
 ProblemKind = Literal[
@@ -29,9 +31,9 @@ class Problem(Model):
 
 class Verification(Model):
     verified: bool = False
-    problems: list[Problem] = []
+    problems: list[Problem] = Field(default_factory=list)
     """The first change to the cells, and at most 20 other problems."""
-    notes: list[str] = []
+    notes: list[str] = Field(default_factory=list)
     """What was not checked."""
     session_id: str | None = None
     key: str | None = None
@@ -64,10 +66,10 @@ class Replay(Model):
     differs: int = 0
     fails: int = 0
     skipped: int = 0
-    cells: list[ReplayedCell] = []
+    cells: list[ReplayedCell] = Field(default_factory=list)
     """In order. A reply holds as many as fit, and leaves out those that are the same first."""
     cells_omitted: int = 0
     isolation: str | None = None
-    notes: list[str] = []
+    notes: list[str] = Field(default_factory=list)
     """How the replay's environment differs from the recorded one."""
     error: Refusal | None = None

@@ -1,10 +1,17 @@
 """A session's record as documents, verified, and replayed."""
 
+import asyncio
 from typing import Literal
 
 from ..audit.export import Format, export
+from ..audit.verify import verify
+from ..errors import NotFound
+from ..models import Problem, Replay, Verification
 from ..record.ipynb import View
-from .arguments import InSession
+from ..record.signing import SigningKey
+from ..sandbox.folder import Folder
+from ..settings import ExecAgentSettings
+from .arguments import InSession, Seconds
 from .table import Call, Document, operation
 
 
@@ -20,6 +27,11 @@ class Export(Download):
     """`zip` has the notebook, the audit lines, the logs and the attachments."""
 
 
+class AwaitReplay(InSession):
+    wait_secs: Seconds = 0
+    """How long to wait for the replay to end."""
+
+
 @operation("GET /sessions/{session_id}/notebook", touches="contents", tool=False)
 async def get_notebook(call: Call, arguments: Export) -> Document:
     """The session's notebook, signed, and current to the last acknowledged run."""
@@ -30,6 +42,64 @@ async def get_notebook(call: Call, arguments: Export) -> Document:
 async def get_audit(call: Call, arguments: Download) -> Document:
     """The session and its runs as JSON Lines, chained by hash and signed."""
     return await _document(call, arguments.session_id, "audit", "jsonl")
+
+
+@operation("GET /sessions/{session_id}/verification", touches="contents", tool=False)
+async def verify_session(call: Call, arguments: InSession) -> Verification:
+    """Check the session's notebook file, and its attachments, against this server's signature."""
+    sessions = await call.service.sessions()
+    record, host = sessions.row(arguments.session_id).record, sessions.host
+
+    def check() -> Verification:
+        with Folder(host.places.notebooks).open(record.notebook_name) as file:
+            return verify(file, {SigningKey(host.store.folder).public}, lambda _: [host.workspace])
+
+    await host.notebooks.flush(record.session_id)
+    try:
+        found = await asyncio.to_thread(check)
+    except NotFound:
+        host.notebooks.changed(record.session_id)
+        await host.notebooks.flush(record.session_id)
+        found = await asyncio.to_thread(check)
+        found.notes.append("The notebook file was missing. It was written again from the record.")
+    if found.session_id not in (None, record.session_id):
+        found.verified = False
+        found.problems.append(Problem(kind="edited", message="It is another session's notebook."))
+    return found
+
+
+@operation("POST /sessions/{session_id}/replay", action="execute", status=202, tool=False)
+async def start_replay(call: Call, arguments: AwaitReplay) -> Replay:
+    """Run the session's record again in a fresh kernel and a scratch copy of the workspace, and
+    compare. If that is under way already, this joins it."""
+    service = call.service
+    service.check_enabled()
+    sessions = await service.sessions()
+    record, host = sessions.row(arguments.session_id).record, sessions.host
+    traits = ExecAgentSettings.class_trait_names(config=True)
+    plan = {
+        "project": str(service.places.root),
+        "workspace": str(service.places.workspace),
+        "settings": {name: getattr(service.settings, name) for name in traits},
+        "secrets": [*map(str, service.confinement.secrets)],
+    }
+    notebook = export(host.store, host.workspace, record, "audit", "ipynb").blocks
+    live = service.replays.start(record.session_id, plan, notebook)
+    return await live.wait(arguments.wait_secs)
+
+
+@operation("GET /sessions/{session_id}/replay", touches="contents", tool=False)
+async def get_replay(call: Call, arguments: AwaitReplay) -> Replay:
+    """The progress, or the result, of the session's latest replay."""
+    record = (await call.service.sessions()).row(arguments.session_id).record
+    return await call.service.replays.of(record.session_id).wait(arguments.wait_secs)
+
+
+@operation("DELETE /sessions/{session_id}/replay", action="execute", tool=False)
+async def cancel_replay(call: Call, arguments: InSession) -> Replay:
+    """Stop the session's replay. It answers once the replay's kernel is gone."""
+    record = (await call.service.sessions()).row(arguments.session_id).record
+    return await call.service.replays.of(record.session_id).cancel()
 
 
 async def _document(call: Call, session_id: str, view: View, form: Format) -> Document:

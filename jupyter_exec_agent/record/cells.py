@@ -21,7 +21,7 @@ _SESSION_FACTS = {
 _RUN_FACTS = {
     *("run_id", "status", "description", "language", "actor", "user", "isolation", "cwd"),
     *("created_at", "started_at", "finished_at", "exit_code", "usage", "notices"),
-    *("background", "fresh_kernel", "state_lost", "max_output_bytes"),
+    *("background", "fresh_kernel", "state_lost", "max_output_bytes", "tools"),
 }
 
 
@@ -99,6 +99,9 @@ def _about(record: RunRecord) -> str:
     if record.files:
         names = ", ".join(file.path.split("/", 3)[-1] for file in record.files[:10])
         lines.append(f"Wrote {as_text(names)}" + ", …" * (len(record.files) > 10))
+    if record.tools:
+        names = ", ".join(f"{tool.name} ({tool.calls})" for tool in record.tools[:10])
+        lines.append(f"Called {as_text(names)}" + ", …" * (len(record.tools) > 10))
     restart = next((n.message for n in record.notices if n.code == "fresh_kernel"), None)
     return (f"> **Restart.** {as_text(restart)}\n\n" if restart else "") + "  \n".join(lines)
 

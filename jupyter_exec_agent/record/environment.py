@@ -31,7 +31,7 @@ async def describe(places: Places, info: dict[str, Any], ask: Ask) -> dict[str, 
     return {
         "interpreter": one_line(name),
         "packages": packages,
-        "git_commit": await asyncio.to_thread(_commit, places.root),
+        "git_commit": await asyncio.to_thread(commit, places.root),
         "project_dir": str(places.root),
         "workspace_dir": str(places.workspace),
     }
@@ -50,7 +50,7 @@ async def _packages(ask: Ask) -> dict[str, str]:
     return dict(sorted(found.items()))
 
 
-def _commit(root: Path) -> str | None:
+def commit(root: Path) -> str | None:
     """Not whether the tree is clean: `git status` runs programs that a repository names."""
     if not any((folder / ".git").exists() for folder in (root, *root.parents)):
         return None

@@ -47,6 +47,7 @@ class Notebooks:
     ) -> None:
         self._store, self._folder, self._log, self._on_written = store, folder, log, on_written
         self._books: dict[str, _Book] = {}
+        self._began, self._swept = time.time() - 0.1, False
 
     def changed(self, session_id: str, run_id: str | None = None) -> None:
         book = self._books.setdefault(session_id, _Book())
@@ -62,7 +63,16 @@ class Notebooks:
             await asyncio.shield(book.task)
 
     async def release(self, session_id: str) -> None:
+        """No run will cause another write, so one that failed, or a file that is gone, is made up
+        for now."""
         await self.flush(session_id)
+        row = self._store.session(session_id) if session_id in self._books else None
+        if row and not (
+            self._books[session_id].stamp
+            and os.path.lexists(self._folder.root / row.record.notebook_name)
+        ):
+            self.changed(session_id)
+            await self.flush(session_id)
         self._books.pop(session_id, None)
 
     async def close(self) -> None:
@@ -86,6 +96,9 @@ class Notebooks:
 
     def _write(self, session_id: str, book: _Book, changed: set[str]) -> float:
         started = time.thread_time()
+        if not self._swept:
+            self._swept = True
+            self._remove_drafts()
         row = self._store.session(session_id)
         if row is None:
             return 0
@@ -139,6 +152,13 @@ class Notebooks:
                 unchanged += entry.length
         _copy(old, new, unchanged)
         return kept
+
+    def _remove_drafts(self) -> None:
+        """Those that a crash left. A newer one may be another writer's."""
+        for draft in self._folder.root.glob(".*.draft"):
+            with contextlib.suppress(OSError):
+                if draft.lstat().st_mtime < self._began:
+                    draft.unlink()
 
     def _keep_copy(self, name: str, edited: BinaryIO) -> None:
         copy = f"{name.removesuffix('.ipynb')}.edited-{now():%Y%m%d-%H%M%S-%f}.ipynb"

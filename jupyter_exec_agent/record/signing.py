@@ -4,7 +4,7 @@ import base64
 import contextlib
 import hashlib
 import os
-import tempfile
+import threading
 from pathlib import Path
 
 from cryptography.exceptions import InvalidSignature
@@ -15,6 +15,7 @@ from ..errors import StorageUnavailable
 from ..settings import data_dir
 
 _PREFIX = "ed25519:"
+_CREATING = threading.Lock()  # one server holds a record, but any of its threads may be first
 
 
 class SigningKey:
@@ -23,8 +24,9 @@ class SigningKey:
     def __init__(self, folder: Path) -> None:
         path = folder / "signing-key.pem"
         try:
-            if not path.exists():
-                _create(path)
+            with _CREATING:
+                if not path.exists():
+                    _create(path)
             private = serialization.load_pem_private_key(path.read_bytes(), None)
             if not isinstance(private, Ed25519PrivateKey):
                 raise ValueError("it is not an Ed25519 key")
@@ -53,12 +55,12 @@ def _create(path: Path) -> None:
     pem = Ed25519PrivateKey.generate().private_bytes(
         serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     )
-    with tempfile.NamedTemporaryFile(dir=path.parent) as draft:  # only its owner can read it
-        draft.write(pem)
-        draft.flush()
-        os.fsync(draft.fileno())
-        with contextlib.suppress(FileExistsError):  # another thread was first
-            os.link(draft.name, path)
+    draft = path.with_suffix(".draft")
+    with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "wb") as file:
+        file.write(pem)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
 
 
 def keys_folder() -> Path:

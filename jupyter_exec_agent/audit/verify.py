@@ -1,0 +1,181 @@
+"""Checks an export against its seal. It needs the file alone, and takes nothing in it on trust."""
+
+import hashlib
+import itertools
+import json
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Collection, Iterable
+from typing import IO, Any
+
+from ..errors import ExecAgentError
+from ..models import Problem, Verification
+from ..models.audit import ProblemKind
+from ..outputs.bounds import one_line
+from ..record import ipynb, seals
+from ..record.cells import FORMAT, Node
+from ..sandbox.folder import Folder
+from .archive import LINES, SUMS, attachment_name
+from .changes import first_change
+
+Folders = Callable[[Node], Iterable[Folder]]
+"""Takes a session's signed facts, and gives the folders that may hold its attachments."""
+
+_MAX_LISTED = 20
+_SEALED_TEXT = re.compile(rb"# %s(.*)\n|<!-- %s(.*) -->\n" % (seals.SEAL_MARK, seals.SEAL_MARK))
+_MALFORMED = (ValueError, KeyError, IndexError, TypeError, AttributeError, RecursionError)
+_DAMAGED_ZIP = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError)
+
+
+class _Refuted(Exception):
+    """Nothing more in the file can be checked."""
+
+    def __init__(self, kind: ProblemKind, message: str) -> None:
+        self.problem = Problem(kind=kind, message=one_line(message, 500))
+
+
+def verify(
+    file: IO[bytes], trusted: Collection[str], folders: Folders = lambda _: ()
+) -> Verification:
+    check = _Check(trusted, folders)
+    found = check.found
+    try:
+        check.any_export(file)
+    except _Refuted as refuted:
+        found.problems.append(refuted.problem)
+    except (*_MALFORMED, *_DAMAGED_ZIP) as error:
+        message = f"The file is damaged, or is not an export: {type(error).__name__}: {error}"
+        found.problems.append(Problem(kind="unreadable", message=one_line(message, 300)))
+    found.verified = not found.problems
+    found.problems, found.notes = found.problems[:_MAX_LISTED], found.notes[:_MAX_LISTED]
+    if found.attachments_missing:
+        found.notes.append(f"{found.attachments_missing} attachment(s) were not found to check.")
+    return found
+
+
+class _Check:
+    def __init__(self, trusted: Collection[str], folders: Folders) -> None:
+        self.found = Verification()
+        self._trusted, self._folders = trusted, folders
+
+    def any_export(self, file: IO[bytes]) -> None:
+        start = file.read(20)
+        file.seek(0)
+        if start.startswith(b"PK"):
+            self._archive(file)
+        elif start.startswith((b"#", b"<")):
+            self._text(file.read())
+        else:
+            is_lines = start.startswith(b'{"type"')
+            session, runs = self._lines(file) if is_lines else self._notebook(file)
+            # A stranger's file does not get to say which files are read.
+            folders = list(self._folders(session)) if self.found.key in self._trusted else []
+            self._attachments(runs, lambda path: _digest_in(folders, path))
+
+    def _notebook(self, file: IO[bytes]) -> tuple[Node, list[Node]]:
+        notebook = json.load(file)
+        ours, cells = notebook["metadata"].get("exec_agent", {}), notebook["cells"]
+        if self._seal(ours.get("seal"), "notebook") != ipynb.head(ours):
+            raise _Refuted("edited", "The session's facts or the list of its cells were edited.")
+        self.found.session_id = one_line(ours["session_id"])
+        if problem := first_change(cells, ours["cells"], self.found.notes):
+            self.found.problems.insert(0, problem)
+            cells = cells[: (problem.cell or 1) - 1]
+        return ours, [facts for cell in cells if (facts := cell["metadata"].get("exec_agent"))]
+
+    def _lines(self, file: IO[bytes]) -> tuple[Node, list[Node]]:
+        *entries, last = map(json.loads, file)
+        if last.keys() != {"type", "seal"} or last["type"] != "seal":
+            raise _Refuted("removed", "The last line is not a seal: the end is cut off or edited.")
+        signed, head = self._seal(last["seal"], "lines"), seals.START
+        for number, entry in enumerate(entries, start=1):
+            stated = entry.pop("hash", None)
+            head = seals.link(head, seals.digest(entry))
+            if stated != head:
+                raise _Refuted("edited", f"Line {number} was edited, or is not in its place.")
+        if head != signed:
+            raise _Refuted("edited", "These are not the lines that were signed, or not all.")
+        return entries[0], [entry for entry in entries if entry["type"] == "run"]
+
+    def _text(self, data: bytes) -> bytes:
+        end = data.rfind(b"\n", 0, -1) + 1
+        last = _SEALED_TEXT.fullmatch(data, end)
+        stated = last and (last[1] or last[2])
+        sealed = stated and json.loads(stated)
+        signed = self._seal(sealed, "text")
+        if signed != hashlib.sha256(data[:end]).hexdigest() or stated != seals.canonical(sealed):
+            raise _Refuted("edited", "The file was edited after it was signed.")
+        return data[:end]
+
+    def _archive(self, file: IO[bytes]) -> None:
+        with zipfile.ZipFile(file) as zipped:
+            listed = self._text(zipped.read(SUMS)).decode().split("\n")[:-1]
+            sums = {line[66:]: line[:64] for line in listed}
+            unseen = {SUMS, *sums}
+            for member in zipped.infolist():
+                name = member.filename
+                if name not in unseen and not member.is_dir():
+                    raise _Refuted("added", f"{name} was added to the zip.")
+                unseen.discard(name)
+                if name in sums:
+                    with zipped.open(member) as content:
+                        if _digest(content) != sums[name]:
+                            raise _Refuted("edited", f"{name} was edited.")
+            if unseen:
+                raise _Refuted("removed", f"{min(unseen)} was removed from the zip.")
+            with zipped.open(LINES) as lines:
+                runs = self._lines(lines)[1]
+        self._attachments(runs, lambda path: sums.get(attachment_name(path)))
+
+    def _seal(self, sealed: Any, document: str) -> str:
+        """The end of the chain that it vouches for."""
+        if not sealed:
+            raise _Refuted("unsigned", "The file has no seal: it is not an export, or lost it.")
+        if not seals.is_authentic(sealed) or sealed["document"] != document:
+            raise _Refuted("bad_signature", "The seal was edited: its signature does not hold.")
+        if sealed["format"] > FORMAT:
+            raise _Refuted("unreadable", "A newer release wrote this. Upgrade jupyter-exec-agent.")
+        found = self.found
+        if sealed["key"] not in self._trusted and sealed["key"] != found.key:
+            message = (
+                f"It is signed with {sealed['key']}, which is not a key that you trust. "
+                "Ask its author for their key, and give it with --key."
+            )
+            found.problems.append(Problem(kind="untrusted_key", message=message))
+        found.key, found.signed_at = sealed["key"], one_line(sealed["signed_at"])
+        found.session_id = one_line(sealed.get("session_id", "")) or None
+        return str(sealed["head"])
+
+    def _attachments(self, runs: list[Node], digest_of: Callable[[str], str | None]) -> None:
+        found = self.found
+        found.runs = len(runs)
+        for run in runs:
+            for attachment in run["attachments"]:
+                actual = digest_of(attachment["path"])
+                found.attachments_missing += actual is None
+                found.attachments_checked += actual is not None
+                if actual not in (None, attachment["sha256"]):
+                    message = f"The attachment {attachment['path']} has changed since its run."
+                    found.problems.append(
+                        Problem(
+                            kind="attachment_changed",
+                            message=one_line(message, 500),
+                            run_id=one_line(run["run_id"]),
+                        )
+                    )
+
+
+def _digest_in(folders: list[Folder], path: str) -> str | None:
+    """Of the first copy that is found: in a workspace, or in a zip that was unpacked."""
+    for folder, name in itertools.product(folders, (path, attachment_name(path))):
+        try:
+            with folder.open(name) as file:
+                return _digest(file)
+        except (ExecAgentError, OSError):
+            continue
+    return None
+
+
+def _digest(file: Any) -> str:
+    return hashlib.file_digest(file, "sha256").hexdigest()

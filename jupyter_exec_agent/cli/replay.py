@@ -1,0 +1,150 @@
+"""Run a recorded notebook again, confined and in a scratch copy of its workspace, and compare."""
+
+import argparse
+import asyncio
+import io
+import os
+import signal
+import textwrap
+from pathlib import Path
+from typing import Any
+
+from jupyter_core.paths import jupyter_config_path
+from rich.progress import MofNCompleteColumn, Progress
+from traitlets.config import Application
+
+from ..audit.recorded import Recorded, read
+from ..audit.replay import Plan, replay
+from ..audit.verify import verify
+from ..audit.whereabouts import locate
+from ..errors import InvalidArgument, IsolationUnavailable
+from ..models import Replay
+from ..record.signing import own_keys
+from ..sandbox.confinement import Confinement
+from ..settings import ExecAgentSettings, Places
+from . import display, options
+from .verify import existing_folder, printable
+
+_COLOURS = {"same": "green", "differs": "yellow", "fails": "red", "skipped": "dim"}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("notebook", type=Path)
+    parser.add_argument("--workspace", type=existing_folder, help="the files that the code finds")
+    parser.add_argument("--project", type=existing_folder, help="the folder around the workspace")
+    parser.add_argument(
+        "--env",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="pass this variable on to the code; may be repeated",
+    )
+    parser.add_argument(
+        "--timeout",
+        type=_seconds,
+        metavar="SECS",
+        help="for one cell (default: ten times what it took, and at least 60)",
+    )
+    parser.add_argument("--allow-network", action="store_true", help="let the code use the network")
+    parser.add_argument(
+        "--unconfined", action="store_true", help="run the code with all your rights"
+    )
+    options.add_json(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    data = arguments.notebook.read_bytes()
+    recorded = read(data)
+    verification = verify(io.BytesIO(data), own_keys())
+    plan = _plan(arguments, recorded, verification.verified)
+    try:
+        found = asyncio.run(_with_progress(recorded, plan))
+    except IsolationUnavailable as error:
+        hint = f"{error.hint} If you trust this notebook's code, pass --unconfined."
+        raise IsolationUnavailable(error.message, hint) from None
+    except asyncio.CancelledError:
+        return 128 + signal.SIGTERM
+    edits = [problem for problem in verification.problems if problem.kind != "untrusted_key"]
+    found.notes[:0] = [f"It does not verify. {problem.message}" for problem in edits[:1]]
+    if arguments.json:
+        print(found.model_dump_json())
+    else:
+        _show(found)
+    return int(not found.reproduced)
+
+
+def _seconds(text: str) -> float:
+    if not 0 < float(text) < 1e9:
+        raise argparse.ArgumentTypeError("it must be a positive number")
+    return float(text)
+
+
+def _plan(arguments: argparse.Namespace, recorded: Recorded, is_own: bool) -> Plan:
+    if unset := [name for name in arguments.env if name not in os.environ]:
+        name = unset[0].partition("=")[0]
+        raise InvalidArgument(f"--env: {name} is not set.", f"Export it, and pass --env {name}.")
+    project, workspace = locate(
+        recorded.session.model_dump(), arguments.notebook, is_own, arguments.project
+    )
+    workspace = arguments.workspace or workspace
+    configured, files = _configured()
+    settings = ExecAgentSettings(**configured)
+    secrets = Confinement(settings, Places.of(settings, project or workspace or "/"), files).secrets
+    if arguments.unconfined:
+        configured["isolation"] = "none"
+    elif configured.get("isolation") not in ("bubblewrap", "landlock"):
+        configured["isolation"] = "required"
+    return Plan(
+        project=project,
+        workspace=workspace,
+        # What the owner opened to their agents is not thereby open to any notebook.
+        settings={**configured, "allow_network": arguments.allow_network, "pass_env": []}
+        | ({} if is_own else {"read_paths": [], "write_paths": []}),
+        secrets=secrets,
+        env={name: os.environ[name] for name in arguments.env},
+        timeout_secs=arguments.timeout,
+    )
+
+
+def _configured() -> tuple[dict[str, Any], list[str]]:
+    """This user's settings for `ExecAgentApp`, and the files that hold them."""
+    reader = Application()
+    for name in ("jupyter_config", "jupyter_server_config"):
+        reader.load_config_file(name, jupyter_config_path())
+    known = ExecAgentSettings.class_trait_names(config=True)
+    given = reader.config.ExecAgentApp
+    settings = ExecAgentSettings(config=type(given)(ExecAgentSettings=given))
+    return {name: getattr(settings, name) for name in known}, reader.loaded_config_files
+
+
+async def _with_progress(recorded: Recorded, plan: Plan) -> Replay:
+    out = display.console(stderr=True)
+    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn())
+    with Progress(*columns, console=out, transient=True, disable=not out.is_terminal) as bar:
+        task = bar.add_task("Replaying", total=None)
+
+        def show(found: Replay) -> None:
+            bar.update(task, total=found.total, completed=found.done, refresh=True)
+
+        replaying = asyncio.create_task(replay(recorded, plan, show))
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, replaying.cancel)
+        return await replaying
+
+
+def _show(found: Replay) -> None:
+    out = display.console()
+    for cell in found.cells:
+        out.print(f"{cell.outcome:8}", style=_COLOURS[cell.outcome], end="")
+        out.print(printable(f"cell {cell.cell}: {cell.description}"))
+        if cell.detail:
+            out.print(textwrap.indent(printable(cell.detail), " " * 8), style="dim")
+    for note in found.notes:
+        out.print(printable(note))
+    counts = (
+        f"{found.same} same, {found.differs} differ, {found.fails} fail, {found.skipped} skipped"
+    )
+    where = f" ({found.isolation})" if found.isolation else ""
+    out.print(
+        f"{'Reproduced' if found.reproduced else 'Not reproduced'}: {counts}{where}",
+        style="green" if found.reproduced else "red",
+    )

@@ -1,0 +1,54 @@
+import subprocess
+
+import pytest
+
+from ..server import Server, wait_for
+
+PICTURE = """\
+from IPython.display import JSON, display
+from PIL import Image
+display(Image.new("RGB", (4, 3), "teal"))
+JSON({"whole": 1.0, "small": 1e-7, "large": 2**60 + 1, "list": ["a\\n", "b"], "no": None})"""
+
+
+@pytest.fixture(scope="package")
+def server(tmp_path_factory):
+    """Its project is a git repository, with data beside the workspace."""
+    server = Server(tmp_path_factory.mktemp("audit"), warm_kernels=1)
+    (server.root / "data.csv").write_text("n\n1\n2\n")
+    (server.root / ".env").write_text("SECRET=1")
+    git = ["git", "-C", server.root, "-c", "user.name=test", "-c", "user.email=test@example.org"]
+    for arguments in (["init"], ["add", "data.csv"], ["commit", "--no-gpg-sign", "-m", "Add"]):
+        subprocess.run([*git, *arguments], check=True, capture_output=True)
+    yield server.start()
+    server.stop()
+
+
+@pytest.fixture
+def session(server):
+    opened = server.session()
+    yield opened
+    opened.close()
+
+
+@pytest.fixture(scope="package")
+def story(server):
+    """A closed session with one of everything that a record can hold."""
+    return play_story(server)
+
+
+def play_story(server):
+    story = server.session(name="story", env={"API_TOKEN": "hunter2-in-the-environment"})
+    story.run("total = 6 * 7\nprint('größe 🐧')\ntotal", description="Multiply *two* numbers")
+    story.run(PICTURE, description="Show a picture")
+    story.run("echo 1,2 > $EXEC_OUTPUT_DIR/table.csv; echo careful >&2", language="shell")
+    story.run("{}['missing']")
+    story.run("handle = display('first', display_id=True)")
+    story.run("handle.update('second')")
+    late = story.run("import threading\nthreading.Timer(0.2, print, ['late']).start()")
+    wait_for(lambda: "late" in server.get(f"/runs/{late['run_id']}")["stdout"])
+    story.run("import time\ntime.sleep(99)", timeout_secs=0.2)
+    story.run("import os\nos._exit(3)")
+    story.run("'total' in globals()", description="After the restart")
+    story.close()
+    return story

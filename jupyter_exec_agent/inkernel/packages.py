@@ -50,6 +50,8 @@ def use_overlay(folder: str) -> None:
 
 
 def _create(overlay: Path, python: str) -> None:
+    if overlay.exists() and not os.path.lexists(overlay / "bin" / "python"):
+        shutil.rmtree(overlay)  # it is damaged: a new one appears whole
     overlay.parent.mkdir(parents=True, exist_ok=True)
     draft = Path(tempfile.mkdtemp(dir=overlay.parent))
     (draft / _SITE).mkdir(parents=True)

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from jupyter_client.provisioning import LocalProvisioner
+from jupyter_client.provisioning.local_provisioner import LocalProvisioner
 
 from .. import inkernel
 from ..sandbox.confinement import Confinement

@@ -206,7 +206,7 @@ class Confinement:
             **_restrictions(backend, policy, private),
         }
         (private / "plan.json").write_text(json.dumps(plan), "utf-8")
-        script = shutil.copy(launcher.__file__, private)  # the package may be out of sight
+        script = str(shutil.copy(launcher.__file__, private))  # the package may be out of sight
         command = [os.path.realpath(sys.executable), "-I", "-S", script, str(private / "plan.json")]
         if backend == "bubblewrap":
             bwrap = shutil.which("bwrap") or "bwrap"

@@ -59,7 +59,7 @@ class Account:
             **{"isolation": self.isolation, **settings},
         )
         server.account = self
-        self.own(self.home / "config")
+        self.write("config/jupyter_server_config.json", "")  # so that the user owns it
         server.start(prefix=(*AS_NOBODY * self.becomes_nobody, *prefix), cwd=self.home)
         try:
             yield server

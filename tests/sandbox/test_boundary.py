@@ -1,5 +1,6 @@
-"""What the default policy stops. Each target is a file, a listener or a server of the test's own."""
+"""What the default policy stops. Each target is the test's own file, listener or server."""
 
+import errno
 import json
 import socket
 from pathlib import Path
@@ -195,3 +196,20 @@ def test_a_new_session_sees_the_project_as_it_is_now(server, shared, way):
     session.close()
     if way[0] == "landlock":
         assert "new session" in denial(shared.run("open('../uploaded.csv')"))
+
+
+def test_io_uring_is_refused_as_it_could_open_sockets(shared):
+    code = "import ctypes; ctypes.CDLL(None, use_errno=True).syscall(425, 0, 0); ctypes.get_errno()"
+    assert shared.run(code)["result"] == errno.EPERM
+
+
+def test_only_bubblewrap_has_a_tmp_a_loopback_and_terminals_of_its_own(server, shared, way):
+    scratch = Path("/tmp", f"{server.home.name}.txt")
+    for code in (
+        f"open('{scratch}', 'w').close()",
+        "import socket; own = socket.create_server(('127.0.0.1', 0))\n"
+        "socket.create_connection(own.getsockname()).close()",
+        "import os; list(map(os.close, os.openpty()))",
+    ):
+        assert (shared.run(code)["status"] == "completed") == (way[0] == "bubblewrap"), code
+    assert not scratch.exists()

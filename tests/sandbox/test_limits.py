@@ -51,7 +51,8 @@ with tempfile.TemporaryFile() as file:
     file.truncate(100 * 2**20)
     with mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as mapped:
         mapped[::4096]
-        forks = [multiprocessing.get_context("fork").Process(target=time.sleep, args=[0.4]) for _ in "abc"]
+        context = multiprocessing.get_context("fork")
+        forks = [context.Process(target=time.sleep, args=[0.4]) for _ in "abc"]
         [fork.start() for fork in forks], [fork.join() for fork in forks]
 """
     succeeded(session.run("held = b'x' * 250 * 2**20"))

@@ -55,7 +55,7 @@ class Berth:
         """Before a run: a kernel that is past use is replaced, and the run does not fail on it."""
         kernel = self.ready
         if kernel and kernel.has_exited:
-            await asyncio.wait([kernel.ended], timeout=1)
+            await asyncio.wait([kernel.ended], timeout=10)
         elif kernel:
             current = self._host.starter.workspace_generation()
             # Confinement grants a folder, and not the one that later takes its name.

@@ -59,7 +59,7 @@ class Supervision:
             if not run.stop and not self._waits_its_turn():
                 if over := await asyncio.to_thread(meter.sample):
                     run.ask_to_stop(Stop("failed", *over))
-            elif run.interrupted and await asyncio.to_thread(meter.runaway):
+            elif run.interrupted and await asyncio.to_thread(meter.runaway) is not None:
                 # The grace is no time to grow in. The kernel is spared if its children will do.
                 await asyncio.to_thread(meter.kill_new_processes)
                 if await asyncio.to_thread(meter.runaway):

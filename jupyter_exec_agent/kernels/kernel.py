@@ -39,6 +39,8 @@ class Kernel:
         self.info: dict[str, Any] = {}
         self.instrumented = False
         """Whether it runs our `inkernel` code."""
+        self.process: psutil.Process | None = None
+        """Of a local kernel that has answered."""
         self.has_run_code = False
         self.unsent: dict[str, str] = {}
         """The text that died with it, by stream."""
@@ -57,10 +59,6 @@ class Kernel:
         self._watcher = asyncio.create_task(self._watch())
 
     @property
-    def process(self) -> psutil.Process | None:
-        return self.local.kernel_process() if self.local else None
-
-    @property
     def stopping(self) -> bool:
         is_replaced = self._manager.ready is not self._life or self.id not in self._kernels
         return is_replaced or self._killing is not None
@@ -69,14 +67,14 @@ class Kernel:
     def has_exited(self) -> bool:
         """Known a moment before `ended`, for a local kernel."""
         try:
-            process = self.process
-            return process is not None and process.status() == psutil.STATUS_ZOMBIE
+            return self.process is not None and self.process.status() == psutil.STATUS_ZOMBIE
         except psutil.NoSuchProcess:
             return True
 
     async def greet(self) -> None:
         """Wait until the kernel answers, and until its output reaches us."""
         self.info = (await self.ask("kernel_info_request", {})).content
+        self.process = self.local.kernel_process() if self.local else None
         while not self._heard.is_set():
             await self.ask("kernel_info_request", {})
             with contextlib.suppress(TimeoutError):

@@ -28,7 +28,7 @@ MIGRATIONS = [
         notebook_stamps TEXT NOT NULL DEFAULT '',
         record TEXT NOT NULL
     );
-    CREATE INDEX sessions_by_name ON sessions (name, closed);
+    CREATE INDEX sessions_by_name ON sessions (name, closed, seq DESC);
     CREATE INDEX sessions_by_closed ON sessions (closed);
     CREATE INDEX stale_notebooks ON sessions (seq) WHERE notebook_stale;
     CREATE TABLE runs (

@@ -30,6 +30,16 @@ class Server:
         self.token = secrets.token_hex(16)
         self.log = home / "server.log"
         self.config = {"ExecAgentApp": {"warm_kernels": 0, **settings}, **(config or {})}
+        # Other extensions take seconds to load, and start processes of their own.
+        others = (
+            "jupyter_lsp",
+            "jupyter_server_terminals",
+            "jupyterlab",
+            "notebook",
+            "notebook_shim",
+        )
+        off = {"jpserver_extensions": dict.fromkeys(others, False)}
+        self.config["ServerApp"] = off | self.config.get("ServerApp", {})
         self.env = {name: value for name, value in os.environ.items() if "JUPYTER" not in name}
         self.env |= {
             f"JUPYTER_{n.upper()}_DIR": str(home / n) for n in ("config", "data", "runtime")

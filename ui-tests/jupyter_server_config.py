@@ -1,5 +1,6 @@
 """Galata's own helper turns off the token and XSRF. These tests keep both."""
 
+import runpy
 from pathlib import Path
 
 import jupyterlab
@@ -16,3 +17,8 @@ c.ServerApp.allow_root = True
 c.ServerApp.ip = "127.0.0.1"
 c.ServerApp.open_browser = False
 c.ServerApp.port_retries = 0
+
+# Tasks go to a scripted model, over real HTTP.
+scripted = runpy.run_path(str(Path(__file__).parents[1] / "tests/agent/scripted.py"))
+c.ExecAgentApp.agent_model = "scripted"
+c.ExecAgentApp.agent_base_url = scripted["ScriptedModel"]().url

@@ -6,12 +6,17 @@ import type {
   IAttachment,
   IInfo,
   ILogPage,
+  IMail,
+  IReplay,
   IRun,
   IRunOutputs,
   ISession,
   IStatus,
   ISummarySection,
+  ITask,
+  IToolCall,
   IVariable,
+  IVerification,
   Stream
 } from './wire';
 
@@ -90,6 +95,31 @@ export class Client {
     return (await this._read(`sessions/${id}/notebook`, { view, format })).blob();
   }
 
+  verify(id: string): Promise<IVerification> {
+    return this._get(`sessions/${id}/verification`);
+  }
+
+  /** Starts a replay, or joins the one that runs. */
+  startReplay(id: string): Promise<IReplay> {
+    return this._send('POST', `sessions/${id}/replay`);
+  }
+
+  replay(id: string, waitSecs: number): Promise<IReplay> {
+    return this._get(`sessions/${id}/replay`, { wait_secs: waitSecs });
+  }
+
+  cancelReplay(id: string): Promise<IReplay> {
+    return this._send('DELETE', `sessions/${id}/replay`);
+  }
+
+  mail(id: string, paging: IPaging): Promise<IPage<IMail>> {
+    return this._list(`sessions/${id}/mail`, 'messages', { ...paging });
+  }
+
+  sendMail(id: string, body: string): Promise<IMail> {
+    return this._send('POST', `sessions/${id}/mail`, { body });
+  }
+
   runs(sessionId: string, paging: IPaging): Promise<IPage<IStatus>> {
     return this._list(`sessions/${sessionId}/runs`, 'runs', { ...paging });
   }
@@ -121,12 +151,33 @@ export class Client {
     return this._get(`runs/${id}/log`, range);
   }
 
+  toolCalls(id: string, paging: IPaging): Promise<IPage<IToolCall>> {
+    return this._list(`runs/${id}/tool-calls`, 'tool_calls', { ...paging });
+  }
+
   cancelRun(id: string): Promise<IRun> {
     return this._send('POST', `runs/${id}/cancel`);
   }
 
   attachments(sessionId: string, runId: string, paging: IPaging): Promise<IPage<IAttachment>> {
     return this._list(`sessions/${sessionId}/artifacts`, 'artifacts', { ...paging, run_id: runId });
+  }
+
+  startTask(task: string, tests?: string): Promise<ITask> {
+    return this._send('POST', 'agent-runs', { task, tests });
+  }
+
+  /** The task that a session was made for, if any. */
+  async taskOf(sessionId: string): Promise<ITask | null> {
+    const query = { session_id: sessionId, limit: 1 };
+    const {
+      items: [task]
+    } = await this._list<{ runId: string }>('agent-runs', 'agent_runs', query);
+    return task ? this._get(`agent-runs/${task.runId}`) : null;
+  }
+
+  cancelTask(id: string): Promise<unknown> {
+    return this._send('POST', `agent-runs/${id}/cancel`);
   }
 
   file(path: string): Promise<Response> {

@@ -1,10 +1,12 @@
 import { actionsPlugin } from './plugins/actions';
 import { attachmentsPlugin } from './plugins/attachments';
+import { auditPlugin } from './plugins/audit';
 import { connectionPlugin } from './plugins/connection';
 import { consolePlugin } from './plugins/console';
 import { jobsPlugin } from './plugins/jobs';
 import { recordPlugin } from './plugins/record';
 import { sidebarPlugin } from './plugins/sidebar';
+import { tasksPlugin } from './plugins/tasks';
 import { viewsPlugin } from './plugins/views';
 
 export { CommandIDs, IExecAgent, ISessionViews } from './tokens';
@@ -15,6 +17,8 @@ export default [
   viewsPlugin,
   actionsPlugin,
   consolePlugin,
+  auditPlugin,
+  tasksPlugin,
   attachmentsPlugin,
   jobsPlugin,
   recordPlugin

@@ -3,6 +3,7 @@ import type { Client } from './client';
 import type { IChangeFeed } from './feed';
 import type { JobsModel } from './models/jobs';
 import type { SessionsModel } from './models/sessions';
+import type { SessionWidget } from './session/widget';
 import type { ISession } from './wire';
 
 /** The translation domain. */
@@ -11,6 +12,7 @@ export const DOMAIN = 'jupyter_exec_agent';
 export const CommandIDs = {
   showSidebar: 'exec-agent:show-sidebar',
   playDemo: 'exec-agent:play-demo',
+  startTask: 'exec-agent:start-task',
   openSession: 'exec-agent:open-session',
   toggleVariables: 'exec-agent:toggle-variables',
   cancelRun: 'exec-agent:cancel-run',
@@ -19,6 +21,8 @@ export const CommandIDs = {
   openNotebook: 'exec-agent:open-notebook',
   continueInNotebook: 'exec-agent:continue-in-notebook',
   exportSession: 'exec-agent:export-session',
+  verifySession: 'exec-agent:verify-session',
+  replaySession: 'exec-agent:replay-session',
   openAttachment: 'exec-agent:open-attachment',
   downloadAttachment: 'exec-agent:download-attachment',
   copyAttachmentPath: 'exec-agent:copy-attachment-path'
@@ -44,6 +48,9 @@ export const IExecAgent = new Token<IExecAgent>(
 export interface ISessionViews {
   /** The session that a command acts on: `sessionId`, else the one in view, else the latest. */
   target(args: ReadonlyPartialJSONObject): ISession | undefined;
+
+  /** Bring a session's view to the front, opening it if need be. */
+  open(sessionId: string): SessionWidget;
 }
 
 export const ISessionViews = new Token<ISessionViews>(

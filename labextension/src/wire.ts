@@ -10,6 +10,8 @@ export type ExportFormat = 'ipynb' | 'html' | 'py' | 'zip';
 
 export interface IInfo {
   enabled: boolean;
+  /** The model that works on tasks, if one is set. */
+  agent_model: string | null;
   /** The workspace from the server's root. Null if it lies elsewhere. */
   workspace_path: string | null;
 }
@@ -32,6 +34,9 @@ export interface ISession {
   active_run_id: string | null;
   created_at: string;
   last_activity: string;
+  /** What its agent says that it is doing. */
+  stated_state: string | null;
+  mail_count: number;
 }
 
 export interface IStatus {
@@ -49,6 +54,7 @@ export interface IStatus {
   duration_ms: number | null;
   last_line: string;
   attachment_count: number;
+  tool_call_count: number;
 }
 
 export interface IRun extends IStatus {
@@ -93,6 +99,64 @@ export interface ISummarySection {
   run_id: string;
   description: string | null;
   html: string;
+}
+
+export interface IToolCall {
+  name: string;
+  duration_ms: number;
+  sent_bytes: number;
+  received_bytes: number;
+  outcome: 'ok' | 'failed' | 'timeout' | 'refused' | 'cancelled';
+}
+
+export interface IMail {
+  message_id: string;
+  /** A session's id, or `user`. */
+  sender: string;
+  subject: string;
+  body: string;
+  sent_at: string;
+}
+
+export interface IVerification {
+  verified: boolean;
+  problems: { message: string }[];
+  notes: string[];
+  key: string | null;
+  runs: number;
+  attachments_checked: number;
+}
+
+export type ReplayOutcome = 'same' | 'differs' | 'fails' | 'skipped';
+
+export interface IReplay extends Record<ReplayOutcome, number> {
+  status: 'running' | 'completed' | 'failed' | 'cancelled';
+  reproduced: boolean;
+  total: number;
+  done: number;
+  cells: {
+    cell: number;
+    run_id: string;
+    description: string;
+    outcome: ReplayOutcome;
+    detail: string;
+  }[];
+  notes: string[];
+  error: { message: string; hint: string } | null;
+}
+
+/** Work that was handed to the server's own model, which writes, tests and fixes code. */
+export interface ITask {
+  runId: string;
+  sessionId: string;
+  status: 'running' | 'completed' | 'failed' | 'exhausted' | 'cancelled';
+  task: string;
+  activity: string;
+  iteration: number;
+  max_iterations: number;
+  usage: { total_tokens: number; estimated: boolean };
+  error: { message: string; hint: string } | null;
+  result: { tests_passed: number; tests_failed: number; answer: string };
 }
 
 /** An event. It holds ids only, since every subscriber of the server receives it. */

@@ -1,3 +1,4 @@
 import './base.css';
 import './sidebar.css';
 import './session.css';
+import './cards.css';

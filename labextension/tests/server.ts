@@ -73,6 +73,8 @@ export class Server implements IConnection {
       active_run_id: null,
       created_at: now,
       last_activity: now,
+      stated_state: null,
+      mail_count: 0,
       ...fields
     };
     this.sessions.push(session);
@@ -100,7 +102,8 @@ export class Server implements IConnection {
       started_at: null,
       duration_ms: null,
       last_line: '',
-      attachment_count: 0
+      attachment_count: 0,
+      tool_call_count: 0
     };
     this.runs.push(run);
     this.updateRun(run, { status: run.status, ...fields });

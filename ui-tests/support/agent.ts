@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { writeFileSync } from 'node:fs';
+import { rmSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import type { IRun, ISession } from '../../labextension/src/wire';
 import type { JupyterServer } from './server';
@@ -49,11 +49,12 @@ export class Agent {
   }
 
   /** A line of Python that waits until the test opens the gate, so that no test has to sleep. */
-  gate(): { wait: string; open: () => void } {
+  gate(): { wait: string; open: () => void; shut: () => void } {
     const name = `gate-${randomUUID()}`;
     return {
       wait: `while not __import__("os").path.exists("${name}"): __import__("time").sleep(0.02)`,
-      open: () => writeFileSync(this.workspace(name), '')
+      open: () => writeFileSync(this.workspace(name), ''),
+      shut: () => rmSync(this.workspace(name))
     };
   }
 

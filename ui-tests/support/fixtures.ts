@@ -32,12 +32,6 @@ export const test = galata.extend<{ agent: Agent; lab: Lab }, { server: JupyterS
   sessions: null,
   terminals: null,
   tmpPath: '',
-  // eslint-disable-next-line no-empty-pattern
-  waitForApplication: ({}, use) =>
-    use(async page => {
-      await page.evaluate(() => window.jupyterapp.restored);
-      await page.locator('#jupyterlab-splash').waitFor({ state: 'detached' });
-    }),
 
   agent: async ({ server }, use, testInfo) => {
     const agent = new Agent(server);

@@ -30,10 +30,21 @@ export class Lab {
     this.current = _page.locator('#jp-main-dock-panel > .jp-MainAreaWidget:has(> :visible)');
   }
 
+  /** Galata's own `goto` gives the application 15 s to start, too little on a busy machine. */
+  async visit(url: string): Promise<void> {
+    await this._page.mainFrame().goto(url, { waitUntil: 'commit' });
+    await this._page.waitForFunction(() => 'jupyterapp' in window, null, { timeout: 0 });
+    await this._page.evaluate(async () => {
+      await window.jupyterapp.started;
+      await window.jupyterapp.restored;
+    });
+    await this._page.locator('#jupyterlab-splash').waitFor({ state: 'detached' });
+  }
+
   /** Open Lab with the sidebar showing, in a workspace that no other test has used. */
   async open(): Promise<void> {
-    await this._page.goto(
-      `workspaces/${this._workspace}?agent-sessions&token=${this._server.token}`
+    await this.visit(
+      `${this._server.url}/lab/workspaces/${this._workspace}?agent-sessions&token=${this._server.token}`
     );
     await this.sidebar.waitFor();
   }
@@ -44,7 +55,7 @@ export class Lab {
     await expect
       .poll(async () => (await fetch(url)).text())
       .toMatch(new RegExp(`"current": ?"[^"]*${widget}`));
-    await this._page.reload();
+    await this.visit(this._page.url());
   }
 
   session(name: string): Locator {

@@ -88,7 +88,7 @@ test('Jupyter Notebook has the sidebar, the session view and the viewers', async
   server
 }) => {
   const session = await agent.create('classic');
-  await page.evaluate(url => location.assign(url), `${server.url}/tree?token=${server.token}`);
+  await lab.visit(`${server.url}/tree?token=${server.token}`);
   await page.getByRole('menuitem', { name: 'View' }).click();
   await page.getByRole('menuitem', { name: 'Show Agent Sessions' }).click();
   await lab.openView('classic');

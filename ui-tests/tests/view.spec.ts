@@ -29,7 +29,7 @@ test('the timeline shows code, live output, errors, notices, the log and variabl
     'Table'
   );
   await expect(lab.cell('Table').getByRole('cell', { name: 'Metz' })).toBeVisible();
-  await expect(lab.view.getByRole('region', { name: 'Variables' })).toContainText(
+  await expect(lab.view.getByRole('group', { name: 'Variables' })).toContainText(
     /towns.*DataFrame.*2 × 1/
   );
 

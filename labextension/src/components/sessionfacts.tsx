@@ -22,3 +22,13 @@ export function SessionFacts({ session }: { session: ISession }): React.ReactEle
     </span>
   );
 }
+
+/** What the agent says that it is doing. It is a claim, so it is shown as a quotation. */
+export function StatedState({ session }: { session: ISession }): React.ReactElement | null {
+  const { stated_state: state } = session;
+  return state ? (
+    <q className="jp-ExecAgent-detail" title={state}>
+      {state}
+    </q>
+  ) : null;
+}

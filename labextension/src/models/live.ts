@@ -42,6 +42,10 @@ export abstract class LiveModel {
     return this._drain();
   }
 
+  protected get isWatched(): boolean {
+    return this._watchers > 0;
+  }
+
   protected abstract concerns(change: IChange): boolean;
 
   /** Catch up with these changes, or, given null, with whatever may have happened. */

@@ -5,11 +5,14 @@ import type {
   IAttachment,
   IChange,
   IInfo,
+  IMail,
   IRun,
   IRunOutputs,
   ISession,
   IStatus,
   ISummarySection,
+  ITask,
+  IToolCall,
   IVariable
 } from '../wire';
 import { ListModel } from './list';
@@ -30,6 +33,14 @@ export function sessionModel({ client, feed }: IConnection, id: string): ValueMo
     feed,
     change => change.session_id === id,
     () => client.session(id)
+  );
+}
+
+export function taskModel({ client, feed }: IConnection, id: string): ValueModel<ITask | null> {
+  return new ValueModel(
+    feed,
+    change => change.session_id === id,
+    () => client.taskOf(id)
   );
 }
 
@@ -57,6 +68,20 @@ export function attachmentsModel(
     ofRun(runId),
     paging => client.attachments(sessionId, runId, paging),
     4
+  );
+}
+
+export function toolCallsModel({ client, feed }: IConnection, id: string): ListModel<IToolCall> {
+  return new ListModel(feed, ofRun(id), paging => client.toolCalls(id, paging), 50);
+}
+
+/** No event tells mail from output, so its view refreshes it when the session's count changes. */
+export function mailModel({ client, feed }: IConnection, id: string): ListModel<IMail> {
+  return new ListModel(
+    feed,
+    () => false,
+    paging => client.mail(id, paging),
+    10
   );
 }
 

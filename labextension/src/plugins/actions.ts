@@ -13,8 +13,9 @@ import { saveUnderFreeName } from '../documents/copy';
 import { downloadBlob } from '../documents/download';
 import { askForExport } from '../documents/exportdialog';
 import { fileStem, sessionTitle } from '../labels';
+import { reporting } from '../reporting';
 import { CommandIDs, DOMAIN, IExecAgent, ISessionViews } from '../tokens';
-import { reporting, stringArg, takes } from './commands';
+import { stringArg, takes } from './args';
 import { sessionActions } from './sessionactions';
 
 export const actionsPlugin: JupyterFrontEndPlugin<void> = {

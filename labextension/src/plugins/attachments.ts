@@ -5,8 +5,9 @@ import { ITranslator } from '@jupyterlab/translation';
 import type { ReadonlyPartialJSONObject } from '@lumino/coreutils';
 import { downloadUrl } from '../documents/download';
 import { WorkspaceDrive } from '../documents/drive';
+import { reporting } from '../reporting';
 import { CommandIDs, DOMAIN, IExecAgent } from '../tokens';
-import { reporting, stringArg, takes } from './commands';
+import { stringArg, takes } from './args';
 
 /** A viewer holds the whole file in memory. */
 const MAX_VIEWED_BYTES = 32 * 1024 * 1024;

@@ -3,9 +3,10 @@ import type { TranslationBundle } from '@jupyterlab/translation';
 import type { LabIcon } from '@jupyterlab/ui-components';
 import type { CommandRegistry } from '@lumino/commands';
 import type { Client } from '../client';
+import { reporting } from '../reporting';
 import type { ISessionViews } from '../tokens';
 import type { ISession } from '../wire';
-import { reporting, stringArg, takes } from './commands';
+import { stringArg, takes } from './args';
 
 interface IOptions {
   commands: CommandRegistry;

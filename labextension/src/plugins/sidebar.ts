@@ -4,8 +4,9 @@ import { ISettingRegistry } from '@jupyterlab/settingregistry';
 import { ITranslator } from '@jupyterlab/translation';
 import { createDemoSession, playDemo } from '../demo';
 import { SidebarWidget } from '../sidebar/widget';
+import { reporting } from '../reporting';
 import { CommandIDs, DOMAIN, IExecAgent } from '../tokens';
-import { reporting, takes } from './commands';
+import { takes } from './args';
 
 /** Read at load, because Lab's router rewrites the address while it starts. */
 const revealRequested = new URLSearchParams(window.location.search).has('agent-sessions');

@@ -5,10 +5,11 @@ import { IRenderMimeRegistry } from '@jupyterlab/rendermime';
 import { ITranslator, type TranslationBundle } from '@jupyterlab/translation';
 import { CommandToolbarButton, Toolbar, tableRowsIcon } from '@jupyterlab/ui-components';
 import type { CommandRegistry } from '@lumino/commands';
+import { VariablesCard } from '../session/cards/variables';
 import { withSafeSvg } from '../session/renderers';
 import { SessionWidget } from '../session/widget';
 import { CommandIDs, DOMAIN, IExecAgent, ISessionViews } from '../tokens';
-import { stringArg, takes } from './commands';
+import { stringArg, takes } from './args';
 
 type View = MainAreaWidget<SessionWidget>;
 
@@ -43,6 +44,11 @@ export const viewsPlugin: JupyterFrontEndPlugin<ISessionViews> = {
         // Only what is in sight is kept current.
         const view = viewOf(id);
         return (view?.isVisible ? view.content.model.value : null) ?? agent.sessions.get(id);
+      },
+      open: sessionId => {
+        const view = viewOf(sessionId) ?? createView(sessionId);
+        shell.activateById(view.id);
+        return view.content;
       }
     };
 
@@ -77,10 +83,9 @@ export const viewsPlugin: JupyterFrontEndPlugin<ISessionViews> = {
         const sessionId = stringArg(args, 'sessionId') ?? views.target(args)?.session_id;
         const runId = stringArg(args, 'runId');
         if (sessionId !== undefined) {
-          const view = viewOf(sessionId) ?? createView(sessionId);
-          shell.activateById(view.id);
+          const widget = views.open(sessionId);
           if (runId !== undefined) {
-            await view.content.reveal(runId);
+            await widget.reveal(runId);
           }
         }
       }
@@ -93,13 +98,15 @@ export const viewsPlugin: JupyterFrontEndPlugin<ISessionViews> = {
       icon: args => (args.toolbar ? tableRowsIcon : undefined),
       describedBy: takes({ sessionId: 'string' }),
       isEnabled: args => contentOf(args) !== undefined,
-      isToggled: args => contentOf(args)?.variablesShown ?? false,
+      isToggled: args => contentOf(args)?.hasCard('variables') ?? false,
       execute: args => {
         const content = contentOf(args);
-        if (content) {
-          content.variablesShown = !content.variablesShown;
-          commands.notifyCommandChanged(CommandIDs.toggleVariables);
+        if (content?.hasCard('variables')) {
+          content.hideCard('variables');
+        } else {
+          content?.showCard('variables', VariablesCard);
         }
+        commands.notifyCommandChanged(CommandIDs.toggleVariables);
       }
     });
 
@@ -124,6 +131,8 @@ function fillToolbar(view: View, commands: CommandRegistry, trans: TranslationBu
   add(CommandIDs.openNotebook, trans.__('Notebook'));
   add(CommandIDs.continueInNotebook, trans.__('Continue'));
   add(CommandIDs.exportSession, trans.__('Export'));
+  add(CommandIDs.verifySession, trans.__('Verify'));
+  add(CommandIDs.replaySession, trans.__('Replay'));
   view.toolbar.addItem('spacer', Toolbar.createSpacerItem());
   add(CommandIDs.toggleVariables, trans.__('Variables'));
   add(CommandIDs.closeSession, trans.__('Close session'));

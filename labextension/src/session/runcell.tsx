@@ -11,6 +11,7 @@ import type { IRun, IStatus } from '../wire';
 import { Code } from './code';
 import { Log } from './log';
 import { Html, Output } from './output';
+import { ToolCalls } from './toolcalls';
 
 export const RunCell = React.memo(function RunCell(props: { run: IStatus; revealed: boolean }) {
   const { run, revealed } = props;
@@ -71,6 +72,7 @@ const RunBody = React.memo(function RunBody({ runId }: { runId: string }) {
       {outputs.map((output, index) => (
         <Output key={index} output={output} />
       ))}
+      {run.tool_call_count > 0 && <ToolCalls run={run} />}
       <Notices run={run} />
       <Attachments items={attachments} />
       <Problem model={model} />

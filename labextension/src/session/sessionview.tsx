@@ -3,20 +3,21 @@ import { Refusal } from '../client';
 import { useServices } from '../components/context';
 import { useLive } from '../components/hooks';
 import { ConnectionBanner, Problem } from '../components/problem';
-import { SessionFacts } from '../components/sessionfacts';
+import { SessionFacts, StatedState } from '../components/sessionfacts';
+import { SessionTask } from '../components/task';
 import { sessionTitle } from '../labels';
 import type { ValueModel } from '../models/value';
 import type { ISession } from '../wire';
-import { SummaryCard } from './summary';
+import { MailCard } from './cards/mail';
+import { SummaryCard } from './cards/summary';
 import { Timeline } from './timeline';
-import { VariablesCard } from './variables';
 
 interface IProps extends React.ComponentProps<typeof Timeline> {
   model: ValueModel<ISession>;
-  variablesShown: boolean;
+  renderCards: (session: ISession) => React.ReactNode;
 }
 
-export function SessionView({ model, variablesShown, ...timeline }: IProps): React.ReactElement {
+export function SessionView({ model, renderCards, ...timeline }: IProps): React.ReactElement {
   const { trans } = useServices();
   const { value: session, error } = useLive(model);
   if (Refusal.is(error, 'not_found')) {
@@ -33,15 +34,18 @@ export function SessionView({ model, variablesShown, ...timeline }: IProps): Rea
           <header className="jp-ExecAgent-viewHeader">
             <h2 className="jp-ExecAgent-title">{sessionTitle(session)}</h2>
             <SessionFacts session={session} />
-            <span className="jp-ExecAgent-detail">
+            <StatedState session={session} />
+            <span className="jp-ExecAgent-detail jp-ExecAgent-runCount">
               {trans._n('%1 run', '%1 runs', session.run_count)}
             </span>
           </header>
+          <SessionTask session={session} />
           <div className="jp-ExecAgent-viewBody">
             <Timeline {...timeline} />
             <aside className="jp-ExecAgent-cards">
+              {renderCards(session)}
+              {session.mail_count > 0 && <MailCard session={session} />}
               <SummaryCard sessionId={session.session_id} />
-              {variablesShown && <VariablesCard session={session} />}
             </aside>
           </div>
         </>

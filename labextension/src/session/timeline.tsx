@@ -1,7 +1,7 @@
 import * as React from 'react';
-import { TextButton } from '../components/buttons';
 import { useServices } from '../components/context';
 import { useLive } from '../components/hooks';
+import { More } from '../components/more';
 import { Problem } from '../components/problem';
 import type { RunsModel } from '../models/runs';
 import { RunCell } from './runcell';
@@ -50,21 +50,13 @@ export function Timeline({ runs, target }: IProps): React.ReactElement {
         <div ref={track}>
           <div ref={cells} className="jp-ExecAgent-cells">
             {runs.hasEarlier && (
-              <p className="jp-ExecAgent-more">
-                <TextButton onClick={() => void runs.showEarlier()}>
-                  {trans.__('Show earlier runs')}
-                </TextButton>
-              </p>
+              <More onClick={() => runs.showEarlier()}>{trans.__('Show earlier runs')}</More>
             )}
             {shown.toReversed().map(run => (
               <RunCell key={run.run_id} run={run} revealed={run.run_id === target?.runId} />
             ))}
             {laterCount > 0 && (
-              <p className="jp-ExecAgent-more">
-                <TextButton onClick={() => runs.showLater()}>
-                  {trans.__('Show later runs')}
-                </TextButton>
-              </p>
+              <More onClick={() => runs.showLater()}>{trans.__('Show later runs')}</More>
             )}
             {runs.isLoaded && shown.length === 0 && (
               <p className="jp-ExecAgent-placeholder">{trans.__('No runs yet.')}</p>

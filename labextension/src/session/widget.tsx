@@ -7,6 +7,7 @@ import { sessionModel } from '../models/queries';
 import { RunsModel } from '../models/runs';
 import type { ValueModel } from '../models/value';
 import type { ISession } from '../wire';
+import type { ICardProps } from './cards/card';
 import { type IRenderers, RenderersContext } from './renderers';
 import { SessionView } from './sessionview';
 
@@ -36,12 +37,19 @@ export class SessionWidget extends LiveWidget {
 
   readonly model: ValueModel<ISession>;
 
-  get variablesShown(): boolean {
-    return this._variablesShown;
+  hasCard(name: string): boolean {
+    return this._cards.has(name);
   }
 
-  set variablesShown(shown: boolean) {
-    this._variablesShown = shown;
+  /** Show a card beside the timeline, first and afresh. */
+  showCard(name: string, Card: React.FC<ICardProps>): void {
+    this._cards.delete(name);
+    this._cards.set(name, { Card, key: this._cardCount++ });
+    this.update();
+  }
+
+  hideCard(name: string): void {
+    this._cards.delete(name);
     this.update();
   }
 
@@ -63,7 +71,13 @@ export class SessionWidget extends LiveWidget {
           model={this.model}
           runs={this._runs}
           target={this._target}
-          variablesShown={this._variablesShown}
+          renderCards={session =>
+            [...this._cards]
+              .reverse()
+              .map(([name, { Card, key }]) => (
+                <Card key={key} session={session} onClose={() => this.hideCard(name)} />
+              ))
+          }
         />
       </RenderersContext.Provider>
     );
@@ -71,5 +85,6 @@ export class SessionWidget extends LiveWidget {
 
   private readonly _runs: RunsModel;
   private _target: { runId: string } | null = null;
-  private _variablesShown = false;
+  private readonly _cards = new Map<string, { Card: React.FC<ICardProps>; key: number }>();
+  private _cardCount = 0;
 }

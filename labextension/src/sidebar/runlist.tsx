@@ -1,8 +1,8 @@
 import * as React from 'react';
 import { Attachments } from '../components/attachments';
-import { TextButton } from '../components/buttons';
 import { useServices } from '../components/context';
 import { useLive } from '../components/hooks';
+import { More } from '../components/more';
 import { Problem } from '../components/problem';
 import { Actor, CancelButton, Duration, RunTitle, StatusIcon } from '../components/runfacts';
 import { statusLabel } from '../labels';
@@ -22,9 +22,7 @@ export function RunList(props: { sessionId: string; pageSize: number }): React.R
     <div className="jp-ExecAgent-runs">
       <Problem model={runs} />
       {runs.laterCount > 0 && (
-        <p className="jp-ExecAgent-more">
-          <TextButton onClick={() => runs.follow()}>{trans.__('Back to the latest')}</TextButton>
-        </p>
+        <More onClick={() => runs.follow()}>{trans.__('Back to the latest')}</More>
       )}
       <ul aria-label={trans.__('Runs')}>
         {shown.map(run => (
@@ -35,11 +33,7 @@ export function RunList(props: { sessionId: string; pageSize: number }): React.R
         <p className="jp-ExecAgent-placeholder">{trans.__('No runs yet.')}</p>
       )}
       {runs.hasEarlier && (
-        <p className="jp-ExecAgent-more">
-          <TextButton onClick={() => void runs.showEarlier()}>
-            {trans.__('Show earlier runs')}
-          </TextButton>
-        </p>
+        <More onClick={() => runs.showEarlier()}>{trans.__('Show earlier runs')}</More>
       )}
     </div>
   );
@@ -83,11 +77,9 @@ function RunAttachments({ run }: { run: IStatus }): React.ReactElement {
       <Problem model={model} />
       <Attachments items={model.items} />
       {model.hasMore && (
-        <p className="jp-ExecAgent-more">
-          <TextButton onClick={() => void model.showMore()}>
-            {trans.__('Show more of %1 attachments', run.attachment_count)}
-          </TextButton>
-        </p>
+        <More onClick={() => model.showMore()}>
+          {trans.__('Show more of %1 attachments', run.attachment_count)}
+        </More>
       )}
     </>
   );

@@ -7,9 +7,10 @@ import {
 } from '@jupyterlab/ui-components';
 import type { CommandRegistry } from '@lumino/commands';
 import * as React from 'react';
-import { IconButton } from '../components/buttons';
+import { IconButton, TextButton } from '../components/buttons';
 import { useServices } from '../components/context';
-import { SessionFacts } from '../components/sessionfacts';
+import { SessionFacts, StatedState } from '../components/sessionfacts';
+import { SessionTask } from '../components/task';
 import { sessionTitle } from '../labels';
 import { CommandIDs } from '../tokens';
 import type { ISession } from '../wire';
@@ -27,6 +28,7 @@ export const SessionItem = React.memo(function SessionItem(props: IProps) {
   const sessionId = session.session_id;
   const title = sessionTitle(session);
   const caret = expanded ? caretDownIcon : caretRightIcon;
+  const openView = () => void commands.execute(CommandIDs.openSession, { sessionId });
   return (
     <li className="jp-ExecAgent-session" aria-label={title}>
       <div className="jp-ExecAgent-row">
@@ -41,14 +43,11 @@ export const SessionItem = React.memo(function SessionItem(props: IProps) {
               {title}
             </span>
             <SessionFacts session={session} />
+            <StatedState session={session} />{' '}
           </span>
         </button>
         <span className="jp-ExecAgent-sessionActions">
-          <IconButton
-            icon={launchIcon}
-            label={trans.__('Open session view')}
-            onClick={() => void commands.execute(CommandIDs.openSession, { sessionId })}
-          />
+          <IconButton icon={launchIcon} label={trans.__('Open session view')} onClick={openView} />
           <IconButton
             icon={ellipsesIcon}
             label={trans.__('Session actions')}
@@ -57,9 +56,17 @@ export const SessionItem = React.memo(function SessionItem(props: IProps) {
           />
         </span>
       </div>
+      {session.mail_count > 0 && (
+        <p className="jp-ExecAgent-mailCount">
+          <TextButton onClick={openView}>
+            {trans._n('%1 message', '%1 messages', session.mail_count)}
+          </TextButton>
+        </p>
+      )}
       {expanded && (
         // A list that the person is using must not fold when another session becomes active.
         <div onFocus={() => agent.sessions.setExpanded(sessionId, true)}>
+          <SessionTask session={session} />
           <RunList sessionId={sessionId} pageSize={runsPerPage} />
         </div>
       )}
@@ -72,6 +79,7 @@ function openMenu(commands: CommandRegistry, sessionId: string, button: HTMLElem
   const groups = [
     [CommandIDs.openSession, CommandIDs.openNotebook, CommandIDs.openConsole],
     [CommandIDs.continueInNotebook, CommandIDs.exportSession],
+    [CommandIDs.verifySession, CommandIDs.replaySession],
     [CommandIDs.cancelRun, CommandIDs.closeSession]
   ];
   for (const group of groups) {

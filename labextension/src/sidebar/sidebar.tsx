@@ -3,21 +3,32 @@ import * as React from 'react';
 import { TextButton } from '../components/buttons';
 import { useServices } from '../components/context';
 import { useLive } from '../components/hooks';
+import { More } from '../components/more';
 import { ConnectionBanner, Problem } from '../components/problem';
+import { infoModel } from '../models/queries';
+import { CommandIDs } from '../tokens';
 import { Jobs } from './jobs';
 import { SessionItem } from './sessionitem';
 import { Welcome } from './welcome';
 
 export function Sidebar({ runsPerPage }: { runsPerPage: number }): React.ReactElement {
-  const { agent, trans } = useServices();
+  const { agent, commands, trans } = useServices();
   const sessions = useLive(agent.sessions);
+  const info = useLive(React.useMemo(() => infoModel(agent), [agent])).value;
   return (
     <>
-      <h2 className="jp-ExecAgent-heading">{trans.__('Agent Sessions')}</h2>
+      <header>
+        <h2 className="jp-ExecAgent-heading">{trans.__('Agent Sessions')}</h2>
+        {info?.enabled && info.agent_model && (
+          <TextButton onClick={() => void commands.execute(CommandIDs.startTask)}>
+            {trans.__('New task')}
+          </TextButton>
+        )}
+      </header>
       <ConnectionBanner />
       <Problem model={sessions} />
       {sessions.isEmpty ? (
-        sessions.isLoaded && <Welcome />
+        sessions.isLoaded && <Welcome info={info} />
       ) : (
         <>
           <Filter />
@@ -64,11 +75,7 @@ function SessionList({ runsPerPage }: { runsPerPage: number }): React.ReactEleme
         <p className="jp-ExecAgent-placeholder">{trans.__('No session matches.')}</p>
       )}
       {sessions.hasMore && (
-        <p className="jp-ExecAgent-more">
-          <TextButton onClick={() => void sessions.showMore()}>
-            {trans.__('Show more sessions')}
-          </TextButton>
-        </p>
+        <More onClick={() => sessions.showMore()}>{trans.__('Show more sessions')}</More>
       )}
     </>
   );

@@ -3,15 +3,13 @@ import { copyIcon } from '@jupyterlab/ui-components';
 import * as React from 'react';
 import { IconButton } from '../components/buttons';
 import { useServices } from '../components/context';
-import { useLive } from '../components/hooks';
 import { agentIcon } from '../icons';
-import { infoModel } from '../models/queries';
 import { CommandIDs } from '../tokens';
+import type { IInfo } from '../wire';
 
 /** The empty state. It never shows the real token, since screens get shared. */
-export function Welcome(): React.ReactElement {
+export function Welcome({ info }: { info: IInfo | null }): React.ReactElement {
   const { agent, commands, trans } = useServices();
-  const info = useLive(React.useMemo(() => infoModel(agent), [agent])).value;
   return (
     <div className="jp-ExecAgent-welcome jp-ExecAgent-scroller">
       <agentIcon.react className="jp-ExecAgent-emblem" />

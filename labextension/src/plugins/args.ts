@@ -1,6 +1,5 @@
-/** What the plugins' commands have in common. */
+/** The arguments of commands. */
 
-import { showErrorMessage } from '@jupyterlab/apputils';
 import type { CommandRegistry } from '@lumino/commands';
 import type { ReadonlyPartialJSONObject } from '@lumino/coreutils';
 
@@ -13,13 +12,4 @@ export function takes(types: Record<string, 'string' | 'number'>): CommandRegist
 export function stringArg(args: ReadonlyPartialJSONObject, name: string): string | undefined {
   const value = args[name];
   return typeof value === 'string' ? value : undefined;
-}
-
-/** A command that fails says so: nobody looks in the browser's console. */
-export async function reporting(title: string, action: () => Promise<unknown>): Promise<void> {
-  try {
-    await action();
-  } catch (error) {
-    void showErrorMessage(title, error as Error);
-  }
 }

@@ -1,10 +1,11 @@
 import * as React from 'react';
-import { TextButton } from '../components/buttons';
-import { useServices } from '../components/context';
-import { useLive } from '../components/hooks';
-import { Problem } from '../components/problem';
-import { summaryModel } from '../models/queries';
-import { Html } from './output';
+import { useServices } from '../../components/context';
+import { useLive } from '../../components/hooks';
+import { More } from '../../components/more';
+import { Problem } from '../../components/problem';
+import { summaryModel } from '../../models/queries';
+import { Html } from '../output';
+import { Card } from './card';
 
 /** What the runs wrote for the session's summary. If they wrote nothing, there is no card. */
 export function SummaryCard({ sessionId }: { sessionId: string }): React.ReactElement {
@@ -14,8 +15,7 @@ export function SummaryCard({ sessionId }: { sessionId: string }): React.ReactEl
     return <Problem model={model} />;
   }
   return (
-    <details className="jp-ExecAgent-card" aria-label={trans.__('Summary')} open>
-      <summary className="jp-ExecAgent-heading">{trans.__('Summary')}</summary>
+    <Card title={trans.__('Summary')}>
       {model.items.map(({ run_id, description, html }) => (
         <section key={run_id} className="jp-ExecAgent-summarySection">
           {description && <div className="jp-ExecAgent-detail">{description}</div>}
@@ -23,11 +23,7 @@ export function SummaryCard({ sessionId }: { sessionId: string }): React.ReactEl
         </section>
       ))}
       <Problem model={model} />
-      {model.hasMore && (
-        <p className="jp-ExecAgent-more">
-          <TextButton onClick={() => void model.showMore()}>{trans.__('Show more')}</TextButton>
-        </p>
-      )}
-    </details>
+      {model.hasMore && <More onClick={() => model.showMore()}>{trans.__('Show more')}</More>}
+    </Card>
   );
 }

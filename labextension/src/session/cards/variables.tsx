@@ -1,25 +1,25 @@
 import * as React from 'react';
-import { Refusal } from '../client';
-import { TextButton } from '../components/buttons';
-import { useServices } from '../components/context';
-import { useLive } from '../components/hooks';
-import { Problem } from '../components/problem';
-import { formatBytes } from '../labels';
-import { variablesModel } from '../models/queries';
-import { isActive } from '../models/sessions';
-import type { ISession, IVariable } from '../wire';
+import { Refusal } from '../../client';
+import { useServices } from '../../components/context';
+import { useLive } from '../../components/hooks';
+import { More } from '../../components/more';
+import { Problem } from '../../components/problem';
+import { formatBytes } from '../../labels';
+import { variablesModel } from '../../models/queries';
+import { isActive } from '../../models/sessions';
+import type { ISession, IVariable } from '../../wire';
+import { Card } from './card';
 
 export function VariablesCard({ session }: { session: ISession }): React.ReactElement {
   const { trans } = useServices();
   return (
-    <section className="jp-ExecAgent-card" aria-label={trans.__('Variables')}>
-      <h3 className="jp-ExecAgent-heading">{trans.__('Variables')}</h3>
+    <Card title={trans.__('Variables')}>
       {isActive(session) ? (
         <Variables sessionId={session.session_id} busy={session.state !== 'idle'} />
       ) : (
         <p className="jp-ExecAgent-placeholder">{trans.__('This session has no kernel.')}</p>
       )}
-    </section>
+    </Card>
   );
 }
 
@@ -40,11 +40,7 @@ function Variables({ sessionId, busy }: { sessionId: string; busy: boolean }): R
       {!busy && model.isLoaded && model.items.length === 0 && (
         <p className="jp-ExecAgent-placeholder">{trans.__('No variables.')}</p>
       )}
-      {model.hasMore && (
-        <p className="jp-ExecAgent-more">
-          <TextButton onClick={() => void model.showMore()}>{trans.__('Show more')}</TextButton>
-        </p>
-      )}
+      {model.hasMore && <More onClick={() => model.showMore()}>{trans.__('Show more')}</More>}
     </>
   );
 }

@@ -1,0 +1,72 @@
+import type { TranslationBundle } from '@jupyterlab/translation';
+import * as React from 'react';
+import { taskModel } from '../models/queries';
+import { reporting } from '../reporting';
+import type { ISession, ITask, RunStatus } from '../wire';
+import { TextButton } from './buttons';
+import { useServices } from './context';
+import { useLive } from './hooks';
+import { Problem } from './problem';
+import { Verdict } from './verdict';
+
+/** The task whose attempts are this session's runs, if there is one. */
+export function SessionTask({ session }: { session: ISession }): React.ReactElement | null {
+  // A task's session bears the task's id as its name, so no other has to ask.
+  return session.name?.startsWith('task-') ? <Task sessionId={session.session_id} /> : null;
+}
+
+function Task({ sessionId }: { sessionId: string }): React.ReactElement {
+  const { agent, trans } = useServices();
+  const model = useLive(React.useMemo(() => taskModel(agent, sessionId), [agent, sessionId]));
+  const task = model.value;
+  if (!task) {
+    return <Problem model={model} />;
+  }
+  const { usage, result, error } = task;
+  const [status, verdict] = verdictOf(task, trans);
+  const cancel = () =>
+    reporting(trans.__('Cancel task'), () => agent.client.cancelTask(task.runId));
+  const tokens = (usage.estimated ? '≈ ' : '') + usage.total_tokens.toLocaleString();
+  return (
+    <section className="jp-ExecAgent-task" aria-label={trans.__('Task')}>
+      <header>
+        <Verdict status={status}>{verdict}</Verdict>
+        {task.status === 'running' && (
+          <TextButton onClick={() => void cancel()}>{trans.__('Cancel task')}</TextButton>
+        )}
+      </header>
+      <p>{task.task}</p>
+      <p className="jp-ExecAgent-facts">
+        <span>{trans.__('Iteration %1 of %2', task.iteration, task.max_iterations)}</span>
+        <span>{trans.__('%1 tokens', tokens)}</span>
+        {result.tests_passed + result.tests_failed > 0 && (
+          <span>
+            {trans.__('Tests: %1 passed, %2 failed', result.tests_passed, result.tests_failed)}
+          </span>
+        )}
+      </p>
+      {error && <p>{`${error.message} ${error.hint}`}</p>}
+      {result.answer && (
+        <p>
+          <q>{result.answer}</q>
+        </p>
+      )}
+      <Problem model={model} />
+    </section>
+  );
+}
+
+function verdictOf(task: ITask, trans: TranslationBundle): [RunStatus, string] {
+  switch (task.status) {
+    case 'running':
+      return ['running', task.activity || trans.__('Running')];
+    case 'completed':
+      return ['completed', trans.__('Task completed')];
+    case 'failed':
+      return ['failed', trans.__('Task failed')];
+    case 'exhausted':
+      return ['timeout', trans.__('A budget ran out')];
+    case 'cancelled':
+      return ['cancelled', trans.__('Task cancelled')];
+  }
+}

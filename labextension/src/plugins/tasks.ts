@@ -1,0 +1,55 @@
+import type { JupyterFrontEndPlugin } from '@jupyterlab/application';
+import { ICommandPalette, Notification } from '@jupyterlab/apputils';
+import { ITranslator } from '@jupyterlab/translation';
+import { reporting } from '../reporting';
+import { editTask, type ITaskDraft } from '../sidebar/taskdialog';
+import { CommandIDs, DOMAIN, IExecAgent, ISessionViews } from '../tokens';
+import { takes } from './args';
+
+export const tasksPlugin: JupyterFrontEndPlugin<void> = {
+  id: 'jupyter-exec-agent:tasks',
+  description: 'Hands a task to the model that the server is set up with.',
+  autoStart: true,
+  requires: [IExecAgent, ISessionViews, ITranslator],
+  optional: [ICommandPalette],
+  activate: (
+    { commands },
+    { client }: IExecAgent,
+    views: ISessionViews,
+    translator: ITranslator,
+    palette: ICommandPalette | null
+  ) => {
+    const trans = translator.load(DOMAIN);
+    // Kept until a task has started, so that a refusal does not cost the person their text.
+    let draft: ITaskDraft = { task: '', tests: '' };
+
+    commands.addCommand(CommandIDs.startTask, {
+      label: trans.__('New Agent Task…'),
+      describedBy: takes({}),
+      execute: () =>
+        reporting(trans.__('The task did not start'), async () => {
+          const { agent_model: model } = await client.info();
+          if (model === null) {
+            throw new Error(
+              trans.__(
+                'No model is set. Start the server with %1.',
+                '--ExecAgentApp.agent_model=provider:model'
+              )
+            );
+          }
+          if (await editTask(draft, model, trans)) {
+            // The first task takes seconds to start, while the server loads the model's library.
+            const pending = Notification.emit(trans.__('Starting the task…'), 'in-progress', {
+              autoClose: false
+            });
+            const task = await client
+              .startTask(draft.task, draft.tests.trim() ? draft.tests : undefined)
+              .finally(() => Notification.dismiss(pending));
+            draft = { task: '', tests: '' };
+            views.open(task.sessionId);
+          }
+        })
+    });
+    palette?.addItem({ command: CommandIDs.startTask, category: trans.__('Agent Sessions') });
+  }
+};

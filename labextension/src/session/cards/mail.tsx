@@ -1,0 +1,83 @@
+import * as React from 'react';
+import { TextButton } from '../../components/buttons';
+import { useServices, VisibleContext } from '../../components/context';
+import { useLive } from '../../components/hooks';
+import { More } from '../../components/more';
+import { Problem } from '../../components/problem';
+import { mailModel } from '../../models/queries';
+import { reporting } from '../../reporting';
+import type { IMail, ISession } from '../../wire';
+import { Card } from './card';
+
+/** The messages between a session's agent and the person, newest first. */
+export function MailCard({ session }: { session: ISession }): React.ReactElement {
+  const { agent, trans } = useServices();
+  const { session_id: sessionId, mail_count: count } = session;
+  const model = useLive(React.useMemo(() => mailModel(agent, sessionId), [agent, sessionId]));
+  const visible = React.useContext(VisibleContext);
+  React.useEffect(() => {
+    if (visible) {
+      void model.refresh();
+    }
+  }, [model, visible, count]);
+  return (
+    <Card title={trans.__('Messages')}>
+      {session.state !== 'closed' && <ReplyForm sessionId={sessionId} />}
+      {model.items.map(mail => (
+        <Message key={mail.message_id} mail={mail} />
+      ))}
+      <Problem model={model} />
+      {model.hasMore && <More onClick={() => model.showMore()}>{trans.__('Show more')}</More>}
+    </Card>
+  );
+}
+
+function Message({ mail }: { mail: IMail }): React.ReactElement {
+  const { trans } = useServices();
+  const sent = new Date(mail.sent_at);
+  return (
+    <article className="jp-ExecAgent-cardSection">
+      <div className="jp-ExecAgent-facts">
+        <span>{mail.sender === 'user' ? trans.__('Person') : trans.__('Agent')}</span>
+        <time dateTime={mail.sent_at} title={sent.toLocaleString()}>
+          {sent.toLocaleTimeString([], { timeStyle: 'short' })}
+        </time>
+      </div>
+      {mail.subject && <strong>{mail.subject}</strong>}
+      <p className="jp-ExecAgent-mailBody">{mail.body}</p>
+    </article>
+  );
+}
+
+function ReplyForm({ sessionId }: { sessionId: string }): React.ReactElement {
+  const { agent, trans } = useServices();
+  const [body, setBody] = React.useState('');
+  const [sending, setSending] = React.useState(false);
+  const send = async () => {
+    setSending(true);
+    // If it is refused, the text stays.
+    await reporting(trans.__('The reply was not sent'), async () => {
+      await agent.client.sendMail(sessionId, body);
+      setBody('');
+    });
+    setSending(false);
+  };
+  return (
+    <form
+      className="jp-ExecAgent-cardSection"
+      onSubmit={event => {
+        event.preventDefault();
+        void send();
+      }}
+    >
+      <textarea
+        aria-label={trans.__('Reply to the agent')}
+        placeholder={trans.__('Reply to the agent')}
+        readOnly={sending}
+        value={body}
+        onChange={event => setBody(event.target.value)}
+      />
+      <TextButton disabled={sending || !body.trim()}>{trans.__('Send')}</TextButton>
+    </form>
+  );
+}

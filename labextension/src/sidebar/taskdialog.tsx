@@ -1,0 +1,42 @@
+import { Dialog, showDialog } from '@jupyterlab/apputils';
+import type { TranslationBundle } from '@jupyterlab/translation';
+import { ReactWidget } from '@jupyterlab/ui-components';
+import * as React from 'react';
+
+export interface ITaskDraft {
+  task: string;
+  tests: string;
+}
+
+/** Let the person edit the draft in place. False if they cancel. */
+export async function editTask(
+  draft: ITaskDraft,
+  model: string,
+  trans: TranslationBundle
+): Promise<boolean> {
+  const field = (name: keyof ITaskDraft) => ({
+    name,
+    rows: 5,
+    defaultValue: draft[name],
+    onChange: (event: React.ChangeEvent<HTMLTextAreaElement>) => (draft[name] = event.target.value)
+  });
+  const body = ReactWidget.create(
+    <div className="jp-ExecAgent-taskForm">
+      <label>
+        {trans.__('What should %1 write and test?', model)}
+        <textarea {...field('task')} />
+      </label>
+      <label>
+        {trans.__('Your own tests, which it cannot change (optional)')}
+        <textarea {...field('tests')} spellCheck={false} placeholder="assert add(1, 2) == 3" />
+      </label>
+    </div>
+  );
+  const { button } = await showDialog({
+    title: trans.__('New task'),
+    body,
+    focusNodeSelector: 'textarea',
+    buttons: [Dialog.cancelButton(), Dialog.okButton({ label: trans.__('Start') })]
+  });
+  return button.accept;
+}

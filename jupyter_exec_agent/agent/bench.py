@@ -1,5 +1,6 @@
 """Tests drafts in a task's session. Each is an ordinary run, and so a cell."""
 
+import re
 from importlib import resources
 from typing import NamedTuple
 
@@ -17,6 +18,8 @@ from .ending import Ending, cut_short
 from .harness import count_tests
 
 _REPORT_BYTES: dict[Stream, int] = {"stderr": 1000, "stdout": 3000}
+# IPython strips prompts and blank lines' spaces from a cell, even within a string.
+_ALTERED_BY_IPYTHON = re.compile(r"^[ \t]*(>>>|In \[|\[(nav|ins)\]|[ \t]$)", re.MULTILINE)
 _SPARE_SECS = 30  # `check` keeps the time itself, which saves the counts so far
 
 
@@ -32,12 +35,14 @@ class Outcome(NamedTuple):
 
 
 def literal(text: str) -> str:
-    """The text as a Python string, and readable where possible: then a newline comes first."""
-    if text.endswith("\n") and text.replace("\n", "").replace("\t", "").isprintable():
+    """A Python string of a newline, which `check` drops, and the text."""
+    is_plain = text.replace("\n", "").replace("\t", "").isprintable() and text.endswith("\n")
+    if is_plain and not _ALTERED_BY_IPYTHON.search(text):
         for quotes in ("'''", '"""'):
             if quotes not in text:
                 return f"r{quotes}\n{text}{quotes}"
-    return repr(f"\n{text}")
+    lines = (f"    {line!r}\n" for line in f"\n{text}".splitlines(keepends=True))
+    return f"(\n{''.join(lines)})"
 
 
 def _planned(draft: Draft) -> int:

@@ -29,7 +29,9 @@ def parse(source: str) -> ast.Module:
     """Raises SyntaxError, whatever is wrong with the source. Nothing is run."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source)
+            tree = ast.parse(source)
+        ast.unparse(tree)  # as the harness will
+        return tree
     except (ValueError, RecursionError, MemoryError) as error:
         raise SyntaxError(str(error) or "it is nested too deeply") from None
 
@@ -91,7 +93,8 @@ def _part(source: str, nodes: Iterable[ast.stmt]) -> tuple[str, str]:
 
 
 def _tidy(source: str) -> str:
-    return source.strip("\n") + "\n" if source.strip() else ""
+    source = re.sub(r"(?m)^[ \t]+$", "", source).strip("\n")
+    return f"{source}\n" if source else ""
 
 
 def _body(source: str) -> list[ast.stmt]:

@@ -33,8 +33,6 @@ def _runnable(tests: str) -> str:
         found = count_tests(parse(tests))
     except SyntaxError as error:
         raise ValueError(f"they are not valid Python: {error.msg} (line {error.lineno})") from None
-    except RecursionError:
-        raise ValueError("they are nested too deeply") from None
     if not found:
         raise ValueError("they hold no assert and no function whose name starts with `test`")
     return tests.rstrip() + "\n"

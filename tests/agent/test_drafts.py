@@ -5,6 +5,7 @@ import ast
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from IPython.core.inputtransformer2 import TransformerManager
 
 from jupyter_exec_agent.agent.bench import literal
 from jupyter_exec_agent.agent.drafts import Draft, read_reply
@@ -45,10 +46,14 @@ def test_tests_lose_their_own_copy_of_the_code():
 
 
 PIECES = st.sampled_from(["'''", '"""', "\\", "\n", "\r", "\0", "```python\n", "```", RIGHT, TESTS])
-TEXTS = st.lists(PIECES | st.text(max_size=5)).map("".join)
+PROMPTS = st.sampled_from(
+    [">>> a\n", "... b\n", "In [1]: c\n", "  \n", "%time d\n", "!e\n", "f?\n"]
+)
+TEXTS = st.lists(PIECES | PROMPTS | st.text(max_size=5)).map("".join)
 
 
 @given(TEXTS)
 def test_any_reply_can_be_read_and_put_in_a_cell(reply):
     for text in (reply, *read_reply(reply)[0].without_copies()):
-        assert ast.literal_eval(literal(text)) == "\n" + text
+        cell = TransformerManager().transform_cell(f"code = {literal(text)}")
+        assert ast.literal_eval(ast.parse(cell).body[0].value) == "\n" + text

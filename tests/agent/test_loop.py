@@ -1,6 +1,9 @@
 """A caller hands over a task, and a scripted model works on it."""
 
 import json
+import re
+import subprocess
+from pathlib import Path
 
 import nbformat
 import psutil
@@ -301,3 +304,16 @@ def test_it_works_when_every_run_gets_a_new_kernel(start_server, model):
         agent_model="scripted", agent_base_url=model.url, local_python_mode="subprocess"
     )
     assert Task(server, model.script(fenced(RIGHT, TESTS))).end()["status"] == "completed"
+
+
+@pytest.mark.needs("curl", "curl")
+@pytest.mark.needs("jq", "jq")
+def test_the_manuals_example_collects_tested_code(agent_server, model, monkeypatch):
+    code = "def search(items, target):\n    return items.index(target) if target in items else -1\n"
+    script = model.script(fenced(code))
+    monkeypatch.setattr(model, "script_for", lambda _: script)
+    page = (Path(__file__).parents[2] / "docs/agent-run.md").read_text()
+    example = re.search(r"(?s)```bash\n(api\(\).*?)```", page)[1]
+    env = agent_server.env | {"JUPYTER_URL": agent_server.url, "no_proxy": "127.0.0.1"}
+    shown = json.loads(subprocess.check_output(["bash", "-c", example], env=env))
+    assert (shown["status"], shown["result"]["code"], counts(shown)) == ("completed", code, (2, 0))

@@ -22,11 +22,11 @@ def test_rate_limits_and_passing_errors_are_retried(agent_server, model):
 
 
 def test_pauses_double_unless_the_server_names_one(model):
-    script = model.script(refusal(429), refusal(500), refusal(429, Retry_After="0.3"), "Done.")
+    script = model.script(refusal(429), refusal(500), refusal(429, Retry_After=1), "Done.")
     pauses = []
     assert ask(script, "scripted", model.url, pauses.append).text == "Done."
     first, second, third = (float(pause.split()[3]) for pause in pauses)
-    assert (0.5 <= first <= 0.7, 1 <= second <= 1.3, third) == (True, True, 0.3)
+    assert (0.5 <= first <= 0.7, 1 <= second <= 1.3, third) == (True, True, 1)
 
 
 def test_a_long_pause_is_shown_and_can_be_cancelled(agent_server, model):
@@ -101,8 +101,8 @@ def environment(monkeypatch, model):
 @pytest.mark.parametrize(
     ("name", "has_url", "path", "sent_name", "key"),
     [
-        ("anthropic:big", False, "/v1/messages", "big", "anthropic-key"),
-        ("anthropic:big", True, "/v1/messages", "big", "anthropic-key"),
+        ("anthropic:big", False, "/v1/messages", "big", "Bearer anthropic-key"),
+        ("anthropic:big", True, "/v1/messages", "big", "Bearer anthropic-key"),
         ("openai:big", False, "/v1/responses", "big", "Bearer openai-key"),
         ("openai:big", True, "/v1/chat/completions", "big", "Bearer openai-key"),
         ("ollama:small:7b", False, "/v1/chat/completions", "small:7b", "Bearer api-key-not-set"),
@@ -120,7 +120,7 @@ def test_each_provider_works_by_configuration(
     assert ask(script, name, url if has_url else "", pauses.append) == ("Done.", False, 100, 50)
     request, headers = script.requests[-1], script.requests[-1]["headers"]
     assert (request["path"], request["model"], len(pauses)) == (path, sent_name, 1)
-    assert (headers["X-Api-Key"] or headers["Authorization"]) == key
+    assert headers["Authorization"] == key
 
 
 @pytest.mark.parametrize(
@@ -154,3 +154,17 @@ def test_without_the_extra_the_server_runs_and_names_it(start_server, model, tmp
     assert (reply.status_code, reply.json()["code"]) == (503, "extra_missing")
     assert "jupyter-exec-agent[agent]" in reply.json()["hint"]
     assert server.get("/sessions")["sessions"] == []
+
+
+def test_a_kernel_without_pytest_costs_no_tokens(start_server, model, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text("import sys\nsys.modules['pytest'] = None")
+    server = start_server(
+        agent_model="scripted",
+        agent_base_url=model.url,
+        env={"PYTHONPATH": str(tmp_path)},
+        read_paths=[str(tmp_path)],
+    )
+    script = model.script(fenced(RIGHT, TESTS))
+    status = Task(server, script).end()
+    assert (ending(status), script.requests) == (("failed", "harness_unavailable"), [])
+    assert "pytest is not installed" in status["error"]["message"]

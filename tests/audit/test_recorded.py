@@ -104,3 +104,17 @@ def test_the_writer_copies_old_cells_and_does_not_build_them_again(server, sessi
     wait_for(lambda: new["run_id"] in path.read_text())
     assert nbformat.read(path, 4).cells[2].outputs[0].text == "from the log\n"
     assert server.get(f"{session.path}/verification")["verified"]
+
+
+def test_tool_calls_are_recorded_and_a_replay_does_not_make_them_again(server, session):
+    run = session.run("import agent_tools\nfor _ in range(2): agent_tools.call('list_sessions')")
+    cell = session.notebook().cells[2]
+    assert [(tool.name, tool.calls) for tool in cell.metadata.exec_agent.tools] == [
+        ("list_sessions", 2)
+    ]
+    calls = [json.loads(line) for line in audit_lines(session).splitlines()][2:-1]
+    assert [(call["type"], call["run_id"], call["outcome"]) for call in calls] == [
+        ("tool_call", run["run_id"], "ok")
+    ] * 2
+    (replayed,) = server.post(f"{session.path}/replay", wait_secs=100)["cells"]
+    assert (replayed["outcome"], "list_sessions" in replayed["detail"]) == ("skipped", True)

@@ -176,6 +176,19 @@ def test_an_edited_notebook_replays_confined_and_says_that_it_was_edited(server,
     assert (refused.returncode, "not a recorded notebook" in refused.stderr) == (2, True)
 
 
+def test_a_replay_under_landlock_cannot_write_to_the_original_either(server, session, tmp_path):
+    (tmp_path / "config").mkdir()
+    config = {"ExecAgentApp": {"isolation": "landlock"}}
+    (tmp_path / "config/jupyter_server_config.json").write_text(json.dumps(config))
+    original = server.workspace / "landlock.txt"
+    session.run("print(open('../data.csv').read())")
+    session.run(f"open(bytes({list(bytes(original))}), 'a').write('once');")
+    found = report(tmp_path, "replay", saved(session, tmp_path), "--project", server.root)
+    assert found["isolation"].startswith("confined by landlock")
+    assert outcomes(found) == ["same", "fails"]
+    assert original.read_text() == "once"
+
+
 def test_a_terminal_shows_a_progress_bar_and_then_each_cell(server, session, tmp_path):
     session.run("1 + 1", description="Add")
     ours, theirs = pty.openpty()

@@ -1,0 +1,102 @@
+"""What earlier releases wrote still reads. The samples are never made again."""
+
+import base64
+import contextlib
+import hashlib
+import json
+import shutil
+import sqlite3
+from pathlib import Path
+
+import pytest
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
+from jupyter_exec_agent.audit.verify import verify
+
+from ..server import Session
+from .commands import audit_lines, report
+
+SAMPLES = Path(__file__).parent / "samples"
+FORMATS = sorted(path for path in SAMPLES.iterdir() if path.is_dir())
+DOCS = Path(__file__).parents[2] / "docs/formats.md"
+every_format = pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
+
+
+def lines(content):
+    return [json.loads(line) for line in content.splitlines()]
+
+
+def verified(path, key):
+    with path.open("rb") as file:
+        return verify(file, {key.read_text().strip()})
+
+
+@every_format
+def test_an_old_export_verifies_and_replays(folder, tmp_path):
+    for name in ("story.ipynb", "story.jsonl", "tools.jsonl"):
+        assert verified(folder / name, folder / "key.pub").verified
+    found = report(tmp_path, "replay", folder / "story.ipynb")
+    assert (found["same"], found["skipped"], found["total"]) == (8, 2, 10), found["cells"]
+
+
+def test_a_notebook_that_jupyterlab_opened_and_saved_verifies():
+    found = verified(SAMPLES / "saved-by-lab.ipynb", SAMPLES / "saved-by-lab.pub")
+    assert (found.verified, found.runs) == (True, 7)
+
+
+def test_the_preview_that_lab_adds_to_a_chart_is_pointed_out_and_no_other_image_passes(tmp_path):
+    def with_image(cell):
+        notebook = json.loads((SAMPLES / "saved-by-lab.ipynb").read_bytes())
+        notebook["cells"][cell - 1]["outputs"][0]["data"]["image/png"] = "AAAA"
+        (tmp_path / "a.ipynb").write_text(json.dumps(notebook))
+        return verified(tmp_path / "a.ipynb", SAMPLES / "saved-by-lab.pub")
+
+    chart = with_image(15)
+    assert chart.verified
+    assert chart.notes[0] == "Cell 15 has a preview of a chart, which is not signed."
+    assert [problem.cell for problem in with_image(13).problems] == [13]
+
+
+@every_format
+def test_an_old_store_opens_and_gives_the_record_that_it_gave_then(folder, start_server, tmp_path):
+    shutil.copytree(folder / "sessions", tmp_path / "sessions")
+    with contextlib.closing(sqlite3.connect(tmp_path / "record.db")) as store:
+        store.executescript((folder / "record.sql").read_text("utf-8"))
+    server = start_server(state_dir=str(tmp_path))
+    story, tools = (Session(server, server.get(f"/sessions/{n}")) for n in ("story", "tools"))
+    for session in (story, tools):
+        old = lines((folder / f"{session.created['name']}.jsonl").read_bytes())[:-1]
+        for then, now in zip(old, lines(audit_lines(session))[:-1], strict=True):
+            del then["hash"]
+            then.pop("format", None)
+            assert now.items() >= then.items()
+    cells = json.loads((folder / "story.ipynb").read_bytes())["cells"]
+    assert [c.get("outputs") for c in story.notebook().cells] == [c.get("outputs") for c in cells]
+    assert server.session().run("1 + 1")["result"] == 2
+
+
+def test_the_documented_recipe_checks_the_audit_lines_without_this_package():
+    def canonical(value):
+        return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
+
+    *entries, last = lines((FORMATS[0] / "story.jsonl").read_bytes())
+    chain, seal = "0" * 64, last["seal"]
+    for entry in entries:
+        stated = entry.pop("hash")
+        digest = hashlib.sha256(canonical(entry)).hexdigest()
+        chain = hashlib.sha256((chain + digest).encode()).hexdigest()
+        assert chain == stated
+    assert seal["head"] == chain
+    key = Ed25519PublicKey.from_public_bytes(base64.b64decode(seal["key"].partition(":")[2]))
+    key.verify(base64.b64decode(seal.pop("signature")), canonical(seal))
+
+
+def test_each_field_and_table_of_today_is_documented(server, story):
+    notebook = story.notebook()
+    ours = notebook.metadata.exec_agent
+    names = [*ours, *ours.environment, *ours.seal, *notebook.cells[2].metadata.exec_agent]
+    (path,) = (server.home / "data").rglob("record.db")
+    with contextlib.closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as store:
+        tables = store.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+    names += [name for (name,) in tables if not name.startswith("sqlite_")]
+    assert [name for name in names if f"`{name}`" not in DOCS.read_text("utf-8")] == []

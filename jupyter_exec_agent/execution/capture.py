@@ -35,7 +35,7 @@ class Capture:
         outputs = self.record.outputs
         # Of the files that outputs have or will have.
         self._sizes = {id(o): o.attachment.size_bytes for o in outputs if o.attachment}
-        self._text_bytes = sum(len(output.text) for output in outputs)
+        self._in_widgets: dict[str, list[OutputRecord]] = {}  # by Output widget
         self._clear_next = False
         self._left_out: Counter[str] = Counter()
         self._saving = asyncio.Lock()
@@ -44,7 +44,7 @@ class Capture:
         if kind == "update_display_data":
             self._update(content)
         elif kind == "clear_output" and KEY in content:
-            pass  # meant for an Output widget, whose text is not told apart from the run's
+            self._clear_widget(str(content[KEY]))
         elif kind == "clear_output" and content.get("wait"):
             self._clear_next = True
         elif kind == "clear_output":
@@ -141,9 +141,8 @@ class Capture:
         if not is_result and not bundle.is_figure and "stdout" in self._logs:
             self._logs["stdout"].end_line()
         if not is_result and not bundle.file_mime:
-            self._text_bytes += len(bundle.text)
             plain = len(self.record.outputs) - len(self._sizes)
-            if plain >= _MAX_PLAIN_OUTPUTS or self._text_bytes > _MAX_TEXT_BYTES:
+            if plain >= _MAX_PLAIN_OUTPUTS or self._text_held() > _MAX_TEXT_BYTES:
                 self.write("stdout", bundle.text + "\n")
                 return
         output = OutputRecord(
@@ -153,6 +152,13 @@ class Capture:
         )
         self.record.outputs.append(output)
         self._hold(output, bundle)
+        if KEY in content:
+            self._in_widgets.setdefault(str(content[KEY]), []).append(output)
+
+    def _text_held(self) -> int:
+        unsaved = (bundle for _, bundle in self._unsaved.values() if not bundle.file_mime)
+        saved = (output for output in self.record.outputs if not output.attachment)
+        return sum(len(bundle.text) for bundle in unsaved) + sum(len(o.text) for o in saved)
 
     def _update(self, content: dict[str, Any]) -> None:
         display_id = display_id_of(content)
@@ -219,9 +225,17 @@ class Capture:
     def _clear(self) -> None:
         for output in self.record.outputs:
             self._drop(output)
-        self.record.outputs, self._clear_next, self._text_bytes = [], False, 0
+        self.record.outputs, self._clear_next, self._in_widgets = [], False, {}
         for stream in {*self._logs, *self.record.logs}:
             self._log(stream).clear()
+
+    def _clear_widget(self, widget: str) -> None:
+        """Its displays go. What it printed is in the log with the run's own text, and stays."""
+        cleared = {id(output) for output in self._in_widgets.pop(widget, [])}
+        for output in self.record.outputs:
+            if id(output) in cleared:
+                self._drop(output)
+        self.record.outputs = [o for o in self.record.outputs if id(o) not in cleared]
 
     def _place(self, at_the_end: bool) -> int:
         """Where the next output goes in stdout."""

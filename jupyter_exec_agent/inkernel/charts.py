@@ -91,17 +91,24 @@ def _axes(axes: Any) -> str:
 
 
 def _all_series(axes: Any) -> list[str]:
-    drawn = [("line", [line], len(line.get_xdata())) for line in axes.lines]
+    drawn, grouped = [], set()
+    for group in axes.containers:
+        grouped |= set(map(id, group.get_children()))
+        kind = type(group).__name__.removesuffix("Container").lower()
+        if kind == "bar":  # a histogram's label is on its first bar
+            drawn.append(("bars", [group, *group[:1]], len(group)))
+        elif kind in ("errorbar", "stem") and group[0] is not None:
+            drawn.append((kind, [group], len(group[0].get_xdata())))
+    drawn += [
+        ("line", [line], len(line.get_xdata()))
+        for line in axes.lines
+        # A reference line, such as axvline's, spans the plot and is not data.
+        if id(line) not in grouped and line.get_transform() is axes.transData
+    ]
     drawn += [
         ("scatter", [points], len(points.get_offsets()))
         for points in axes.collections
         if type(points).__name__ == "PathCollection"
-    ]
-    # A histogram's label is on its first bar.
-    drawn += [
-        ("bars", [bars, *bars[:1]], len(bars))
-        for bars in axes.containers
-        if type(bars).__name__ == "BarContainer"
     ]
     series = []
     for kind, artists, count in drawn:
@@ -131,7 +138,8 @@ def _axis(name: str, axis: Any, interval: Any) -> str:
     elif formatter in ("StrCategoryFormatter", "FuncFormatter", "FixedFormatter"):
         span = _some([label.get_text() for label in axis.get_ticklabels()])
     else:
-        span = f"{low:.5g} to {high:.5g}"
+        noise = (high - low) * 1e-12 if axis.get_scale() == "linear" else 0
+        span = " to ".join(f"{end if abs(end) > noise else 0:.5g}" for end in interval)
     scale = "" if axis.get_scale() == "linear" else f", {axis.get_scale()}"
     return " ".join(filter(None, [f"{name}:", axis.get_label_text(), f"[{span}{scale}]"]))
 

@@ -30,8 +30,8 @@ def route(kernel: Any, outbox: Outbox, streams: Streams, origins: Origins, max_b
                 (capturing.add if entering else capturing.discard)(content["comm_id"])
         if kind not in _OUTPUTS:
             return None if streams.forked else send(socket, message, *args, **kwargs)
-        if kind == "clear_output" and capturing:
-            content = {**content, KEY: "of a widget"}
+        if capturing:
+            content = {**content, KEY: {"widget": max(capturing)}}
         if streams.forked:
             print(content.get("data", {}).get("text/plain", ""))
             return None

@@ -7,6 +7,7 @@ import faulthandler
 import importlib
 import logging
 import os
+import re
 import sys
 import warnings
 from typing import Any, NoReturn
@@ -58,6 +59,7 @@ def install(options: dict[str, Any]) -> Runner:
     if options["packages"]:
         packages.use_overlay(options["packages"])
     _tame(shell, runner)
+    _keep_code_as_sent(shell, runner)
     _route_shell_code(shell, runner)
     return runner
 
@@ -76,8 +78,16 @@ def _tame(shell: Any, runner: Runner) -> None:
             raise StdinNotImplementedError
         sys.__breakpointhook__(*args, **kwargs)
 
-    for namespace in (shell.user_ns, shell.user_ns_hidden):
-        namespace.update(exit=leave, quit=leave)
+    def replace_exit() -> None:
+        for namespace in (shell.user_ns, shell.user_ns_hidden):
+            namespace.update(exit=leave, quit=leave)
+
+    def init_namespace(original: Any = shell.init_user_ns) -> None:  # as `%reset` does
+        original()
+        replace_exit()
+
+    replace_exit()
+    shell.init_user_ns = init_namespace
     warnings.filterwarnings("ignore", "To exit: use")
     for name in ("Comm", "ipykernel.comm"):  # Lab probes for widgets whenever a console attaches
         logging.getLogger(name).addFilter(lambda entry: "No such comm" not in str(entry.msg))
@@ -89,6 +99,22 @@ def _tame(shell: Any, runner: Runner) -> None:
         "evalue": "",
         "traceback": [],
     }
+
+
+def _keep_code_as_sent(shell: Any, runner: Runner) -> None:
+    """IPython tidies pasted code, which also changes strings that hold `>>>` or blank lines."""
+    transforms = shell.input_transformer_manager.cleanup_transforms
+    originals = list(transforms)
+
+    def tidy(lines: list[str]) -> list[str]:
+        first = next((line for line in lines if line.strip() and line[0] != "#"), "")
+        is_pasted = re.match(r"\s|>>>|In \[", first) or (first[:2] == "%%" and first != lines[0])
+        if runner.request is None or is_pasted:
+            for transform in originals:
+                lines = transform(lines)
+        return lines
+
+    transforms[:] = [tidy]
 
 
 def _route_shell_code(shell: Any, runner: Runner) -> None:

@@ -9,6 +9,7 @@ import os
 import signal
 import sys
 import threading
+from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -31,7 +32,7 @@ class Runner:
         self._outbox, self._streams, self._origins = outbox, streams, origins
         self._charts = Charts(kernel.shell)
         self._report: dict[str, Any] = {}
-        self._shown: tuple[BaseException, dict[str, str]] | None = None
+        self._shown: deque[tuple[BaseException, dict[str, str]]] = deque(maxlen=4)
         self._interruptible = self._interrupted = False
 
         self._handle = kernel.shell_handlers["execute_request"]
@@ -93,7 +94,9 @@ class Runner:
                 finally:
                     self._interruptible = False
             return {"status": "ok", "execution_count": self._kernel.execution_count}
-        self._shown = self.failed_command = self._shell.last_execution_result = None
+        self.failed_command = self._shell.last_execution_result = None
+        self._shown.clear()
+        streams = sys.stdout, sys.stderr
         try:
             with self._prepared(request) if request else contextlib.nullcontext():
                 try:
@@ -113,6 +116,7 @@ class Runner:
         self._report["sequence"] = self._outbox.sequence
         if request and "error" in self._report:
             reply["evalue"] = self._report["error"]["message"]
+            sys.stdout, sys.stderr = streams  # it may have failed before it put them back
         return reply
 
     @contextlib.contextmanager
@@ -147,18 +151,21 @@ class Runner:
         done = self._shell.last_execution_result
         error = done and (done.error_before_exec or done.error_in_exec)
         if error is None and reply["status"] == "error" and self._shown:
-            error = self._shown[0]  # the result's repr failed
+            error = self._shown[-1][0]  # the result's repr failed
         if error is None and self.failed_command:
             error = self.failed_command
             self._showtraceback((ShellExit, error, None))
+        known = None
+        for shown, short in self._shown:
+            if shown is error:
+                known = short
+            else:  # it did not stop the code, as when a figure could not be drawn
+                self._streams.write("stderr", f"{short['traceback']}\n".encode())
         if isinstance(error, SystemExit) and error.code in (None, 0):
             report["exited"] = True
         elif error is not None:
-            known = self._shown and self._shown[0] is error
-            report["error"] = (
-                self._shown[1] if self._shown and known else describe(error, self._shell)[0]
-            )
-            status = getattr(error, "code" if isinstance(error, SystemExit) else "returncode", 1)
+            report["error"] = known or describe(error, self._shell)[0]
+            status = error.code if isinstance(error, SystemExit) else vars(error).get("returncode")
             report["exit_code"] = status if type(status) is int and 0 < status < 256 else 1
         if self.watch:
             if self.watch.assigned:
@@ -185,7 +192,7 @@ class Runner:
             error = error.with_traceback(None)
         sys.last_type, sys.last_value, sys.last_traceback = type(error), error, error.__traceback__
         short, whole = describe(error, self._shell)
-        self._shown = (error, short)
+        self._shown.append((error, short))
         self._shell._showtraceback(type(error), short["message"], whole)
 
     def _showsyntaxerror(self, *args: Any, **kwargs: Any) -> None:

@@ -105,6 +105,7 @@ class Shell:
     def _remember(self, state: str) -> None:
         cwd, self._functions, *pairs = state.split("\0")[:-1]
         after = {name: value for name, _, value in (pair.partition("=") for pair in pairs)}
+        after.pop("__exec_agent_status", None)  # exported by `set -a`
         self._exports = {
             name: (after.get(name), os.environ.get(name))
             for name in (os.environ.keys() | after.keys()) - _BASHS_OWN

@@ -126,6 +126,8 @@ class Streams:
 class Stream(io.TextIOBase):
     encoding = "utf-8"
     errors = "replace"
+    mode = "w"
+    line_buffering = True
 
     def __init__(self, streams: Streams, name: str, descriptor: int) -> None:
         self.name = name
@@ -175,6 +177,9 @@ class _Bytes(io.RawIOBase):
         chunk = bytes(data)
         self._stream.write_bytes(chunk)
         return len(chunk)
+
+    def fileno(self) -> int:
+        return self._stream.fileno()
 
     def close(self) -> None:
         """Stays open: later runs need it."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import linecache
+import os
 import re
 import traceback
 from typing import Any
@@ -28,6 +29,14 @@ def shorten(text: str, limit: int) -> str:
 
 def describe(error: BaseException, shell: Any) -> tuple[dict[str, str], list[str]]:
     """The error as a reply has it, and the lines of its whole traceback."""
+    try:
+        return _describe(error, shell)
+    except Exception:  # an exception class can misbehave in any of its attributes
+        name = type(error).__name__[:100]
+        return {"type": name, "message": "<it cannot be described>", "traceback": name}, [name]
+
+
+def _describe(error: BaseException, shell: Any) -> tuple[dict[str, str], list[str]]:
     name, message = type(error).__name__, _message(error)
     frames = _frames(error, shell)
     own = [frame for frame in frames if frame[0]] or frames[-1:]
@@ -85,7 +94,7 @@ def _message(error: BaseException) -> str:
 
 
 def _frames(error: BaseException, shell: Any) -> list[tuple[bool, str]]:
-    """Each frame's text, and whether it is submitted code. The machinery around it is left out."""
+    """Each frame's text, and whether it is the user's own. The machinery around it is left out."""
     places = [
         (frame.f_code.co_filename, line, frame.f_code.co_name, "")
         for frame, line in traceback.walk_tb(error.__traceback__)
@@ -104,8 +113,13 @@ def _frames(error: BaseException, shell: Any) -> list[tuple[bool, str]]:
         entry = f"  {where}, line {line}{inside}" + (
             f"\n    {shorten(source, 160)}" if source else ""
         )
-        frames.append((file in cells, entry))
+        frames.append((file in cells or not _is_library(file), entry))
     return frames
+
+
+def _is_library(file: str) -> bool:
+    standard = os.path.dirname(os.__file__)
+    return not os.path.isabs(file) or file.startswith(standard) or "-packages/" in file
 
 
 def _is_machinery(file: str) -> bool:

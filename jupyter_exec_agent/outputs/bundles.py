@@ -112,6 +112,8 @@ class Bundle:
             return text
         for mime in filter(is_json, data):
             return _as_text(data[mime])
+        if data.get("text/plain") == "":
+            return ""
         formats = [f"[{mime}]" for mime in (*data, *self.left_out) if mime != "text/plain"]
         return " ".join(formats) or self._plain
 

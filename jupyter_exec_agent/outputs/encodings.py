@@ -29,16 +29,15 @@ def encoding_of(start: bytes) -> str | None:
     for mark, encoding in _MARKS:
         if start.startswith(mark):
             return encoding
-    if b"\0" in start:
-        for zeros, letters, encoding in ((1, 0, "utf-16-le"), (0, 1, "utf-16-be")):
-            if start[zeros::2].count(0) > len(start) * 0.35 and _is_plain(start[letters::2]):
-                return encoding
-        return None
+    for zeros, letters, encoding in ((1, 0, "utf-16-le"), (0, 1, "utf-16-be")):
+        if start[zeros::2].count(0) > len(start) * 0.35 and _is_plain(start[letters::2]):
+            return encoding
     return "utf-8" if _is_plain(start) and not start.startswith(b"%PDF-") else None
 
 
 def _is_plain(data: bytes) -> bool:
-    return len(data.translate(None, _NOT_TEXT)) >= len(data) * 0.98
+    """A stray control character, such as the NUL of a fixed-width export, leaves it text."""
+    return len(data) - len(data.translate(None, _NOT_TEXT)) <= max(len(data) > 16, len(data) // 50)
 
 
 def text_blocks(file: BinaryIO) -> Iterator[bytes] | None:

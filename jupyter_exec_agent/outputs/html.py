@@ -1,8 +1,9 @@
 """HTML as readable text, and Markdown as safe HTML."""
 
+import functools
 import re
 from collections.abc import Callable
-from html.parser import HTMLParser
+from html import unescape
 
 import nh3
 from markdown_it import MarkdownIt
@@ -12,41 +13,42 @@ _BLOCKS = {"p", "div", "br", "tr", "li", "pre", "table", "title", *(f"h{n}" for 
 _ATTRIBUTES = nh3.ALLOWED_ATTRIBUTES | {
     cell: nh3.ALLOWED_ATTRIBUTES[cell] | {"style"} for cell in ("td", "th")
 }
-_MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
 
+# Python's own parser takes minutes over a page of unclosed tags. This takes linear time.
+_MARKUP = re.compile(
+    r"<!--.*?(?:-->|\Z)|<(?P<hidden>script|style)\b.*?(?:</(?P=hidden)\s*>|\Z)"
+    r'|<(?P<tag>[/!?]?[a-z][a-z0-9]*+)(?:"[^"<]*+"|[^<>])*+>'
+    r"|(?P<text>.[^<]*+)",
+    re.DOTALL | re.IGNORECASE,
+)
+_LONG_NUMBER = re.compile(r"&#\d{100,};?")  # too long for `int`
 # Marks for what must survive the tidying of spaces.
 _CELL, _KEPT_SPACE = "\x01", "\x02"
 
 
-class _Text(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.parts: list[str] = []
-        self._verbatim = False
-
-    def handle_starttag(self, tag: str, attrs: object) -> None:
-        self._verbatim |= tag == "pre"
-        self.parts.append("\n" if tag in _BLOCKS else _CELL if tag in ("td", "th") else "")
-
-    def handle_endtag(self, tag: str) -> None:
-        self._verbatim &= tag != "pre"
-        self.parts.append("\n" if tag in _BLOCKS else "")
-
-    def handle_data(self, data: str) -> None:
-        if self.cdata_elem not in ("script", "style"):
-            kept = data.expandtabs().replace(" ", _KEPT_SPACE) if self._verbatim else None
-            self.parts.append(kept or re.sub(r"\s+", " ", data))
-
-
 def html_to_text(html: str) -> str:
-    parser = _Text()
-    parser.feed(html)
-    parser.close()
-    text = "".join(parser.parts)
-    lines = (line.strip().removeprefix(_CELL).replace(_CELL, " | ") for line in text.split("\n"))
-    tidy = (" ".join(line.split()).replace(_KEPT_SPACE, " ") for line in lines)
+    parts, verbatim = [], False
+    for piece in _MARKUP.finditer(html):
+        if text := piece["text"]:
+            text = unescape(_LONG_NUMBER.sub("", text))
+            kept = text.expandtabs().replace(" ", _KEPT_SPACE) if verbatim else None
+            parts.append(kept or text.replace("\n", " "))
+        elif tag := (piece["tag"] or "").lower():
+            verbatim = tag == "pre" or (verbatim and tag != "/pre")
+            parts.append("\n" if tag.lstrip("/") in _BLOCKS else _CELL * (tag in ("td", "th")))
+    lines = "".join(parts).split("\n")
+    rows = (line.strip().removeprefix(_CELL).replace(_CELL, " | ") for line in lines)
+    tidy = (" ".join(row.split()).replace(_KEPT_SPACE, " ") for row in rows)
     return "\n".join(filter(None, tidy))
+
+
+@functools.lru_cache(maxsize=8)  # a large table takes seconds, and Lab asks for it again
+def _render(markdown: str) -> str:
+    # Sanitizing takes quadratic time in the depth of the tags, so a heap of them is left as text.
+    unclosed = markdown.count("<") - 2 * markdown.count("</")
+    parser = MarkdownIt("commonmark", {"html": unclosed < 5000}).enable(["table", "strikethrough"])
+    return str(parser.render(markdown))
 
 
 def markdown_to_html(markdown: str, locate: Callable[[str, bool], str | None]) -> str:
@@ -61,7 +63,7 @@ def markdown_to_html(markdown: str, locate: Callable[[str, bool], str | None]) -
         return locate(value, tag == "img")
 
     return nh3.clean(
-        _MARKDOWN.render(markdown),
+        _render(markdown),
         attributes=_ATTRIBUTES,
         attribute_filter=rewrite,
         filter_style_properties={"text-align"},

@@ -2,10 +2,13 @@
 
 import csv
 import io
+import itertools
 import json
 import mimetypes
 import re
 import warnings
+from collections import Counter
+from collections.abc import Iterator
 from typing import Any, BinaryIO
 
 from PIL import Image
@@ -14,6 +17,7 @@ from . import charts
 from .bounds import one_line
 from .encodings import text_blocks
 from .html import html_to_text
+from .terminal import fold
 
 RASTER = ("image/png", "image/jpeg", "image/gif", "image/webp")
 _TYPES = mimetypes.MimeTypes()  # the built-in table, the same on every machine
@@ -67,12 +71,29 @@ def _summarize(file: BinaryIO, mime: str, size: int) -> str:
     if mime == "text/html":
         return _html(text)
     if mime in ("text/csv", "text/tab-separated-values"):
-        delimiter = max(",;\t|", key=text.partition("\n")[0].count)
-        rows = filter(None, csv.reader(io.StringIO(text), delimiter=delimiter))
-        header = next(rows)
-        shape = f"{sum(1 for _ in rows):,} rows x {len(header)} columns"
-        return f"table, {shape}: {one_line(', '.join(header))}"
-    return f"text, {len(text.splitlines()):,} lines: {one_line(text, 80)}"
+        return _table(text)
+    return f"text, {len(text.splitlines()):,} lines: {one_line(fold(text[:1000]), 80)}"
+
+
+def _table(text: str) -> str:
+    def rows(source: str, delimiter: str) -> Iterator[list[str]]:
+        for row in csv.reader(io.StringIO(source), delimiter=delimiter):
+            while row and not row[-1].strip():
+                row.pop()
+            if row:
+                yield row
+
+    def usual_width(delimiter: str) -> int:
+        widths = Counter(map(len, itertools.islice(rows(text[:65536], delimiter), 50)))
+        return max(widths, key=lambda width: (widths[width], width), default=0)
+
+    delimiter = max("\t;|,", key=usual_width)
+    width = usual_width(delimiter)
+    # Exports put a title or comments above the header.
+    body = itertools.dropwhile(lambda row: len(row) < width, rows(text, delimiter))
+    header = next(body)
+    shape = f"{sum(1 for _ in body):,} rows x {len(header)} columns"
+    return f"table, {shape}: {one_line(', '.join(name.strip() for name in header))}"
 
 
 def _json(value: Any) -> str:

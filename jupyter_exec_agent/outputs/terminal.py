@@ -7,6 +7,7 @@ from .bounds import valid_text
 # Rows above the screen can no longer change, which bounds the memory that folding needs.
 HEIGHT, WIDTH = 24, 8192
 
+_COLOUR = re.compile(r"\x1b\[[0-9;]{0,32}m")
 _CONTROL = re.compile(
     r"\x1b\[(?P<numbers>[0-?]{0,32})[ -/]{0,4}(?P<command>[@-~])"
     r"|\x1b\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)"
@@ -32,6 +33,10 @@ class Terminal:
     def feed(self, text: str) -> str:
         """Take a write, and return the text that has become final."""
         text = self._unfinished + valid_text(text)
+        # The short way for text whose escapes are all colours. The last may be unfinished.
+        head, escape, rest = text.rpartition("\x1b")
+        if "\x1b" not in (head := _COLOUR.sub("", head)):
+            text = head + escape + rest
         self._unfinished, start = "", 0
         for control in _CONTROL.finditer(text):
             self._print(text[start : control.start()])

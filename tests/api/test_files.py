@@ -103,6 +103,20 @@ def test_a_file_reads_the_same_however_it_was_saved(shared, form):
     assert file["summary"] == "table, 2 rows x 2 columns: ville, prix"
 
 
+@pytest.mark.parametrize(
+    "saved",
+    [
+        "Rapport;\n# 2024\n\nville;prix\nOrléans;12,5\n;\nZürich;7,5\n  \n",
+        'sep=,\nville,prix,\n"Orléans; Est",12,\nZürich\0,7,\n',
+    ],
+)
+def test_an_export_with_a_title_and_stray_characters_is_still_a_table(shared, saved):
+    put(shared.server, "export.csv", saved.encode())
+    assert len(shared.server.get("/search", pattern="Zürich", glob="./export.csv")["matches"]) == 1
+    (file,) = shared.run("cp export.csv $EXEC_OUTPUT_DIR", language="shell")["attachments"]
+    assert file["summary"] == "table, 2 rows x 2 columns: ville, prix"
+
+
 def test_accents_match_whether_they_are_composed_or_not(server):
     put(server, "saved/mac.txt", unicodedata.normalize("NFD", TEXT).encode())
     (match,) = server.get("/search", pattern="Orléans", glob="saved/mac.txt")["matches"]

@@ -156,11 +156,21 @@ def test_a_cleared_run_leaves_no_folder(python):
     assert (run["attachments"], output_folder(python, run).exists()) == ([], False)
 
 
-def test_clearing_an_output_widget_leaves_the_runs_own_text(python):
+def test_clearing_an_output_widget_clears_its_displays_alone(python):
     run = python.run(
-        "import ipywidgets\nprint('kept')\nipywidgets.Output().clear_output()\nprint('too')"
+        "import ipywidgets\n"
+        "from IPython.display import clear_output\n"
+        "print('kept'); frames = ipywidgets.Output()\n"
+        "for i in range(300):\n"
+        "    with frames: clear_output(wait=True); display(i)"
     )
-    assert run["stdout"] == "kept\ntoo\n"
+    assert run["stdout"] == "kept\n299\n"
+
+
+@pytest.mark.parametrize("piece", ["<a ", "<!--", "<script", '<a b="', "&#9"])
+def test_a_page_of_unclosed_markup_does_not_hold_up_the_server(python, piece):
+    run = python.run(f"from IPython.display import HTML; HTML({piece!r} * 100_000)")
+    assert (run["status"], run["attachments"][0]["mime"]) == ("completed", "text/html")
 
 
 def test_a_later_run_updates_an_earlier_display(session):

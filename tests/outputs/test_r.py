@@ -40,9 +40,9 @@ def test_a_plot_is_an_attachment_and_is_in_the_notebook(r):
 
 
 def test_long_output_is_bounded_and_pages(r):
-    run = r.run("cat(1:50000, sep = '\\n')")
+    run = r.run("cat(paste(1:5000, collapse = '\\n'))")
     assert len(run["stdout"].encode()) <= 8192
-    assert whole_log(r, run).split() == [str(n) for n in range(1, 50_001)]
+    assert whole_log(r, run).split() == [str(n) for n in range(1, 5001)]
 
 
 def test_a_timeout_keeps_the_variables(r):

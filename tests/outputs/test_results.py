@@ -18,6 +18,8 @@ def size(value):
         ("{'a': [1, 2.5, None, True], 3: ('x',)}", {"a": [1, 2.5, None, True], "3": ["x"]}),
         ("'text'", "text"),
         ("0", 0),
+        ('text = """\n>>> a\n  \n... b"""\ntext', "\n>>> a\n  \n... b"),
+        (">>> 1 + 1", 2),
         ("False", False),
         ("import numpy; {'mean': numpy.arange(4).mean()}", {"mean": 1.5}),
         ("import numpy; numpy.arange(3)", "array([0, 1, 2])"),
@@ -107,6 +109,28 @@ def test_library_frames_are_folded_in_the_reply_and_kept_in_the_notebook(python)
     assert "pandas/core" in "\n".join(cell_of(python, run).outputs[-1].traceback)
 
 
+def test_frames_in_the_users_own_module_are_shown(python):
+    (python.server.workspace / "own_module.py").write_text("def rate():\n    return 1 / 0\n")
+    error = python.run("import own_module; own_module.rate()")["error"]
+    assert "own_module.py, line 2, in rate\n    return 1 / 0" in error["traceback"]
+
+
+def test_an_exception_that_misbehaves_still_fails_the_run(python):
+    run = python.run("class Odd(Exception): __getattr__ = {}.__getitem__\nraise Odd")
+    assert (run["status"], run["error"]["type"]) == ("failed", "Odd")
+
+
+def test_an_error_that_did_not_stop_the_code_is_in_stderr(python):
+    run = python.run("class Page: _repr_html_ = lambda _: 1 / 0\ndisplay(Page()); 'went on'")
+    assert (run["status"], run["result"]) == ("completed", "went on")
+    assert run["stderr"].endswith("ZeroDivisionError: division by zero\n")
+
+
+def test_exit_after_a_reset_does_not_end_the_kernel(session):
+    session.run("%reset -f")
+    assert session.run("exit(3)")["exit_code"] == 3
+
+
 def test_endless_recursion_gives_a_short_traceback(python):
     error = python.run("def down(n):\n    return down(n + 1)\ndown(0)")["error"]
     assert error["type"] == "RecursionError"
@@ -130,7 +154,7 @@ def test_an_error_names_its_cause_and_has_no_colour(python):
         ("import sys; sys.exit(2)", 2, "SystemExit: 2"),
         ("import sys; sys.exit('bad input')", 1, "bad input"),
         ("exit(5)", 5, "SystemExit: 5"),
-        ("x = 1\nx = = 2", 1, "line 2\n    x = = 2\nSyntaxError"),
+        ("\nx = = 2", 1, "line 2\n    x = = 2\nSyntaxError"),
         ("if True:\npass", 1, "IndentationError"),
         ("%nonsense", 1, "%nonsense"),
         ("%%nonsense\n1", 1, "%%nonsense"),

@@ -112,6 +112,10 @@ def test_a_summary_cannot_run_script_or_call_out(python):
         assert not re.search("alert|example.org|<iframe|<svg|secret", html)
 
 
+def test_a_heap_of_unclosed_tags_is_shown_as_text(python):
+    assert "<div" not in summary_html(python, summarized(python, "<div>" * 6000))
+
+
 def test_a_summary_stays_as_it_was_when_its_file_changes(python):
     run = summarized(python, "first")
     (output_folder(python, run) / "task-summary.md").write_text("second")
@@ -140,6 +144,11 @@ CHARTS = {
         ["x: [a, b]", "y: [0 to 5]", "n (bars of 2)"],
     ),
     "matplotlib histogram": (PLOT + "plt.hist([1, 2, 2], 4, label='n');", ["n (bars of 4)"]),
+    "matplotlib error bars": (
+        PLOT + "plt.errorbar([1, 2], [0.1 + 0.2, 5], 0.3, capsize=2, label='mean')\n"
+        "plt.axvline(1.5); plt.plot([1, 2], [1, 1]);",
+        ["y: [0 to 5.3]; series: mean (errorbar of 2), line of 2"],
+    ),
     "matplotlib pie": (PLOT + "plt.pie([1, 3], labels=['a', 'b']);", ["pie of a 25%, b 75%"]),
     "matplotlib dates": (
         PLOT + FRAME + "plt.plot(frame.day, frame.mass);",

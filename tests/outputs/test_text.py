@@ -131,6 +131,11 @@ def test_text_from_children_and_from_c_is_captured_once_in_its_run(python, code)
     assert "late_output" not in notices(following)
 
 
+def test_a_run_that_fails_with_stdout_redirected_does_not_silence_the_next(python):
+    python.run("import io, sys; sys.stdout = io.StringIO(); 1 / 0")
+    assert python.run("print('heard')")["stdout"] == "heard\n"
+
+
 def test_python_and_its_children_print_in_order(python):
     run = python.run("import os\nfor i in range(0, 20, 2): print(i); os.system(f'echo {i + 1}')")
     assert run["stdout"].split() == [str(i) for i in range(20)]
@@ -182,7 +187,7 @@ def test_a_timer_that_fires_between_runs_is_told_to_the_next(session):
         ("import os; os.system(r'''printf 'a\\377\\376b' ''');", "a\ufffd\ufffdb"),
         ("import os; os.write(1, b'a\\xf0\\x9f');", "a\ufffd"),
         (
-            "import os, time\nfor byte in '😀'.encode(): os.write(1, bytes([byte])); time.sleep(0.1)",
+            "import os, time\nfor b in '😀'.encode(): os.write(1, bytes([b])); time.sleep(0.1)",
             "😀",
         ),
         ("display({'text/plain': 'a\\ud800b'}, raw=True)", "a\ufffdb\n"),

@@ -9,6 +9,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import psutil
 import pytest
 
 from ..server import Server
@@ -83,6 +84,17 @@ def account(isolation, ordinary=False):
 def _cannot_become_nobody():
     tried = subprocess.run([*AS_NOBODY, sys.executable, "-c", ""], capture_output=True, text=True)
     return tried.returncode and tried.stderr[-200:]
+
+
+def named(server, word):
+    """The server's processes that have this argument."""
+    found = []
+    for process in server.descendants():
+        try:
+            found += [process] * (word in process.cmdline())
+        except psutil.Error:
+            continue
+    return found
 
 
 def succeeded(run):

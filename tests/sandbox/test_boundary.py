@@ -10,7 +10,7 @@ import pytest
 from jupyter_exec_agent.sandbox.launcher import landlock_abi
 
 from ..server import notices
-from .account import SECRET, account, denial, succeeded
+from .account import SECRET, account, denial, named, succeeded
 
 
 def private_files(server):
@@ -136,9 +136,8 @@ def test_one_session_cannot_reach_another(server, shared, session, way):
 
 
 def test_the_server_and_other_kernels_cannot_be_signalled(server, shared, session, way):
-    marker = "import os; os.environ['TMPDIR']"
-    own = str(Path(shared.run(marker)["result"]).parent)
-    other = [p.pid for p in server.descendants() if not any(own in part for part in p.cmdline())]
+    temporary = Path(session.run("import os; os.environ['TMPDIR']")["result"])
+    other = [process.pid for process in named(server, str(temporary.parent / "kernel.json"))]
     assert other
     scoped = way[0] == "bubblewrap" or landlock_abi() >= 6
     for pid in [server.process.pid, *other * scoped]:  # signal 0 only asks whether it is allowed

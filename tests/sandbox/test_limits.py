@@ -1,23 +1,11 @@
 """Memory and processes. Every load here is bounded, and ends by itself if the limit does not."""
 
-import psutil
-
 from ..server import notices, wait_for
-from .account import succeeded
+from .account import named, succeeded
 
 # 800 MiB at most, and then a pause in which the limit is sure to be noticed.
 GROW = "held = []\nfor _ in range(40): held.append(b'x' * 20 * 2**20); time.sleep(0.03)\n"
 GROW = f"import time\n{GROW}time.sleep(30)"
-
-
-def named(server, word):
-    found = []
-    for process in server.descendants():
-        try:
-            found += [process] * (word in process.cmdline())
-        except psutil.Error:
-            continue
-    return found
 
 
 def test_a_run_reports_its_cpu_time_and_peak_memory(session):

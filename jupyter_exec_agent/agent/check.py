@@ -29,7 +29,7 @@ def check(code: str, tests: str, timeout_secs: float) -> dict[str, int]:
             except subprocess.TimeoutExpired:
                 with contextlib.suppress(ValueError, subprocess.TimeoutExpired):
                     child.send_signal(signal.SIGINT)  # so that it says where it is
-                    child.wait(2)
+                    child.wait(5)
                 print(f"The tests were stopped after {timeout_secs:g} s.")
             finally:
                 child.kill()

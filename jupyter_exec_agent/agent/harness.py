@@ -11,6 +11,7 @@ import inspect
 import io
 import os
 import re
+import signal
 import sys
 import traceback
 from collections.abc import Iterator
@@ -150,6 +151,7 @@ class Tally:
 def main() -> None:
     import pytest
 
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # the parent may ignore it
     tally = Tally()
     sys.modules["_tally"] = tally  # type: ignore[assignment]
     try:

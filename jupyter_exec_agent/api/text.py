@@ -115,7 +115,8 @@ def _(info: models.Info) -> str:
         f"machine: {info.cpus} CPUs, GPUs: {', '.join(info.gpus) or 'none'}",
         f"a session may use {gib(info.max_memory_bytes)} and {info.max_processes} processes; "
         f"{info.max_sessions} sessions at once",
-        f"timeout: {info.default_run_timeout_secs:g} s unless set, at most {info.max_wall_secs:g} s; "
+        f"timeout: {info.default_run_timeout_secs:g} s unless set, "
+        f"at most {info.max_wall_secs:g} s; "
         f"output: {info.max_output_bytes} bytes a reply",
         f"optional profiles, which tighten a run's limits: {profiles}",
         f"code is {info.isolation.description}",

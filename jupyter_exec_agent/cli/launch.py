@@ -55,7 +55,7 @@ def own_server(root: Path) -> Iterator[Client]:
             if client is None:
                 log.seek(0)
                 raise ServerUnreachable(
-                    f"JupyterLab did not start:\n{log.read()[-1500:].decode(errors='replace')}",
+                    f"JupyterLab did not start with the extension:\n{_complaints(log.read())}",
                     "Run `jupyter exec-agent doctor`.",
                 )
             with client:
@@ -64,6 +64,14 @@ def own_server(root: Path) -> Iterator[Client]:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.communicate(timeout=30)
             process.kill()
+
+
+def _complaints(log: bytes) -> str:
+    """The log less its routine lines, which hold the token."""
+    lines = log.decode(errors="replace").splitlines()
+    return "\n".join(line for line in lines if not line.startswith("[I") and "token=" not in line)[
+        -1500:
+    ]
 
 
 def _connect(process: subprocess.Popen[bytes]) -> Client | None:
@@ -77,7 +85,13 @@ def _connect(process: subprocess.Popen[bytes]) -> Client | None:
             socket.create_connection(("127.0.0.1", server["port"]), 5).close()
         except (OSError, ValueError):
             continue
-        return Client(server["url"], server["token"])
+        client = Client(server["url"], server["token"])
+        try:
+            client.tools()
+        except ServerUnreachable:  # the extension did not load, and the log says why
+            client.close()
+            return None
+        return client
     return None
 
 

@@ -113,8 +113,9 @@ async def agent_cancel(call: Call, arguments: OfTask) -> TaskCancellation:
 async def agent_run_list(call: Call, arguments: Listing) -> TaskList:
     """Agent runs, newest first, without their code."""
     sessions, tasks = await call.service.sessions(), (await call.service.parts()).tasks
-    session = sessions.row(arguments.session_id).record if arguments.session_id else None
-    found = tasks.page(arguments.before, arguments.limit + 1, session and session.session_id)
+    named = arguments.session_id
+    session_id = sessions.row(named).record.session_id if named else None
+    found = tasks.page(arguments.before, arguments.limit + 1, session_id)
     page, cursor = arguments.page(
         ((seq, TaskSummary(**_summary(record))) for seq, record in found),
         lambda summary: len(summary.model_dump_json()),

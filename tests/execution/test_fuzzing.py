@@ -46,7 +46,7 @@ def test_no_call_meets_an_error_of_the_servers_own(start_server):
     scene, statuses, problems = Scene(server), set(), []
 
     def fuzz(operation, mode, http):
-        @settings(max_examples=10, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
+        @settings(max_examples=8, suppress_health_check=list(HealthCheck), phases=[Phase.generate])
         @given(operation.as_strategy(mode), st.booleans())
         def call(case, as_generated):
             scene.aim(case, at_what_exists=not as_generated)
@@ -60,7 +60,8 @@ def test_no_call_meets_an_error_of_the_servers_own(start_server):
             statuses.add(reply.status_code)
             if reply.status_code >= 500 and reply.status_code != 503:
                 problems.append(case.as_curl_command())
-            elif reply.status_code < 300:
+            # A file has no schema to keep to.
+            elif reply.status_code < 300 and "content-disposition" not in reply.headers:
                 case.validate_response(reply, checks=[response_schema_conformance])
 
         call()

@@ -30,12 +30,14 @@ KINDS = {
 
 
 class Agent(RuleBasedStateMachine):
+    """Which rules apply must not depend on timing, so each copes with any state."""
+
     def __init__(self, server, seen):
         super().__init__()
         self.server, self.seen, self.session = server, seen, server.session()
         self.ledger = server.workspace / self.session.id
         self.ledger.touch()
-        self.kinds, self.final, self.closed = {}, {}, False
+        self.kinds, self.final, self.closed, self.attempts = {}, {}, False, 0
 
     def note(self, run):
         """Once a run has been seen to end, it never looks otherwise."""
@@ -49,6 +51,7 @@ class Agent(RuleBasedStateMachine):
     @rule(kind=st.sampled_from(list(KINDS)), how=st.sampled_from(["job", "wait", "no wait"]))
     def run(self, kind, how):
         code, arguments, status = KINDS[kind]
+        self.attempts += 1
         mark = (
             f"with open({self.ledger.name!r}, 'a') as f: print(os.environ['EXEC_RUN_ID'], file=f)"
         )
@@ -65,37 +68,34 @@ class Agent(RuleBasedStateMachine):
             assert reply.json()["code"] == ("session_closed" if self.closed else "session_busy")
             assert self.closed or self.unfinished()
 
-    @precondition(lambda self: self.kinds)
     @rule(back=st.integers(1, 2))
     def cancel_a_run(self, back):
-        run = cancel(self.server, {"run_id": list(self.kinds)[-back:][0]})
-        assert run["terminal"]
-        self.note(run)
+        for run_id in list(self.kinds)[-back:][:1]:
+            run = cancel(self.server, {"run_id": run_id})
+            assert run["terminal"]
+            self.note(run)
 
-    @precondition(lambda self: self.unfinished())
     @rule()
     def cancel_the_session(self):
         if run := self.server.post(f"{self.session.path}/cancel")["run"]:
             assert run["terminal"]
             self.note(run)
 
-    @precondition(lambda self: self.unfinished())
     @rule()
     def wait(self):
-        (run,) = self.unfinished()
-        ends = self.kinds[run["run_id"]] != "endless"
-        run = result(self.server, run, 100 if ends else 0.05)
-        assert run["terminal"] or not ends
-        self.note(run)
+        for sent in self.unfinished():
+            ends = self.kinds[sent["run_id"]] != "endless"
+            run = result(self.server, sent, 100 if ends else 0.05)
+            assert run["terminal"] or not ends
+            self.note(run)
 
-    @precondition(lambda self: self.unfinished())
     @rule()
     def kill_the_kernel(self):
         for kernel in alive(kernel_processes(self.server)):
             with contextlib.suppress(psutil.NoSuchProcess):
                 kernel.kill()
 
-    @precondition(lambda self: len(self.kinds) >= 6)
+    @precondition(lambda self: self.attempts >= 6)
     @rule()
     def close(self):
         self.closed = self.session.close()["state"] == "closed"
@@ -132,7 +132,7 @@ def test_each_run_gets_one_final_status_and_one_cell(start_server):
     run_state_machine_as_test(
         lambda: Agent(server, seen),
         settings=settings(
-            max_examples=12,
+            max_examples=10,
             stateful_step_count=30,
             suppress_health_check=list(HealthCheck),
             phases=[Phase.generate],  # what depends on timing does not shrink

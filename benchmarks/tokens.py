@@ -82,7 +82,8 @@ def main() -> None:
         return [len(tokenizer.encode(text).ids) for text in texts]
 
     print(
-        "| Job | Direct: read + written | Code mode: read + written | Saved, reply | Saved, with the script |"
+        "| Job | Direct: read + written | Code mode: read + written "
+        "| Saved, reply | Saved, with the script |"
     )
     print("| --- | --- | --- | --- | --- |")
     for tools in (5, 100):

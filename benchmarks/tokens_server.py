@@ -40,7 +40,8 @@ def get_inbox(owner: str) -> str:
             "from": f"agent-{seeded.randrange(9)}",
             "subject": f"Review of batch {seeded.randrange(1000)}",
             "body": f"The batch for {owner} has finished. Please look at the failing checks "
-            "and say whether it can be merged today, or whether it should wait for the next release.",
+            "and say whether it can be merged today, or whether it should wait "
+            "for the next release.",
             "urgent": seeded.random() < 0.2,
         }
         for _ in range(20)
@@ -58,7 +59,10 @@ def filler(
 
 for tool in (get_sheet, deploy_status, get_inbox):
     server.add_tool(tool, structured_output=False)
-kinds = "invoice ticket contact event document channel build label comment report team task branch alert note order page folder lead quote"
+kinds = (
+    "invoice ticket contact event document channel build label comment report "
+    "team task branch alert note order page folder lead quote"
+)
 pairs = itertools.product(kinds.split(), ["list", "archive", "export", "assign", "restore"])
 for kind, verb in itertools.islice(pairs, int(sys.argv[1]) - 3):
     description = (

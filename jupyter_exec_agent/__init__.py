@@ -6,7 +6,9 @@ The public Python surface is `jupyter_exec_agent.client`, `.models`, `.errors` a
 
 from typing import Any
 
-__version__ = "0.1.0"
+from ._version import __version__
+
+__all__ = ["__version__"]
 
 
 def _jupyter_server_extension_points() -> list[dict[str, Any]]:

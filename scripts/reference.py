@@ -31,7 +31,8 @@ def argument(name: str, field: dict[str, Any], required: list[str]) -> str:
 
 
 def api() -> Iterator[str]:
-    yield "\n## Operations\n\nA `*` marks what is required. `GET /openapi.json` has each argument's type and bounds.\n\n"
+    yield "\n## Operations\n\n"
+    yield "A `*` marks what is required. `GET /openapi.json` has each argument's type and bounds.\n\n"
     rows = []
     for entry in sorted(OPERATIONS.values(), key=lambda entry: (entry.path, entry.method)):
         schema = flat_schema(entry.arguments)
@@ -83,7 +84,7 @@ def settings() -> Iterator[str]:
     rows = []
     for name in (name for name in vars(ExecAgentSettings) if name in traits):
         default = traits[name].default()
-        if name.endswith("_bytes") or name.endswith("_bytes_per_run"):
+        if name.endswith(("_bytes", "_bytes_per_run")):
             shown = f"{default // 2**20} MiB" if default >= 2**20 else f"{default // 2**10} KiB"
         elif isinstance(default, dict):
             shown = "; ".join(f"`{key}`" for key in default)

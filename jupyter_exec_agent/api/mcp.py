@@ -13,7 +13,8 @@ from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from pydantic import BaseModel
 
-from .. import __version__, models
+from .. import models
+from .._version import __version__
 from ..errors import ExecAgentError, NotFound
 from ..operations import OPERATIONS, Call
 from ..service import Service

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from .. import __version__
+from .._version import __version__
 from ..models import Refusal
 from ..operations import OPERATIONS, Call, Document, Operation
 from ..operations.arguments import Arguments

@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from .. import __version__
+from .._version import __version__
 from ..errors import ExecAgentError
 
 # A command's module is imported only when it is used: some take a second.

@@ -23,7 +23,7 @@ from jupyter_server.extension.config import ExtensionConfigManager
 from jupyterlab_server.config import get_static_page_config
 from traitlets.config import Application, Config
 
-from .. import __version__
+from .._version import __version__
 from ..errors import InvalidArgument, IsolationUnavailable
 from ..models import Isolation
 from ..sandbox import launcher

@@ -17,7 +17,7 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
-from .. import __version__
+from .._version import __version__
 from ..client import Client
 from ..errors import ExecAgentError, Forbidden, ServerUnreachable
 from . import launch, options

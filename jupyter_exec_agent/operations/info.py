@@ -7,7 +7,8 @@ import os
 import platform
 from pathlib import Path
 
-from .. import __version__, models
+from .. import models
+from .._version import __version__
 from ..sandbox.workspace import ARTIFACTS
 from ..settings import machine_memory
 from .arguments import Arguments

@@ -120,7 +120,8 @@ def test_the_typescript_clients_complete_an_analysis(server, transport, package)
 
 
 def test_images_are_few_and_small(server):
-    code = "from PIL import Image\nfor n in range(6): display(Image.new('RGB', (4000, 2000), (n, 0, 0)))"
+    code = "from PIL import Image\n"
+    code += "for n in range(6): display(Image.new('RGB', (4000, 2000), (n, 0, 0)))"
     [result] = converse(server, [call("execute_python", code=code)])
     assert [image.size for image in images_of(result)] == [(1568, 784)] * 4
     assert "4 of 6 images are shown" in text_of(result)
@@ -140,7 +141,8 @@ def test_progress_carries_the_last_line_while_a_call_waits(server, session, tran
             gate.touch()
 
     async def talk():
-        code = f"import os, time\nprint('epoch 1')\nwhile not os.path.exists({gate.name!r}): time.sleep(0.02)"
+        code = "import os, time\nprint('epoch 1')\n"
+        code += f"while not os.path.exists({gate.name!r}): time.sleep(0.02)"
         async with connect(server, transport, mode) as client:
             return await client.call_tool(
                 "execution_run",

@@ -1,0 +1,1 @@
+"""Compares our speed with that of our peers. From the repository: `python -m benchmarks.speed`."""

@@ -1,0 +1,73 @@
+"""jupyter-exec-agent with its defaults: every run is recorded, and every kernel confined."""
+
+import re
+
+from ..connection import Connection, McpConnection, expect
+from ..server import Server
+from .contract import Served, Session
+
+API = "/exec-agent/v1"
+
+
+class OursOverRest(Served):
+    name = "Ours (REST)"
+
+    def open(self) -> "RestSession":
+        return RestSession(self.server)
+
+
+class OursOverMcp(Served):
+    name = "Ours (MCP)"
+
+    def open(self) -> Session:
+        return _McpSession(self.server)
+
+
+class RestSession(Session):
+    def __init__(self, server: Server) -> None:
+        self._http = server.connect()
+        self.id = self._http.call("POST", f"{API}/sessions", {})["session_id"]
+
+    def run(self, code: str) -> str:
+        run = self._http.call("POST", f"{API}/sessions/{self.id}/runs", {"code": code})
+        while not run["terminal"]:
+            run = self._http.call("GET", f"{API}/runs/{run['run_id']}?wait_secs=45")
+        expect(run["status"] == "completed", run["error"])
+        self.last_run = run
+        return str(run["stdout"] if run["result"] is None else run["result"])
+
+    def whole_output(self, answer: str) -> str:
+        return _log(self._http, self.last_run["run_id"])
+
+    def close(self) -> None:
+        self._http.send("DELETE", f"{API}/sessions/{self.id}")
+        self._http.close()
+
+
+class _McpSession(Session):
+    def __init__(self, server: Server) -> None:
+        self._mcp = McpConnection(server.port, server.token, "/exec-agent/mcp")
+        told = self._mcp.tool("execution_session_create")
+        self._id = re.findall(r"session-\w+", told)[0]
+
+    def run(self, code: str) -> str:
+        told = self._mcp.tool("execution_run", session_id=self._id, code=code)
+        self._run_id, status, _ = told.split(maxsplit=2)
+        expect(status == "completed", told)
+        return told.rpartition("result:\n")[2].partition("\nnotice ")[0]
+
+    def whole_output(self, answer: str) -> str:
+        return _log(self._mcp, self._run_id)
+
+    def close(self) -> None:
+        self._mcp.tool("execution_session_close", session_id=self._id)
+        self._mcp.close()
+
+
+def _log(http: Connection, run_id: str) -> str:
+    pages, line = [], 1
+    while line:
+        page = http.call("GET", f"{API}/runs/{run_id}/log?start_line={line}")
+        pages.append(page["text"])
+        line = page["next_line"]
+    return "".join(pages)

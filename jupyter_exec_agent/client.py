@@ -228,6 +228,10 @@ class Session:
         for found in self._client._pages("execution_variables", "variables", session_id=self.id):
             yield models.Variable(**found)
 
+    def send_file(self, path: str) -> models.FileEntry:
+        """Copy a file from the server's workspace to a remote session's."""
+        return models.FileEntry(**self._call("execution_send_file", path=path))
+
     def export(
         self,
         view: Literal["audit", "clean"] = "audit",

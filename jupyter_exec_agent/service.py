@@ -8,12 +8,13 @@ from typing import Any
 
 from .agent import Tasks
 from .audit.replays import Replays
-from .errors import ExecutionDisabled, StorageUnavailable
+from .errors import ExecutionDisabled, KernelUnavailable, StorageUnavailable
 from .execution.host import Host
 from .execution.sessions import Sessions
 from .kernels.kernel import Kernel
 from .kernels.pool import Pool
 from .kernels.starter import Starter
+from .models import Isolation, Provider
 from .record.notebooks import Notebooks
 from .record.store import Store
 from .sandbox.confinement import Confinement
@@ -32,6 +33,13 @@ class Parts:
     sessions: Sessions
     toolbox: Toolbox
     tasks: Tasks
+
+
+@dataclass(frozen=True)
+class Offer:
+    languages: list[str]
+    providers: dict[str, Provider]
+    isolation: Isolation
 
 
 class Service:
@@ -64,6 +72,26 @@ class Service:
     @property
     def has_record(self) -> bool:
         return self._parts is not None or Store.exists(self.places.state)
+
+    @property
+    def isolation(self) -> Isolation:
+        """Of the provider `local`. It may block on the first probe of the sandbox."""
+        return self.starter.specs.elsewhere({}) or self.confinement.isolation
+
+    @property
+    def has_providers(self) -> bool:
+        return bool(self.settings.providers) or self.starter.specs.on_gateway
+
+    async def offer(self) -> Offer:
+        try:
+            specs = await self.starter.specs.all()
+        except KernelUnavailable as error:  # the rest is still worth telling
+            self.log.warning("%s", error.message)
+            specs = {}
+        languages = {spec["language"].lower() for spec in specs.values()}
+        languages |= {"shell"} if "python" in languages else set()
+        isolation = await asyncio.to_thread(lambda: self.isolation)
+        return Offer(sorted(languages), self.starter.specs.providers(specs, isolation), isolation)
 
     def busy_kernels(self) -> list[str]:
         live = self._parts.sessions.live.values() if self._parts else ()
@@ -136,7 +164,7 @@ class Service:
         except BaseException:
             store.close()
             raise
-        isolation = await asyncio.to_thread(lambda: self.confinement.isolation)
+        isolation = await asyncio.to_thread(lambda: self.isolation)
         level = logging.WARNING if isolation.backend == "none" else logging.INFO
         self.log.log(level, "Agents' code is %s.", isolation.description)
         return Parts(sessions, toolbox, tasks)

@@ -32,7 +32,8 @@ def argument(name: str, field: dict[str, Any], required: list[str]) -> str:
 
 def api() -> Iterator[str]:
     yield "\n## Operations\n\n"
-    yield "A `*` marks what is required. `GET /openapi.json` has each argument's type and bounds.\n\n"
+    yield "A `*` marks what is required. "
+    yield "`GET /openapi.json` has each argument's type and bounds.\n\n"
     rows = []
     for entry in sorted(OPERATIONS.values(), key=lambda entry: (entry.path, entry.method)):
         schema = flat_schema(entry.arguments)

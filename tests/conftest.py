@@ -41,9 +41,12 @@ def start_server(tmp_path_factory):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "needs(program, package): skip without a system program")
+    config.addinivalue_line("markers", "needs_root: skip as any other user")
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("needs_root") and os.geteuid():
+        pytest.skip("It starts system daemons, so it needs root")
     for mark in item.iter_markers("needs"):
         program, package = mark.args
         if not shutil.which(program):

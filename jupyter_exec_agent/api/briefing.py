@@ -9,6 +9,7 @@ from ..operations.arguments import Arguments
 from ..operations.table import operation
 from ..service import Service
 from ..settings import KiB, MiB
+from .text import provider_lines
 from .tools import Toolset
 
 _SHORT = """\
@@ -32,6 +33,11 @@ _TOOLS = (
     "`tools search WORDS`, `tools read NAME`, `tools call NAME JSON`. In Python: "
     "agent_tools.call(name, **arguments)."
 )
+_PROVIDERS = (
+    "\nOn a remote provider, code sees neither that workspace nor the project, is not confined by "
+    "this server and has no tools. execution_env_info says which are remote. execution_send_file "
+    "copies a file there."
+)
 _MINIMAL_STEPS = "Call execute_python or execute_code at once. Name a session to keep variables."
 
 
@@ -45,7 +51,7 @@ def _size(count: int) -> str:
 def _facts(service: Service) -> dict[str, object]:
     settings = service.settings
     return {
-        "isolation": service.confinement.isolation.description,
+        "isolation": service.isolation.description,
         "workspace": service.places.workspace,
         "project": service.places.root,
         "output": _size(settings.max_output_bytes),
@@ -70,18 +76,25 @@ def _facts(service: Service) -> dict[str, object]:
 def instructions(service: Service, toolset: Toolset) -> str:
     """The briefing in short. It may block on the first probe of the sandbox."""
     steps = _MINIMAL_STEPS if toolset == "minimal" else _STEPS
-    return Template(_SHORT + _TOOLS * _has_tools(service)).substitute(_facts(service), steps=steps)
+    text = _SHORT + _TOOLS * _has_tools(service) + _PROVIDERS * service.has_providers
+    return Template(text).substitute(_facts(service), steps=steps)
 
 
 def _has_tools(service: Service) -> bool:
     settings = service.settings
-    return bool(settings.mcp_servers or settings.tools_dir or settings.skills_dir)
+    configured = settings.mcp_servers or settings.tools_dir or settings.skills_dir
+    return bool(configured) and not service.starter.specs.on_gateway
 
 
 @operation("GET /briefing", tool=False)
 async def get_briefing(call: Call, arguments: Arguments) -> Document:
     """How to use this server, in Markdown, for a model's prompt."""
-    pages = ["briefing.md", *["briefing-tools.md"] * _has_tools(call.service)]
+    service = call.service
+    pages = ["briefing.md", *["briefing-tools.md"] * _has_tools(service)]
+    pages += ["briefing-providers.md"] * service.has_providers
+    providers = provider_lines((await service.offer()).providers, service.settings.default_provider)
     template = Template("".join((files(__package__) / page).read_text("utf-8") for page in pages))
-    text = template.substitute(await asyncio.to_thread(_facts, call.service))
+    text = template.substitute(
+        await asyncio.to_thread(_facts, service), providers="- " + "\n- ".join(providers)
+    )
     return Document("text/markdown", "briefing.md", iter([text.encode()]))

@@ -28,9 +28,8 @@ _working: set[asyncio.Future[Any]] = set()
 
 
 def session_manager(service: Service, toolset: tools.Toolset) -> StreamableHTTPSessionManager:
-    listing = types.ListToolsResult(
-        tools=[types.Tool.model_validate(tool) for tool in tools.definitions(toolset)]
-    )
+    listed = tools.definitions(toolset, service.has_providers)
+    listing = types.ListToolsResult(tools=[types.Tool.model_validate(tool) for tool in listed])
 
     async def list_tools(context: Context, params: object) -> types.ListToolsResult:
         return listing

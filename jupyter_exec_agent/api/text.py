@@ -91,8 +91,9 @@ def _(session: models.Session) -> str:
     name = f" named {session.name!r}" if session.name else ""
     active = f", running {session.active_run_id}" if session.active_run_id else ""
     stated = f" ({session.stated_state})" if session.stated_state else ""
+    reason = f" ({session.state_reason})" if session.state_reason else ""
     return (
-        f"{session.session_id}{name}: {session.state}{stated}{active}, {session.language}, "
+        f"{session.session_id}{name}: {session.state}{reason}{stated}{active}, {session.language}, "
         f"{session.run_count} runs, {session.isolation.description}, "
         f"notebook {session.notebook_path} in the project"
     )
@@ -125,9 +126,25 @@ def _(info: models.Info) -> str:
     ]
     if info.local_python_mode == "subprocess":
         lines.append("each Python run gets a clean interpreter")
-    if info.providers != ["local"]:
-        lines.append(f"providers: {', '.join(info.providers)}; default {info.default_provider}")
+    if list(info.providers) != ["local"] or info.providers["local"].remote:
+        lines += provider_lines(info.providers, info.default_provider)
     return "\n".join(lines)
+
+
+def provider_lines(providers: dict[str, models.Provider], default: str) -> list[str]:
+    lines = []
+    for name, provider in providers.items():
+        facts = [
+            f"{provider.display_name}, {provider.language}",
+            "remote: this server's files, packages and hardware do not apply" * provider.remote,
+            provider.isolation.description,
+            "no tools or messages" * (not provider.tools),
+            "no memory or process limits of ours" * (not provider.memory_limits),
+            "no output files or summaries, only displays" * (not provider.output_files),
+        ]
+        label = f"provider `{name}`" + " (the default)" * (name == default)
+        lines.append(f"{label}: {'; '.join(filter(None, facts))}")
+    return lines or ["No kernel can be started at present."]
 
 
 @as_text.register

@@ -33,28 +33,29 @@ _RARE = {
 _ESSENTIAL = ("type", "enum", "description", "additionalProperties")
 
 
-def tools_in(toolset: Toolset) -> list[Operation]:
+def tools_in(toolset: Toolset, has_providers: bool = False) -> list[Operation]:
     if toolset == "all":
         return [entry for entry in OPERATIONS.values() if entry.tool]
-    return [OPERATIONS[name] for name in _TOOLSETS[toolset]]
+    extra = ["execution_send_file"] * (has_providers and toolset == "execution")
+    return [OPERATIONS[name] for name in (*_TOOLSETS[toolset], *extra)]
 
 
-def _schema(entry: Operation, toolset: Toolset) -> dict[str, Any]:
+def _schema(entry: Operation, toolset: Toolset, has_providers: bool) -> dict[str, Any]:
     schema = flat_schema(entry.arguments)
     schema["properties"] = {
         name: {key: field[key] for key in _ESSENTIAL if key in field}
         for name, field in schema["properties"].items()
-        if toolset == "all" or name not in _RARE
+        if toolset == "all" or name not in _RARE or (has_providers and name == "provider")
     }
     return schema
 
 
-def definitions(toolset: Toolset, style: str = "mcp") -> list[dict[str, Any]]:
+def definitions(toolset: Toolset, has_providers: bool, style: str = "mcp") -> list[dict[str, Any]]:
     found: list[dict[str, Any]] = []
-    for entry in tools_in(toolset):
+    for entry in tools_in(toolset, has_providers):
         named, schema = (
             {"name": entry.name, "description": entry.description},
-            _schema(entry, toolset),
+            _schema(entry, toolset, has_providers),
         )
         if style == "openai":
             found.append({"type": "function", "function": {**named, "parameters": schema}})
@@ -81,5 +82,5 @@ class Listing(Chosen):
 @operation("GET /tools", tool=False)
 async def list_tools(call: Call, arguments: Listing) -> Document:
     """Tool definitions for function calling, as `{"tools": [...]}`."""
-    tools = definitions(arguments.toolset, arguments.format)
+    tools = definitions(arguments.toolset, call.service.has_providers, arguments.format)
     return Document("application/json", "tools.json", iter([json.dumps({"tools": tools}).encode()]))

@@ -77,18 +77,8 @@ class Interpreter:
 
     def _on_reply(self, execute_reply: dict[str, Any], **_: Any) -> None:
         if self._run:
-            parent, content, metadata = (
-                execute_reply[part] for part in ("parent_header", "content", "metadata")
-            )
-            self._run.hear(
-                Message(
-                    channel="shell",
-                    kind="execute_reply",
-                    parent=parent,
-                    content=content,
-                    metadata=metadata,
-                )
-            )
+            parts = ("header", "parent_header", "metadata", "content")
+            self._run.hear(Message.of("shell", *(execute_reply[part] for part in parts)))
 
     def _on_message(self, message: Message) -> None:
         kind, run = message.kind, self._run

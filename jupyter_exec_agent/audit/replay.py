@@ -182,14 +182,17 @@ class _Replayer:
 
     async def _start_interpreter(self) -> Interpreter:
         session, starter = self._session, self._starter
-        name = session.kernel_name if session.kernel_name in await starter.specs() else None
-        name, _ = await starter.spec_name(session.language, name)
+        spec = (await starter.specs.all()).get(session.kernel_name)
+        is_here = spec and not starter.specs.elsewhere(spec)  # a replay is confined
+        _, name, _ = await starter.specs.choose(
+            "local", session.language, session.kernel_name if is_here else None
+        )
         env = {**self._plan.env, "EXEC_WORKSPACE": str(self._places.workspace)}
         recipe = await starter.recipe(name, self._workspace.resolve(session.cwd), env)
         kernel = await starter.start(recipe)
         self._interpreter = Interpreter(kernel, self._kernels.get_kernel(kernel.id), self._settings)
         if self._found.isolation is None:
-            self._found.isolation = starter.isolation(recipe).description
+            self._found.isolation = recipe.isolation.description
             here = await environment.describe(self._places, kernel.info, kernel.ask)
             here["git_commit"] = self._plan.project and environment.commit(self._plan.project)
             self._found.notes += session.environment.differences(here)

@@ -28,7 +28,8 @@ async def check(host: Host, session: SessionRecord, request: Request) -> None:
         raise InvalidArgument(
             "cwd and result_variable need a Python or shell session.", "Leave them out."
         )
-    if request.cwd and not host.workspace.resolve(request.cwd).is_dir():
+    # A remote kernel has folders of its own, and reports a missing one itself.
+    if request.cwd and not host.workspace.resolve(request.cwd).is_dir() and not session.remote:
         raise InvalidArgument(f"cwd: there is no folder {request.cwd!r}.", "Create it first.")
     if request.profile and request.profile not in settings.profiles:
         raise InvalidArgument(

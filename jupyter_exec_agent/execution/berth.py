@@ -29,6 +29,7 @@ class Berth:
         """Whether the kernel has run anything."""
         self.last_ending = None if is_new else "the server was restarted"
         """Why the kernel before this one is gone."""
+        self.queued_because: str | None = None
         self._workspace: int | None = None
         self._host, self._record, self._env = host, record, env
         self._on_message, self._on_change = on_message, on_change
@@ -50,6 +51,14 @@ class Berth:
             self._arriving = asyncio.create_task(self._arrive(self.kernel))
             self._arriving.add_done_callback(self._arrived)
         return self._arriving
+
+    async def wait_for(self, arrival: asyncio.Task[Kernel]) -> None:
+        """A remote kernel is not waited for in a queue, nor for longer than a call may take."""
+        secs = self._host.settings.default_wait_secs if self._record.remote else None
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(secs):
+                while not arrival.done() and not self.queued_because:
+                    await asyncio.wait([arrival], timeout=0.1)
 
     async def inspect(self) -> None:
         """Before a run: a kernel that is past use is replaced, and the run does not fail on it."""
@@ -94,13 +103,14 @@ class Berth:
         ):
             kernel = await host.pool.take(recipe)
         else:
-            kernel = await host.starter.start(recipe)
+            kernel = await host.starter.start(recipe, self._on_queued)
         try:
             await host.on_kernel(record.session_id, kernel)
         except BaseException:
             await kernel.kill()
             raise
-        record.isolation, self._workspace = host.starter.isolation(recipe), recipe.workspace
+        record.isolation, self._workspace = recipe.isolation, recipe.workspace
+        record.remote = recipe.policy is None
         self.kernel, self.used, kernel.on_message = kernel, False, self._on_message
         self._own(self._keep(kernel))
         if not record.environment:  # this task starts, and asks, before any run is sent
@@ -134,11 +144,16 @@ class Berth:
                 self.kernel = None
                 self._on_change()
 
+    def _on_queued(self, reason: str | None) -> None:
+        if reason != self.queued_because:
+            self.queued_because = reason
+            self._on_change()
+
     def _arrived(self, task: asyncio.Task[Kernel]) -> None:
-        if not task.cancelled() and task.exception():
-            self._host.log.warning(
-                "%s got no kernel: %s", self._record.session_id, task.exception()
-            )
+        if not task.cancelled() and (error := task.exception()):
+            self._host.log.warning("%s got no kernel: %s", self._record.session_id, error)
+            said = error.message if isinstance(error, ExecAgentError) else str(error)
+            self.last_ending = self.last_ending or f"the first did not start ({said})"
         self._on_change()
 
     def _own(self, work: Coroutine[Any, Any, None]) -> None:

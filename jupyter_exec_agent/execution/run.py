@@ -60,6 +60,9 @@ class LiveRun:
     nudges: set[str] = field(default_factory=set)
     overtaken: bool = False
     """A later request has its reply, so this one's will not come."""
+    in_doubt: bool = False
+    """Its link may have lost every message, and not only the last."""
+    never_arrived: bool = False
     progress: asyncio.Event = field(default_factory=asyncio.Event)
     """Set when there is something to act on."""
     done: asyncio.Event = field(default_factory=asyncio.Event)
@@ -117,6 +120,6 @@ class LiveRun:
 
     def hear_nudge(self, message: Message) -> None:
         """Each channel keeps its order, so a later request's message stands in for a lost one."""
-        self.overtaken |= message.channel == "shell" and self.idle
-        self.idle |= message.says_idle and self.reply is not None
+        self.overtaken |= message.channel == "shell" and (self.idle or self.in_doubt)
+        self.idle |= message.says_idle and (self.reply is not None or self.in_doubt)
         self.progress.set()

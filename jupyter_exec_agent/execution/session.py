@@ -13,7 +13,7 @@ from ..models import Actor, RunError, SessionState
 from ..models.base import now
 from ..outputs.bounds import one_line, valid_text
 from ..record.records import RunRecord, SessionRecord
-from . import dispatch
+from . import dispatch, transfers
 from .advice import Adviser
 from .berth import Berth
 from .capture import KINDS
@@ -53,6 +53,12 @@ class Session:
         if self.runs:
             return "busy"
         return "idle" if self.berth.ready or self._awaits_clean_kernel else "stopped"
+
+    @property
+    def state_reason(self) -> str | None:
+        if self.state == "starting":
+            return self.berth.queued_because or "its kernel is being started"
+        return self.berth.last_ending if self.state == "stopped" else None
 
     @property
     def active(self) -> LiveRun | None:
@@ -210,7 +216,12 @@ class Session:
             capture.write("stderr", kernel.unsent.pop("stderr", ""))
         record.finished_at = now()
         await self.router.settle(capture)
-        await capture.finish(run.report.get("charts", {}))
+        charts: dict[str, str] = run.report.get("charts", {})
+        if kernel and kernel.workspace and record.actor == "agent" and not run.never_arrived:
+            await transfers.fetch(kernel, capture.files, run.report.get("files"))
+            root = str(self._host.workspace.root)
+            charts = {root + at.removeprefix(kernel.workspace): c for at, c in charts.items()}
+        await capture.finish(charts)
 
         # From here nothing is awaited: nobody sees a final status that has not been stored.
         is_throwaway = bool(self.record.clean and kernel and record.language != "shell")

@@ -3,6 +3,7 @@
 import asyncio
 import re
 import secrets
+import time
 
 from ..errors import (
     ExecutionDisabled,
@@ -10,8 +11,10 @@ from ..errors import (
     NameTaken,
     NotFound,
     SessionBusy,
+    SessionClosed,
     TooManySessions,
 )
+from ..kernels.kernel import Kernel
 from ..models import SessionState
 from ..models.base import now
 from ..record.records import RunRecord, SessionRecord
@@ -39,6 +42,7 @@ class Sessions:
     async def start(self) -> None:
         host = self.host
         await asyncio.to_thread(recovery.recover, host)
+        host.starter.shut_down_strays()
         for session_id in host.store.stale_notebooks():
             host.notebooks.changed(session_id)
         self._janitor = asyncio.create_task(janitor.make_rounds(host, self.live))
@@ -102,25 +106,19 @@ class Sessions:
         clean: bool = False,
     ) -> Session:
         host, settings, env = self.host, self.host.settings, env or {}
-        provider = provider or settings.default_provider
-        if provider != "local" and provider not in settings.providers:
-            raise InvalidArgument(
-                f"provider: there is no {provider!r}.",
-                f"Choose from: {', '.join(['local', *settings.providers])}.",
-            )
-        kernel_name, spec = await host.starter.spec_name(
-            language or "python", kernel_name or settings.providers.get(provider)
+        provider, kernel_name, spec = await host.starter.specs.choose(
+            provider, language, kernel_name
         )
         runs = spec["language"].lower()
-        if language not in (None, runs, kernel_name) and (language, runs) != ("shell", "python"):
-            raise InvalidArgument(
-                f"language: the kernel {kernel_name!r} runs {runs}, not {language}.",
-                "Leave one of the two out.",
-            )
         folder = host.workspace.resolve(cwd or ".")
         if folder.exists() and not folder.is_dir():
             raise InvalidArgument(f"cwd: {cwd!r} is a file.", "Name a folder in the workspace.")
-        isolation = host.starter.isolation(await host.starter.recipe(kernel_name, folder, env))
+        recipe = await host.starter.recipe(kernel_name, folder, env)
+        remote = recipe.policy is None
+        if remote and runs != "python" and (env or cwd):
+            raise InvalidArgument(
+                "cwd and env need a Python or shell session on a remote kernel.", "Leave them out."
+            )
 
         # From here to the insertion nothing is awaited, so no other call takes the name or slot.
         self._check_open()
@@ -133,7 +131,7 @@ class Sessions:
         self._check_room()
         session_id = f"session-{secrets.token_hex(5)}"
         language = "shell" if language == "shell" else runs
-        is_local_python = (provider, language) == ("local", "python")
+        is_local_python = language == "python" and not remote
         label = re.sub(r"[^\w-]+", "-", name or "").strip("-")[:40]
         record = SessionRecord(
             session_id=session_id,
@@ -141,7 +139,8 @@ class Sessions:
             language=language,
             provider=provider,
             kernel_name=kernel_name,
-            isolation=isolation,
+            remote=remote,
+            isolation=recipe.isolation,
             cwd=host.workspace.relative(folder),
             env_names=sorted(env),
             clean=clean or (is_local_python and settings.local_python_mode == "subprocess"),
@@ -157,8 +156,8 @@ class Sessions:
         session = self.live[session_id] = Session(host, record, env, is_new=True)
         arrival = session.berth.arrival()
         host.announce(session_id, None, False)
-        await asyncio.wait([arrival])
-        if not arrival.cancelled() and (error := arrival.exception()):
+        await session.berth.wait_for(arrival)
+        if arrival.done() and not arrival.cancelled() and (error := arrival.exception()):
             await self.close(session_id)
             await self.delete(session_id)
             raise error
@@ -181,6 +180,26 @@ class Sessions:
             message = f"The timeout was lowered to max_wall_secs ({longest:g} s)."
             run.record.notify("timeout_clamped", message)
         return run.record, run
+
+    async def idle_kernel(self, session: Session) -> Kernel:
+        """For work that is no run. A stopped session gets a kernel for it."""
+        if session.record.closed:
+            raise SessionClosed(f"Session {session.id} is closed.", "Create a new session.")
+        if session.state == "stopped":
+            self._check_open()
+            self._check_room()
+        if not session.berth.ready and not session.runs:
+            arrival = session.berth.arrival()
+            await session.berth.wait_for(arrival)
+            if arrival.done() and not arrival.cancelled():
+                arrival.result()  # raises if the kernel did not start
+        kernel, session.used_at = session.berth.ready, time.monotonic()
+        if kernel is None or session.runs:
+            why = f": {session.state_reason}" if session.state_reason else ""
+            raise SessionBusy(
+                f"The session is {session.state}{why}.", "Call again when it is idle."
+            )
+        return kernel
 
     async def wait_or_promote(self, run: LiveRun, wait_secs: float | None) -> None:
         """A run that outlasts the wait goes on as a job."""

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 
 from ..kernels.kernel import Kernel
+from .gaps import Gaps
 from .limits import Meter
 from .run import LiveRun, Stop
 
@@ -30,6 +31,7 @@ class Supervision:
         self._deadline = time.monotonic() + run.timeout_secs
         self._stopping_since: float | None = None
         self._interrupts = 0
+        self._gaps = None if kernel.local else Gaps(run, kernel)
 
     async def until_it_ends(self) -> None:
         run, kernel, meter = self._run, self._kernel, self._meter
@@ -49,6 +51,8 @@ class Supervision:
                 run.ask_to_stop(Stop("failed", *over))
             if run.interrupted or run.is_over_limit:
                 await asyncio.to_thread(meter.kill_new_processes)
+        if self._gaps:
+            await self._gaps.close()
         if kernel.stopping:  # a shutdown interrupts first, which is not the code's own failure
             await asyncio.shield(kernel.ended)
 
@@ -71,6 +75,8 @@ class Supervision:
         if self._waits_its_turn():
             self._deadline, self._stopping_since = now + run.timeout_secs, None
             return
+        if self._gaps:
+            self._gaps.check(now)
         is_executing = run.begun and not run.reply and not run.idle
         if not is_executing and now - self._nudged_at > _SILENCE_SECS:
             # A message is missing. The answer to a later request shows that it will not come.

@@ -36,8 +36,10 @@ def judge(run: LiveRun, ending: Ending | None, is_throwaway: bool) -> Verdict:
 def _stopped(
     run: LiveRun, stop: Stop, error: RunError | None, ending: Ending | None, lost: bool
 ) -> Verdict:
-    if run.kernel is None or run.skipped:
+    if run.kernel is None or run.skipped or run.never_arrived:
         what = "The code did not run."
+    elif ending and ending.may_live:
+        what = f"The kernel {ending.cause}."
     elif run.killed and run.interrupted:
         what = "It did not stop when interrupted, so it was killed."
     elif run.killed:
@@ -61,6 +63,9 @@ def _own_error(run: LiveRun) -> RunError | None:
     if run.skipped:
         message = "The code did not run: the kernel skipped it after someone else's error."
         return RunError(type="Aborted", message=message)
+    if run.never_arrived:
+        message = "The code did not run: the connection to the kernel broke as it was sent."
+        return RunError(type="NotDelivered", message=message)
     if run.report:
         return RunError(**run.report["error"]) if "error" in run.report else None
     if run.reply is None and run.record.actor == "agent":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import json
 import mmap
 import os
 import struct
@@ -18,16 +19,18 @@ MESSAGE_BYTES = 256 * 1024
 WINDOW_BYTES = RING_BYTES - 4 * MESSAGE_BYTES
 # So many flushes leave at once, and the allowance comes back at so many a second.
 BURST, RATE = 8, 20
+# A gateway drops what passes 1,000 messages a second, unless it is told otherwise.
+_PACED_MESSAGE_SECS = 1 / 500
 _COUNT = struct.Struct("<Q")
 
 
 class Outbox:
-    def __init__(self, kernel: Any, black_box: str | None, bytes_per_second: int | None) -> None:
+    def __init__(self, kernel: Any, black_box: str | None, bytes_per_second: int) -> None:
         self.lock = threading.RLock()
         self.on_pending = threading.Event()
         self._send = kernel.session.send
         self._socket = kernel.iopub_socket
-        self._pace = bytes_per_second
+        self._pace, self._paced_until = bytes_per_second, 0.0
         self._pending: dict[str, list[bytes]] = {}
         self._pending_bytes = 0
         self._parent: Header = {}
@@ -73,8 +76,8 @@ class Outbox:
         with self.lock:
             for name in list(self._pending):
                 data = b"".join(self._pending.get(name, ()))
-                self._wait_for_room(len(data))
                 text, used = codecs.utf_8_decode(data, "replace", final)
+                self._wait_for_room(text)
                 rest = data[used:]
                 written = self._written[name] - len(rest)
                 self._pending.pop(name, None)
@@ -88,7 +91,7 @@ class Outbox:
     def publish(self, kind: str, content: dict[str, Any], parent: Header, size: int) -> None:
         with self.lock:
             self.drain()
-            self._wait_for_room(size)
+            self._wait_for_room("")
             self._publish(kind, content, parent, size, None)
 
     def acknowledge(self, sent: int) -> None:
@@ -108,9 +111,12 @@ class Outbox:
         marks = {"sent": self._sent, "sequence": self._sequence, "written": written}
         self._send(self._socket, kind, content, parent, kind.encode(), metadata={KEY: marks})
 
-    def _wait_for_room(self, size: int) -> None:
-        if self._pace and size > 1024:
-            time.sleep(size / self._pace)
+    def _wait_for_room(self, text: str) -> None:
+        if self._pace:  # a gateway counts messages, and the bytes of printed text as JSON
+            now, size = time.monotonic(), len(json.dumps(text, ensure_ascii=False).encode()) + 1024
+            cost = max(size / self._pace, _PACED_MESSAGE_SECS)
+            self._paced_until = max(self._paced_until, now - 0.5) + cost
+            time.sleep(max(0, self._paced_until - now))
         with self._room:
             # An acknowledgement can get lost with a connection, so the wait has an end.
             if not self._room.wait_for(lambda: self._sent - self._acknowledged < WINDOW_BYTES, 15):

@@ -10,10 +10,10 @@ import signal
 import sys
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import KEY, values
+from . import KEY, files, values
 from .charts import Charts
 from .origins import Origins
 from .outbox import Outbox
@@ -34,6 +34,14 @@ class Runner:
         self._report: dict[str, Any] = {}
         self._shown: deque[tuple[BaseException, dict[str, str]]] = deque(maxlen=4)
         self._interruptible = self._interrupted = False
+        self._last_run: dict[str, Any] = {}
+        self._queries: dict[str, Callable[..., dict[str, Any]]] = {
+            "variables": lambda: {"variables": values.variables(self._shell)},
+            "last_run": lambda: self._last_run,
+            "settle": files.settle,
+            "read": files.read,
+            "write": files.write,
+        }
 
         self._handle = kernel.shell_handlers["execute_request"]
         self._execute, self._show = kernel.do_execute, self._shell.showtraceback
@@ -86,13 +94,8 @@ class Runner:
 
     async def _do_execute(self, **arguments: Any) -> dict[str, Any]:
         request = self.request
-        if request and request.get("query") == "variables":
-            with contextlib.suppress(KeyboardInterrupt):  # a __repr__ can hang
-                try:
-                    self._allow_interrupts()
-                    self._report = {"variables": values.variables(self._shell)}
-                finally:
-                    self._interruptible = False
+        if request and "query" in request:
+            self._report = self._answer(request["query"], request.get("arguments", {}))
             return {"status": "ok", "execution_count": self._kernel.execution_count}
         self.failed_command = self._shell.last_execution_result = None
         self._shown.clear()
@@ -117,7 +120,21 @@ class Runner:
         if request and "error" in self._report:
             reply["evalue"] = self._report["error"]["message"]
             sys.stdout, sys.stderr = streams  # it may have failed before it put them back
+        if request and "list_files" in request:  # the server is on another machine
+            env = request["env"]
+            self._report["files"] = files.listing(env["EXEC_OUTPUT_DIR"], request["list_files"])
+            self._last_run = {"run_id": env["EXEC_RUN_ID"], "report": self._report}
         return reply
+
+    def _answer(self, query: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        try:
+            try:
+                self._allow_interrupts()  # a __repr__ or a disk can hang
+                return self._queries[query](**arguments)
+            finally:
+                self._interruptible = False
+        except (KeyboardInterrupt, OSError) as error:
+            return {"failure": str(error) or "it was interrupted"}
 
     @contextlib.contextmanager
     def _prepared(self, request: dict[str, Any]) -> Iterator[None]:

@@ -15,10 +15,11 @@ from ..inkernel import KEY
 from ..outputs.terminal import fold
 from .link import Channel, Link, Message
 from .provisioner import ConfinedProvisioner
+from .slurm import SlurmProvisioner
 from .zeromq import ZmqLink
 
 _ACKNOWLEDGE_BYTES = 2**19
-_SETTLE_SECS = 30
+_SETTLE_SECS, _QUERY_SECS, _INTERRUPT_SECS = 30, 60, 5
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Ending:
     exit_code: int | None = None
     by_person: bool = False
     """Whether it was restarted or shut down through Jupyter's own API."""
+    may_live: bool = False
+    """Whether it could not be reached to be stopped."""
 
 
 class Kernel:
@@ -41,6 +44,10 @@ class Kernel:
         """Whether it runs our `inkernel` code."""
         self.process: psutil.Process | None = None
         """Of a local kernel that has answered."""
+        self.workspace: str | None = None
+        """Of a remote kernel that runs our code: the folder there that stands in for ours."""
+        self.missed = self.outages = 0
+        """How many output messages did not arrive, and how often the link was made again."""
         self.has_run_code = False
         self.unsent: dict[str, str] = {}
         """The text that died with it, by stream."""
@@ -52,10 +59,10 @@ class Kernel:
         self._replies: dict[str, asyncio.Future[Message]] = {}
         self._heard = asyncio.Event()
         self._received: dict[str, int] = {}
-        self._acknowledged = 0
+        self._acknowledged = self._sequence = 0
         self._last_words = ""
         self._killing: asyncio.Task[None] | None = None
-        self.link: Link = ZmqLink(self._manager, self._receive)
+        self.link = self._connect()
         self._watcher = asyncio.create_task(self._watch())
 
     @property
@@ -70,6 +77,10 @@ class Kernel:
             return self.process is not None and self.process.status() == psutil.STATUS_ZOMBIE
         except psutil.NoSuchProcess:
             return True
+
+    @property
+    def link_problem(self) -> str:
+        return ""
 
     async def greet(self) -> None:
         """Wait until the kernel answers, and until its output reaches us."""
@@ -106,6 +117,25 @@ class Kernel:
             "execute_request", {**content, "stop_on_error": False}, {KEY: request}
         )
 
+    async def query(self, name: str, **arguments: Any) -> dict[str, Any]:
+        """Call a function of our code in the kernel. Its failure there is an OSError here."""
+        try:
+            async with asyncio.timeout(_QUERY_SECS):
+                reply = await self.run_silently("", {"query": name, "arguments": arguments})
+        except TimeoutError:
+            raise KernelUnavailable(
+                f"The kernel did not answer within {_QUERY_SECS} s.", "Call again when it is idle."
+            ) from None
+        answer: dict[str, Any] = reply.metadata.get(KEY) or {}
+        if "failure" in answer:
+            raise OSError(answer["failure"])
+        return answer
+
+    def expect(self, sequence: int) -> None:
+        """The output messages up to this number should have arrived by now."""
+        self.missed += max(0, sequence - self._sequence)
+        self._sequence = max(self._sequence, sequence)
+
     def send(
         self,
         channel: Channel,
@@ -125,8 +155,8 @@ class Kernel:
         if self.local and self.instrumented:
             await self.local.send_signal(signal.SIGINT)
         elif not self.stopping:
-            with contextlib.suppress(RuntimeError):  # it has just ended
-                await self._manager.interrupt_kernel()
+            with contextlib.suppress(Exception):  # it has just ended, or is out of reach
+                await asyncio.wait_for(self._manager.interrupt_kernel(), _INTERRUPT_SECS)
 
     async def kill(self) -> None:
         """End the kernel and all its processes, and take it from the server's list."""
@@ -142,14 +172,25 @@ class Kernel:
         await self.kill()
         return None
 
+    def _connect(self) -> Link:
+        return ZmqLink(self._manager, self._receive)
+
     async def _shut_down(self) -> None:
+        ending = Ending("was stopped")
         try:
-            await self._settled()
-            with contextlib.suppress(Exception):  # the manager has logged it
-                if self.id in self._kernels:
-                    await self._kernels.shutdown_kernel(self.id, now=True)
+            if not await self._remove() and not self.local:
+                ending = Ending("could not be reached, and may still be running", may_live=True)
         finally:
-            self._end(Ending("was stopped"))
+            self._end(ending)
+
+    async def _remove(self) -> bool:
+        await self._settled()
+        try:
+            if self.id in self._kernels:
+                await self._kernels.shutdown_kernel(self.id, now=True)
+        except Exception:  # the manager has logged it
+            return False
+        return self.local is not None or not self._manager.has_kernel
 
     async def _settled(self) -> bool:
         """Wait out someone else's restart or shutdown. True if the manager then has a kernel."""
@@ -179,6 +220,8 @@ class Kernel:
         marks = message.metadata.get(KEY)
         if not marks:
             return
+        self.expect(marks["sequence"] - 1)
+        self._sequence = max(self._sequence, marks["sequence"])
         if message.kind == "stream":
             self._received[message.content["name"]] = marks["written"]
         if marks["sent"] - self._acknowledged >= _ACKNOWLEDGE_BYTES:
@@ -186,15 +229,24 @@ class Kernel:
             self.send("control", f"{KEY}_acknowledge", {"sent": marks["sent"]})
 
     async def _watch(self) -> None:
-        while True:
-            await asyncio.sleep(0.1 if self.local else 0.5)
-            if self.stopping:
-                self._end(Ending("was restarted or shut down from Jupyter", by_person=True))
-                return
-            code = await self._manager.provisioner.poll()
-            if code is not None and not self.stopping:
-                self._end(_ending(code))
-                return
+        while not self.ended.done():
+            await asyncio.sleep(0.1 if self.local else 1)
+            try:
+                if not self.ended.done() and (ending := await self._look()):
+                    self._end(ending)
+            except Exception:  # a provisioner's fault must not end the watch
+                self._kernels.log.exception("Could not tell whether kernel %s lives", self.id)
+
+    async def _look(self) -> Ending | None:
+        provisioner = self._manager.provisioner
+        code = None if self.stopping else await provisioner.poll()
+        if self.stopping:
+            return Ending("was restarted or shut down from Jupyter", by_person=True)
+        if isinstance(provisioner, SlurmProvisioner) and provisioner.ended_because:
+            return Ending(provisioner.ended_because)
+        if not provisioner.has_process:  # its code, if it gives one, is made up
+            return Ending("died, and its provisioner does not say why")
+        return None if code is None else _ending(code)
 
     def _end(self, ending: Ending) -> None:
         if self.ended.done():

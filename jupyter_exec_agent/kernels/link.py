@@ -1,7 +1,7 @@
 """The seam between a session and a kernel. Above it, nothing assumes ZeroMQ or a local process."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, Self
 
 Channel = Literal["shell", "iopub", "control"]
 
@@ -10,9 +10,18 @@ Channel = Literal["shell", "iopub", "control"]
 class Message:
     channel: Channel
     kind: str
+    author: str
+    """The `session` in its header."""
     parent: dict[str, Any]
     metadata: dict[str, Any]
     content: dict[str, Any]
+
+    @classmethod
+    def of(cls, channel: Channel, header: Any, *parts: object) -> Self:
+        """From the four parts on the wire. A bad header raises KeyError or TypeError."""
+        parent, metadata, content = (part if isinstance(part, dict) else {} for part in parts)
+        kind = header["msg_type"]
+        return cls(channel, kind, header.get("session", ""), parent, metadata, content)
 
     @property
     def parent_id(self) -> str:

@@ -8,24 +8,28 @@ import secrets
 import sys
 import tempfile
 import uuid
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from jupyter_client.kernelspec import NoSuchKernel
-from jupyter_core.utils import ensure_async
+from jupyter_client.kernelspec import KernelSpec, NoSuchKernel
 
-from ..errors import ExecAgentError, InvalidArgument, IsolationUnavailable, KernelUnavailable
+from ..errors import ExecAgentError, IsolationUnavailable, KernelUnavailable
 from ..models import Isolation
-from ..sandbox.confinement import KERNELS_PREFIX, Confinement, unconfined
+from ..outputs.bounds import one_line
+from ..sandbox.confinement import KERNELS_PREFIX, Confinement
 from ..sandbox.policy import Policy
 from ..sandbox.workspace import SUPPORT
 from ..settings import ExecAgentSettings, Places
 from . import bootstrap
+from .gateway import GatewayKernel, shut_down_strays
 from .kernel import Kernel
 from .provisioner import ConfinedProvisioner, Launch, remove_folder
+from .slurm import SlurmProvisioner
+from .specs import Specs
 
-_START_SECS = 120
+_START_SECS, _UNDO_SECS = 120, 10
 
 
 @dataclass(frozen=True)
@@ -35,10 +39,24 @@ class Recipe:
     kernel_name: str
     cwd: Path
     policy: Policy | None
-    """None for a kernelspec with a provisioner of its own, which we cannot confine."""
+    """None for a remote kernel: one on a gateway, or with a provisioner of its own."""
+    isolation: Isolation
     env: dict[str, str]
     workspace: int
     """Its generation."""
+
+
+@dataclass
+class _Launching:
+    recipe: Recipe
+    kernel_id: str
+    private: Path | None = None
+    manager: Any = None
+
+    @property
+    def slurm(self) -> SlurmProvisioner | None:
+        provisioner = self.manager and self.manager.provisioner
+        return provisioner if isinstance(provisioner, SlurmProvisioner) else None
 
 
 class Starter:
@@ -46,38 +64,16 @@ class Starter:
         self, kernels: Any, settings: ExecAgentSettings, places: Places, confinement: Confinement
     ) -> None:
         self._kernels, self._settings, self._places = kernels, settings, places
-        self.confinement = confinement
-        self._launches: dict[str, Launch] = {}
+        self.confinement, self.specs = confinement, Specs(kernels, settings)
+        self._launches: dict[str, _Launching] = {}
+        self._chores: set[asyncio.Task[None]] = set()
+        self._gateway_notes = places.state / "gateway-kernels"
         self._folder: Path | None = None
         self._workspace: int | None = None
         self._generation = 0
         # The manager has no argument for a provisioner, but its factory is ours to wrap.
         self._make_manager = kernels.kernel_manager_factory
         kernels.kernel_manager_factory = self._manager_with_provisioner
-
-    async def specs(self) -> dict[str, dict[str, Any]]:
-        found = await ensure_async(self._kernels.kernel_spec_manager.get_all_specs())
-        return {name: entry["spec"] for name, entry in found.items()}
-
-    async def spec_name(self, language: str, kernel_name: str | None) -> tuple[str, dict[str, Any]]:
-        specs = await self.specs()
-        wanted = "python" if language == "shell" else language
-        # The default kernel is preferred among those of one language.
-        names = sorted(
-            specs, key=lambda name: (name != self._kernels.default_kernel_name, name != "python3")
-        )
-        for name in names:
-            if name == kernel_name or (
-                not kernel_name and wanted in (specs[name]["language"].lower(), name)
-            ):
-                return name, specs[name]
-        installed = ", ".join(f"{name} ({specs[name]['language']})" for name in names)
-        problem = (
-            f"kernel_name: no kernel is named {kernel_name!r}"
-            if kernel_name
-            else f"language: no kernel runs {language!r}"
-        )
-        raise InvalidArgument(f"{problem}.", f"Installed kernels: {installed}.")
 
     def workspace_generation(self) -> int:
         """Makes the workspace if it is missing. The number changes when it is another folder."""
@@ -95,80 +91,102 @@ class Starter:
 
     async def recipe(self, kernel_name: str, cwd: Path, env: dict[str, str]) -> Recipe:
         workspace = self.workspace_generation()
-        policy = await asyncio.to_thread(self._policy, kernel_name)
-        return Recipe(kernel_name, cwd, policy, env, workspace)
+        policy, isolation = await asyncio.to_thread(self._policy, kernel_name)
+        return Recipe(kernel_name, cwd, policy, isolation, env, workspace)
 
-    def _policy(self, kernel_name: str) -> Policy | None:
+    def _policy(self, kernel_name: str) -> tuple[Policy | None, Isolation]:
+        self._places.notebooks.mkdir(parents=True, exist_ok=True)
+        manager = self._kernels.kernel_spec_manager
         try:
-            spec = self._kernels.kernel_spec_manager.get_kernel_spec(kernel_name)
+            spec = KernelSpec() if self.specs.on_gateway else manager.get_kernel_spec(kernel_name)
         except NoSuchKernel:
             raise KernelUnavailable(
                 f"The kernel {kernel_name!r} is not installed.", "Open a new session."
             ) from None
+        if elsewhere := self.specs.elsewhere(spec.to_dict()):
+            if self._settings.isolation not in ("auto", "none"):
+                raise IsolationUnavailable(
+                    f"The kernel {kernel_name!r} is {elsewhere.description}.",
+                    "Choose another kernel, or ask the owner to set isolation to auto.",
+                )
+            return None, elsewhere
         if not spec.argv:
             raise KernelUnavailable(
                 f"The kernelspec {kernel_name!r} has no argv.", "Choose another kernel_name."
             )
-        self._places.notebooks.mkdir(parents=True, exist_ok=True)
-        provisioner = spec.metadata.get("kernel_provisioner", {}).get("provisioner_name")
-        if provisioner not in (None, "local-provisioner"):
-            if self._settings.isolation not in ("auto", "none"):
-                raise IsolationUnavailable(
-                    f"The kernel {kernel_name!r} has a provisioner of its own, "
-                    "and cannot be confined.",
-                    "Choose another kernel, or ask the owner to set isolation to auto.",
-                )
-            return None
         self.confinement.check()
         program = sys.executable if spec.argv[0] in ("python", "python3") else spec.argv[0]
-        return self.confinement.policy(program, spec.resource_dir)
+        return self.confinement.policy(program, spec.resource_dir), self.confinement.isolation
 
-    def isolation(self, recipe: Recipe) -> Isolation:
-        if recipe.policy is None:
-            return unconfined("its kernelspec has a provisioner of its own")
-        return self.confinement.isolation
-
-    async def start(self, recipe: Recipe) -> Kernel:
-        kernel_id = str(uuid.uuid4())
-        starting = asyncio.ensure_future(self._launch(kernel_id, recipe))
+    async def start(
+        self, recipe: Recipe, on_queued: Callable[[str | None], None] = lambda _: None
+    ) -> Kernel:
+        """`on_queued` hears, again and again, why a scheduler holds the kernel back."""
+        launch = _Launching(recipe, str(uuid.uuid4()))
+        starting = asyncio.create_task(self._launch(launch))
         try:
-            await asyncio.shield(starting)
-        except asyncio.CancelledError:  # a launch cannot be stopped halfway
-            await asyncio.wait([starting])
-            if not starting.exception():
-                await Kernel(self._kernels, kernel_id).kill()
+            while not (await asyncio.wait([starting], timeout=0.2))[0]:
+                on_queued(launch.slurm.queued_because if launch.slurm else None)
+            kernel_id = starting.result()
+        except asyncio.CancelledError:
+            undoing = asyncio.create_task(self._undo(launch, starting))
+            self._chores.add(undoing)
+            undoing.add_done_callback(self._chores.discard)
+            await asyncio.wait([undoing], timeout=None if recipe.policy else _UNDO_SECS)
             raise
         except ExecAgentError:
             raise
         except Exception as error:
             raise KernelUnavailable(
-                f"The kernel {recipe.kernel_name!r} could not be started: {error}",
+                f"The kernel {recipe.kernel_name!r} could not be started: "
+                + one_line(str(error), 1000),
                 "Check that the kernel starts in a notebook, or choose another kernel_name.",
             ) from error
+        finally:
+            on_queued(None)
         return await self.attach(kernel_id, recipe)
 
-    async def _launch(self, kernel_id: str, recipe: Recipe) -> None:
-        private = self._private_folder() / secrets.token_hex(6)
+    async def _undo(self, launch: _Launching, starting: asyncio.Task[str]) -> None:
+        """A launch cannot be stopped halfway, except in the queue of our own provisioner."""
+        while not starting.done():
+            if launch.slurm:
+                await launch.slurm.kill()
+            await asyncio.wait([starting], timeout=0.5)
+        if not starting.exception():
+            await self._kernel(starting.result()).kill()
+
+    async def _launch(self, launch: _Launching) -> str:
+        kernel_id, recipe = launch.kernel_id, launch.recipe
+        if self.specs.on_gateway:  # it chooses the id, and none of our paths means anything there
+            return str(await self._kernels.start_kernel(kernel_name=recipe.kernel_name))
         if recipe.policy:
-            self._launches[kernel_id] = Launch(
-                self.confinement, recipe.policy, private, recipe.cwd, recipe.env
-            )
+            launch.private = self._private_folder() / secrets.token_hex(6)
+        self._launches[kernel_id] = launch
         try:
             await self._kernels.start_kernel(
-                kernel_id=kernel_id, kernel_name=recipe.kernel_name, cwd=str(recipe.cwd)
+                kernel_id=kernel_id,
+                kernel_name=recipe.kernel_name,
+                cwd=str(recipe.cwd if recipe.policy else self._places.workspace),
             )
             await self._kernels.get_kernel(kernel_id).ready
         except Exception:
             # The manager keeps a failed start on its list, and its own shutdown then trips on it.
             self._kernels._pending_kernels.pop(kernel_id, None)
             self._kernels.remove_kernel(kernel_id)
-            remove_folder(private)
+            if launch.private:
+                remove_folder(launch.private)
             raise
         finally:
-            self._launches.pop(kernel_id, None)
+            del self._launches[kernel_id]
+        return kernel_id
+
+    def _kernel(self, kernel_id: str) -> Kernel:
+        if self.specs.on_gateway:
+            return GatewayKernel(self._kernels, kernel_id, self._gateway_notes)
+        return Kernel(self._kernels, kernel_id)
 
     async def attach(self, kernel_id: str, recipe: Recipe) -> Kernel:
-        kernel = Kernel(self._kernels, kernel_id)
+        kernel = self._kernel(kernel_id)
         try:
             async with asyncio.timeout(_START_SECS):
                 await kernel.greet()
@@ -178,7 +196,7 @@ class Starter:
             await kernel.kill()
             if isinstance(error, TimeoutError):
                 raise KernelUnavailable(
-                    f"The kernel did not answer within {_START_SECS} s.",
+                    f"The kernel did not answer within {_START_SECS} s. {kernel.link_problem}",
                     "Check that it starts in a notebook.",
                 ) from None
             raise
@@ -187,7 +205,7 @@ class Starter:
     async def _instrument(self, kernel: Kernel, recipe: Recipe) -> None:
         options = {
             "black_box": str(kernel.black_box.folder) if kernel.black_box else None,
-            "bytes_per_second": None,
+            "bytes_per_second": self._settings.gateway_bytes_per_second * self.specs.on_gateway,
             "max_display_bytes": self._settings.artifact_max_file_bytes,
             "packages": str(self._places.workspace / SUPPORT / "packages")
             if kernel.local
@@ -201,16 +219,28 @@ class Starter:
                 "It needs Python 3.9 or later, and ipykernel 6.30 or later.",
             )
         kernel.instrumented = True
+        if not kernel.local:
+            cwd = recipe.cwd.relative_to(self._places.workspace).as_posix()
+            try:
+                kernel.workspace = (await kernel.query("settle", cwd=cwd))["workspace"]
+            except OSError as error:
+                raise KernelUnavailable(
+                    f"The kernel has no folder to work in: {error}", "Choose another cwd."
+                ) from None
 
     def _manager_with_provisioner(self, **arguments: Any) -> Any:
         manager = self._make_manager(**arguments)
         kernel_id = Path(arguments.get("connection_file", "")).stem.removeprefix("kernel-")
         if launch := self._launches.get(kernel_id):
             manager.autorestart = False  # a silent restart would hide that the variables are gone
-            manager.provisioner = ConfinedProvisioner(
-                kernel_id=kernel_id, kernel_spec=manager.kernel_spec, parent=manager
-            )
-            manager.provisioner.launch = launch
+            launch.manager, recipe = manager, launch.recipe
+            if recipe.policy and launch.private:
+                manager.provisioner = ConfinedProvisioner(
+                    kernel_id=kernel_id, kernel_spec=manager.kernel_spec, parent=manager
+                )
+                manager.provisioner.launch = Launch(
+                    self.confinement, recipe.policy, launch.private, recipe.cwd, recipe.env
+                )
         return manager
 
     def _private_folder(self) -> Path:
@@ -220,6 +250,11 @@ class Starter:
             self._folder = Path(tempfile.mkdtemp(prefix=KERNELS_PREFIX, dir=root))
             (self._places.state / "kernels-folder").write_text(str(self._folder))
         return self._folder
+
+    def shut_down_strays(self) -> None:
+        """Before any kernel is started. Nobody waits, as the gateway may be out of reach."""
+        if self.specs.on_gateway:
+            self._chores.add(asyncio.create_task(shut_down_strays(self._gateway_notes)))
 
     def clear_away(self) -> None:
         """Remove our kernels' files, or those that a server before us left when it crashed."""

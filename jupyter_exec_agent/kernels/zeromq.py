@@ -92,8 +92,6 @@ class ZmqLink:
             signature, *parts = frames[frames.index(DELIM) + 1 :][:5]
             if not hmac.compare_digest(signature, self._session.sign(parts)):
                 return None
-            header, *rest = (json.loads(part.decode(errors="replace")) for part in parts)
-            parent, metadata, content = (part if isinstance(part, dict) else {} for part in rest)
-            return Message(channel, header["msg_type"], parent, metadata, content)
+            return Message.of(channel, *(json.loads(p.decode(errors="replace")) for p in parts))
         except (ValueError, KeyError, TypeError, RecursionError):
             return None

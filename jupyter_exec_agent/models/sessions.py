@@ -29,6 +29,10 @@ class Session(Model):
     kernel_id: str | None
     """The kernel's id in Jupyter's own API. Null while the session has no kernel."""
     state: SessionState
+    state_reason: str | None
+    """Why it is still starting, or why it has stopped."""
+    remote: bool
+    """Whether its kernel is on a gateway, or has a provisioner of its own."""
     isolation: Isolation
     cwd: str
     notebook_path: str
@@ -73,11 +77,29 @@ class ArtifactLimits(Model):
     max_files_per_run: int
 
 
+class Provider(Model):
+    """What holds for the sessions of one provider."""
+
+    kernel_name: str
+    display_name: str
+    language: str
+    remote: bool
+    """Whether code may see none of this server's files, packages and hardware."""
+    isolation: Isolation
+    tools: bool
+    """Whether code can call tools."""
+    memory_limits: bool
+    """Whether this server enforces its limits on memory and processes. Timeouts always hold."""
+    output_files: bool
+    """Whether files in `EXEC_OUTPUT_DIR` and summaries are collected. Displays always are."""
+
+
 class Info(Model):
     enabled: bool
     version: str
     default_provider: str
-    providers: list[str]
+    providers: dict[str, Provider]
+    """Those whose kernel is installed. The figures below describe this server's machine."""
     languages: list[str]
     local_python_mode: Literal["persistent", "subprocess"]
     max_output_bytes: int

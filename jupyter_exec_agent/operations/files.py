@@ -11,9 +11,10 @@ from pydantic import Field
 
 from .. import models
 from ..errors import ExecAgentError, InvalidArgument, TooLarge
+from ..execution import transfers
 from ..outputs import lines, summaries
 from ..outputs.encodings import text_blocks
-from .arguments import Arguments, Lines, Paged, Path, Regex
+from .arguments import Arguments, InSession, Lines, Paged, Path, Regex
 from .table import Call, Document, operation
 
 
@@ -42,6 +43,10 @@ class Read(Lines, AtPath):
 class Download(AtPath):
     download: bool = False
     """Ask a browser to save it."""
+
+
+class Send(AtPath, InSession):
+    pass
 
 
 class Write(AtPath):
@@ -145,6 +150,32 @@ async def write_file(call: Call, arguments: Write) -> models.FileEntry:
 
     await asyncio.to_thread(write)
     return models.FileEntry(path=arguments.path, size_bytes=len(data))
+
+
+@operation("POST /sessions/{session_id}/files", action="execute", destructive=True)
+async def execution_send_file(call: Call, arguments: Send) -> models.FileEntry:
+    """Copy a file from the workspace to the same path in a remote session's own workspace."""
+    call.service.check_enabled()
+    sessions, workspace = await call.service.sessions(), call.service.workspace
+    session = sessions.get(arguments.session_id)
+    with workspace.open(arguments.path) as file:
+        size = os.fstat(file.fileno()).st_size
+    path = workspace.relative(workspace.resolve(arguments.path))
+    if session.record.remote:
+        check_upload_size(call, size)
+        kernel = await sessions.idle_kernel(session)
+        if not kernel.workspace:
+            raise InvalidArgument(
+                "session_id: files can be sent to Python and shell sessions only.",
+                "Put the data in the code.",
+            )
+        try:
+            size = await transfers.send(kernel, workspace, path)
+        except OSError as error:
+            raise InvalidArgument(
+                f"path: {path!r} could not be written there: {error}.", "Choose another path."
+            ) from None
+    return models.FileEntry(path=path, size_bytes=size)
 
 
 @operation("GET /files/{path}", touches="contents", tool=False)

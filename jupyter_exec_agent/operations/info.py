@@ -38,10 +38,7 @@ def _gpus() -> list[str]:
 async def execution_env_info(call: Call, arguments: Arguments) -> models.Info:
     """Limits, languages, packages, hardware and isolation of this server."""
     service, settings, places = call.service, call.service.settings, call.service.places
-    languages = {spec["language"].lower() for spec in (await service.starter.specs()).values()}
-    isolation, packages = await asyncio.to_thread(
-        lambda: (service.confinement.isolation, _packages())
-    )
+    offer = await service.offer()
     return models.Info(
         **{
             name: getattr(settings, name)
@@ -59,8 +56,8 @@ async def execution_env_info(call: Call, arguments: Arguments) -> models.Info:
             )
         },
         version=__version__,
-        providers=list(dict.fromkeys(["local", *settings.providers])),
-        languages=sorted(languages | ({"shell"} if "python" in languages else set())),
+        providers=offer.providers,
+        languages=offer.languages,
         timeout_policy=(
             "A timeout or cancel interrupts the code, which keeps the variables. Code that has not "
             f"stopped after {settings.interrupt_grace_secs:g} s is killed, which loses them. "
@@ -78,10 +75,10 @@ async def execution_env_info(call: Call, arguments: Arguments) -> models.Info:
         if places.workspace.is_relative_to(places.root)
         else None,
         project_dir=str(places.root),
-        isolation=isolation,
+        isolation=offer.isolation,
         agent_model=settings.agent_model or None,
         python_version=platform.python_version(),
-        packages=packages,
+        packages=await asyncio.to_thread(_packages),
         cpus=len(os.sched_getaffinity(0))
         if hasattr(os, "sched_getaffinity")
         else os.cpu_count() or 1,

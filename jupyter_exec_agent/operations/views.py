@@ -27,6 +27,7 @@ def session_view(sessions: Sessions, row: SessionRow) -> models.Session:
                 "language",
                 "provider",
                 "kernel_name",
+                "remote",
                 "isolation",
                 "cwd",
                 "created_at",
@@ -34,6 +35,7 @@ def session_view(sessions: Sessions, row: SessionRow) -> models.Session:
         },
         kernel_id=kernel.id if kernel else None,
         state=sessions.state(record),
+        state_reason=live.state_reason if live else None,
         notebook_path=os.path.relpath(places.notebooks / record.notebook_name, places.root),
         artifact_dir=artifact_dir(record.session_id),
         run_count=row.run_count,
@@ -81,6 +83,10 @@ def run_view(sessions: Sessions, record: RunRecord) -> models.Run:
             )
     attachments: list[models.Attachment] = []
     notices = list(record.notices)
+    live = sessions.live.get(record.session_id)
+    if live and record.status == "queued" and live.state == "starting":
+        message = f"The run waits because {live.state_reason}. Its timeout has not begun."
+        notices.append(models.Notice(code="waiting_for_kernel", message=message))
     if unread := Ledger(sessions.host.store).unread_count(record.session_id):
         how = 'agent_tools.call("read_inbox") in Python, or `tools call read_inbox` in a shell'
         message = f"{unread} unread message(s). Run {how}."

@@ -25,6 +25,8 @@ class SessionRecord(BaseModel):
     language: str
     provider: str
     kernel_name: str
+    remote: bool = False
+    """Whether its kernel is on a gateway, or has a provisioner of its own."""
     isolation: Isolation
     cwd: str
     env_names: list[str] = []

@@ -28,6 +28,8 @@ export interface ISession {
   language: string;
   kernel_id: string | null;
   state: SessionState;
+  /** Why it is still starting, or why it has stopped. */
+  state_reason: string | null;
   isolation: IIsolation;
   notebook_path: string;
   run_count: number;

@@ -74,7 +74,8 @@ export class Server implements IConnection {
       created_at: now,
       last_activity: now,
       stated_state: null,
-      mail_count: 0,
+      state_reason: null,
+    mail_count: 0,
       ...fields
     };
     this.sessions.push(session);

@@ -32,3 +32,13 @@ export function StatedState({ session }: { session: ISession }): React.ReactElem
     </q>
   ) : null;
 }
+
+/** Why a session has no kernel yet, as when it waits in a scheduler's queue. */
+export function StartingReason({ session }: { session: ISession }): React.ReactElement | null {
+  const reason = session.state === 'starting' && session.state_reason;
+  return reason ? (
+    <span className="jp-ExecAgent-detail" title={reason}>
+      {reason}
+    </span>
+  ) : null;
+}

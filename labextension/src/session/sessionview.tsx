@@ -3,7 +3,7 @@ import { Refusal } from '../client';
 import { useServices } from '../components/context';
 import { useLive } from '../components/hooks';
 import { ConnectionBanner, Problem } from '../components/problem';
-import { SessionFacts, StatedState } from '../components/sessionfacts';
+import { SessionFacts, StartingReason, StatedState } from '../components/sessionfacts';
 import { SessionTask } from '../components/task';
 import { sessionTitle } from '../labels';
 import type { ValueModel } from '../models/value';
@@ -34,6 +34,7 @@ export function SessionView({ model, renderCards, ...timeline }: IProps): React.
           <header className="jp-ExecAgent-viewHeader">
             <h2 className="jp-ExecAgent-title">{sessionTitle(session)}</h2>
             <SessionFacts session={session} />
+            <StartingReason session={session} />
             <StatedState session={session} />
             <span className="jp-ExecAgent-detail jp-ExecAgent-runCount">
               {trans._n('%1 run', '%1 runs', session.run_count)}

@@ -9,7 +9,7 @@ import type { CommandRegistry } from '@lumino/commands';
 import * as React from 'react';
 import { IconButton, TextButton } from '../components/buttons';
 import { useServices } from '../components/context';
-import { SessionFacts, StatedState } from '../components/sessionfacts';
+import { SessionFacts, StartingReason, StatedState } from '../components/sessionfacts';
 import { SessionTask } from '../components/task';
 import { sessionTitle } from '../labels';
 import { CommandIDs } from '../tokens';
@@ -43,6 +43,7 @@ export const SessionItem = React.memo(function SessionItem(props: IProps) {
               {title}
             </span>
             <SessionFacts session={session} />
+            <StartingReason session={session} />
             <StatedState session={session} />{' '}
           </span>
         </button>

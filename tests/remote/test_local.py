@@ -1,0 +1,7 @@
+from . import conformance, engines
+
+ENGINE = engines.local
+
+
+class TestConformance(conformance.Anywhere):
+    pass

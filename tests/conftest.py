@@ -1,11 +1,13 @@
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 from .server import Server
 
+os.environ["PYTHONPATH"] = str(Path(__file__).with_name("quick_start"))
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

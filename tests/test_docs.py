@@ -23,7 +23,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 # These install, benchmark or start another application. Their MCP commands are tried below.
 NOT_RUN = re.compile(
-    r"(scripts/|pip |sudo |claude |codex |python (-m )?benchmarks|npm |jupyter lab\b)"
+    r"(scripts/|pip |sudo |sshpyk |claude |codex |python (-m )?benchmarks|npm |jupyter lab\b)"
 )
 
 

@@ -1,20 +1,6 @@
 import pytest
 
 from .console import Console
-from .scenes import BareServer
-
-
-@pytest.fixture
-def start_server(tmp_path_factory):
-    servers = []
-
-    def start(**arguments):
-        servers.append(BareServer(tmp_path_factory.mktemp("server"), **arguments).start())
-        return servers[-1]
-
-    yield start
-    for started in servers:
-        started.stop()
 
 
 @pytest.fixture

@@ -6,25 +6,9 @@ import secrets
 
 import psutil
 
-from ..server import Server, wait_for
+from ..server import wait_for
 
 FOR_EVER = "import time; print('begun', flush=True); time.sleep(999)"
-
-
-class BareServer(Server):
-    """With no other extension, all processes and descriptors are Jupyter's own or ours."""
-
-    def __init__(self, home, **arguments):
-        super().__init__(home, **arguments)
-        others = (
-            "jupyter_lsp",
-            "jupyter_server_terminals",
-            "jupyterlab",
-            "notebook",
-            "notebook_shim",
-        )
-        extensions = self.config.setdefault("ServerApp", {}).setdefault("jpserver_extensions", {})
-        extensions.update(dict.fromkeys(others, False))
 
 
 class Gate:

@@ -8,15 +8,15 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from ..server import Session, wait_for
-from .scenes import BareServer, cell_ids, install_kernelspec, jupyters_kernels
+from ..server import Server, Session, wait_for
+from .scenes import cell_ids, install_kernelspec, jupyters_kernels
 
 pytestmark = pytest.mark.timeout(1200)
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    started = BareServer(tmp_path_factory.mktemp("server")).start()
+    started = Server(tmp_path_factory.mktemp("server")).start()
     started.http.timeout = 600
     yield started
     started.stop()

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import signal
 import sys
@@ -7,9 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ..server import notices, wait_for
+from ..server import Server, notices, wait_for
 from .scenes import (
-    BareServer,
     Gate,
     alive,
     begun,
@@ -29,10 +29,11 @@ from .scenes import (
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     """With no warm kernel, every process beneath it is the test's own."""
-    started = BareServer(tmp_path_factory.mktemp("server")).start()
+    started = Server(tmp_path_factory.mktemp("server")).start()
     yield started
     started.stop()
-    assert "Traceback" not in started.log.read_text()
+    # A broken kernel's own traceback is quoted there.
+    assert not re.search(r'File ".*jupyter_(exec_agent|server)/', started.log.read_text())
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,8 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from ..server import notices, wait_for
-from .scenes import BareServer, cell_ids, cell_ids_on_disk, notebook_file, refusal, result, runs
+from ..server import Server, notices, wait_for
+from .scenes import cell_ids, cell_ids_on_disk, notebook_file, refusal, result, runs
 
 
 @pytest.fixture
@@ -24,7 +24,7 @@ def cramped(tmp_path):
     prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, str(disk)]
     if subprocess.run([*prefix, "true"], capture_output=True, check=False).returncode:
         pytest.skip("user namespaces are off: sudo sysctl kernel.unprivileged_userns_clone=1")
-    server = BareServer(tmp_path, state_dir=str(disk / "state")).start(prefix)
+    server = Server(tmp_path, state_dir=str(disk / "state")).start(prefix)
     server.disk = Path(f"/proc/{server.process.pid}/root{disk}")
     assert shutil.disk_usage(server.disk).total == 12 * 2**20
     yield server

@@ -1,13 +1,13 @@
 import pytest
 
-from ..server import notices
-from .scenes import FOR_EVER, BareServer, notebook_file, refusal, result, runs
+from ..server import Server, notices
+from .scenes import FOR_EVER, notebook_file, refusal, result, runs
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     limits = {"max_sessions": 1, "max_code_bytes": 200, "max_wall_secs": 60}
-    started = BareServer(tmp_path_factory.mktemp("server"), **limits).start()
+    started = Server(tmp_path_factory.mktemp("server"), **limits).start()
     yield started
     started.stop()
 

@@ -1,6 +1,7 @@
 """In any order of events, each run gets exactly one final status and exactly one cell."""
 
 import contextlib
+import itertools
 from collections import Counter
 
 import psutil
@@ -9,6 +10,7 @@ from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
+    initialize,
     invariant,
     precondition,
     rule,
@@ -32,8 +34,9 @@ KINDS = {
 class Agent(RuleBasedStateMachine):
     """Which rules apply must not depend on timing, so each copes with any state."""
 
-    def __init__(self, server, seen):
+    def __init__(self, server, seen, first_kind):
         super().__init__()
+        self.first_kind = first_kind
         self.server, self.seen, self.session = server, seen, server.session()
         self.ledger = server.workspace / self.session.id
         self.ledger.touch()
@@ -47,6 +50,13 @@ class Agent(RuleBasedStateMachine):
 
     def unfinished(self):
         return [{"run_id": run_id} for run_id in self.kinds if run_id not in self.final]
+
+    @initialize()
+    def begin(self):
+        """Each way to end is met, whatever is drawn afterwards."""
+        self.run(self.first_kind, "wait")
+        if self.first_kind == "endless":
+            self.cancel_a_run(1)
 
     @rule(kind=st.sampled_from(list(KINDS)), how=st.sampled_from(["job", "wait", "no wait"]))
     def run(self, kind, how):
@@ -128,9 +138,9 @@ class Agent(RuleBasedStateMachine):
 
 @pytest.mark.timeout(900)
 def test_each_run_gets_one_final_status_and_one_cell(start_server):
-    server, seen = start_server(), set()
+    server, seen, kinds = start_server(), set(), itertools.cycle(KINDS)
     run_state_machine_as_test(
-        lambda: Agent(server, seen),
+        lambda: Agent(server, seen, next(kinds)),
         settings=settings(
             max_examples=10,
             stateful_step_count=30,

@@ -5,10 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ..server import notices, wait_for
+from ..server import Server, notices, wait_for
 from .scenes import (
     FOR_EVER,
-    BareServer,
     alive,
     begun,
     cancel,
@@ -29,7 +28,7 @@ def session(server):
 
 @pytest.fixture(scope="module")
 def impatient(tmp_path_factory):
-    started = BareServer(tmp_path_factory.mktemp("server"), interrupt_grace_secs=0.3).start()
+    started = Server(tmp_path_factory.mktemp("server"), interrupt_grace_secs=0.3).start()
     yield started
     started.stop()
 

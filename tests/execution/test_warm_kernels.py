@@ -1,13 +1,13 @@
 import pytest
 
-from ..server import wait_for
-from .scenes import BareServer, jupyters_kernels, kernel_id, kernel_processes, runs
+from ..server import Server, wait_for
+from .scenes import jupyters_kernels, kernel_id, kernel_processes, runs
 
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     home = tmp_path_factory.mktemp("server")
-    started = BareServer(home, warm_kernels=1, preload=["this", "colorsys"], max_sessions=1).start()
+    started = Server(home, warm_kernels=1, preload=["this", "colorsys"], max_sessions=1).start()
     assert not started.descendants(), "no kernel starts until an agent has called"
     started.session().close()
     yield started

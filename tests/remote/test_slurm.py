@@ -67,8 +67,8 @@ def test_a_job_cancelled_in_the_queue_leaves_a_stopped_session(engine, slurm):
     run = session.job("1")
     slurm("scancel", session.created["state_reason"].split()[2])
     ended = engine.server.get(f"/runs/{run['run_id']}", wait_secs=100)
-    assert re.search("did not run.*revoked", ended["error"]["message"])
-    assert "revoked" in engine.server.get(session.path)["state_reason"]
+    assert re.search("did not run.*srun: ", ended["error"]["message"])
+    assert "did not start" in engine.server.get(session.path)["state_reason"]
     session.close()
 
 

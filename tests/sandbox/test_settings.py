@@ -18,15 +18,17 @@ def widened(way):
     with account(*way) as made:
         made.write("project/agent-workspace/keep", "")
         (made.home / "project/agent-workspace/link").symlink_to(made.home)
+        temporary = made.home / "results"  # so the kernels' own folders must go elsewhere
         settings = {
             "allow_network": True,
             "read_paths": ["~/datasets", ".git", "~/runtime", "agent-workspace/link"],
-            "write_paths": [str(made.home / "results"), "/tmp"],
+            "write_paths": [str(temporary)],
             "pass_env": ["LAB_*", "JUPYTER_*"],
             "allowed_commands": ["cat", "sort"] if landlock_abi() > 1 else None,
             "deny_patterns": {"no rehearsals": r"^\s*echo rehearsal"},
         }
-        with made.server(WITH_OPTION, {"LAB_NAME": "optics"}, **settings) as server:
+        env = {"LAB_NAME": "optics", "TMPDIR": str(temporary)}
+        with made.server(WITH_OPTION, env, **settings) as server:
             yield server.session()
 
 

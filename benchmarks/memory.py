@@ -1,0 +1,65 @@
+"""Measures the memory of a JupyterLab server and of its sessions, for sizing a deployment.
+
+Run it from the checkout: python -m benchmarks.memory
+"""
+
+import tempfile
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+import psutil
+
+from tests.server import Server
+
+SESSIONS, RUNS = 8, 100
+ANALYSIS = "import pandas as pd\npd.DataFrame({'x': range(1000)}).plot();"
+MCP_CALL = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+
+
+def mebibytes(processes: Iterable[psutil.Process]) -> float:
+    """What these processes share with no other, which is what one more of them costs."""
+    time.sleep(1)  # notebooks are written behind
+    return sum(process.memory_full_info().uss for process in processes) / 2**20
+
+
+def start(home: str, extension: bool) -> Server:
+    extensions = {"jupyterlab": True, "jupyter_exec_agent": extension}
+    return Server(Path(home), config={"ServerApp": {"jpserver_extensions": extensions}}).start()
+
+
+def main() -> None:
+    rows = {}
+    with tempfile.TemporaryDirectory() as without, tempfile.TemporaryDirectory() as home:
+        # The first stays up, so that libraries are shared as they are between users.
+        other = start(without, extension=False)
+        try:
+            rows["A server without this extension"] = mebibytes([psutil.Process(other.process.pid)])
+            server = start(home, extension=True)
+            try:
+                rows |= in_use(server)
+            finally:
+                server.stop()
+        finally:
+            other.stop()
+    print("| What | MiB |\n| --- | --- |")
+    for what, size in rows.items():
+        print(f"| {what} | {size:.0f} |")
+
+
+def in_use(server: Server) -> dict[str, float]:
+    itself = [psutil.Process(server.process.pid)]
+    rows = {"A server that no agent has used": mebibytes(itself)}
+    server.http.post(f"{server.url}exec-agent/mcp", json=MCP_CALL).raise_for_status()
+    sessions = [server.session() for _ in range(SESSIONS)]
+    rows["A new session, or a warm kernel"] = mebibytes(server.descendants()) / SESSIONS
+    for session in sessions:
+        for code in [ANALYSIS, *["print(1)"] * RUNS]:
+            assert session.run(code)["status"] == "completed"
+    rows["A session with pandas and a plot"] = mebibytes(server.descendants()) / SESSIONS
+    rows[f"A server after MCP and {SESSIONS} such sessions"] = mebibytes(itself)
+    return rows
+
+
+if __name__ == "__main__":
+    main()

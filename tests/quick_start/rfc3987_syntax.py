@@ -1,0 +1,3 @@
+"""Hides an optional format check of jsonschema, which builds a grammar at each server's start."""
+
+raise ImportError

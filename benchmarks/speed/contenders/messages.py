@@ -29,4 +29,6 @@ def answer_to(request: Message, messages: Iterable[Message]) -> str:
 
 def text_of(output: dict[str, Any]) -> str:
     """Of a message's content, or of an output in a notebook."""
+    if output.get("name") == "stderr":  # IPython warns there when its cache of results is full
+        return ""
     return str(output.get("text") or output.get("data", {}).get("text/plain", ""))

@@ -13,12 +13,12 @@ from ..stage import OutOfTime, Stage, time_limit
 from ..watch import PAUSE_SECS, watched
 
 _LINE_BYTES = 1000
+# Ours takes the large flood, and then the peers' for comparison.
+_KINDS: list[type[Served]] = [OursOverRest, OursOverRest, WebSocketApi, Nbmodel, JupyterMcpServer]
 
 
 def measure(stage: Stage, sizes: Sizes) -> Result:
-    kinds: list[type[Served]] = [OursOverRest, WebSocketApi, Nbmodel, JupyterMcpServer]
-    # Ours takes the large flood, and then the peers' for comparison.
-    contenders = stage.start([OursOverRest, *kinds])
+    contenders = stage.start(_KINDS)
     growth = Measure("Flood: the server's growth", "MB", {})
     stall = Measure("Flood: the server's longest stall", "ms", {})
     took = Measure("Flood: time to the answer", "s", {})

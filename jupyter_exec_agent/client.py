@@ -79,11 +79,8 @@ class Client:
         self, format: Literal["mcp", "openai", "anthropic"] = "mcp", toolset: str = "execution"
     ) -> list[dict[str, Any]]:
         """Definitions to give to a model. Pass its calls to `call_tool`."""
-        return list(
-            self._request("GET", "/tools", params={"format": format, "toolset": toolset}).json()[
-                "tools"
-            ]
-        )
+        reply = self._request("GET", "/tools", params={"format": format, "toolset": toolset})
+        return list(reply.json()["tools"])
 
     def call_tool(self, name: str, arguments: Mapping[str, Any] | None = None) -> dict[str, Any]:
         body = json.dumps(dict(arguments or {}))

@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--headless", action="store_true", help="open no browser, and exit at the end"
     )
     parser.add_argument(
-        "--root",
+        "--root-dir",
         type=Path,
         default=Path(),
         help="where the workspace and the notebook go (default: here)",
@@ -45,8 +45,8 @@ def run(arguments: argparse.Namespace) -> int:
         if arguments.url:
             client = stack.enter_context(Client(arguments.url))
         else:
-            arguments.root.mkdir(parents=True, exist_ok=True)
-            client = stack.enter_context(launch.own_server(arguments.root.resolve()))
+            arguments.root_dir.mkdir(parents=True, exist_ok=True)
+            client = stack.enter_context(launch.own_server(arguments.root_dir.resolve()))
         say.print(
             f"{script['label']}: a fixed script, not a model, sends these runs to {client.url}",
             style="bold",

@@ -69,9 +69,8 @@ def own_server(root: Path) -> Iterator[Client]:
 def _complaints(log: bytes) -> str:
     """The log less its routine lines, which hold the token."""
     lines = log.decode(errors="replace").splitlines()
-    return "\n".join(line for line in lines if not line.startswith("[I") and "token=" not in line)[
-        -1500:
-    ]
+    unusual = [line for line in lines if not line.startswith("[I") and "token=" not in line]
+    return "\n".join(unusual)[-1500:]
 
 
 def _connect(process: subprocess.Popen[bytes]) -> Client | None:

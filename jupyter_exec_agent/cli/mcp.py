@@ -26,7 +26,7 @@ from . import launch, options
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--toolset", choices=("execution", "minimal", "all"), default="execution")
     parser.add_argument(
-        "--root",
+        "--root-dir",
         type=Path,
         default=Path(),
         help="the project of a server that it starts (default: here)",
@@ -60,7 +60,7 @@ class _Bridge:
             if self._arguments.url:
                 raise
             self._jupyter = self._stack.enter_context(
-                launch.own_server(self._arguments.root.resolve())
+                launch.own_server(self._arguments.root_dir.resolve())
             )
             address = f"{launch.watch_url(self._jupyter)}&token={self._jupyter.token}"
         print(f"Watch the agent at {address}", file=sys.stderr, flush=True)

@@ -40,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="pass this variable on to the code; may be repeated",
     )
     parser.add_argument(
-        "--timeout",
+        "--timeout-secs",
         type=_seconds,
         metavar="SECS",
         help="for one cell (default: ten times what it took, and at least 60)",
@@ -102,7 +102,7 @@ def _plan(arguments: argparse.Namespace, recorded: Recorded, is_own: bool) -> Pl
         | ({} if is_own else {"read_paths": [], "write_paths": []}),
         secrets=secrets,
         env={name: os.environ[name] for name in arguments.env},
-        timeout_secs=arguments.timeout,
+        timeout_secs=arguments.timeout_secs,
     )
 
 

@@ -87,7 +87,7 @@ def test_what_differs_has_a_short_diff_and_what_fails_has_its_error(server, sess
     ):
         session.run(code)
     data.write_text("1\n5\n3\n")
-    found = report(server.home, "replay", saved(session, tmp_path), "--timeout", 10)
+    found = report(server.home, "replay", saved(session, tmp_path), "--timeout-secs", 10)
     details = [cell["detail"] for cell in found["cells"]]
     expected = "differs fails differs fails differs differs differs differs fails fails same"
     assert " ".join(outcomes(found)) == expected, details
@@ -247,7 +247,9 @@ def test_a_replay_does_not_outlive_a_server_that_is_killed(start_server, tmp_pat
     assert not [*tmp_path.glob("replay-*")]
 
 
-@pytest.mark.parametrize("option", [["--timeout", "0"], ["--workspace", "none"], ["--env", "NONE"]])
+@pytest.mark.parametrize(
+    "option", [["--timeout-secs", "0"], ["--workspace", "none"], ["--env", "NONE"]]
+)
 def test_a_wrong_option_is_refused_at_once(server, story, option):
     done = command(server.home, "replay", server.root / story.created["notebook_path"], *option)
     assert (done.returncode, option[0] in done.stderr) == (2, True)

@@ -123,7 +123,7 @@ def test_a_refusal_exits_with_2(server, tmp_path):
 
 def test_the_demo_leaves_a_valid_notebook_with_its_plot(tmp_path):
     nobody = Server(tmp_path)
-    done = cli(nobody, "demo", "--headless", "--json", "--root", nobody.root)
+    done = cli(nobody, "demo", "--headless", "--json", "--root-dir", nobody.root)
     assert done.returncode == 0, done.stderr
     *replies, last = map(json.loads, done.stdout.splitlines())
     assert [reply["status"] for reply in replies] == [

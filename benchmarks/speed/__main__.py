@@ -45,7 +45,9 @@ def main() -> None:
 def _run(works: list[str], quick: bool, output: Path) -> None:
     for peer in environments.NAMES:
         environments.install(peer)
-    facts = setting.describe() | {"Sizes": "quick, too small to quote" if quick else "full"}
+    facts = setting.describe() | {
+        "Sizes": "a quick run, not to be quoted" if quick else "a full run"
+    }
     results: list[Result] = []
     with Stage() as stage:
         for name in works:

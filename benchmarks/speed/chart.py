@@ -4,6 +4,7 @@ from pathlib import Path
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from .results import Measure, Result
 
@@ -14,7 +15,7 @@ _OURS, _PEERS = "#e46e2e", "#9aa5b1"
 def draw(results: list[Result], setting: dict[str, str], path: Path) -> None:
     measures = [measure for result in results for measure in result.measures if measure.charted]
     rows = -(-len(measures) // _COLUMNS)
-    figure = Figure(figsize=(14, 0.8 + 2.1 * rows), layout="constrained")
+    figure = Figure(figsize=(14, 0.8 + 2.3 * rows), layout=ConstrainedLayoutEngine(h_pad=0.12))
     for number, measure in enumerate(measures, start=1):
         _panel(figure.add_subplot(rows, _COLUMNS, number), measure)
     figure.suptitle("jupyter-exec-agent (orange) and its peers", fontsize=15, fontweight="bold")

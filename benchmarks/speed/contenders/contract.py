@@ -26,7 +26,7 @@ class Session(ABC):
         began = time.perf_counter()
         answer = self.run("1+1")
         secs = time.perf_counter() - began
-        expect(answer == "2", answer)
+        expect(answer == "2", f"{type(self).__module__} answered {answer!r}")
         return secs
 
 

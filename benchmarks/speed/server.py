@@ -12,7 +12,8 @@ from pathlib import Path
 from . import environments, processes
 from .connection import PATIENCE_SECS, Connection
 
-STATE = "state"
+# Where the record is by default, but under a name that is known before the server starts.
+STATE = "data/exec-agent/record"
 _CONFIG = {
     "LabApp": {
         "check_for_updates_class": "jupyterlab.NeverCheckForUpdate",

@@ -13,6 +13,7 @@ class Sizes:
     last_run: int
     window: int
     aging_secs: float
+    """What a peer has to reach `last_run`. With 0, the peers are left out."""
     crowd: int
     crowd_secs: float
     flushed_lines: int
@@ -50,7 +51,7 @@ QUICK = Sizes(
     warm_runs=10,
     last_run=100,
     window=6,
-    aging_secs=1,
+    aging_secs=0,
     crowd=2,
     crowd_secs=0.3,
     flushed_lines=1000,

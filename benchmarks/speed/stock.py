@@ -4,11 +4,13 @@ import asyncio
 import contextlib
 import itertools
 import logging
+import os
 import secrets
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TypeVar
+from unittest import mock
 
 from pydantic import BaseModel
 
@@ -48,6 +50,8 @@ class Stock:
     def fill(self, home: Path, sessions: int, runs: int, listed_runs: int) -> str:
         """Returns the oldest session, which has `listed_runs` jobs. The others share the rest."""
         with (
+            # A new signing key is noted in Jupyter's data folder, which must not be the user's.
+            mock.patch.dict(os.environ, JUPYTER_DATA_DIR=str(home / "data")),
             contextlib.closing(Store(self._home / STATE)) as source,
             contextlib.closing(Store(home / STATE)) as target,
         ):

@@ -16,7 +16,7 @@ _OURS = (OursOverRest, OursOverMcp)
 def measure(stage: Stage, sizes: Sizes) -> Result:
     early = min(50, sizes.last_run // 20)
     growth, targets = Measure(f"A late run / run {early}", "x", {}), []
-    for kind in ALL:
+    for kind in ALL if sizes.aging_secs else _OURS:
         secs = PATIENCE_SECS if kind in _OURS else sizes.aging_secs
         with Stage() as own:
             reached, old_ms, young_ms = _compare(own.start([kind, kind]), sizes, early, secs)

@@ -138,6 +138,10 @@ class Handler(APIHandler):
 
     def write_error(self, status_code: int, **kwargs: Any) -> None:
         error = refusal_for(kwargs.get("exc_info", (None, None))[1])
+        # To Jupyter, a wrong token is no token, so it complains of the missing XSRF cookie.
+        is_wrong_token = "_xsrf" in error.message and "Authorization" in self.request.headers
+        if is_wrong_token and isinstance(error, Forbidden):
+            error = Forbidden("The token was refused.", "Send this server's, as in JUPYTER_TOKEN.")
         self.set_status(error.http_status)
         if not self._body_read:  # Tornado will hang up, and a client must not reuse the connection
             self.set_header("Connection", "close")

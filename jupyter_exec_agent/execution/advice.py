@@ -49,7 +49,7 @@ class Adviser:
             record.notices.append(late)
         self._tell_of_person(record)
         stderr, message = capture.tail("stderr"), record.error.message if record.error else ""
-        if record.status == "failed":
+        if record.status == "failed" or "Read-only file system" in stderr:  # a shell goes on
             self._explain_denial(record, stderr, message)
         outcome = (record.status, message, str(record.result), capture.tail("stdout"), stderr)
         if run.kernel and (advice := self._repeats.note(hash((run.request.code, outcome)))):

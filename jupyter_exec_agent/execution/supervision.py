@@ -84,6 +84,8 @@ class Supervision:
             self._nudged_at = now
         if now > self._deadline:
             message = f"The run passed its timeout of {run.timeout_secs:g} s."
+            if run.request.profile and not run.request.timeout_secs:
+                message += f" That is the limit of the profile {run.request.profile!r}."
             run.ask_to_stop(Stop("timeout", "Timeout", message))
         if run.stop:
             await self._stop(now, is_executing)

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import base64
 import contextlib
 import functools
+import io
 import os
 import sys
+import weakref
 from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any
+
+from IPython.display import publish_display_data
 
 from . import KEY
 
@@ -57,6 +62,28 @@ class Charts:
                 self.saved[path] = summarize(figure)
 
         module.Figure.savefig = save_and_note
+        _show_without_a_screen(savefig)
+
+
+def _show_without_a_screen(savefig: Any) -> None:
+    """After `matplotlib.use("Agg")`, which models like to write, `show()` would do nothing."""
+    bases, shown = sys.modules["matplotlib.backend_bases"], weakref.WeakSet[Any]()
+    show = bases.FigureManagerBase.show
+
+    @functools.wraps(show)
+    def show_as_output(manager: Any) -> None:
+        figure, pyplot = manager.canvas.figure, sys.modules.get("matplotlib.pyplot")
+        if pyplot is None or pyplot.get_backend().lower() != "agg":
+            show(manager)
+        # Figures stay open there, and each `show()` comes to all of them.
+        elif figure not in shown or figure is pyplot.gcf():
+            shown.add(figure)
+            savefig(figure, image := io.BytesIO(), format="png", bbox_inches="tight")
+            data = {"image/png": base64.b64encode(image.getvalue()).decode()}
+            metadata = {KEY: {"summary": summarize(figure)}}
+            publish_display_data({**data, "text/plain": repr(figure)}, metadata)
+
+    bases.FigureManagerBase.show = show_as_output
 
 
 def summarize(figure: Any) -> str:

@@ -11,6 +11,8 @@ from typing import Any
 from IPython.core.error import StdinNotImplementedError
 
 NO_STDIN = "this session has no stdin, so nothing can be typed; put the value in the code"
+# What IPython makes of the cell that stands in for shell code.
+_SHELL_STAND_IN = r"get_ipython().run_cell_magic('bash', '', ':\n')"
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _SHORT_BYTES, _WHOLE_BYTES, _FRAMES = 1100, 16_000, 6
 
@@ -110,6 +112,8 @@ def _frames(error: BaseException, shell: Any) -> list[tuple[bool, str]]:
         where = f"Cell {cells[file]}" if file in cells else file
         inside = "" if function == "<module>" else f", in {function}"
         source = (text or linecache.getline(file, line or 0)).strip()
+        if source == _SHELL_STAND_IN:
+            return []
         entry = f"  {where}, line {line}{inside}" + (
             f"\n    {shorten(source, 160)}" if source else ""
         )

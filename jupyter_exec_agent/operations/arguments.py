@@ -85,8 +85,10 @@ class Arguments(BaseModel):
                 raise InvalidArgument(
                     f"{name[:100]}: there is no such argument.{guess}", cls._usage()
                 )
-            if value is not None:
-                values[known[_plain(name)]] = value
+            field = known[_plain(name)]
+            # Models fill in an argument that they do not need with null, or with "".
+            if value is not None and (value != "" or cls.model_fields[field].is_required()):
+                values[field] = value
         try:
             return cls.model_validate(values)
         except ValidationError as error:

@@ -11,6 +11,7 @@ from pathlib import Path
 from ..settings import ExecAgentSettings
 from .environment import is_never_passed, is_passed, search_path
 from .policy import Policy
+from .workspace import SUPPORT
 
 _NETWORK = re.compile(
     r"Network is unreachable|name resolution|Name or service not known|Could(?: not|n't) resolve"
@@ -18,7 +19,9 @@ _NETWORK = re.compile(
     r"|Cannot assign requested address|urlopen error|ConnectError: "
 )
 _VARIABLE = re.compile(r"KeyError:? '(\w+)'|(\w+): (?:unbound variable|parameter n)")
-_TROUBLE = re.compile(r"Read-only file system|Permission denied|No such file or directory")
+_TROUBLE = re.compile(
+    r"Read-only file system|Permission denied|No such file or directory|non-existent directory"
+)
 # A name in quotes, or one that stands before a colon as in "cat: ../.env: Permission denied".
 _NAME = re.compile(r"""['‘"]([^'’"\0]+)['’"]|(?:^|(?<=: ))([^:'"\0]+)(?=: )""")  # noqa: RUF001
 
@@ -81,6 +84,12 @@ class Explainer:
         except ValueError:
             return None
         name, access = name[:200], self.policy.access(path)
+        home = self.workspace / SUPPORT / "home"
+        if path.is_relative_to(home) and not os.path.lexists(path):
+            meant = Path(os.path.realpath(Path.home() / path.relative_to(home)))
+            if os.path.exists(meant):
+                advice = "Name it so." if self.policy.access(meant) else _kept_from("it")
+                return f"In the sandbox, ~ is not the person's home. Theirs has {meant}. {advice}"
         if access == "write":
             # Nothing here would be refused, so the name is relative to some other folder.
             open_to_us = os.path.isdir(path.parent) and path.parent.stat().st_mode & 0o300 == 0o300
@@ -88,7 +97,7 @@ class Explainer:
             return _kept_from(name) if elsewhere and trouble == "Permission denied" else None
         if any(path.is_relative_to(secret) for secret in self.secrets):
             return f"The sandbox keeps code from {name}. No setting opens secrets or the record."
-        if trouble.startswith("No such"):
+        if trouble.startswith(("No such", "non-existent")):
             # bubblewrap shows what it hides as missing, so ask whether it is really there.
             hidden_folder = not self.policy.access(path.parent) and os.path.isdir(path.parent)
             if access or not (os.path.exists(path) or hidden_folder):
@@ -115,5 +124,5 @@ def _kept_from(name: str) -> str:
 def _not_writable(name: str) -> str:
     return (
         f"The sandbox does not let code write {name}. Write in the workspace or in $TMPDIR. "
-        "The owner can add to write_paths."
+        "The owner can add a folder that exists to write_paths."
     )

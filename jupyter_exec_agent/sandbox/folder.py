@@ -14,6 +14,7 @@ from typing import BinaryIO
 from ..errors import ExecAgentError, InvalidArgument, NotFound, OutsideSandbox
 
 _HINT = "Give a path relative to the workspace, without `..` or a symlink that leads out of it."
+_ELSE = "Read the project's files from code."
 _NOT_UTF8 = re.compile("[\ud800-\udfff]")
 
 
@@ -33,7 +34,7 @@ class Folder:
         except (ValueError, OSError):
             raise InvalidArgument(f"path: {path[:200]!r} is not a valid path.", _HINT) from None
         if not found.is_relative_to(self.root) or self._is_hidden(found):
-            raise OutsideSandbox(f"{path!r} is outside the workspace.", _HINT)
+            raise OutsideSandbox(f"{path!r} is outside the workspace.", f"{_HINT} {_ELSE}")
         if path.startswith("/"):
             raise OutsideSandbox(f"{path!r} is absolute.", f"Send {self.relative(found)!r}.")
         return found

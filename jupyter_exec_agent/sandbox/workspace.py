@@ -1,6 +1,10 @@
 """The workspace: its layout, and finding files in it."""
 
 import fnmatch
+import functools
+import itertools
+import math
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -39,6 +43,8 @@ class Workspace(Folder):
             )
         if not 0 < len(parts) <= 32:
             raise InvalidArgument("pattern: it must have 1 to 32 parts.", "Try **/*.csv.")
+        if re.search(r"\{[^{}]*/[^{}]*\}", pattern):
+            raise InvalidArgument("pattern: braces cannot hold a `/`.", "Make a call for each.")
         if parts[-1] == "**":
             parts.append("*")
 
@@ -62,6 +68,20 @@ class Workspace(Folder):
 
 
 def _matches(name: str, part: str) -> bool:
+    return any(_matches_plain(name, choice) for choice in _choices(part))
+
+
+@functools.lru_cache(maxsize=64)
+def _choices(part: str) -> list[str]:
+    """`*.{csv,tsv}` has two. It keeps its literal meaning as well."""
+    pieces = re.split(r"\{([^{},]*,[^{}]*)\}", part)
+    options = [piece.split(",") if at % 2 else [piece] for at, piece in enumerate(pieces)]
+    if math.prod(map(len, options)) > 100:
+        raise InvalidArgument("pattern: its braces make over 100 choices.", "Use `*` instead.")
+    return list({part, *map("".join, itertools.product(*options))})
+
+
+def _matches_plain(name: str, part: str) -> bool:
     if name.startswith(".") and not part.startswith(".") and name != ARTIFACTS:
         return False
     return fnmatch.fnmatchcase(name, part)

@@ -206,3 +206,11 @@ def test_what_is_not_a_file_is_refused_at_once(server, shared):
 def test_an_absolute_path_in_the_workspace_is_answered_with_the_relative_one(server):
     reply = server.http.post("/tools/read_file", json={"path": f"{server.workspace}/a/b.txt"})
     assert "Send 'a/b.txt'" in refused(reply, 403, "outside_sandbox")
+
+
+def test_braces_in_a_glob_give_choices(server):
+    for name in ("a.csv", "b.tsv", "c.txt"):
+        server.post("/tools/write_file", path=f"choices/{name}", content="")
+    assert paths(server, "{choices,other}/*.{csv,tsv}") == ["choices/a.csv", "choices/b.tsv"]
+    for pattern in ("{a,b}" * 7, "{a/b,c}"):
+        refused(server.http.get("/glob", params={"pattern": pattern}), 400, "invalid_argument")

@@ -145,3 +145,12 @@ def test_unknown_routes_and_things_are_refused_in_the_same_form(server):
         refused(server.http.get(path), 404, "not_found")
     refused(server.http.post("/tools/nonsense"), 404, "not_found")
     assert "GET" in refused(server.http.post("/info"), 405, "method_not_allowed")
+
+
+def test_an_empty_string_leaves_an_optional_argument_out(shared):
+    assert shared.run("6 * 7", profile="", cwd="", result_variable="")["result"] == 42
+
+
+def test_a_wrong_token_is_named_as_the_cause(server):
+    reply = server.http.post("/sessions", headers={"Authorization": "token wrong"})
+    assert "token was refused" in refused(reply, 403, "forbidden")

@@ -238,3 +238,11 @@ def test_a_display_never_replaces_a_file_that_code_wrote(python):
     name = python.run(show(png()))["attachments"][0]["path"].rpartition("/")[2]
     run = python.run(f"!echo mine > $EXEC_OUTPUT_DIR/{name}\n{show(png())}")
     assert [stored(python, file) for file in run["attachments"]] == [picture("PNG"), b"mine\n"]
+
+
+def test_show_still_shows_after_a_switch_to_agg(session):
+    session.run("import matplotlib\nmatplotlib.use('Agg')\nimport matplotlib.pyplot as plt")
+    for title in ("First", "Second"):
+        run = session.run(f"plt.figure()\nplt.plot([1, 2])\nplt.title({title!r})\nplt.show()")
+        (attachment,) = run["attachments"]
+        assert title in attachment["summary"]

@@ -97,3 +97,8 @@ def test_the_later_of_pythons_and_the_shells_changes_counts(session):
     assert session.run("%%bash\necho $WHO ${PWD##*/}")["stdout"] == "shell by-shell\n"
     session.run("import os; os.chdir('by-python'); os.environ['WHO'] = 'python'")
     assert session.run("echo $WHO ${PWD##*/}", language="sh")["stdout"] == "python by-python\n"
+
+
+def test_a_timeout_shows_none_of_the_machinery(shell):
+    error = shell.run("sleep 600", timeout_secs=0.5)["error"]
+    assert (error["type"], error["traceback"]) == ("Timeout", "KeyboardInterrupt: ")

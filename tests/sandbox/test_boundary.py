@@ -156,6 +156,7 @@ def test_the_server_and_other_kernels_cannot_be_signalled(server, shared, sessio
         ("python", "open('../.env')", "read_paths"),
         ("python", "import os; os.environ['MODEL_API_KEY']", "pass_env"),
         ("python", "open('{home}/runtime/jupyter_cookie_secret')", "No setting"),
+        ("python", "import pandas; pandas.DataFrame().to_csv('{home}/datasets/n')", "write_paths"),
         ("shell", "echo x > ../data.csv", "write_paths"),
         ("shell", "(cd ../src && mkdir new)", "write_paths"),
         ("shell", "cat {home}/diary.txt", "read_paths"),

@@ -40,6 +40,11 @@ def test_read_paths_are_read_and_not_written(widened):
     assert "read_paths" in denial(widened.run("open('../.env')"))
 
 
+def test_a_path_from_the_persons_home_is_explained(widened):
+    told = denial(widened.run("import os\nopen(os.path.expanduser('~/datasets/table.csv'))"))
+    assert f"{widened.server.home}/datasets/table.csv. Name it so." in told
+
+
 def test_write_paths_are_written(widened):
     results = widened.server.home / "results"
     succeeded(widened.run(f"echo new > {results}/new.txt", language="shell"))

@@ -75,8 +75,8 @@ class Service:
 
     @property
     def isolation(self) -> Isolation:
-        """Of the provider `local`. It may block on the first probe of the sandbox."""
-        return self.starter.specs.elsewhere({}) or self.confinement.isolation
+        """Of the default provider. It may block on the first probe of the sandbox."""
+        return self.starter.specs.default_elsewhere() or self.confinement.isolation
 
     @property
     def has_providers(self) -> bool:
@@ -90,8 +90,8 @@ class Service:
             specs = {}
         languages = {spec["language"].lower() for spec in specs.values()}
         languages |= {"shell"} if "python" in languages else set()
-        isolation = await asyncio.to_thread(lambda: self.isolation)
-        return Offer(sorted(languages), self.starter.specs.providers(specs, isolation), isolation)
+        usual, local = await asyncio.to_thread(lambda: (self.isolation, self.confinement.isolation))
+        return Offer(sorted(languages), self.starter.specs.providers(specs, local), usual)
 
     def busy_kernels(self) -> list[str]:
         live = self._parts.sessions.live.values() if self._parts else ()

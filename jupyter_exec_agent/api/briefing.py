@@ -14,7 +14,7 @@ from .tools import Toolset
 
 _SHORT = """\
 Runs code on the user's Jupyter server, where they watch it and a notebook records it. \
-Code is ${isolation}. It writes in ${workspace} and reads the user's project at ${project}.
+Code is ${isolation}. ${where}
 ${steps}
 Give each run one purpose and a description. Replies hold at most ${output} of text; plots and \
 large outputs come back as paths. A call waits ${wait} s and then goes on as a job: wait for it \
@@ -23,6 +23,15 @@ For the user, code can write files to $$EXEC_OUTPUT_DIR, Markdown about one step
 $$EXEC_TASK_SUMMARY, and a finding to the file $$EXEC_SESSION_SUMMARY. These variables change \
 with each run, and the files are collected when it ends (${files} at most). Make one summary \
 plot, not one for each iteration."""
+_HERE = (
+    "It starts in the workspace, `{workspace}`, and writes there. The person's data is in the "
+    "project, `{project}`, which is read-only. List and read it from code, by absolute path: the "
+    "file tools see the workspace alone."
+)
+_ELSEWHERE = (
+    "By default it runs on a remote provider, in a folder of its own there. The file tools see "
+    "this server's workspace alone."
+)
 _STEPS = (
     "Call execution_env_info first. Then execution_session_create, execution_run in small steps "
     "(execution_run_background for long work), and execution_session_close. Page cut output with "
@@ -34,7 +43,7 @@ _TOOLS = (
     "agent_tools.call(name, **arguments)."
 )
 _PROVIDERS = (
-    "\nOn a remote provider, code sees neither that workspace nor the project, is not confined by "
+    "\nOn a remote provider, code may see none of this server's files, is not confined by "
     "this server and has no tools. execution_env_info says which are remote. execution_send_file "
     "copies a file there."
 )
@@ -49,11 +58,12 @@ def _size(count: int) -> str:
 
 
 def _facts(service: Service) -> dict[str, object]:
-    settings = service.settings
+    settings, places = service.settings, service.places
     return {
         "isolation": service.isolation.description,
-        "workspace": service.places.workspace,
-        "project": service.places.root,
+        "where": _ELSEWHERE
+        if service.starter.specs.default_elsewhere()
+        else _HERE.format(workspace=places.workspace, project=places.root),
         "output": _size(settings.max_output_bytes),
         "timeout": f"{settings.default_run_timeout_secs:g}",
         "wait": f"{settings.default_wait_secs:g}",

@@ -104,6 +104,7 @@ def _(info: models.Info) -> str:
     def gib(size: int) -> str:
         return f"{size / 2**30:.3g} GiB"
 
+    is_local = list(info.providers) == ["local"] and not info.providers["local"].remote
     packages = ", ".join(f"{name} {version}" for name, version in info.packages.items())
     profiles = ", ".join(
         f"{name} {limits.timeout_secs:g} s and {gib(limits.memory_bytes)}"
@@ -120,14 +121,15 @@ def _(info: models.Info) -> str:
         f"at most {info.max_wall_secs:g} s; "
         f"output: {info.max_output_bytes} bytes a reply",
         f"optional profiles, which tighten a run's limits: {profiles}",
-        f"code is {info.isolation.description}",
+        *[f"code is {info.isolation.description}"] * is_local,
         f"workspace (working folder, writable): {info.sandbox_dir}",
         f"project (the person's files; list and read them from code): {info.project_dir}",
     ]
     if info.local_python_mode == "subprocess":
         lines.append("each Python run gets a clean interpreter")
-    if list(info.providers) != ["local"] or info.providers["local"].remote:
-        lines += provider_lines(info.providers, info.default_provider)
+    if not is_local:
+        heading = "this server's own machine, which remote providers do not share:"
+        lines = [*provider_lines(info.providers, info.default_provider), heading, *lines]
     return "\n".join(lines)
 
 

@@ -22,6 +22,7 @@ class Environment(BaseModel):
     git_commit: str | None = None
     project_dir: str = ""
     workspace_dir: str = ""
+    remote_workspace_dir: str = ""
 
     def differences(self, here: Node) -> list[str]:
         """What a reader should know when a replay's results differ."""
@@ -103,6 +104,8 @@ class Recorded(BaseModel):
 
 
 def read(data: bytes) -> Recorded:
+    if data.startswith(b"PK"):
+        raise InvalidArgument("This is a zip file.", "Unpack it, and give the notebook in it.")
     try:
         notebook = strict_json(json.loads(data))
         numbered = enumerate(notebook["cells"], start=1)

@@ -97,6 +97,8 @@ class _Replayer:
         was = self._session.environment
         self._into_scratch = {was.project_dir: str(places.root)}
         self._into_scratch[was.workspace_dir] = str(places.workspace)
+        if len(was.remote_workspace_dir) > 1:
+            self._into_scratch[was.remote_workspace_dir] = str(places.workspace)
         self._from_scratch = {str(plan.project or ""): was.project_dir}
         self._from_scratch |= {now: then for then, now in self._into_scratch.items() if then}
 
@@ -104,6 +106,8 @@ class _Replayer:
         found = self._found
         if self._plan.workspace is None:
             found.notes.append("No workspace was found, so it starts in an empty one.")
+        if self._session.environment.remote_workspace_dir:
+            found.notes.append("The session ran on a remote kernel. This replay is local.")
         if unset := [name for name in self._session.env_names if name not in self._plan.env]:
             found.notes.append(one_line(f"The session's variables are not set: {', '.join(unset)}"))
         try:

@@ -160,11 +160,15 @@ def _kernels(config: Config) -> Iterator[Check]:
         yield Check("kernels", "problem", "none", "Run `python -m ipykernel install --sys-prefix`.")
         return
     yield Check("kernels", "ok", ", ".join(sorted(specs)))
+    for provider, name in config.ExecAgentApp.get("providers", {}).items():
+        if name not in specs and not config.GatewayClient.get("url"):
+            detail = f"{provider} names the kernel {name}, which is not installed"
+            yield Check("providers", "problem", detail, "Correct c.ExecAgentApp.providers.")
     for name, entry in sorted(specs.items()):
         own = entry["spec"]["metadata"].get("kernel_provisioner", {}).get("provisioner_name")
         if own not in (None, "local-provisioner"):
             detail = f"{name} has the provisioner {own}, so it is not confined"
-            remedy = 'Confine it where it runs, or set c.ExecAgentApp.isolation = "required".'
+            remedy = 'Confine it where it runs. isolation = "required" refuses such sessions.'
             yield Check("kernels", "warning", detail, remedy)
 
 

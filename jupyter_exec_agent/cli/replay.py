@@ -66,11 +66,14 @@ def run(arguments: argparse.Namespace) -> int:
         return 128 + signal.SIGTERM
     edits = [problem for problem in verification.problems if problem.kind != "untrusted_key"]
     found.notes[:0] = [f"It does not verify. {problem.message}" for problem in edits[:1]]
+    found.edited = bool(edits)
+    if verification.problems and not edits:
+        found.notes.append("It is signed with a key that is not yours: check it with verify --key.")
     if arguments.json:
         print(found.model_dump_json())
     else:
         _show(found)
-    return int(not found.reproduced)
+    return int(found.edited or not found.reproduced)
 
 
 def _seconds(text: str) -> float:
@@ -144,7 +147,8 @@ def _show(found: Replay) -> None:
         f"{found.same} same, {found.differs} differ, {found.fails} fail, {found.skipped} skipped"
     )
     where = f" ({found.isolation})" if found.isolation else ""
+    verdict = "Reproduced" if found.reproduced else "Not reproduced"
     out.print(
-        f"{'Reproduced' if found.reproduced else 'Not reproduced'}: {counts}{where}",
-        style="green" if found.reproduced else "red",
+        f"{verdict}{', and edited since it was signed' * found.edited}: {counts}{where}",
+        style="green" if found.reproduced and not found.edited else "red",
     )

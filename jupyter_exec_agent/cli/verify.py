@@ -34,6 +34,10 @@ def run(arguments: argparse.Namespace) -> int:
         for folder in (arguments.workspace, arguments.notebook.resolve().parent, found):
             yield from [Folder(folder)] if folder else []
 
+    if arguments.notebook.is_dir():
+        raise InvalidArgument(
+            f"{arguments.notebook} is a folder.", "Give the zip itself, or the notebook in it."
+        )
     with arguments.notebook.open("rb") as file:
         found = verify(file, set(map(_key, arguments.key)) or own, folders)
     if arguments.json:

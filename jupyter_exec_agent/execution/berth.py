@@ -121,6 +121,8 @@ class Berth:
         host, record = self._host, self._record
         with contextlib.suppress(ExecAgentError):
             record.environment = await environment.describe(host.places, kernel.info, kernel.ask)
+            if kernel.workspace:
+                record.environment["remote_workspace_dir"] = kernel.workspace
             host.store.save_session(record)
             host.notebooks.changed(record.session_id)
 

@@ -58,7 +58,8 @@ class Session:
     def state_reason(self) -> str | None:
         if self.state == "starting":
             return self.berth.queued_because or "its kernel is being started"
-        return self.berth.last_ending if self.state == "stopped" else None
+        ending = self.state == "stopped" and self.berth.last_ending
+        return f"it has no kernel, as {ending}" if ending else None
 
     @property
     def active(self) -> LiveRun | None:

@@ -19,6 +19,7 @@ from ..models import SessionState
 from ..models.base import now
 from ..record.records import RunRecord, SessionRecord
 from ..record.store import SessionRow
+from ..record.toolbox import USER
 from ..sandbox.folder import Folder
 from ..sandbox.workspace import artifact_dir
 from . import admission, janitor, recovery
@@ -122,6 +123,8 @@ class Sessions:
 
         # From here to the insertion nothing is awaited, so no other call takes the name or slot.
         self._check_open()
+        if name == USER:
+            raise NameTaken(f"In messages, {USER!r} means the person.", "Choose another name.")
         other = host.store.session(name) if name else None
         if other and (not other.record.closed or other.record.name != name):
             raise NameTaken(

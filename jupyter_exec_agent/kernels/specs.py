@@ -1,7 +1,9 @@
 """The kernels that can be started, and what holds where each one runs."""
 
+import contextlib
 from typing import Any
 
+from jupyter_client.kernelspec import NoSuchKernel
 from jupyter_core.utils import ensure_async
 from jupyter_server.gateway.managers import GatewayMappingKernelManager
 from tornado.web import HTTPError
@@ -53,7 +55,14 @@ class Specs:
                 f"provider: there is no {provider!r}.",
                 f"Choose from: {', '.join(dict.fromkeys(['local', *named]))}.",
             )
-        name, spec = _find(await self.all(), language, kernel_name or named.get(provider))
+        specs = await self.all()
+        if provider in named and named[provider] not in specs:
+            raise KernelUnavailable(
+                f"The provider {provider!r} names the kernel {named[provider]!r}, "
+                "which is not installed.",
+                "Choose another provider, or ask the owner to correct `providers`.",
+            )
+        name, spec = _find(specs, language, kernel_name or named.get(provider))
         runs = spec["language"].lower()
         if language not in (None, runs, name) and (language, runs) != ("shell", "python"):
             raise InvalidArgument(
@@ -70,6 +79,14 @@ class Specs:
         if name not in (None, "local-provisioner"):
             return unconfined("its kernelspec has a provisioner of its own")
         return None
+
+    def default_elsewhere(self) -> Isolation | None:
+        """The same for the default provider. It blocks."""
+        name, spec = self._settings.providers.get(self._settings.default_provider), {}
+        if name and not self.on_gateway:
+            with contextlib.suppress(NoSuchKernel):
+                spec = self._kernels.kernel_spec_manager.get_kernel_spec(name).to_dict()
+        return self.elsewhere(spec)
 
     def providers(self, specs: dict[str, Spec], local: Isolation) -> dict[str, Provider]:
         """Those whose kernel is among `specs`."""

@@ -60,6 +60,8 @@ class Replay(Model):
     """`completed`: every run has an outcome. `failed`: the replay broke off, with `error`."""
     reproduced: bool = False
     """True once it has completed and no run differs or fails."""
+    edited: bool = False
+    """Whether the notebook was changed after it was signed."""
     total: int = 0
     done: int = 0
     same: int = 0

@@ -120,6 +120,7 @@ class Info(Model):
     project_dir: str
     """The server's `root_dir`, as an absolute path. Code may read it."""
     isolation: Isolation
+    """That of the default provider."""
     agent_model: str | None
     """The model of `agent_run`, if one is set."""
     python_version: str

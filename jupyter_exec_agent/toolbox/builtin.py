@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from .. import models
-from ..errors import SessionClosed, TooLarge
+from ..errors import InvalidArgument, SessionClosed, TooLarge
 from ..execution.sessions import Sessions
 from ..models.base import now
 from ..outputs.bounds import one_line
@@ -72,6 +72,11 @@ class Builtins:
             to = recipient.session_id
             if recipient.closed:
                 raise SessionClosed(f"Session {to} is closed.", "Write to one that is open.")
+            if recipient.remote:
+                raise InvalidArgument(
+                    f"Session {to} is remote, so its code cannot read messages.",
+                    "Write to a local session, or tell its agent directly.",
+                )
             if ledger.unread_count(to) >= MAX_UNREAD:
                 raise TooLarge(
                     f"Session {to} has {MAX_UNREAD} unread messages.",

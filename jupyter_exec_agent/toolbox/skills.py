@@ -5,7 +5,7 @@ from pathlib import Path
 
 import yaml
 
-from ..errors import NotFound
+from ..errors import NotFound, OutsideSandbox
 from ..outputs.bounds import one_line
 from ..outputs.encodings import text_blocks
 from ..sandbox.folder import Folder
@@ -39,7 +39,7 @@ def _text(folder: Path, path: str) -> str:
             if blocks is None:
                 raise ToolFailure(f"{path} is not text.")
             return b"".join(blocks).decode()
-    except NotFound:
+    except (NotFound, OutsideSandbox):
         raise ToolFailure(f"The skill has no file {path!r}.") from None
 
 

@@ -176,6 +176,15 @@ def test_an_edited_notebook_replays_confined_and_says_that_it_was_edited(server,
     assert (refused.returncode, "not a recorded notebook" in refused.stderr) == (2, True)
 
 
+def test_a_forgery_that_reproduces_still_fails(server, session, tmp_path):
+    session.run("print(1234567)")
+    path = saved(session, tmp_path)
+    (forged := tmp_path / "forged.ipynb").write_text(path.read_text().replace("1234567", "7"))
+    done = command(server.home, "replay", forged, "--json")
+    found = json.loads(done.stdout)
+    assert (done.returncode, found["reproduced"], found["edited"]) == (1, True, True)
+
+
 def test_a_replay_under_landlock_cannot_write_to_the_original_either(server, session, tmp_path):
     (tmp_path / "config").mkdir()
     config = {"ExecAgentApp": {"isolation": "landlock"}}

@@ -148,6 +148,10 @@ class Remote(Anywhere):
         many = session.run("for n in range(30): write(str(n), 1)")
         assert (len(many["attachments"]), notices(many)) == (10, ["artifact_limit"])
 
+    def test_mail_that_could_not_be_read_is_refused(self, engine, session):
+        reply = engine.server.http.post(f"{session.path}/mail", json={"body": "Hello"})
+        assert "is remote" in reply.json()["message"]
+
     def test_closing_ends_the_kernel(self, engine):
         session = engine.session(cwd="own/folder")
         pid, cwd = session.run("import os\n[os.getpid(), os.getcwd()]")["result"]

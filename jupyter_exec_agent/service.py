@@ -1,6 +1,7 @@
 """Builds the parts, and opens the record only when it is needed."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -20,7 +21,7 @@ from .record.store import Store
 from .sandbox.confinement import Confinement
 from .sandbox.folder import Folder
 from .sandbox.workspace import Workspace
-from .settings import ExecAgentSettings, Places
+from .settings import ExecAgentSettings, Places, data_dir
 from .toolbox.box import Toolbox
 
 _BATCH_SECS = 0.03
@@ -135,6 +136,8 @@ class Service:
 
     async def _open(self) -> Parts:
         store = await asyncio.to_thread(Store, self.places.state)
+        with contextlib.suppress(OSError):  # a kernel's policy hides only what exists by then
+            data_dir().mkdir(parents=True, exist_ok=True)
         notebooks = Notebooks(
             store,
             Folder(self.places.notebooks),

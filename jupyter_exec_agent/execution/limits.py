@@ -13,6 +13,7 @@ from ..models import Usage
 from ..settings import ExecAgentSettings, MiB
 
 _LINUX = sys.platform == "linux"
+_SIZES = re.compile(rb"\n(Rss\w+|VmHWM|VmSwap|Pss_\w+|SwapPss):\s+(\d+) kB")
 Excess = tuple[str, str]
 """An error's type and message."""
 
@@ -30,8 +31,9 @@ class Meter:
         self._others: list[psutil.Process] = []
         self._has_sampled, self._next_sample = False, 0.0
         if _LINUX:
-            with contextlib.suppress(OSError):  # starts the kernel's high-water mark again
-                Path(f"/proc/{kernel.pid}/clear_refs").write_text("5")
+            path = f"/proc/{kernel.pid}/clear_refs"  # starts the kernel's high-water mark again
+            with contextlib.suppress(OSError), open(path, "wb", buffering=0) as file:
+                file.write(b"5")
 
     def sample(self) -> Excess | None:
         """The limit that the run has passed, if any."""
@@ -180,7 +182,8 @@ def _memory(process: psutil.Process, shared: bool = False) -> int:
 def _kilobytes(process: psutil.Process, name: str) -> dict[str, int]:
     """The sizes in one of a process's files in /proc, in bytes."""
     try:
-        text = Path(f"/proc/{process.pid}/{name}").read_text("latin-1")
+        with open(f"/proc/{process.pid}/{name}", "rb", buffering=0) as file:
+            data = file.read()
     except OSError:
         return {}
-    return {key: int(size) * 1024 for key, size in re.findall(r"(?m)^(\w+):\s+(\d+) kB", text)}
+    return {key.decode(): int(size) * 1024 for key, size in _SIZES.findall(data)}

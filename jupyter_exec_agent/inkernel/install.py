@@ -89,6 +89,10 @@ def _tame(shell: Any, runner: Runner) -> None:
     replace_exit()
     shell.init_user_ns = init_namespace
     warnings.filterwarnings("ignore", "To exit: use")
+    warnings.filterwarnings("ignore", "Output cache limit")
+    # Else several debug records are built for each request, and no handler takes them.
+    log = shell.kernel.log
+    log.setLevel(max(log.level, min((handler.level for handler in log.handlers), default=0)))
     for name in ("Comm", "ipykernel.comm"):  # Lab probes for widgets whenever a console attaches
         logging.getLogger(name).addFilter(lambda entry: "No such comm" not in str(entry.msg))
     sys.breakpointhook = no_debugger

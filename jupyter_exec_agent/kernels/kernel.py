@@ -13,6 +13,7 @@ import psutil
 from ..errors import KernelUnavailable
 from ..inkernel import KEY
 from ..outputs.terminal import fold
+from .activity import Activity
 from .link import Channel, Link, Message
 from .provisioner import ConfinedProvisioner
 from .slurm import SlurmProvisioner
@@ -61,6 +62,7 @@ class Kernel:
         self._received: dict[str, int] = {}
         self._acknowledged = self._sequence = 0
         self._last_words = ""
+        self._activity: Activity | None = None
         self._killing: asyncio.Task[None] | None = None
         self.link = self._connect()
         self._watcher = asyncio.create_task(self._watch())
@@ -90,6 +92,8 @@ class Kernel:
             await self.ask("kernel_info_request", {})
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._heard.wait(), 0.05)
+        if self.local and not self.stopping and Activity.is_watched(self._manager):
+            self._activity = Activity(self._kernels, self.id)
 
     async def ask(
         self, kind: str, content: dict[str, Any], metadata: dict[str, Any] | None = None
@@ -210,6 +214,8 @@ class Kernel:
             self._heard.set()
             self.has_run_code |= message.kind == "execute_input"
             self._count(message)
+            if self._activity:
+                self._activity.note(message)
         reply = self._replies.get(message.parent_id)
         if reply is None:
             self.on_message(message)
@@ -259,6 +265,8 @@ class Kernel:
         finally:
             self.ended.set_result(ending)
             self.link.close()
+            if self._activity and ending.by_person:
+                self._activity.hand_back()
             if self.black_box:
                 self.black_box.close()
 

@@ -16,6 +16,7 @@ from .link import Channel, Message
 
 _KINDS: dict[Channel, int] = {"shell": zmq.DEALER, "control": zmq.DEALER, "iopub": zmq.SUB}
 _TURN_SECS = 0.02
+_READABLE = int(zmq.POLLIN)  # arithmetic on the enum is slow
 
 
 class ZmqLink:
@@ -79,7 +80,7 @@ class ZmqLink:
     def _read(self, channel: Channel, secs: float = _TURN_SECS) -> None:
         until = time.monotonic() + secs
         while socket := self._sockets.get(channel):
-            if not int(socket.getsockopt(zmq.EVENTS)) & zmq.POLLIN:
+            if not int(socket.getsockopt(zmq.EVENTS)) & _READABLE:
                 return
             if time.monotonic() > until:  # others get their turn in a flood
                 self._loop.call_soon(self._read, channel)

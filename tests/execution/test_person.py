@@ -87,6 +87,19 @@ def test_labs_stop_button_ends_the_agents_run_and_keeps_the_variables(server, se
     assert session.run("kept")["result"] == 1
 
 
+def test_jupyter_knows_whether_the_kernel_is_busy_before_and_after_a_restart(server, session):
+    kernel = f"{server.url}api/kernels/{kernel_id(session)}"
+    for _ in range(2):
+        gate, before = Gate(server), server.get(kernel)["last_activity"]
+        job = session.job(gate.code)
+        wait_for(lambda: server.get(kernel)["execution_state"] == "busy")
+        gate.open()
+        assert result(server, job)["status"] == "completed"
+        wait_for(lambda: server.get(kernel)["execution_state"] == "idle")
+        assert server.get(kernel)["last_activity"] > before
+        server.post(f"{kernel}/restart")
+
+
 def test_a_persons_cells_are_still_recorded_after_they_restart_the_kernel(server, session, attach):
     kernel = kernel_id(session)
     server.post(f"{server.url}api/kernels/{kernel}/restart")

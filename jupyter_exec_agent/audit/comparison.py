@@ -38,6 +38,7 @@ _MARKUP_IDS = re.compile(
     r"\bT_[0-9a-f]{5}|(?<=viz-)[0-9a-f]{32}|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
     r"""|(?<=["#])(?:[pmh]|image)[0-9a-f]{10}\b"""
 )
+_EMBEDDED = re.compile(r"data:image/[\w+]+;base64,([\w+/=]+)")
 _CLOCK = re.compile(
     r"\b(?P<day>\d{4}-\d\d-\d\d)[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?|\b(?P<epoch>\d{10})\.\d+"
 )
@@ -66,8 +67,17 @@ def _forms(data: Node) -> Iterator[str]:
         elif mime in (*RASTER, "application/pdf"):
             with contextlib.suppress(ValueError):
                 yield from [] if is_chart else file_lines(base64.b64decode(str(value)))
+        elif mime == "text/plain":
+            yield str(value)
         else:
-            yield str(value) if mime == "text/plain" else _MARKUP_IDS.sub("id", str(value))
+            yield _MARKUP_IDS.sub("id", _EMBEDDED.sub(_embedded, str(value)))
+
+
+def _embedded(found: re.Match[str]) -> str:
+    try:
+        return "\n".join(file_lines(base64.b64decode(found[1])))
+    except ValueError:
+        return found[0]
 
 
 def file_lines(data: bytes) -> list[str]:

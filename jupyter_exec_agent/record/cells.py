@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ..models import Stream
+from ..models import RunError, Stream
 from ..outputs.bounds import head_and_tail
 from .logs import Transcript
 from .records import OutputRecord, RunRecord, SessionRecord
@@ -124,20 +124,19 @@ def outputs(record: RunRecord, folder: Path) -> list[Node]:
     found += _stream(record, stderr, "stderr", 0, stderr.size, _TEXT_BYTES // 2)
     for output in record.outputs:
         found += _node(record, output, folder) if output.kind != "display_data" else []
-    error = record.error
-    if error and not any(
-        node["output_type"] == "error" and node["ename"] == error.type for node in found
-    ):
-        lines = (error.traceback or f"{error.type}: {error.message}").splitlines()
-        found.append(
-            {
-                "output_type": "error",
-                "ename": error.type,
-                "evalue": error.message,
-                "traceback": lines,
-            }
-        )
+    shown = [node["ename"] for node in found if node["output_type"] == "error"]
+    if record.error and record.error.type not in shown:
+        found.append(_error(record.error, with_traceback=not shown))
     return found
+
+
+def _error(error: RunError, with_traceback: bool) -> Node:
+    """Viewers show the traceback alone, so it must end with what happened."""
+    lines = error.traceback.splitlines() if with_traceback else []
+    if not any(line.startswith(error.type) for line in lines):
+        lines += f"{error.type}: {error.message}".splitlines()
+    names = {"ename": error.type, "evalue": error.message}
+    return {"output_type": "error", **names, "traceback": lines}
 
 
 def _stream(

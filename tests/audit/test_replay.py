@@ -120,6 +120,18 @@ def test_addresses_and_timings_are_no_difference(server, session, tmp_path):
     assert outcomes(found) == ["same"] * 12, [c for c in found["cells"] if c["outcome"] != "same"]
 
 
+def test_a_drawing_in_a_summary_is_compared_by_what_it_shows(server, session, tmp_path):
+    draw = (
+        "import os, pathlib, matplotlib.figure\n"
+        "figure = matplotlib.figure.Figure()\nfigure.subplots().plot({})\n"
+        "figure.savefig(os.environ['EXEC_OUTPUT_DIR'] + '/line.svg')\n"
+        "pathlib.Path(os.environ['EXEC_TASK_SUMMARY']).write_text('![line](line.svg)')"
+    )
+    session.run(draw.format("[1, 2]"))
+    session.run(draw.format("list(os.urandom(9))"))
+    assert outcomes(report(server.home, "replay", saved(session, tmp_path))) == ["same", "differs"]
+
+
 def test_the_original_is_never_changed_even_by_its_absolute_path(server, session, tmp_path):
     server.http.put("/files/folder/diary.txt", content="")
     diary = server.workspace / "folder/diary.txt"

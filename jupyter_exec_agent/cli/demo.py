@@ -51,11 +51,11 @@ def run(arguments: argparse.Namespace) -> int:
             f"{script['label']}: a fixed script, not a model, sends these runs to {client.url}",
             style="bold",
         )
+        session = _open(client, script["session"])
         if not arguments.headless:
-            address = f"{launch.watch_url(client)}&token={client.token}"
+            address = f"{launch.watch_url(client)}={session.id}&token={client.token}"
             say.print(f"Watch at {address}")
             launch.open_browser(address, stack)
-        session = _open(client, script["session"])
         as_scripted = all(
             _play(session, step, script["label"], arguments) for step in script["steps"]
         )

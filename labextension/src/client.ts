@@ -195,6 +195,13 @@ export class Client {
     });
   }
 
+  /** The workspace's file that a link leads to, if it leads to one. */
+  filePath(link: string): string | null {
+    const start = this._url('files/');
+    const address = link.replace(/[?#].*/, '');
+    return address.startsWith(start) ? decodeURIComponent(address.slice(start.length)) : null;
+  }
+
   private async _list<T>(route: string, key: string, query: Query): Promise<IPage<T>> {
     const reply = await this._get<Record<string, unknown>>(route, query);
     return { items: reply[key] as T[], cursor: reply.next_cursor as string | null };

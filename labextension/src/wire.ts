@@ -122,7 +122,7 @@ export interface IMail {
 
 export interface IVerification {
   verified: boolean;
-  problems: { message: string }[];
+  problems: { message: string; run_id: string | null }[];
   notes: string[];
   key: string | null;
   runs: number;

@@ -75,7 +75,7 @@ export class Server implements IConnection {
       last_activity: now,
       stated_state: null,
       state_reason: null,
-    mail_count: 0,
+      mail_count: 0,
       ...fields
     };
     this.sessions.push(session);

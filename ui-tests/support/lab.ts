@@ -42,9 +42,9 @@ export class Lab {
   }
 
   /** Open Lab with the sidebar showing, in a workspace that no other test has used. */
-  async open(): Promise<void> {
+  async open(sessionId = ''): Promise<void> {
     await this.visit(
-      `${this._server.url}/lab/workspaces/${this._workspace}?agent-sessions&token=${this._server.token}`
+      `${this._server.url}/lab/workspaces/${this._workspace}?agent-sessions=${sessionId}&token=${this._server.token}`
     );
     await this.sidebar.waitFor();
   }

@@ -21,6 +21,9 @@ test('a person verifies a session, and sees a changed attachment found out', asy
   );
   await lab.toolbarButton('Verify').click();
   await expect(card).toContainText(/does not verify.*total\.txt/);
+  await agent.run(session, '"a later run"');
+  await card.getByRole('button', { name: 'Show the run' }).click();
+  await expect(lab.cells.first()).toHaveClass(/jp-mod-revealed/);
   await card.getByRole('button', { name: 'Close' }).click();
   await expect(card).toHaveCount(0);
 });

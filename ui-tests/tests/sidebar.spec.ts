@@ -88,9 +88,10 @@ test('a job shows its clock and progress, is counted, and is announced', async (
   await count.click();
   await expect(lab.jobs).toContainText('waiting');
   await expect(lab.jobs.getByRole('progressbar')).toHaveCount(0);
-  await lab.jobs.getByRole('button', { name: 'Cancel' }).click();
+  await lab.jobs.getByRole('button', { name: 'Cancel' }).press('Enter');
   await expect(lab.runs('training').first()).toContainText('Cancelled');
   await expect(lab.jobs).toHaveCount(0);
+  await expect(page.locator('#jp-exec-agent-sidebar:focus-within')).toBeVisible();
 });
 
 test('the keyboard reaches sessions, runs and their actions', async ({ agent, lab, page }) => {

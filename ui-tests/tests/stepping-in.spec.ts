@@ -5,13 +5,14 @@ import { expect, test } from '../support/fixtures';
 test('a person cancels a run, exports the session, and closes it', async ({ agent, lab, page }) => {
   const session = await agent.create('stuck');
   await agent.run(session, 'kept = 1');
-  await lab.open();
-  await lab.openView('stuck');
+  await lab.open(session.session_id);
   const running = agent.run(session, `print("endless", flush=True)\n${agent.gate().wait}`, 'Hang');
   await expect(lab.cell('Hang').locator('.jp-RenderedText')).toHaveText('endless');
   await lab.toolbarButton('Cancel run').click();
   expect((await running).status).toBe('cancelled');
   await expect(lab.cell('Hang').getByRole('img', { name: 'Cancelled' })).toBeVisible();
+  await expect(lab.cell('Hang')).toContainText('The variables are kept.');
+  await expect(lab.cell('Hang').getByText('KeyboardInterrupt')).toHaveCount(1);
 
   const exported = async (view: string, format: string) => {
     await lab.toolbarButton('Export').click();
@@ -129,6 +130,9 @@ test('a person continues in a notebook of their own, and overwrites nothing', as
   await expect(page.getByRole('tab', { name: 'draft-2.ipynb' })).toBeVisible();
   const last = lab.current.locator('.jp-CodeCell .cm-content').last();
   await expect(last).toHaveText('good = 1');
+  const heading = lab.current.locator('.jp-MarkdownOutput').first();
+  await expect(heading).toContainText('This notebook is not confined.');
+  await expect(heading).not.toContainText('bubblewrap');
   await expect(page.locator('#jp-main-statusbar')).toContainText('| Idle');
   await last.fill('print(6 * 7)');
   await page.keyboard.press('Control+Enter');

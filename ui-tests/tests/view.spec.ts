@@ -70,7 +70,7 @@ from PIL import Image
 print("printed before")
 Image.new("RGB", (40, 30)).save(os.environ["EXEC_OUTPUT_DIR"] + "/dot.png")
 pathlib.Path(os.environ["EXEC_TASK_SUMMARY"]).write_text("**Run** summary ![dot](dot.png)")
-pathlib.Path(os.environ["EXEC_SESSION_SUMMARY"]).write_text("## Findings");`,
+pathlib.Path(os.environ["EXEC_SESSION_SUMMARY"]).write_text("## Findings\\n[The dot](dot.png)");`,
     'Summarize'
   );
   const outputs = lab.cell('Summarize').locator('.jp-OutputArea-output');
@@ -78,6 +78,22 @@ pathlib.Path(os.environ["EXEC_SESSION_SUMMARY"]).write_text("## Findings");`,
   await expect(outputs.getByAltText('dot')).toHaveJSProperty('naturalWidth', 40);
   const card = lab.view.getByRole('group', { name: 'Summary' });
   await expect(card.getByRole('heading', { name: 'Findings' })).toBeVisible();
+  await card.getByRole('link', { name: 'The dot' }).click();
+  await expect(lab.current.locator('.jp-ImageViewer img')).toHaveJSProperty('naturalWidth', 40);
+});
+
+test('long output shows its end, and leaves its run in sight', async ({ agent, lab }) => {
+  const session = await agent.create('long');
+  await agent.run(session, 'for n in range(1500): print(n)', 'Count');
+  await lab.open(session.session_id);
+  const output = lab.cell('Count').locator('.jp-ExecAgent-output');
+  await expect(output).toContainText('1499');
+  await expect(lab.cell('Count').locator('header')).toBeInViewport();
+  const hidden = await output.evaluate(node => {
+    const [box, text] = [node, node.querySelector('pre')].map(it => it?.getBoundingClientRect());
+    return box && text && { start: text.top < box.top, end: text.bottom > box.bottom + 1 };
+  });
+  expect(hidden).toEqual({ start: true, end: false });
 });
 
 test('the timeline follows, holds still for a reader, pages, and never takes focus', async ({

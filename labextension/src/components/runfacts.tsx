@@ -71,7 +71,9 @@ function Clock({ start }: { start: number }): React.ReactElement {
 export function CancelButton({ run }: IProps): React.ReactElement | null {
   const { commands, trans } = useServices();
   const [pending, setPending] = React.useState(false);
-  const cancel = () => {
+  const cancel = (event: React.MouseEvent) => {
+    // The button is about to go, and the keyboard must keep its place.
+    event.currentTarget.closest<HTMLElement>('[tabindex]')?.focus({ preventScroll: true });
     setPending(true);
     void commands
       .execute(CommandIDs.cancelRun, { runId: run.run_id })

@@ -4,6 +4,9 @@ import type { TranslationBundle } from '@jupyterlab/translation';
 import { Signal } from '@lumino/signaling';
 import type { Client } from '../client';
 
+/** A viewer holds the whole file in memory. */
+export const MAX_VIEWED_BYTES = 32 * 1024 * 1024;
+
 /**
  * The workspace as a read-only drive.
  *
@@ -34,7 +37,7 @@ export class WorkspaceDrive implements Contents.IDrive {
     if (options.content === false) {
       await response.body?.cancel();
     } else {
-      content = await decode(response, format);
+      content = await decode(await this._bounded(response), format);
     }
     return {
       name: PathExt.basename(path),
@@ -57,6 +60,21 @@ export class WorkspaceDrive implements Contents.IDrive {
     return Promise.resolve([]);
   }
 
+  /** A link does not say how large its file is, and a file can grow. */
+  private async _bounded({ body }: Response): Promise<Blob> {
+    const reader = body?.getReader();
+    const parts: BlobPart[] = [];
+    let size = 0;
+    for (let part; (part = (await reader?.read())?.value); parts.push(part)) {
+      size += part.length;
+      if (size > MAX_VIEWED_BYTES) {
+        await reader?.cancel();
+        throw new Error(this._trans.__('This file is too large to view. Download it instead.'));
+      }
+    }
+    return new Blob(parts);
+  }
+
   private readonly _refuse = (): Promise<never> =>
     Promise.reject(new Error(this._trans.__('An agent’s attachments are read-only here.')));
 
@@ -70,11 +88,10 @@ export class WorkspaceDrive implements Contents.IDrive {
   readonly deleteCheckpoint = this._refuse;
 }
 
-async function decode(response: Response, format: Contents.FileFormat): Promise<unknown> {
+async function decode(blob: Blob, format: Contents.FileFormat): Promise<unknown> {
   if (format !== 'base64') {
-    return format === 'json' ? response.json() : response.text();
+    return format === 'json' ? JSON.parse(await blob.text()) : blob.text();
   }
-  const blob = await response.blob();
   return new Promise((resolve, reject) => {
     const reader = new FileReader();
     reader.onload = () => resolve((reader.result as string).split('base64,')[1] ?? '');

@@ -76,7 +76,7 @@ export const actionsPlugin: JupyterFrontEndPlugin<void> = {
 
     add(CommandIDs.continueInNotebook, {
       label: trans.__('Continue in a Notebook'),
-      caption: trans.__('Copy the runs that succeeded into a notebook of your own'),
+      caption: trans.__('Copy the runs that succeeded into an unconfined notebook of your own'),
       icon: editIcon,
       execute: async session => {
         const { workspace_path: folder } = await client.info();
@@ -91,6 +91,15 @@ export const actionsPlugin: JupyterFrontEndPlugin<void> = {
         const notebook = JSON.parse(await clean.text()) as INotebookContent;
         // The copy is the person's own, and no longer a record.
         delete notebook.metadata.exec_agent;
+        // The record's heading names the agent's sandbox, which this notebook does not have.
+        const source = [
+          `# ${trans.__('A copy of an agent’s session')}`,
+          `**${trans.__('This notebook is not confined.')}** ` +
+            trans.__(
+              'An agent wrote this code, and here it runs with all your rights. Read it first.'
+            )
+        ].join('\n\n');
+        notebook.cells[0] = { id: 'heading', cell_type: 'markdown', metadata: {}, source };
         const { contents } = serviceManager;
         const path = await saveUnderFreeName(contents, folder, fileStem(session), notebook);
         await commands.execute('docmanager:open', { path, factory: 'Notebook' });

@@ -4,13 +4,10 @@ import { PathExt } from '@jupyterlab/coreutils';
 import { ITranslator } from '@jupyterlab/translation';
 import type { ReadonlyPartialJSONObject } from '@lumino/coreutils';
 import { downloadUrl } from '../documents/download';
-import { WorkspaceDrive } from '../documents/drive';
+import { MAX_VIEWED_BYTES, WorkspaceDrive } from '../documents/drive';
 import { reporting } from '../reporting';
 import { CommandIDs, DOMAIN, IExecAgent } from '../tokens';
 import { stringArg, takes } from './args';
-
-/** A viewer holds the whole file in memory. */
-const MAX_VIEWED_BYTES = 32 * 1024 * 1024;
 
 export const attachmentsPlugin: JupyterFrontEndPlugin<void> = {
   id: 'jupyter-exec-agent:attachments',

@@ -35,7 +35,12 @@ export const auditPlugin: JupyterFrontEndPlugin<void> = {
         const result = await client.verify(id);
         const checkedAt = new Date();
         view.showCard('verification', ({ onClose }) => (
-          <VerificationCard result={result} checkedAt={checkedAt} onClose={onClose} />
+          <VerificationCard
+            sessionId={id}
+            result={result}
+            checkedAt={checkedAt}
+            onClose={onClose}
+          />
         ));
       }
     });

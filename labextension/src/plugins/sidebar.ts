@@ -9,7 +9,7 @@ import { CommandIDs, DOMAIN, IExecAgent } from '../tokens';
 import { takes } from './args';
 
 /** Read at load, because Lab's router rewrites the address while it starts. */
-const revealRequested = new URLSearchParams(window.location.search).has('agent-sessions');
+const requested = new URLSearchParams(window.location.search).get('agent-sessions');
 
 export const sidebarPlugin: JupyterFrontEndPlugin<void> = {
   id: 'jupyter-exec-agent:sidebar',
@@ -31,8 +31,11 @@ export const sidebarPlugin: JupyterFrontEndPlugin<void> = {
     restorer?.add(sidebar, 'exec-agent-sidebar');
 
     const reveal = () => void restored.then(() => shell.activateById(sidebar.id));
-    if (revealRequested) {
+    if (requested !== null) {
       reveal();
+    }
+    if (requested) {
+      void restored.then(() => commands.execute(CommandIDs.openSession, { sessionId: requested }));
     }
     settingRegistry?.load(sidebarPlugin.id).then(settings => {
       const apply = () => (sidebar.runsPerPage = settings.composite.runsPerPage as number);

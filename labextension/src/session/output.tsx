@@ -3,6 +3,8 @@ import { type IRenderMime, OutputModel } from '@jupyterlab/rendermime';
 import { JSONExt } from '@lumino/coreutils';
 import { Widget } from '@lumino/widgets';
 import * as React from 'react';
+import { useServices } from '../components/context';
+import { CommandIDs } from '../tokens';
 import { useRenderers } from './renderers';
 
 /** One output, through Lab's renderers. It is never trusted, so only the safe ones are used. */
@@ -37,7 +39,7 @@ export const Output = React.memo(
 
     return (
       <>
-        <div className="jp-ExecAgent-output" ref={host} />
+        <div className="jp-ExecAgent-output" data-type={output.output_type} ref={host} />
         {failure && <p className="jp-ExecAgent-notice jp-mod-error">{failure}</p>}
       </>
     );
@@ -47,7 +49,18 @@ export const Output = React.memo(
 
 /** HTML that an agent's code wrote. Lab sanitizes it, whatever the server did before. */
 export function Html({ html }: { html: string }): React.ReactElement {
+  const { agent, commands } = useServices();
+  const openInLab = (event: React.MouseEvent) => {
+    const link = (event.target as Element).closest('a');
+    const path = link && agent.client.filePath(link.href);
+    if (path) {
+      event.preventDefault();
+      void commands.execute(CommandIDs.openAttachment, { path });
+    }
+  };
   return (
-    <Output output={{ output_type: 'display_data', data: { 'text/html': html }, metadata: {} }} />
+    <div onClick={openInLab}>
+      <Output output={{ output_type: 'display_data', data: { 'text/html': html }, metadata: {} }} />
+    </div>
   );
 }

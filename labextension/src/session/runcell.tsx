@@ -29,7 +29,7 @@ export const RunCell = React.memo(function RunCell(props: { run: IStatus; reveal
       data-status={run.status}
       aria-label={runTitle(run, trans)}
     >
-      <header>
+      <header tabIndex={-1}>
         <StatusIcon run={run} />
         <RunTitle run={run} />
         <span className="jp-ExecAgent-facts">

@@ -43,7 +43,7 @@ const RunItem = React.memo(function RunItem({ run }: { run: IStatus }) {
   const { commands, trans } = useServices();
   const args = { sessionId: run.session_id, runId: run.run_id };
   return (
-    <li className="jp-ExecAgent-run">
+    <li className="jp-ExecAgent-run" tabIndex={-1}>
       <div className="jp-ExecAgent-row">
         <button
           className="jp-ExecAgent-rowButton"

@@ -155,12 +155,8 @@ def test_scripts_and_skills(session):
         {"name": "charts", "description": "House style: colours"}
     ]
     assert py(session, "call('read_skill', name='charts')")["result"].endswith("Use blue.")
-    assert (
-        "outside"
-        in py(session, "call('read_skill', name='charts', file='../../mcp.json')")["error"][
-            "message"
-        ]
-    )
+    outside = py(session, "call('read_skill', name='charts', file='../../mcp.json')")
+    assert outside["error"]["message"] == "The skill has no file '../../mcp.json'."
 
 
 def test_sessions_and_the_user_exchange_mail(server, session):

@@ -28,6 +28,10 @@ def route(kernel: Any, outbox: Outbox, streams: Streams, origins: Origins, max_b
             with contextlib.suppress(KeyError, TypeError):
                 entering = content["data"]["state"]["msg_id"]
                 (capturing.add if entering else capturing.discard)(content["comm_id"])
+        if kind in ("comm_open", "comm_msg") and "metadata" in kwargs and not streams.forked:
+            with outbox.turn() as marks:  # else a flood of them would crowd output out
+                kwargs["metadata"] = {**(kwargs["metadata"] or {}), **marks}
+                return send(socket, message, *args, **kwargs)
         if kind not in _OUTPUTS:
             return None if streams.forked else send(socket, message, *args, **kwargs)
         if capturing:

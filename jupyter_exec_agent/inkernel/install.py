@@ -49,8 +49,6 @@ def install(options: dict[str, Any]) -> Runner:
 
     kernel.control_handlers[f"{KEY}_acknowledge"] = on_acknowledge
     kernel._execute_sleep = 0  # a pause for output to go first; we wait for `idle`
-    with contextlib.suppress(AttributeError):
-        kernel.iopub_thread.schedule(lambda: setattr(kernel.iopub_thread.socket, "sndhwm", 0))
 
     os.environ.update({**_QUIET, **options["env"]})
     for name in ("FORCE_COLOR", "CLICOLOR_FORCE"):  # colour codes would spoil pipes in a shell

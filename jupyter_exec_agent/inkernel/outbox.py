@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import codecs
+import contextlib
 import json
 import mmap
 import os
 import struct
 import threading
 import time
+from collections.abc import Iterator
 from typing import Any
 
 from . import KEY, RING_BYTES, RING_SLOT, STREAMS
@@ -17,6 +19,9 @@ from .origins import Header
 MESSAGE_BYTES = 256 * 1024
 # No more than this is on its way to the server, which bounds the server's memory.
 WINDOW_BYTES = RING_BYTES - 4 * MESSAGE_BYTES
+# Each message counts as so much more, which keeps fewer on their way than ZeroMQ queues before
+# it drops. Lifting that limit is no way out: on a socket that a subscriber has left, it crashes.
+_MESSAGE_WEIGHT = WINDOW_BYTES // 400
 # So many flushes leave at once, and the allowance comes back at so many a second.
 BURST, RATE = 8, 20
 # A gateway drops what passes 1,000 messages a second, unless it is told otherwise.
@@ -94,6 +99,13 @@ class Outbox:
             self._wait_for_room("")
             self._publish(kind, content, parent, size, None)
 
+    @contextlib.contextmanager
+    def turn(self) -> Iterator[dict[str, Any]]:
+        """For a message that another sends: waits for room, and gives metadata for it."""
+        with self.lock:
+            self._wait_for_room("")
+            yield self._marks(0, None)
+
     def acknowledge(self, sent: int) -> None:
         with self._room:
             self._acknowledged = max(self._acknowledged, sent)
@@ -106,10 +118,13 @@ class Outbox:
     def _publish(
         self, kind: str, content: dict[str, Any], parent: Header, size: int, written: int | None
     ) -> None:
-        self._sent += size + 1024  # many small messages are a burden too
+        marks = self._marks(size, written)
+        self._send(self._socket, kind, content, parent, kind.encode(), metadata=marks)
+
+    def _marks(self, size: int, written: int | None) -> dict[str, Any]:
+        self._sent += size + _MESSAGE_WEIGHT
         self._sequence += 1
-        marks = {"sent": self._sent, "sequence": self._sequence, "written": written}
-        self._send(self._socket, kind, content, parent, kind.encode(), metadata={KEY: marks})
+        return {KEY: {"sent": self._sent, "sequence": self._sequence, "written": written}}
 
     def _wait_for_room(self, text: str) -> None:
         if self._pace:  # a gateway counts messages, and the bytes of printed text as JSON

@@ -3,9 +3,12 @@
 import json
 import re
 import signal
+import time
 
+import psutil
 import pytest
 
+from ..execution.scenes import Gate
 from ..server import notices, wait_for
 from .replies import cell_of, log_page, notice, whole_log
 
@@ -74,6 +77,34 @@ def test_no_line_is_lost_while_the_server_is_stalled(start_server):
         server.process.send_signal(signal.SIGCONT)
     assert server.get(f"/runs/{job['job_id']}", wait_secs=60)["status"] == "completed"
     assert whole_log(session, job).split() == [str(i) for i in range(20_000)]
+
+
+@pytest.mark.parametrize("step", ["display(i)", "bar.value = i"])
+def test_a_flood_of_messages_waits_for_a_stalled_server(start_server, step):
+    server = start_server()
+    session = server.session()
+    gate = Gate(server)
+    job = session.job(
+        f"import ipywidgets\nbar = ipywidgets.IntProgress(max=9999)\n{gate.code}"
+        f"for i in range(3000): {step}\nprint('the end')"
+    )
+    gate.reached()
+    kernels = psutil.Process(server.process.pid).children(recursive=True)
+
+    def is_at_rest():
+        before = [kernel.cpu_times().user for kernel in kernels]
+        time.sleep(0.5)
+        return before == [kernel.cpu_times().user for kernel in kernels]
+
+    server.process.send_signal(signal.SIGSTOP)
+    try:
+        gate.open()
+        wait_for(is_at_rest)
+    finally:
+        server.process.send_signal(signal.SIGCONT)
+    assert server.get(f"/runs/{job['job_id']}", wait_secs=60)["status"] == "completed"
+    shown = [str(i) for i in range(3000)] if step == "display(i)" else []
+    assert whole_log(session, job).splitlines() == [*shown, "the end"]
 
 
 @pytest.mark.parametrize(

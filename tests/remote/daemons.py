@@ -6,6 +6,7 @@ import os
 import socket
 import subprocess
 import sys
+import venv
 from pathlib import Path
 
 import psutil
@@ -48,8 +49,10 @@ def environment(requirements):
     stamp = hashlib.sha256(requirements.read_bytes()).hexdigest()[:12]
     folder = ENVIRONMENTS / f"{requirements.stem}-{stamp}"
     if not (folder / "complete").exists():
-        subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
-        subprocess.run([folder / "bin/pip", "install", "-q", "-r", requirements], check=True)
+        venv.create(folder, clear=True, symlinks=True)
+        pip = [sys.executable, "-m", "pip", "--python", folder / "bin/python", "install", "-q"]
+        # Most of it is never imported, and compiling it all takes a minute.
+        subprocess.run([*pip, "--no-deps", "--no-compile", "-r", requirements], check=True)
         (folder / "complete").touch()
     return folder / "bin"
 

@@ -197,7 +197,7 @@ class _Replayer:
         self._interpreter = Interpreter(kernel, self._kernels.get_kernel(kernel.id), self._settings)
         if self._found.isolation is None:
             self._found.isolation = recipe.isolation.description
-            here = await environment.describe(self._places, kernel.info, kernel.ask)
+            here = await environment.describe(self._places, kernel.info, kernel.query)
             here["git_commit"] = self._plan.project and environment.commit(self._plan.project)
             self._found.notes += session.environment.differences(here)
         await self._interpreter.connect()

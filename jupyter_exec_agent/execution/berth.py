@@ -120,7 +120,7 @@ class Berth:
     async def _describe(self, kernel: Kernel) -> None:
         host, record = self._host, self._record
         with contextlib.suppress(ExecAgentError):
-            record.environment = await environment.describe(host.places, kernel.info, kernel.ask)
+            record.environment = await environment.describe(host.places, kernel.info, kernel.query)
             if kernel.workspace:
                 record.environment["remote_workspace_dir"] = kernel.workspace
             host.store.save_session(record)

@@ -49,6 +49,15 @@ def use_overlay(folder: str) -> None:
     shell.events.register("pre_execute", refresh)
 
 
+def installed() -> dict[str, Any]:
+    """Folders' names alone: reading each package's metadata would hold up the first run."""
+    folders = []
+    for place in sys.path:
+        with contextlib.suppress(OSError):
+            folders += [n for n in os.listdir(place) if n.endswith((".dist-info", ".egg-info"))]
+    return {"folders": folders}
+
+
 def _create(overlay: Path, python: str) -> None:
     if overlay.exists() and not os.path.lexists(overlay / "bin" / "python"):
         shutil.rmtree(overlay)  # it is damaged: a new one appears whole

@@ -13,7 +13,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import KEY, files, values
+from . import KEY, files, packages, values
 from .charts import Charts
 from .origins import Origins
 from .outbox import Outbox
@@ -38,6 +38,7 @@ class Runner:
         self._queries: dict[str, Callable[..., dict[str, Any]]] = {
             "variables": lambda: {"variables": values.variables(self._shell)},
             "last_run": lambda: self._last_run,
+            "installed": packages.installed,
             "settle": files.settle,
             "read": files.read,
             "write": files.write,

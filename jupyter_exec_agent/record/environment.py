@@ -1,6 +1,5 @@
 """What a session ran with: its interpreter and packages, and the project's commit."""
 
-import ast
 import asyncio
 import contextlib
 import re
@@ -12,22 +11,16 @@ from typing import Any
 from ..outputs.bounds import one_line
 from ..settings import Places
 
-Ask = Callable[[str, dict[str, Any]], Awaitable[Any]]
+Query = Callable[[str], Awaitable[dict[str, Any]]]
 
 _MAX_PACKAGES = 2000
-# It reads folders' names alone, which takes a millisecond. Reading each package's metadata
-# would hold up the first run. Its value is a string, which no formatter shortens.
-_PROBE = """(lambda os, sys: "/".join(
-    name for folder in sys.path if os.path.isdir(folder) and os.access(folder, os.R_OK)
-    for name in os.listdir(folder) if name.endswith((".dist-info", ".egg-info"))
-))(__import__("os"), __import__("sys"))"""
 
 
-async def describe(places: Places, info: dict[str, Any], ask: Ask) -> dict[str, Any]:
-    """`info` is the kernel's `kernel_info` reply. `ask` sends it a request and gives the reply."""
+async def describe(places: Places, info: dict[str, Any], query: Query) -> dict[str, Any]:
+    """`info` is the kernel's `kernel_info` reply. `query` calls our code in the kernel."""
     language = info.get("language_info") or {}
     name = f"{str(language.get('name', '')).capitalize()} {language.get('version', '')}"
-    packages = await _packages(ask) if info.get("implementation") == "ipython" else {}
+    packages = await _packages(query) if info.get("implementation") == "ipython" else {}
     return {
         "interpreter": one_line(name),
         "packages": packages,
@@ -37,13 +30,10 @@ async def describe(places: Places, info: dict[str, Any], ask: Ask) -> dict[str, 
     }
 
 
-async def _packages(ask: Ask) -> dict[str, str]:
-    request = {"code": "", "silent": True, "store_history": False, "stop_on_error": False}
-    reply = await ask("execute_request", {**request, "user_expressions": {"found": _PROBE}})
+async def _packages(query: Query) -> dict[str, str]:
     found: dict[str, str] = {}
-    with contextlib.suppress(KeyError, TypeError, ValueError, SyntaxError):
-        text = ast.literal_eval(reply.content["user_expressions"]["found"]["data"]["text/plain"])
-        for folder in str(text).split("/")[:_MAX_PACKAGES]:
+    with contextlib.suppress(KeyError, TypeError, OSError):
+        for folder in (await query("installed"))["folders"][:_MAX_PACKAGES]:
             if parts := re.match(r"([\w.]{1,100})-([\w.+!]{1,100})(-.*)?\.\w+-info$", folder):
                 # The first on the path is the one that is imported.
                 found.setdefault(re.sub("[_.]+", "-", parts[1]).lower(), parts[2])

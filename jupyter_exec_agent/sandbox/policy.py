@@ -203,7 +203,8 @@ def _real(path: str | Path) -> Path:
 
 
 def _inside(path: Path, folders: Iterable[Path]) -> bool:
-    return any(path.is_relative_to(folder) for folder in folders)
+    parts = path.parts  # `is_relative_to` would take a tenth of a warm session's start
+    return any(parts[: len(folder.parts)] == folder.parts for folder in folders)
 
 
 def _existing(paths: Iterable[Path]) -> tuple[Path, ...]:

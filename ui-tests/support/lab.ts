@@ -47,6 +47,8 @@ export class Lab {
       `${this._server.url}/lab/workspaces/${this._workspace}?agent-sessions=${sessionId}&token=${this._server.token}`
     );
     await this.sidebar.waitFor();
+    // Lab fills an empty main area with its launcher, late, and moves the focus there.
+    await this.current.first().waitFor();
   }
 
   /** Lab saves its layout after a delay, so wait until the layout has this widget in front. */

@@ -21,7 +21,7 @@ export default defineConfig({
   ],
   outputDir: 'test-results',
   reporter: 'list',
-  workers: 1,
+  workers: 2,
   retries: 0,
   forbidOnly: true,
   // These only bound a failure. No test passes or fails by its speed.

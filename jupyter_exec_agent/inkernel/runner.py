@@ -32,6 +32,7 @@ class Runner:
         self._outbox, self._streams, self._origins = outbox, streams, origins
         self._charts = Charts(kernel.shell)
         self._report: dict[str, Any] = {}
+        self._failed_repr: BaseException | None = None
         self._shown: deque[tuple[BaseException, dict[str, str]]] = deque(maxlen=4)
         self._interruptible = self._interrupted = False
         self._last_run: dict[str, Any] = {}
@@ -98,7 +99,8 @@ class Runner:
         if request and "query" in request:
             self._report = self._answer(request["query"], request.get("arguments", {}))
             return {"status": "ok", "execution_count": self._kernel.execution_count}
-        self.failed_command = self._shell.last_execution_result = None
+        self.failed_command = self._failed_repr = self._shell.last_execution_result = None
+        self._shell.displayhook.msg = None  # an interrupt may have left it
         self._shown.clear()
         streams = sys.stdout, sys.stderr
         try:
@@ -107,7 +109,7 @@ class Runner:
                     self._allow_interrupts()
                     reply: dict[str, Any] = await self._execute(**arguments)
                     if request:
-                        self._report = self._outcome(request, reply)
+                        self._report = self._outcome(request)
                 finally:
                     self._interruptible = False
         except (KeyboardInterrupt, asyncio.CancelledError, OSError) as error:
@@ -164,12 +166,12 @@ class Runner:
                 undo.callback(setattr, self, "watch", None)
             yield
 
-    def _outcome(self, request: dict[str, Any], reply: dict[str, Any]) -> dict[str, Any]:
+    def _outcome(self, request: dict[str, Any]) -> dict[str, Any]:
         report: dict[str, Any] = {"exit_code": 0, "charts": self._charts.saved}
         done = self._shell.last_execution_result
         error = done and (done.error_before_exec or done.error_in_exec)
-        if error is None and reply["status"] == "error" and self._shown:
-            error = self._shown[-1][0]  # the result's repr failed
+        if error is None:
+            error = self._failed_repr
         if error is None and self.failed_command:
             error = self.failed_command
             self._showtraceback((ShellExit, error, None))
@@ -211,6 +213,8 @@ class Runner:
         sys.last_type, sys.last_value, sys.last_traceback = type(error), error, error.__traceback__
         short, whole = describe(error, self._shell)
         self._shown.append((error, short))
+        if self._shell.displayhook.msg is not None:  # the result is being formatted
+            self._failed_repr = error
         self._shell._showtraceback(type(error), short["message"], whole)
 
     def _showsyntaxerror(self, *args: Any, **kwargs: Any) -> None:

@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
+import ipykernel
 import psutil
 import pytest
 
@@ -86,12 +87,14 @@ def test_5000_tiny_runs_on_ipykernel_6_and_7_each_run_once(server):
         session.close()
 
     with ThreadPoolExecutor(2) as agents:
-        on_7 = agents.submit(work, 7, "python3")
+        installed = ipykernel.version_info[0]
+        other, wanted = (6, "ipykernel>=6.30,<7") if installed == 7 else (7, "ipykernel>=7,<8")
+        on_installed = agents.submit(work, installed, "python3")
         # In the kernelspec's own folder, which a confined kernel may read.
-        site = server.home / "data/kernels/six/site"
+        site = server.home / "data/kernels/other/site"
         argv = [sys.executable, "-m", "ipykernel_launcher", "-f", "{connection_file}"]
-        install_kernelspec(server, "six", argv, env={"PYTHONPATH": str(site)})
+        install_kernelspec(server, "other", argv, env={"PYTHONPATH": str(site)})
         pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", site]
-        subprocess.run([*pip, "ipykernel>=6.30,<7", "nest-asyncio"], check=True)
-        work(6, "six")
-        on_7.result()
+        subprocess.run([*pip, wanted, "nest-asyncio", "nest-asyncio2"], check=True)
+        work(other, "other")
+        on_installed.result()

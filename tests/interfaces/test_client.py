@@ -2,6 +2,7 @@ import io
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
@@ -75,7 +76,11 @@ def test_run_prints_everything_and_exits_as_the_code_did(server):
 def test_run_shows_output_live_and_cancels_on_ctrl_c(server, session):
     code = "x = 5; print('started'); import time; time.sleep(99)"
     with subprocess.Popen(
-        [*CLI, "run", "-s", session.id, "-c", code], env=server.env, stdout=subprocess.PIPE
+        [*CLI, "run", "-s", session.id, "-c", code],
+        env=server.env,
+        stdout=subprocess.PIPE,
+        # A shell's background job, as these tests may be, passes on that it ignores Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
         assert process.stdout.readline() == b"started\n"
         process.send_signal(signal.SIGINT)
@@ -97,7 +102,7 @@ def test_errors_are_coloured_on_a_terminal(server, session):
     shown = os.read(ours, 4096)
     os.close(ours)
     os.close(theirs)
-    assert b"\x1b[31mZeroDivisionError" in shown
+    assert re.search(rb"\x1b\[31m[^\x1b]*ZeroDivisionError", shown)
 
 
 def test_sessions_export_and_briefing(server, session):

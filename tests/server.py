@@ -13,10 +13,11 @@ import psutil
 
 
 def wait_for(condition, secs=60):
-    deadline = time.monotonic() + secs
+    began = time.monotonic()
     while not (found := condition()):
-        assert time.monotonic() < deadline, f"{condition} did not come true in {secs} s"
-        time.sleep(0.02)
+        waited = time.monotonic() - began
+        assert waited < secs, f"{condition} did not come true in {secs} s"
+        time.sleep(min(0.02 + waited / 20, 0.2))  # asking costs the server time too
     return found
 
 

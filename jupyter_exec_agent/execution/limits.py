@@ -49,7 +49,7 @@ class Meter:
         self._add_up_cpu()
         if excess := _too_many(others, self._settings):
             return excess
-        sizes = {p: _memory(p, shared=bool(others)) for p in (self._kernel, *others)}
+        sizes = _shares(self._kernel, others)
         total = sum(sizes.values())
         self._peak = max(self._peak, total)
         # Measuring a large tree takes long, and slows it down.
@@ -68,7 +68,7 @@ class Meter:
     def runaway(self) -> str | None:
         """Why the kernel must be killed now: between runs, or while it ignores an interrupt."""
         others, limit = _family(self._kernel)[1], self._settings.max_memory_bytes
-        own, *rest = (_memory(p, shared=bool(others)) for p in (self._kernel, *others))
+        own, *rest = _shares(self._kernel, others).values()
         # An interrupted run leaves the kernel a little over, and its variables are worth keeping.
         leeway = max(limit // 4, 512 * MiB) if own > limit else 0
         excess = _too_many(others, self._settings) or _too_large(own + sum(rest), self._settings)
@@ -165,6 +165,15 @@ def _cpu_secs(process: psutil.Process) -> float:
     except psutil.Error:
         return 0
     return times.user + times.system + times.children_user + times.children_system
+
+
+def _shares(kernel: psutil.Process, others: list[psutil.Process]) -> dict[psutil.Process, int]:
+    """Each one's memory, the kernel's first. What forks share is split between them."""
+    if not others:
+        return {kernel: _memory(kernel)}
+    first = {process: _memory(process, shared=True) for process in (kernel, *others)}
+    # A fork that exits meanwhile leaves its share to the rest, and would be counted twice.
+    return {process: min(size, _memory(process, shared=True)) for process, size in first.items()}
 
 
 def _memory(process: psutil.Process, shared: bool = False) -> int:

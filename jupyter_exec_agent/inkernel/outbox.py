@@ -36,6 +36,8 @@ class Outbox:
         self._send = kernel.session.send
         self._socket = kernel.iopub_socket
         self._pace, self._paced_until = bytes_per_second, 0.0
+        # No pace helps a message that passes a gateway's limit by itself.
+        self._message_bytes = min(MESSAGE_BYTES, max(1024, bytes_per_second // 2 or MESSAGE_BYTES))
         self._pending: dict[str, list[bytes]] = {}
         self._pending_bytes = 0
         self._parent: Header = {}
@@ -49,12 +51,13 @@ class Outbox:
                 self._ring = mmap.mmap(file.fileno(), 0)
 
     def write(self, name: str, data: bytes, parent: Header) -> None:
-        if len(data) > MESSAGE_BYTES:
-            for start in range(0, len(data), MESSAGE_BYTES):
-                self.write(name, data[start : start + MESSAGE_BYTES], parent)
+        most = self._message_bytes
+        if len(data) > most:
+            for start in range(0, len(data), most):
+                self.write(name, data[start : start + most], parent)
             return
         with self.lock:
-            if parent is not self._parent or self._pending_bytes >= MESSAGE_BYTES:
+            if parent is not self._parent or self._pending_bytes >= most:
                 self.drain()
                 self._parent = parent
             if not self.on_pending.is_set():

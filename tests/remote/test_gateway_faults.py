@@ -104,12 +104,18 @@ def test_a_flood_keeps_under_the_rate_limit(session):
     assert run["truncated"]["stdout"]["total_bytes"] == 4_000_000
 
 
-def test_without_a_pace_what_the_rate_limit_drops_is_told(engine, relay, tmp_path):
-    url = f"http://127.0.0.1:{relay.port}"
-    with serving(behind_gateway(tmp_path, url, gateway_bytes_per_second=0)) as server:
-        run = server.session().run("print('x' * 3_100_000)")
-    assert run["truncated"]["stdout"]["total_bytes"] < 3_100_000
-    assert notices(run) == ["output_missed"]
+def test_a_strict_rate_limit_is_kept_with_a_pace_and_told_without_one(tmp_path):
+    def printed(pace):
+        home, url = tmp_path / "server", f"http://127.0.0.1:{port}"
+        with serving(behind_gateway(home, url, gateway_bytes_per_second=pace)) as server:
+            # As one message, this passes the limit of any three seconds, whatever the timing.
+            run = server.session().run("print('x' * 160_000)")
+        return run["truncated"].get("stdout", {}).get("total_bytes"), notices(run)
+
+    limit = "--ZMQChannelsWebsocketConnection.iopub_data_rate_limit=50000"
+    with kernel_gateway_process(tmp_path, limit) as port:
+        assert printed(pace=0) == (None, ["output_missed"])
+        assert printed(pace=20_000) == (160_001, [])
 
 
 def test_a_session_joins_the_kernel_that_a_person_restarted(engine, session):

@@ -33,6 +33,10 @@ _INCIDENTAL = re.compile(
         ]
     )
 )
+# Lines that %time and %timeit print only when the machine was slow.
+_REMARKS = re.compile(
+    r"The slowest run took [\d.]+ times longer |(?:Compiler(?: time)?|Parser) *: \d"
+)
 # The random ids that pandas, Altair and matplotlib give to the parts of a page or a drawing.
 _MARKUP_IDS = re.compile(
     r"\bT_[0-9a-f]{5}|(?<=viz-)[0-9a-f]{32}|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
@@ -109,7 +113,8 @@ def steady(lines: list[str], moments: Sequence[datetime]) -> list[str]:
                 return "…"
         return found[0]
 
-    return [_INCIDENTAL.sub("…", _CLOCK.sub(clock, line)) for line in lines]
+    kept = (line for line in lines if not _REMARKS.match(line))
+    return [_INCIDENTAL.sub("…", _CLOCK.sub(clock, line)) for line in kept]
 
 
 def diff(recorded: list[str], replayed: list[str]) -> str:

@@ -105,6 +105,8 @@ def test_addresses_and_timings_are_no_difference(server, session, tmp_path):
         "object()",
         "%time sum(range(10**5))",
         "%timeit -n 10 -r 2 sum(range(100))",
+        "import os, time\npauses = [0, 0 if 'replay-' in os.getcwd() else 0.2]\n"
+        "%timeit -n 1 -r 2 time.sleep(pauses.pop())",
         "%%bash\ntime true",
         "import time\nat = time.time()\nprint(f'took {time.time() - at:.9f} s, at {at}')",
         "from datetime import datetime\nprint(datetime.now())",
@@ -117,7 +119,7 @@ def test_addresses_and_timings_are_no_difference(server, session, tmp_path):
     ):
         session.run(code)
     found = report(server.home, "replay", saved(session, tmp_path))
-    assert outcomes(found) == ["same"] * 12, [c for c in found["cells"] if c["outcome"] != "same"]
+    assert outcomes(found) == ["same"] * 13, [c for c in found["cells"] if c["outcome"] != "same"]
 
 
 def test_a_drawing_in_a_summary_is_compared_by_what_it_shows(server, session, tmp_path):

@@ -47,7 +47,10 @@ _PROVIDERS = (
     "this server and has no tools. execution_env_info says which are remote. execution_send_file "
     "copies a file there."
 )
-_MINIMAL_STEPS = "Call execute_python or execute_code at once. Name a session to keep variables."
+_MINIMAL_STEPS = (
+    "Call execute_python or execute_code at once. Name a session to keep variables. These tools "
+    "cannot page cut output, so write long output to a file and print the part that you need."
+)
 
 
 def _size(count: int) -> str:

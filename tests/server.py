@@ -1,11 +1,13 @@
 """A real Jupyter server in a process of its own, and an agent's view of it."""
 
+import contextlib
 import json
 import os
 import secrets
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import httpx
 import nbformat
@@ -18,6 +20,16 @@ def wait_for(condition, secs=60):
         waited = time.monotonic() - began
         assert waited < secs, f"{condition} did not come true in {secs} s"
         time.sleep(min(0.02 + waited / 20, 0.2))  # asking costs the server time too
+    return found
+
+
+def stored(*folders):
+    """The bytes of each file beneath them, less those that a running server removes meanwhile."""
+    found = []
+    for parent, _, names in (step for folder in folders for step in os.walk(folder)):
+        for path in (Path(parent, name) for name in names):
+            with contextlib.suppress(FileNotFoundError):
+                found += [path.read_bytes()] if path.is_file() else []
     return found
 
 

@@ -94,9 +94,8 @@ class Catalog:
     async def _local(self, warnings: list[str]) -> list[Tool]:
         tools = {tool.name: tool for tool in self._builtins}
         try:
-            for tool in (
-                await asyncio.to_thread(script_tools, self._scripts) if self._scripts else []
-            ):
+            folder = self._scripts
+            for tool in await asyncio.to_thread(script_tools, folder, warnings) if folder else []:
                 if tools.setdefault(tool.name, tool) is not tool:
                     warnings.append(
                         f"A script in tools_dir is not used: its name, {tool.name}, is taken."

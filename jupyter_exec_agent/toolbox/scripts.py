@@ -3,32 +3,44 @@
 import asyncio
 import contextlib
 import functools
+import inspect
 import itertools
 import json
 import os
+import re
 import signal
 from pathlib import Path
 from typing import Any
 
 from .tool import MAX_BYTES, Tool, ToolFailure, data_or_text
 
+_DOCSTRING = re.compile(r"""r?("{3}|'{3})(.*?)\1""", re.DOTALL)
 
-def script_tools(folder: Path) -> list[Tool]:
+
+def script_tools(folder: Path, warnings: list[str]) -> list[Tool]:
     """It reads each script's header, which blocks."""
-    return [
-        Tool(path.stem, _header(path), {"type": "object"}, functools.partial(_run, path))
-        for path in sorted(folder.iterdir())
-        if path.is_file()
-        and os.access(path, os.X_OK)
-        and not path.name.startswith(".")
-        and not path.name.endswith("~")
-    ]
+    tools = []
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith(".") or path.name.endswith("~") or not path.is_file():
+            continue
+        if os.access(path, os.X_OK):
+            header = _header(_beginning(path))
+            tools.append(Tool(path.stem, header, {"type": "object"}, functools.partial(_run, path)))
+        elif os.access(path, os.R_OK) and _beginning(path).startswith("#!"):
+            warnings.append(f"{path.name} in tools_dir is not used: it needs chmod +x.")
+    return tools
 
 
-def _header(path: Path) -> str:
+def _beginning(path: Path) -> str:
     with path.open("rb") as file:
-        lines = file.read(8192).decode("utf-8-sig", "replace").splitlines()
-    rest = itertools.dropwhile(lambda line: line.startswith("#!") or not line.strip(), lines)
+        return file.read(8192).decode("utf-8-sig", "replace")
+
+
+def _header(text: str) -> str:
+    lines = text.splitlines()
+    rest = list(itertools.dropwhile(lambda line: line.startswith("#!") or not line.strip(), lines))
+    if docstring := _DOCSTRING.match("\n".join(rest)):
+        return inspect.cleandoc(docstring[2])
     comments = itertools.takewhile(lambda line: line.startswith(("#", "//")), rest)
     return "\n".join(line.lstrip("#/").removeprefix(" ") for line in comments).strip()
 

@@ -9,7 +9,7 @@ import nbformat
 import psutil
 import pytest
 
-from ..server import wait_for
+from ..server import stored, wait_for
 from .conftest import KEY, Task, counts, ending
 from .scripted import RIGHT, STALL, TESTS, WRONG, Raw, chat_completion, fenced
 
@@ -233,8 +233,7 @@ with pytest.raises(OSError):
     status = Task(agent_server, script, maxIterations=1).end()
     assert (status["status"], counts(status)) == ("completed", (2, 0))
     assert script.requests[0]["headers"]["Authorization"] == f"Bearer {KEY}"
-    files = [path for path in agent_server.home.rglob("*") if path.is_file()]
-    assert not [path for path in files if KEY.encode() in path.read_bytes()]
+    assert not any(KEY.encode() in data for data in stored(agent_server.home))
 
 
 def test_tasks_run_side_by_side_and_are_listed_by_session(agent_server, model):

@@ -8,7 +8,7 @@ from importlib.metadata import version
 
 import nbformat
 
-from ..server import wait_for
+from ..server import stored, wait_for
 from .commands import audit_lines, export
 
 
@@ -65,9 +65,8 @@ def test_the_audit_lines_say_the_same_as_the_notebook(story):
 
 def test_a_variable_that_was_passed_in_is_recorded_by_its_name_alone(server, story):
     assert story.notebook().metadata.exec_agent.env_names == ["API_TOKEN"]
-    stored = [path for folder in (server.home / "data", server.root) for path in folder.rglob("*")]
-    assert any(path.name == "record.db" for path in stored)
-    contents = [path.read_bytes() for path in stored if path.suffix != ".draft" and path.is_file()]
+    contents = stored(server.home / "data", server.root)
+    assert any(content.startswith(b"SQLite") for content in contents)
     contents += [export(story, format=form) for form in ("ipynb", "py")] + [audit_lines(story)]
     assert not any(b"hunter2" in content for content in contents)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from ..server import Server, notices
+from ..server import Server, notices, stored
 from .scenes import FOR_EVER, notebook_file, refusal, result, runs
 
 
@@ -62,8 +62,7 @@ def test_a_closed_session_keeps_its_record_and_frees_its_name(server):
 
 def test_deleting_a_closed_sessions_record_frees_its_disk(server):
     def used():
-        folders = (server.root, server.home / "data")
-        return sum(f.stat().st_size for top in folders for f in top.rglob("*") if f.is_file())
+        return sum(map(len, stored(server.root, server.home / "data")))
 
     session = server.session()
     before = used()

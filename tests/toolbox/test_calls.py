@@ -9,7 +9,7 @@ import pytest
 
 from jupyter_exec_agent.client import Client
 
-from ..server import Server, notices, wait_for
+from ..server import Server, notices, stored, wait_for
 
 OFFICE = str(Path(__file__).with_name("office.py"))
 SERVERS = {
@@ -31,6 +31,7 @@ def server(tmp_path_factory):
     for name, text in {
         "tools/shout.sh": "#!/bin/sh\n# Make text louder.\n# Takes {text}.\n\n"
         "# Not the header.\ntr a-z A-Z\n",
+        "tools/count.py": '#!/usr/bin/env python3\n"""Count rows.\n\n    Takes {path}.\n"""\n',
         "tools/refuse": "#!/bin/sh\n# Always fail.\necho 'no quota left' >&2; exit 7\n",
         "skills/charts/SKILL.md": "\ufeff---\r\nname: charts\r\n"
         "description: House style: colours\r\n---\r\nUse blue.",
@@ -38,6 +39,7 @@ def server(tmp_path_factory):
         (made.root / name).parent.mkdir(parents=True, exist_ok=True)
         (made.root / name).write_text(text)
         (made.root / name).chmod(0o755)
+    (made.root / "tools/forgotten.sh").write_text("#!/bin/sh\n")
     yield made.start()
     made.stop()
 
@@ -79,6 +81,7 @@ def test_listing_follows_pages_and_survives_a_broken_server(session):
         everything["stdout"].split()
     )
     assert "'broken' did not start (FileNotFoundError)" in everything["stderr"]
+    assert "forgotten.sh in tools_dir is not used: it needs chmod +x" in everything["stderr"]
     assert py(session, "search('upload a record')[0]['name']")["result"] == "office/putRecords"
 
 
@@ -92,7 +95,7 @@ def test_personal_records_pass_between_tools_and_are_seen_nowhere(server):
     assert session.notebook().cells[-1].metadata.exec_agent.tools[0].name == "office/get_records"
     session.close()
     seen = [json.dumps(run).encode(), server.http.get(f"{session.path}/audit").content]
-    seen += [path.read_bytes() for path in server.home.rglob("*") if path.is_file()]
+    seen += stored(server.home)
     assert (
         sum(b"office/putRecords" in data for data in seen) >= 3
     )  # the audit, the store, the notebook
@@ -150,6 +153,7 @@ def test_scripts_and_skills(session):
     assert (
         py(session, "read('shout')['description']")["result"] == "Make text louder.\nTakes {text}."
     )
+    assert py(session, "read('count')['description']")["result"] == "Count rows.\n\nTakes {path}."
     assert py(session, "call('shout', text='$(hi)')")["result"] == {"TEXT": "$(HI)"}
     assert py(session, "call('list_skills')")["result"] == [
         {"name": "charts", "description": "House style: colours"}

@@ -187,12 +187,13 @@ class Service:
         changes, self._changes = self._changes, {}
         if self._parts is None or self._stopped:
             return
+        sessions = self._parts.sessions
         for session_id, runs in changes.items():
-            row = self._parts.sessions.host.store.session(session_id)
+            found = sessions.live.get(session_id) or sessions.host.store.session(session_id)
             self._on_change(
                 {
                     "session_id": session_id,
-                    "state": self._parts.sessions.state(row.record) if row else "deleted",
+                    "state": sessions.state(found.record) if found else "deleted",
                     "run_ids": list(runs),
                     "job_ids": [run_id for run_id, is_job_status in runs.items() if is_job_status],
                 }

@@ -45,6 +45,14 @@ class Berth:
         kernel = self.kernel
         return kernel if kernel and not kernel.ended.done() and not kernel.stopping else None
 
+    @property
+    def sound(self) -> Kernel | None:
+        """The kernel, if `inspect` would find nothing to do."""
+        with contextlib.suppress(OSError):
+            if (kernel := self.ready) and not kernel.has_exited and not self._lost_workspace():
+                return kernel
+        return None
+
     def arrival(self) -> asyncio.Task[Kernel]:
         """The task that brings a kernel. Waiting for it must not cancel it."""
         if self._arriving is None or self._arriving.done():
@@ -65,11 +73,8 @@ class Berth:
         kernel = self.ready
         if kernel and kernel.has_exited:
             await asyncio.wait([kernel.ended], timeout=10)
-        elif kernel:
-            current = self._host.starter.workspace_generation()
-            # Confinement grants a folder, and not the one that later takes its name.
-            if current != self._workspace and self._record.isolation.backend != "none":
-                self.release("the workspace was deleted or replaced")
+        elif kernel and self._lost_workspace():
+            self.release("the workspace was deleted or replaced")
 
     def release(self, reason: str) -> None:
         """Let the kernel go. `closed` waits until it has."""
@@ -84,6 +89,11 @@ class Berth:
     async def closed(self) -> None:
         if tasks := [*self._keepers, *filter(None, [self._arriving])]:
             await asyncio.wait(tasks)
+
+    def _lost_workspace(self) -> bool:
+        # Confinement grants a folder, and not the one that later takes its name.
+        current = self._host.starter.workspace_generation()
+        return current != self._workspace and self._record.isolation.backend != "none"
 
     async def _arrive(self, old: Kernel | None) -> Kernel:
         host, record = self._host, self._record

@@ -80,7 +80,7 @@ class Session:
                 f"{MAX_WAITING} runs are waiting in this session.",
                 "Wait for them, or use another session.",
             )
-        return self._add(request, timeout_secs, "agent")
+        return self._add(request, timeout_secs, "agent", None if self.runs else self.berth.sound)
 
     def stop_kernel(self, reason: str) -> None:
         self._awaits_clean_kernel = False
@@ -98,7 +98,10 @@ class Session:
             await asyncio.wait(self._tasks)
         await self.router.flush()
 
-    def _add(self, request: Request, timeout_secs: float, actor: Actor) -> LiveRun:
+    def _add(
+        self, request: Request, timeout_secs: float, actor: Actor, kernel: Kernel | None
+    ) -> LiveRun:
+        """With a kernel, the run has no turn to wait for, and is stored once as running."""
         host = self._host
         record = RunRecord(
             run_id=f"run-{secrets.token_hex(6)}",
@@ -114,19 +117,22 @@ class Session:
             idempotency_key=request.idempotency_key,
             max_output_bytes=request.max_output_bytes or host.settings.max_output_bytes,
         )
+        if kernel:
+            self._mark_running(record, kernel)
         host.store.add_run(record, request.code)
+        self.berth.used |= kernel is not None
         run = self.runs[record.run_id] = LiveRun(request, host.capture(record), timeout_secs)
         host.changed(record, new_status=True)
-        task = asyncio.create_task(self._see_through(run))
+        task = asyncio.create_task(self._see_through(run, kernel))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return run
 
-    async def _see_through(self, run: LiveRun) -> None:
+    async def _see_through(self, run: LiveRun, kernel: Kernel | None) -> None:
         """Whatever goes wrong on the way, the run gets one final status."""
         record, verdict = run.record, None
         try:
-            if kernel := run.kernel or await self._turn_of(run):
+            if kernel := kernel or await self._turn_of(run):
                 await self._perform(run, kernel)
         except Exception as error:
             verdict = self._mishap(run, error)
@@ -167,7 +173,13 @@ class Session:
                 await self.berth.inspect()
             if self.active is run and not run.stop:
                 if kernel := self.berth.ready:
-                    return kernel
+                    self._mark_running(run.record, kernel)
+                    if self._host.save(run.record, new_status=True):
+                        return kernel
+                    run.record.started_at = None
+                    raise StorageUnavailable(
+                        "It could not be recorded.", "The disk needs free space."
+                    )
                 if arrival and arrival.done() and not arrival.cancelled():
                     arrival.result()  # raises if the kernel did not start
                 if arrival is None or arrival.done():
@@ -175,15 +187,14 @@ class Session:
             await run.progress.wait()
         return None
 
+    def _mark_running(self, record: RunRecord, kernel: Kernel) -> None:
+        record.status, record.started_at, record.kernel_id = "running", now(), kernel.id
+        record.isolation, record.fresh_kernel = self.record.isolation.backend, not self.berth.used
+
     async def _perform(self, run: LiveRun, kernel: Kernel) -> None:
         host, record, berth = self._host, run.record, self.berth
-        record.status, record.started_at, record.kernel_id = "running", now(), kernel.id
-        record.isolation, record.fresh_kernel = self.record.isolation.backend, not berth.used
         is_ours = record.actor == "agent"
-        if not host.save(record, new_status=True) and is_ours:
-            record.started_at = None
-            raise StorageUnavailable("It could not be recorded.", "The disk needs free space.")
-        if not berth.used and berth.last_ending:
+        if record.fresh_kernel and berth.last_ending:
             self._adviser.kernel_replaced(berth.last_ending)
         if is_ours:
             self._adviser.before(record)
@@ -271,7 +282,7 @@ class Session:
             return None
         language = "python" if self.record.language == "shell" else self.record.language
         user = one_line(str(message.parent.get("username") or "")) or None
-        run = self._add(Request(code, language, user=user), math.inf, "human")
+        run = self._add(Request(code, language, user=user), math.inf, "human", kernel)
         run.kernel = kernel
         self._follow(message.parent_id, run)
         return run

@@ -23,9 +23,10 @@ def use_overlay(folder: str) -> None:
     name = hashlib.sha256(f"{sys.prefix} {sys.version}".encode()).hexdigest()[:12]
     overlay, python = Path(folder, name), os.path.realpath(sys.executable)
     first = next((i for i, path in enumerate(sys.path) if path.endswith("-packages")), 0)
-    sys.path.insert(first, str(overlay / _SITE))
+    packages, link = str(overlay / _SITE), str(overlay / "bin" / "python")
+    sys.path.insert(first, packages)
     if os.name != "posix":  # an environment is laid out otherwise there
-        os.environ["PIP_TARGET"] = str(overlay / _SITE)
+        os.environ["PIP_TARGET"] = packages
         return
     os.environ["PATH"] = os.pathsep.join([str(overlay / "bin"), os.environ.get("PATH", "")])
     os.environ["VIRTUAL_ENV"] = str(overlay)
@@ -34,15 +35,14 @@ def use_overlay(folder: str) -> None:
     def refresh() -> None:
         """Code may have removed the overlay, or installed a package that works by a .pth file."""
         with contextlib.suppress(OSError):
-            if not os.path.lexists(overlay / "bin" / "python"):
+            if not os.path.lexists(link):
                 _create(overlay, python)
-            for file in sorted(set(os.listdir(overlay / _SITE)) - seen):
+            for file in sorted(set(os.listdir(packages)) - seen):
                 seen.add(file)
                 if file.endswith(".pth"):
-                    site.addpackage(str(overlay / _SITE), file, None)
-        if sys.executable in (original, str(overlay / "bin" / "python")):
-            usable = os.path.exists(overlay / "bin" / "python")
-            sys.executable = str(overlay / "bin" / "python") if usable else original
+                    site.addpackage(packages, file, None)
+        if sys.executable in (original, link):
+            sys.executable = link if os.path.exists(link) else original
 
     refresh()
     shell: Any = get_ipython()

@@ -226,6 +226,8 @@ class Runner:
 
 def _remove_if_empty(folder: str) -> None:
     with contextlib.suppress(OSError):
+        if os.name == "posix":  # held open, so that the disk frees it after the reply has left
+            asyncio.get_running_loop().call_soon(os.close, os.open(folder, os.O_DIRECTORY))
         os.rmdir(folder)
 
 

@@ -111,14 +111,17 @@ def _size(path: Path) -> int:
         return 0
 
 
+_NOTHING = LogTotals()
+
+
 class Transcript:
     """A stream as the agent reads it: the log, with the text of displays in their places."""
 
     def __init__(
         self, folder: Path, record: RunRecord, stream: Stream, displays: bool = True
     ) -> None:
-        self._path = folder / stream
-        self.totals = record.logs.get(stream, LogTotals())
+        self._folder, self._stream = folder, stream
+        self.totals = record.logs.get(stream, _NOTHING)
         self._parts: list[bytes | range] = []
         self._newlines = self.totals.lines
         stored, at = _size(self._path) if stream in record.logs else 0, 0
@@ -131,6 +134,10 @@ class Transcript:
                 self._newlines += output.text.count("\n")
         self._parts.append(range(at, stored))
         self.size = sum(map(len, self._parts))
+
+    @property
+    def _path(self) -> Path:
+        return self._folder / self._stream
 
     @property
     def lines(self) -> int:

@@ -90,7 +90,7 @@ class RunRecord(BaseModel):
     exit_code: int | None = None
     state_lost: bool = False
     notices: list[Notice] = []
-    usage: Usage = Usage()
+    usage: Usage = Field(default_factory=Usage)
     tools: list[ToolUse] = []
     logs: dict[Stream, LogTotals] = {}
     outputs: list[OutputRecord] = []

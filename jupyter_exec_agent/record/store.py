@@ -144,7 +144,7 @@ class Store:
 
     def files_of(self, session_id: str, run_id: str = "") -> Path:
         """The folder of a session's, or a run's, logs and large outputs."""
-        return self.folder / "sessions" / session_id / run_id
+        return self.folder.joinpath("sessions", session_id, run_id)
 
     def save_session(self, record: SessionRecord) -> None:
         sql = (

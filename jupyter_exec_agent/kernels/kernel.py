@@ -60,7 +60,7 @@ class Kernel:
         self._replies: dict[str, asyncio.Future[Message]] = {}
         self._heard = asyncio.Event()
         self._received: dict[str, int] = {}
-        self._acknowledged = self._sequence = 0
+        self._acknowledged = self._sequence = self._last_heard = 0
         self._last_words = ""
         self._activity: Activity | None = None
         self._killing: asyncio.Task[None] | None = None
@@ -213,7 +213,10 @@ class Kernel:
         if message.channel == "iopub":
             self._heard.set()
             self.has_run_code |= message.kind == "execute_input"
-            self._count(message)
+            if marks := message.metadata.get(KEY):
+                if marks["sequence"] == self._last_heard:  # an old gateway can repeat one
+                    return
+                self._count(message, marks)
             if self._activity:
                 self._activity.note(message)
         reply = self._replies.get(message.parent_id)
@@ -222,10 +225,8 @@ class Kernel:
         elif message.channel == "shell" and not reply.done():
             reply.set_result(message)
 
-    def _count(self, message: Message) -> None:
-        marks = message.metadata.get(KEY)
-        if not marks:
-            return
+    def _count(self, message: Message, marks: dict[str, int]) -> None:
+        self._last_heard = marks["sequence"]
         self.expect(marks["sequence"] - 1)
         self._sequence = max(self._sequence, marks["sequence"])
         if message.kind == "stream":

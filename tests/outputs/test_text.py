@@ -180,6 +180,17 @@ def test_every_worker_of_a_pool_is_heard(python):
     assert sorted(map(int, run["stdout"].split())) == list(range(300))
 
 
+def test_a_message_that_arrives_twice_is_shown_once(session):
+    run = session.run(
+        "thread = get_ipython().kernel.iopub_thread\n"
+        "send = thread.send_multipart\n"
+        "thread.send_multipart = lambda *a, **k: [send(*a, **k) for _ in range(2)][0]\n"
+        "print('once'); display('shown')\n"
+        "del thread.send_multipart"
+    )
+    assert (run["stdout"], notices(run)) == ("once\n'shown'\n", [])
+
+
 def test_late_text_stays_with_the_run_that_caused_it(session):
     first = session.run(
         "import threading\n"

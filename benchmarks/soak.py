@@ -1,5 +1,5 @@
 """Drives many sessions through mixed runs while kernels and the server are killed, then checks
-the record against what the agents were told. From the repository: `python -m benchmarks.soak`.
+the record against what the agents were told. With the defaults it takes about 20 minutes.
 
 The server is killed in the first half only. One server lives through the second half, so that
 a leak has time to show. The seed fixes the runs and the number of runs before each kill.
@@ -24,6 +24,7 @@ import psutil
 
 from tests.server import Server, notices, wait_for
 
+ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 HANG_SECS = 180
 WARM_KERNELS = 2
 SVG = "<svg xmlns='http://www.w3.org/2000/svg' width='9' height='9'/>"
@@ -182,14 +183,14 @@ class Soak:
 
     def run(self):
         options, began = self.options, time.monotonic()
-        self.server.start()
-        self.is_up.set()
         try:
+            self.server.start()
+            self.is_up.set()
             agents = [Agent(self, f"agent-{number}") for number in range(options.sessions)]
-            runs, kills = -(-options.runs // 2), -(-options.kernel_kills // 2)
+            runs, kills = -(-options.runs // 2), options.kernel_kills // 2
             self.drive(agents, runs, kills, options.server_kills)
             before = self.resources(agents)
-            self.drive(agents, runs, kills, 0)
+            self.drive(agents, runs, options.kernel_kills - kills, 0)
             after = self.resources(agents)
             self.check_record(agents)
         finally:
@@ -269,23 +270,37 @@ class Agent:
         return run
 
 
-def positive(text):
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("it must be at least 1")
+def count(text):
+    if int(text) < 0:
+        raise argparse.ArgumentTypeError("it must not be negative")
     return int(text)
 
 
+def interrupt(number, _):
+    for ending in ENDINGS:  # a second Ctrl-C must not cut the clearing up short
+        signal.signal(ending, signal.SIG_IGN)
+    sys.exit(128 + number)
+
+
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--sessions", type=positive, default=16, choices=range(1, 33), metavar="N")
-    parser.add_argument("--runs", type=positive, default=20_000)
-    parser.add_argument("--kernel-kills", type=positive, default=200)
-    parser.add_argument("--server-kills", type=positive, default=20)
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.soak", description=__doc__)
+    for flag, default, meaning in (
+        ("--seed", 1, "picks the runs and the moments of the kills"),
+        ("--sessions", 16, "sessions that work at once, 1 to 32"),
+        ("--runs", 20_000, "runs in all, to which the checks for leaks add a few"),
+        ("--kernel-kills", 200, "kills of a kernel"),
+        ("--server-kills", 20, "kills of the server"),
+    ):
+        text = f"{meaning} (default: {default})"
+        parser.add_argument(flag, type=count, default=default, metavar="N", help=text)
     parser.add_argument("--keep", action="store_true", help="keep the server's folder and log")
     options = parser.parse_args()
+    if not 1 <= options.sessions <= 32:
+        parser.error("--sessions must be from 1 to 32")
     if options.runs < 10 * options.sessions:
         parser.error("--runs must be at least ten for each session")
+    for ending in ENDINGS:
+        signal.signal(ending, interrupt)
     with contextlib.ExitStack() as stack:
         if options.keep:
             home = tempfile.mkdtemp(prefix="soak-")

@@ -95,7 +95,8 @@ class Server:
             return False
 
     def stop(self):
-        self.http.close()
+        if self.http:
+            self.http.close()
         self.process.terminate()
         try:
             self.process.wait(60)

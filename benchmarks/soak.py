@@ -1,5 +1,5 @@
 """Drives many sessions through mixed runs while kernels and the server are killed, then checks
-the record against what the agents were told. With the defaults it takes about 20 minutes.
+the record against what the agents were told. With the defaults it takes 10 to 20 minutes.
 
 The server is killed in the first half only. One server lives through the second half, so that
 a leak has time to show. The seed fixes the runs and the number of runs before each kill.

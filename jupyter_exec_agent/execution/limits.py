@@ -1,6 +1,7 @@
 """Measures a kernel's process tree, and says when it is over a limit."""
 
 import contextlib
+import os
 import re
 import sys
 import time
@@ -138,11 +139,18 @@ def _too_large(total: int, settings: ExecAgentSettings) -> Excess | None:
 def _family(kernel: psutil.Process) -> tuple[list[psutil.Process], list[psutil.Process]]:
     """The launcher, and all that lives beneath it but the kernel. It adopts any orphan."""
     with contextlib.suppress(psutil.Error):
-        if launcher := kernel.parent() if sys.platform != "win32" else kernel:
+        launcher = kernel.parent() if sys.platform != "win32" else kernel
+        # If the launcher was killed, the parent is init, and every process is beneath that.
+        if launcher and _descends_from_us(launcher):
             beneath = launcher.children(recursive=True)
             alive = [process for process in beneath if process != kernel and _is_alive(process)]
             return [launcher] * (launcher != kernel), alive
     return [], []
+
+
+def _descends_from_us(process: psutil.Process) -> bool:
+    parent = process.parent()
+    return parent is not None and (parent.pid == os.getpid() or _descends_from_us(parent))
 
 
 def _is_alive(process: psutil.Process) -> bool:

@@ -1,4 +1,4 @@
-"""Memory is added up while the processes that share it come and go."""
+"""A kernel's processes are measured while they come and go."""
 
 import subprocess
 import sys
@@ -6,7 +6,7 @@ import sys
 import psutil
 
 from jupyter_exec_agent.execution import limits
-from jupyter_exec_agent.settings import MiB
+from jupyter_exec_agent.settings import ExecAgentSettings, MiB
 
 from ..execution.scenes import alive
 from ..server import wait_for
@@ -39,3 +39,27 @@ def test_forks_that_exit_during_a_measurement_are_not_counted_twice(monkeypatch)
         total = sum(limits._shares(parent, forks).values())
     assert len(forks) == 3
     assert 25 * MiB <= total <= 120 * MiB
+
+
+def test_a_kernel_that_has_lost_its_launcher_takes_no_stranger_for_its_own(monkeypatch):
+    doomed = set()
+    # Only noted, so that a failure here ends nothing.
+    monkeypatch.setattr(psutil.Process, "kill", lambda process: doomed.add(process.pid))
+    monkeypatch.setattr(limits, "_clock", lambda: 0)  # every process is new
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", FAMILY], **pipes) as launcher:
+        launcher.stdout.readline()
+        kernel, *others = psutil.Process(launcher.pid).children()
+        meter = limits.Meter(kernel, ExecAgentSettings(max_processes=2), None)
+        assert "3 processes" in meter.runaway()
+        meter.kill_new_processes()
+        assert doomed == {process.pid for process in others}
+
+        doomed.clear()
+        launcher.kill()
+        launcher.wait()
+        assert alive([kernel])
+        meter.kill_new_processes()
+        assert not doomed
+        assert meter.runaway() is None
+        assert meter.sample() is None

@@ -85,6 +85,12 @@ class ExtraMissing(ExecAgentError):
     code, http_status = "extra_missing", 503
 
 
+class UnsupportedPlatform(ExecAgentError):
+    """The server, or a command that needs no server, was started on Windows."""
+
+    code, http_status = "unsupported_platform", 503
+
+
 class ServerUnreachable(ExecAgentError):
     """Raised by the client alone: no server was found, or it did not answer."""
 

@@ -13,6 +13,13 @@ __all__ = ["__version__"]
 
 def _jupyter_server_extension_points() -> list[dict[str, Any]]:
     # Imported late, so that a client does not load the server.
+    from .windows import is_windows
+
+    if is_windows():
+        from .windows.extension import RefusingApp
+
+        return [{"module": "jupyter_exec_agent.windows.extension", "app": RefusingApp}]
+
     from .app import ExecAgentApp
 
     return [{"module": "jupyter_exec_agent.app", "app": ExecAgentApp}]

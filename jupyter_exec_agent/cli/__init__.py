@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from .. import windows
 from .._version import __version__
 from ..errors import ExecAgentError
 
@@ -22,10 +23,15 @@ _COMMANDS = {
     "briefing": "print what a model should know",
     "doctor": "say what is installed, enabled and enforced",
 }
+# With --url these only speak HTTP, so they work on Windows too.
+_CLIENT_COMMANDS = ("demo", "mcp", "run", "sessions", "export", "briefing")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    is_local_command = bool(argv) and argv[0] in _COMMANDS and argv[0] not in _CLIENT_COMMANDS
+    if is_local_command and windows.is_windows():  # before its module, which needs POSIX, loads
+        return _refuse(windows.refusal(), "--json" in argv)
     parser = argparse.ArgumentParser(
         prog="jupyter exec-agent", description="Let an AI agent run code on your own Jupyter."
     )
@@ -40,13 +46,11 @@ def main(argv: Sequence[str] | None = None) -> int:
             command.set_defaults(perform=module.run)
     arguments = parser.parse_args(argv)
     try:
+        if windows.is_windows() and not arguments.url:
+            raise windows.refusal()
         return int(arguments.perform(arguments))
     except ExecAgentError as error:
-        if getattr(arguments, "json", False):
-            print(json.dumps({"code": error.code, "message": error.message, "hint": error.hint}))
-        else:
-            print(f"{error.message}\n{error.hint}", file=sys.stderr)
-        return 2
+        return _refuse(error, getattr(arguments, "json", False))
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # the reader has seen enough, as `head` does
@@ -55,3 +59,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         print(error, file=sys.stderr)
         return 2
+
+
+def _refuse(error: ExecAgentError, as_json: bool) -> int:
+    """Print a refusal, and return the exit status."""
+    if as_json:
+        print(json.dumps({"code": error.code, "message": error.message, "hint": error.hint}))
+    else:
+        print(f"{error.message}\n{error.hint}", file=sys.stderr)
+    return 2

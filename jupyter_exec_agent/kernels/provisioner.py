@@ -18,8 +18,10 @@ from jupyter_client.provisioning.local_provisioner import LocalProvisioner
 
 from .. import inkernel
 from ..sandbox.confinement import Confinement
+from ..sandbox.environment import launcher_environment
 from ..sandbox.policy import Policy
 from .blackbox import BlackBox
+from .startup import Startup, python_startup
 
 _POSIX = os.name == "posix"
 
@@ -29,6 +31,7 @@ class Launch:
     confinement: Confinement
     policy: Policy
     private: Path
+    workspace: Path
     cwd: Path
     env: dict[str, str]
 
@@ -37,6 +40,8 @@ class ConfinedProvisioner(LocalProvisioner):
     launch: Launch
     black_box: BlackBox | None = None
     """The current process's. Whoever takes it closes it."""
+    startup_code = ""
+    """Python that the current process must run before any user's code, if there is any."""
     _kernel: psutil.Process | None = None
 
     async def pre_launch(self, **kwargs: Any) -> dict[str, Any]:
@@ -51,18 +56,24 @@ class ConfinedProvisioner(LocalProvisioner):
         kwargs |= {"cwd": str(launch.cwd), "env": {**kwargs["env"], **launch.env}}
         if not _POSIX:  # no launcher there, and nothing for it to apply
             return kwargs
-        command = await asyncio.to_thread(self._confine, kwargs["cmd"], kwargs["env"], manager)
+        command, startup = await asyncio.to_thread(
+            self._confine, kwargs["cmd"], kwargs["env"], manager
+        )
+        self.startup_code = startup.code
         self.black_box = BlackBox(launch.private)
         return {
             **kwargs,
             "cmd": command,
-            "env": {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"},
+            "cwd": str(startup.folder),
+            "env": launcher_environment(launch.policy.write, os.environ),
             "stdin": subprocess.PIPE,  # the launcher's lifeline
             "stdout": self.black_box.console,
             "stderr": self.black_box.console,
         }
 
-    def _confine(self, argv: list[str], env: dict[str, str], manager: Any) -> list[str]:
+    def _confine(
+        self, argv: list[str], env: dict[str, str], manager: Any
+    ) -> tuple[list[str], Startup]:
         launch, policy = self.launch, self.launch.policy
         if self.pid:  # a restart from Jupyter: the project may have changed since
             policy = launch.confinement.policy(argv[0], manager.kernel_spec.resource_dir)
@@ -76,7 +87,13 @@ class ConfinedProvisioner(LocalProvisioner):
         if policy.programs is not None:
             tools = (launch.private / "bin" / "tools", Path(sys.executable).resolve())
             policy = replace(policy, programs=(*policy.programs, *tools))
-        return launch.confinement.wrap(policy, argv, env, launch.private, launch.cwd, lifeline=True)
+        startup = Startup(launch.cwd, env)
+        if manager.kernel_spec.language.lower() == "python":
+            startup = python_startup(env, launch.cwd, launch.workspace, launch.private)
+        command = launch.confinement.wrap(
+            policy, argv, startup.env, launch.private, startup.folder, lifeline=True
+        )
+        return command, startup
 
     def kernel_process(self) -> psutil.Process | None:
         """The kernel itself, beneath bubblewrap and the launcher."""

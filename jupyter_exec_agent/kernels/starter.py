@@ -192,6 +192,7 @@ class Starter:
                 await kernel.greet()
                 if kernel.info.get("implementation") == "ipython":
                     await self._instrument(kernel, recipe)
+                await _enter_session(kernel)
         except BaseException as error:
             await kernel.kill()
             if isinstance(error, TimeoutError):
@@ -239,7 +240,12 @@ class Starter:
                     kernel_id=kernel_id, kernel_spec=manager.kernel_spec, parent=manager
                 )
                 manager.provisioner.launch = Launch(
-                    self.confinement, recipe.policy, launch.private, recipe.cwd, recipe.env
+                    self.confinement,
+                    recipe.policy,
+                    launch.private,
+                    self._places.workspace,
+                    recipe.cwd,
+                    recipe.env,
                 )
         return manager
 
@@ -267,3 +273,14 @@ class Starter:
                     if Path(json.loads(file.read_bytes())["ip"]).is_relative_to(folder):
                         file.unlink()
         note.unlink(missing_ok=True)
+
+
+async def _enter_session(kernel: Kernel) -> None:
+    """The last step of a start: from here on, the kernel can import the workspace's modules."""
+    if kernel.local and kernel.local.startup_code:
+        reply = (await kernel.run_silently(kernel.local.startup_code)).content
+        if reply.get("status") != "ok":
+            raise KernelUnavailable(
+                f"The kernel could not enter the session's folder: {reply.get('evalue')}",
+                "Choose another cwd, or correct the folder's permissions.",
+            )

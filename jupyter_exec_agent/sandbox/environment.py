@@ -61,6 +61,17 @@ def environment(
     return env
 
 
+def launcher_environment(writable: Sequence[Path], server: Mapping[str, str]) -> dict[str, str]:
+    """The launcher starts unconfined, so it must load no library that code could have written."""
+    folders = [
+        folder
+        for folder in server.get("LD_LIBRARY_PATH", "").split(os.pathsep)
+        if os.path.isabs(folder)  # an empty or relative entry starts at the working directory
+        and not any(Path(os.path.realpath(folder)).is_relative_to(path) for path in writable)
+    ]
+    return {"LD_LIBRARY_PATH": os.pathsep.join(folders)} if folders else {}
+
+
 @functools.cache
 def _has_bytecode() -> bool:
     """Whether the installer compiled the environment, judged by a module that nothing imports."""

@@ -1,0 +1,50 @@
+"""Moves a local Python kernel from the folder where it started to its session's folder.
+
+`python -m` imports from the working directory before the standard library, so a `types.py` in
+the workspace would stop every kernel. A kernel therefore starts in an empty folder, and runs this
+file once it has imported what it needs. The file stands alone: any Python kernel can run it.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Any
+
+_ENTERED = "_exec_agent_entered_session"
+
+
+def enter_session(cwd: str, variables: dict[str, str | None], python_path: list[str]) -> None:
+    """`variables` had other values during the start; None unsets one.
+
+    `python_path` holds the entries of PYTHONPATH that were left out during the start.
+    """
+    if hasattr(sys, _ENTERED):
+        return
+    os.chdir(cwd)
+    setattr(sys, _ENTERED, True)
+    for name, value in variables.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+    if "PWD" in os.environ:
+        os.environ["PWD"] = cwd
+    sys.path[:0] = [os.path.abspath(entry) for entry in python_path]
+    if shell := _ipython_shell():
+        history = shell.user_ns["_dh"]  # the folders that `%cd` returns to
+        history[:] = [type(history[0])(cwd)]
+
+
+def enter_before_first_cell(*arguments: Any) -> None:
+    """After a restart from Jupyter, a person's cell can arrive before the server's own call."""
+
+    def enter(info: object) -> None:
+        enter_session(*arguments)
+
+    _ipython_shell().events.register("pre_run_cell", enter)
+
+
+def _ipython_shell() -> Any:
+    ipython = sys.modules.get("IPython")
+    return ipython.get_ipython() if ipython else None

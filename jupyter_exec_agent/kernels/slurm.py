@@ -20,9 +20,9 @@ from jupyter_client.provisioning.local_provisioner import LocalProvisioner
 from traitlets import List, Unicode
 
 from . import slurm_node
+from .slurm_environment import slurm_environment
 
 _QUEUE_SECS, _COMMAND_SECS = 5, 10
-_NOT_PASSED = ("JUPYTER_TOKEN", "JUPYTERHUB_API_TOKEN", "JPY_API_TOKEN", "JPY_PARENT_PID")
 _OWN_ENDS = ("COMPLETED", "FAILED")
 
 
@@ -38,6 +38,7 @@ class SlurmProvisioner(LocalProvisioner):
     ended_because: str | None = None
     """Completes "The kernel …", if it was Slurm that ended the job."""
     _name = ""
+    _environment: dict[str, str] | None = None
     _address: dict[str, Any] | None = None
     _inquest: asyncio.Task[None] | None = None
 
@@ -54,6 +55,7 @@ class SlurmProvisioner(LocalProvisioner):
         order = {"argv": cmd, "connection_file": str(file)}
         line = json.dumps({**order, "connection": json.loads(file.read_bytes())})
         options = ["--ntasks=1", "--unbuffered", *self.srun_options, f"--job-name={self._name}"]
+        self._environment = slurm_environment(kwargs["env"], self.kernel_spec.env)
         self.process = process = subprocess.Popen(
             ["srun", *options, self.python, "-c", inspect.getsource(slurm_node)],
             stdin=subprocess.PIPE,
@@ -61,7 +63,7 @@ class SlurmProvisioner(LocalProvisioner):
             stderr=subprocess.STDOUT,
             bufsize=0,
             cwd=kwargs.get("cwd"),
-            env={name: value for name, value in kwargs["env"].items() if _is_passed(name)},
+            env=self._environment,
             start_new_session=True,
         )
         said: deque[str] = deque(maxlen=5)
@@ -98,7 +100,7 @@ class SlurmProvisioner(LocalProvisioner):
         if self.process and signum in (signal.SIGKILL, signal.SIGTERM):
             # We end the job, so nobody need ask why it ended.
             self._inquest = self._inquest or asyncio.create_task(asyncio.sleep(0))
-            await _output("scancel", "--me", f"--name={self._name}")
+            await self._run_for_job("scancel")
             if self.process and not self._address:  # Slurm may not have heard of the job yet
                 self.process.terminate()
 
@@ -119,9 +121,12 @@ class SlurmProvisioner(LocalProvisioner):
 
     async def _job(self) -> list[str]:
         """Its id, state and reason. They are empty if Slurm does not say."""
-        options = ("--me", "--noheader", "--states=all", "--format=%i|%T|%r")
-        fields = (await _output("squeue", *options, f"--name={self._name}")).strip().split("|", 2)
-        return fields if len(fields) == 3 else ["", "", ""]
+        listed = await self._run_for_job(
+            "squeue", "--noheader", "--states=all", "--format=%i|%T|%r"
+        )
+        # With SLURM_CLUSTERS, lines that name each cluster come too.
+        rows = (line.strip().split("|", 2) for line in listed.splitlines())
+        return next((fields for fields in rows if len(fields) == 3), ["", "", ""])
 
     async def _find_cause(self) -> None:
         until = time.monotonic() + _COMMAND_SECS
@@ -132,19 +137,23 @@ class SlurmProvisioner(LocalProvisioner):
         if state and state not in _OWN_ENDS:
             self.ended_because = f"ended with its Slurm job {job}, whose state is {state}"
 
-
-def _is_passed(name: str) -> bool:
-    # Inside a job of the server's own, Slurm's variables would make this a step of that job.
-    return name not in _NOT_PASSED and (not name.startswith("SLURM_") or "CONF" in name)
-
-
-async def _output(*command: str) -> str:
-    """Empty if the command fails, as when the controller is down."""
-    environment = {name: value for name, value in os.environ.items() if "SQUEUE_" not in name}
-    try:
-        done = await asyncio.to_thread(
-            subprocess.run, command, capture_output=True, timeout=_COMMAND_SECS, env=environment
-        )
-    except (OSError, subprocess.SubprocessError):
-        return ""
-    return bytes(done.stdout).decode(errors="replace")
+    async def _run_for_job(self, *command: str) -> str:
+        """The output of squeue or scancel. Empty if it fails, as when the controller is down."""
+        # Older versions of Slurm have no `--me`.
+        argv = [*command, f"--user={os.getuid()}", f"--name={self._name}"]
+        try:
+            done = await asyncio.to_thread(
+                subprocess.run,
+                argv,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=_COMMAND_SECS,
+                env=self._environment,
+            )
+        except (OSError, subprocess.SubprocessError) as error:
+            self.log.warning("%s: %s failed: %s", self._name, command[0], error)
+            return ""
+        if done.returncode:
+            complaint = done.stderr.decode(errors="replace").strip()
+            self.log.warning("%s: %s failed: %s", self._name, command[0], complaint)
+        return bytes(done.stdout).decode(errors="replace")

@@ -164,6 +164,7 @@ ReturnToService=2
 NodeName=localhost NodeAddr=127.0.0.1 CPUs=8
 PartitionName=main Nodes=localhost Default=YES State=UP
 PartitionName=held Nodes=localhost State=DOWN
+PartitionName=other Nodes=localhost State=UP
 """
 
 

@@ -1,8 +1,10 @@
+import os
 import re
+import shutil
 
 import pytest
 
-from ..server import notices, wait_for
+from ..server import Server, notices, wait_for
 from . import conformance, engines
 from .daemons import AS_LOCALHOST
 
@@ -83,3 +85,60 @@ def test_the_job_gets_no_token_and_ends_with_a_killed_server(engine, slurm):
     engine.server.crash()
     wait_for(lambda: not slurm("squeue", "-h"))
     engine.server.start(AS_LOCALHOST)
+
+
+OLD_SCANCEL = """#!/bin/sh
+case " $* " in
+  *" --me "*) echo "scancel: unrecognized option '--me'" >&2; exit 1;;
+esac
+exec {scancel} "$@"
+"""
+
+
+@pytest.fixture(scope="module")
+def nested(engine, tmp_path_factory):
+    """A server that runs inside a job, for a person with Slurm defaults and an old scancel."""
+    home = tmp_path_factory.mktemp("nested")
+    (home / "bin").mkdir()
+    (home / "bin/scancel").write_text(OLD_SCANCEL.format(scancel=shutil.which("scancel")))
+    (home / "bin/scancel").chmod(0o755)
+    env = {
+        "PATH": f"{home}/bin{os.pathsep}{os.environ['PATH']}",
+        "SLURM_CONF": engine.server.env["SLURM_CONF"],
+        "SLURM_ACCOUNT": "physics",
+        "SBATCH_PARTITION": "other",
+        "SLURM_TIMELIMIT": "30",
+        "SCANCEL_PARTITION": "main",
+        "SQUEUE_PARTITION": "held",
+        "SLURM_JOB_ID": "987654",
+        "SLURM_JOB_PARTITION": "held",
+        "SLURM_MEM_PER_NODE": "9999",
+    }
+    server = Server(home, env=env, providers={"default": "default", "held": "held"})
+    engines.add_kernelspec(server, "default", "exec-agent-slurm", {})
+    engines.add_kernelspec(server, "held", "exec-agent-slurm", {"srun_options": ["-p", "held"]})
+    with engines.serving(server, *AS_LOCALHOST):
+        yield server
+
+
+def test_a_job_gets_the_persons_defaults_and_nothing_of_the_servers_own_job(nested, slurm):
+    session = nested.session(provider="default")
+    shown = slurm("squeue", "-h", "-j", job_of(session), "-o", "%a %P %l")
+    session.close()
+    assert shown.split() == ["physics", "other", "30:00"]
+
+
+def test_the_kernelspecs_options_come_before_the_persons_defaults(nested):
+    session = nested.session(provider="held", name="queued")
+    session.close()
+    assert session.created["state_reason"].endswith("PartitionDown")
+
+
+def test_an_old_scancel_cancels_the_job(nested, slurm):
+    session = nested.session(provider="default")
+    # With its parent stopped, the kernel cannot be signalled, and only Slurm can end the job.
+    code = "import os, signal\nos.kill(os.getppid(), signal.SIGSTOP)\nos.environ['SLURM_JOB_ID']"
+    job = session.run(code)["result"]
+    session.close()
+    assert slurm("squeue", "-h", "-j", job, "-t", "all", "-o", "%T").strip() != "RUNNING"
+    wait_for(lambda: not slurm("squeue", "-h", "-j", job))

@@ -1,31 +1,30 @@
 """A session as JSON Lines, each chained to the one before."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from ..record import cells, seals
 from ..record.cells import Node
-from ..record.records import RunRecord, SessionRecord
 from ..record.signing import SigningKey
-from ..record.store import Store
 from ..record.toolbox import Ledger
+from .views import Snapshot
 
 
-def audit_lines(
-    store: Store, key: SigningKey, session: SessionRecord, runs: Iterable[RunRecord]
-) -> Iterator[bytes]:
+def audit_lines(snapshot: Snapshot, key: SigningKey) -> Iterator[bytes]:
     head = seals.START
-    for entry in _entries(store, session, runs):
+    for entry in _entries(snapshot):
         head = seals.link(head, seals.digest(entry))
         yield _line({**entry, "hash": head})
-    sealed = seals.seal(key, "lines", head, session_id=session.session_id)
+    sealed = seals.seal(key, "lines", head, session_id=snapshot.session.session_id)
     yield _line({"type": "seal", "seal": sealed})
 
 
-def _entries(store: Store, session: SessionRecord, runs: Iterable[RunRecord]) -> Iterator[Node]:
-    yield {"type": "session", "format": cells.FORMAT, **cells.session_facts(session)}
-    for record in runs:
-        yield {"type": "run", **cells.run_facts(record), "code": store.code(record.run_id)}
+def _entries(snapshot: Snapshot) -> Iterator[Node]:
+    store = snapshot.store
+    yield {"type": "session", "format": cells.FORMAT, **cells.session_facts(snapshot.session)}
+    for record in snapshot.runs:
+        facts = cells.run_facts(snapshot.load(record))
+        yield {"type": "run", **facts, "code": store.code(record.run_id)}
         after = 0
         while calls := Ledger(store).calls(record.run_id, after, 500):
             for _, call in calls:

@@ -7,9 +7,10 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from ..errors import NotFound, TooManySessions
+from ..errors import ExecAgentError, NotFound, TooManySessions
 from ..models import Refusal, Replay
 from ..outputs.bounds import shorten
+from ..workers import FILES
 
 _AT_ONCE, _KEPT, _REPLY_BYTES = 2, 50, 32 * 1024
 
@@ -36,7 +37,11 @@ class LiveReplay:
 
     async def _see_through(self, plan: dict[str, Any], notebook: Iterator[bytes]) -> None:
         try:
-            words = await self._follow(plan, await asyncio.to_thread(b"".join, notebook))
+            words = await self._follow(plan, await FILES.run(b"".join, notebook))
+        except ExecAgentError as error:
+            refusal = Refusal(code=error.code, message=error.message, hint=error.hint)
+            self._end_as(Replay(status="failed", error=refusal))
+            return
         except Exception as error:  # whatever goes wrong here, the replay ends
             words = str(error)
         message = f"The replay broke off. {shorten(words, 1500)}"

@@ -34,6 +34,8 @@ def script(snapshot: Snapshot, view: View) -> Iterator[bytes]:
     for step in steps:
         if step.source is not None or view == "audit":
             yield _section(step, view, snapshot.is_python).encode()
+            for gap in snapshot.load(step.record).gaps:
+                yield _comment(gap.marker(step.record.run_id)).encode()
 
 
 def _section(step: Step, view: View, is_python: bool) -> str:

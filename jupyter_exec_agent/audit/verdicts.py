@@ -12,6 +12,7 @@ from ..models.audit import Outcome
 from ..models.base import now
 from ..outputs.bounds import shorten
 from ..record import cells
+from ..record.integrity import StoredRun
 from ..sandbox.folder import Folder
 from . import comparison
 from .recorded import RecordedCell, RecordedRun
@@ -73,8 +74,8 @@ class Attempt:
         return recorded.type == replayed.type and messages[0] == messages[1]
 
     def _lines(self) -> tuple[list[str], list[str]]:
-        record, folder = self.capture.record, self.capture.files.folder
-        outputs = [*cells.summary_outputs(record, folder), *cells.outputs(record, folder)]
+        run = StoredRun(self.capture.record, self.capture.files.folder, is_changing=True)
+        outputs = [*cells.summary_outputs(run), *cells.run_outputs(run)]
         replayed = comparison.output_lines(outputs) + self.replayed_files
         return (
             comparison.output_lines(self.cell.outputs) + self.recorded_files,

@@ -15,8 +15,11 @@ from ..models.audit import ProblemKind
 from ..outputs.bounds import one_line
 from ..record import ipynb, seals
 from ..record.cells import FORMAT, Node
+from ..record.integrity import Gap, load_run
+from ..record.store import Store
 from ..sandbox.folder import Folder
-from .archive import LINES, SUMS, attachment_name
+from ..workers import cancellable
+from .archive import LINES, SUMS, attachment_name, blocks_of, parse_sums
 from .changes import first_change
 
 Folders = Callable[[Node], Iterable[Folder]]
@@ -47,16 +50,37 @@ def verify(
     except (*_MALFORMED, *_DAMAGED_ZIP) as error:
         message = f"The file is damaged, or is not an export: {type(error).__name__}: {error}"
         found.problems.append(Problem(kind="unreadable", message=one_line(message, 300)))
+    found.problems += [_gap_problem(run_id, gap) for run_id, gap in check.gaps]
     found.verified = not found.problems
     found.problems, found.notes = found.problems[:_MAX_LISTED], found.notes[:_MAX_LISTED]
     if found.attachments_missing:
         found.notes.append(f"{found.attachments_missing} attachment(s) were not found to check.")
+        found.notes += [f"Not found: {_shown(path)}" for path in check.missing[:_MAX_LISTED]]
     return found
+
+
+def with_gaps_in_store(found: Verification, store: Store, session_id: str) -> Verification:
+    """Add what the session's record has lost, whether or not the file that was checked has."""
+    problems = list(found.problems)
+    for record in cancellable(ipynb.session_runs(store, session_id)):
+        for gap in load_run(store, record).gaps:
+            problem = _gap_problem(record.run_id, gap)
+            if problem not in problems and len(problems) < _MAX_LISTED:
+                problems.append(problem)
+    return found.model_copy(update={"problems": problems, "verified": not problems})
+
+
+def _gap_problem(run_id: str, gap: Gap) -> Problem:
+    message = one_line(gap.describe(run_id))
+    return Problem(kind="incomplete", message=message, run_id=one_line(run_id))
 
 
 class _Check:
     def __init__(self, trusted: Collection[str], folders: Folders) -> None:
         self.found = Verification()
+        self.missing: list[str] = []
+        self.gaps: dict[tuple[str, Gap], None] = {}
+        """Those that the file states, in order. A zip states each one twice."""
         self._trusted, self._folders = trusted, folders
 
     def any_export(self, file: IO[bytes]) -> None:
@@ -71,7 +95,7 @@ class _Check:
             session, runs = self._lines(file) if is_lines else self._notebook(file)
             # A stranger's file does not get to say which files are read.
             folders = list(self._folders(session)) if self.found.key in self._trusted else []
-            self._attachments(runs, lambda path: _digest_in(folders, path))
+            self._runs(runs, lambda path: _digest_in(folders, path))
 
     def _notebook(self, file: IO[bytes]) -> tuple[Node, list[Node]]:
         notebook = json.load(file)
@@ -110,8 +134,7 @@ class _Check:
 
     def _archive(self, file: IO[bytes]) -> None:
         with zipfile.ZipFile(file) as zipped:
-            listed = self._text(zipped.read(SUMS)).decode().split("\n")[:-1]
-            sums = {line[66:]: line[:64] for line in listed}
+            sums = parse_sums(self._text(zipped.read(SUMS)).decode())
             unseen = {SUMS, *sums}
             for member in zipped.infolist():
                 name = member.filename
@@ -126,7 +149,7 @@ class _Check:
                 raise _Refuted("removed", f"{min(unseen)} was removed from the zip.")
             with zipped.open(LINES) as lines:
                 runs = self._lines(lines)[1]
-        self._attachments(runs, lambda path: sums.get(attachment_name(path)))
+        self._runs(runs, lambda path: sums.get(attachment_name(path)))
 
     def _seal(self, sealed: Any, document: str) -> str:
         """The end of the chain that it vouches for."""
@@ -145,18 +168,32 @@ class _Check:
             found.problems.append(Problem(kind="untrusted_key", message=message))
         found.key, found.signed_at = sealed["key"], one_line(sealed["signed_at"])
         found.session_id = one_line(sealed.get("session_id", "")) or None
+        for gap in sealed.get("gaps", []):
+            self._note_gap(gap["run_id"], gap)
         return str(sealed["head"])
 
-    def _attachments(self, runs: list[Node], digest_of: Callable[[str], str | None]) -> None:
+    def _note_gap(self, run_id: str, stated: Node) -> None:
+        self.gaps[run_id, Gap(stated["part"], stated["problem"])] = None
+
+    def _runs(self, runs: list[Node], digest_of: Callable[[str], str | None]) -> None:
         found = self.found
         found.runs = len(runs)
-        for run in runs:
+        for run in cancellable(runs):
+            for gap in run.get("gaps", []):
+                self._note_gap(run["run_id"], gap)
+            for notice in run["notices"]:
+                if notice["code"] == "record_incomplete":
+                    found.notes.append(one_line(f"{run['run_id']}: {notice['message']}"))
             for attachment in run["attachments"]:
-                actual = digest_of(attachment["path"])
-                found.attachments_missing += actual is None
-                found.attachments_checked += actual is not None
-                if actual not in (None, attachment["sha256"]):
-                    message = f"The attachment {attachment['path']} has changed since its run."
+                path = attachment["path"]
+                actual = digest_of(path)
+                if actual is None:
+                    found.attachments_missing += 1
+                    self.missing.append(path)
+                    continue
+                found.attachments_checked += 1
+                if actual != attachment["sha256"]:
+                    message = f"The attachment {_shown(path)} has changed since its run."
                     found.problems.append(
                         Problem(
                             kind="attachment_changed",
@@ -178,4 +215,12 @@ def _digest_in(folders: list[Folder], path: str) -> str | None:
 
 
 def _digest(file: Any) -> str:
-    return hashlib.file_digest(file, "sha256").hexdigest()
+    digest = hashlib.sha256()
+    for block in cancellable(blocks_of(file)):
+        digest.update(block)
+    return digest.hexdigest()
+
+
+def _shown(path: str) -> str:
+    """A name with a newline or a control character is quoted, so that it reads as one name."""
+    return (path if path.isprintable() else repr(path))[:400]

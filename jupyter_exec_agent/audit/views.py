@@ -2,13 +2,15 @@
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from ..record import cells, ipynb
 from ..record.cells import Node
+from ..record.integrity import Gap, StoredRun, load_run
 from ..record.records import RunRecord, SessionRecord
 from ..record.store import Store
+from ..workers import check_cancelled
 from . import leftovers
 from .setup import setup_code
 
@@ -35,6 +37,21 @@ class Snapshot:
     session: SessionRecord
     runs: list[RunRecord]
     workspace: Path
+    gaps: dict[tuple[str, Gap], None] = field(default_factory=dict)
+    """Each gap that the export has met so far, in order, with its run's id."""
+
+    def load(self, record: RunRecord) -> StoredRun:
+        check_cancelled()
+        run = load_run(self.store, record)
+        self.gaps.update(dict.fromkeys((record.run_id, gap) for gap in run.gaps))
+        return run
+
+    def seal_facts(self) -> Node:
+        """For a format that has no other place for them."""
+        facts: Node = {"session_id": self.session.session_id}
+        if self.gaps:
+            facts["gaps"] = [{"run_id": run_id, **gap._asdict()} for run_id, gap in self.gaps]
+        return facts
 
     @property
     def is_python(self) -> bool:
@@ -46,7 +63,7 @@ class Snapshot:
             yield from self._clean_cells()
         else:
             for record in self.runs:
-                yield from ipynb.stored_cells(self.store, record)
+                yield from ipynb.stored_cells(self.store, self.load(record))
 
     def steps(self) -> list[Step]:
         steps = [Step(record, self.store.code(record.run_id)) for record in self.runs]
@@ -99,5 +116,5 @@ class Snapshot:
                 yield cells.markdown_cell(f"{run_id}-about", cells.as_text(why))
                 yield cells.code_cell(f"{run_id}-part", step.source)
                 continue
-            about, cell = ipynb.stored_cells(self.store, step.record)
+            about, cell = ipynb.stored_cells(self.store, self.load(step.record))
             yield from (about, {**cell, "source": step.source})

@@ -1,13 +1,16 @@
-"""Ends the runs that a crash of the server cut off. It blocks."""
+"""Ends the runs and the deletions that a crash of the server cut off. It blocks."""
 
 import contextlib
+import zlib
 from datetime import UTC, datetime
 
 from ..errors import ExecAgentError
 from ..models import RunError, Stream
 from ..outputs.bounds import one_line
+from ..record.deletion import finish_deletion
 from ..record.logs import Transcript
 from ..record.records import LogTotals, RunRecord
+from ..sandbox.folder import Folder
 from .host import Host
 
 _STREAMS: tuple[Stream, ...] = ("stdout", "stderr")
@@ -15,6 +18,11 @@ _STREAMS: tuple[Stream, ...] = ("stdout", "stderr")
 
 def recover(host: Host) -> None:
     host.starter.clear_away()
+    for session_id in host.store.pending_deletions():
+        try:
+            finish_deletion(host.store, host.workspace, Folder(host.places.notebooks), session_id)
+        except ExecAgentError as error:
+            host.log.warning("%s", error)
     for record in host.store.unfinished_runs():
         files = host.capture(record).files
         record.finished_at = record.started_at or record.created_at
@@ -37,7 +45,10 @@ def _catch_up(host: Host, record: RunRecord, stream: Stream) -> None:
     record.finished_at = max(record.finished_at or changed_at, changed_at)
     totals = record.logs.setdefault(stream, LogTotals())
     log = Transcript(folder, record, stream, displays=False)
-    totals.lines = sum(block.count(b"\n") for block in log.blocks())
+    totals.lines, totals.size, totals.crc32 = 0, log.size, 0
+    for block in log.blocks():
+        totals.lines += block.count(b"\n")
+        totals.crc32 = zlib.crc32(block, totals.crc32)
     if stream == "stdout" or not record.last_line:
         tail = log.read(max(0, log.size - 200), 200).decode(errors="ignore")
         record.last_line = one_line(tail.rstrip().rpartition("\n")[2]) or record.last_line

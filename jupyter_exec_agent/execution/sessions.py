@@ -17,11 +17,12 @@ from ..errors import (
 from ..kernels.kernel import Kernel
 from ..models import SessionState
 from ..models.base import now
+from ..record.deletion import finish_deletion
 from ..record.records import RunRecord, SessionRecord
 from ..record.store import SessionRow
 from ..record.toolbox import USER
 from ..sandbox.folder import Folder
-from ..sandbox.workspace import artifact_dir
+from ..workers import FILES
 from . import admission, janitor, recovery
 from .host import Host
 from .run import CLOSED, SHUTDOWN, LiveRun, Request
@@ -34,6 +35,7 @@ class Sessions:
         self.live: dict[str, Session] = {}
         """Those that were used since the server started, and are not closed."""
         self._janitor: asyncio.Task[None] | None = None
+        self._deletions: set[asyncio.Task[None]] = set()
         self._stopping = False
 
     @property
@@ -54,6 +56,7 @@ class Sessions:
             self._janitor.cancel()
         await asyncio.gather(*(session.shut_down(SHUTDOWN) for session in list(self.live.values())))
         await self.host.pool.close()
+        await asyncio.gather(*self._deletions, return_exceptions=True)
         self.host.save_again()
         await self.host.notebooks.close()
         self.host.starter.clear_away()
@@ -91,8 +94,8 @@ class Sessions:
         session = self.live.get(stored.session_id)
         run = session.runs.get(stored.run_id) if session else None
         capture = run.capture if run else session.router.held(stored.run_id) if session else None
-        if capture:
-            capture.flush()
+        if run:  # a finished run's log changes only together with its row
+            run.capture.flush()
         return capture.record if capture else self.host.unsaved.get(stored.run_id, stored), run
 
     async def create(
@@ -209,6 +212,7 @@ class Sessions:
         secs = self.host.settings.default_wait_secs if wait_secs is None else wait_secs
         if not await run.wait(secs) and not run.record.background and not run.record.terminal:
             run.record.background = run.record.auto_promoted = True
+            run.capture.flush()  # so that the row agrees with the logs
             self.host.save(run.record, new_status=True)
 
     async def close(self, id_or_name: str) -> str:
@@ -226,11 +230,19 @@ class Sessions:
         host, record = self.host, self.row(id_or_name).record
         if not record.closed or record.session_id in self.live:
             raise SessionBusy(f"Session {record.session_id} is not closed.", "Close it first.")
-        await host.notebooks.release(record.session_id)
-        await asyncio.to_thread(host.workspace.remove, artifact_dir(record.session_id))
-        await asyncio.to_thread(Folder(host.places.notebooks).remove, record.notebook_name)
-        await asyncio.to_thread(host.store.delete_session, record.session_id)
-        host.announce(record.session_id, None, False)
+        host.store.begin_deletion(record)
+        deletion = asyncio.create_task(self._finish_deletion(record.session_id))
+        self._deletions.add(deletion)
+        deletion.add_done_callback(self._deletions.discard)
+        await asyncio.shield(deletion)  # a caller that hangs up must not leave it half done
+
+    async def _finish_deletion(self, session_id: str) -> None:
+        host, notebooks = self.host, Folder(self.host.places.notebooks)
+        try:
+            await host.notebooks.release(session_id)
+            await FILES.run(finish_deletion, host.store, host.workspace, notebooks, session_id)
+        finally:
+            host.announce(session_id, None, False)
 
     def _check_open(self) -> None:
         if self._stopping:

@@ -16,6 +16,7 @@ ProblemKind = Literal[
     "removed",
     "reordered",
     "attachment_changed",
+    "incomplete",
 ]
 Outcome = Literal["same", "differs", "fails", "skipped"]
 
@@ -42,7 +43,7 @@ class Verification(Model):
     runs: int = 0
     attachments_checked: int = 0
     attachments_missing: int = 0
-    """Those that were not found. They do not fail the verification."""
+    """Those that were not found. They do not fail the verification, and `notes` names them."""
 
 
 class ReplayedCell(Model):

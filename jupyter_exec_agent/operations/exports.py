@@ -1,16 +1,16 @@
 """A session's record as documents, verified, and replayed."""
 
-import asyncio
 from typing import Literal
 
 from ..audit.export import Format, export
-from ..audit.verify import verify
+from ..audit.verify import verify, with_gaps_in_store
 from ..errors import NotFound
 from ..models import Problem, Replay, Verification
 from ..record.ipynb import View
 from ..record.signing import SigningKey
 from ..sandbox.folder import Folder
 from ..settings import ExecAgentSettings
+from ..workers import FILES
 from .arguments import InSession, Seconds
 from .table import Call, Document, operation
 
@@ -46,22 +46,27 @@ async def get_audit(call: Call, arguments: Download) -> Document:
 
 @operation("GET /sessions/{session_id}/verification", touches="contents", tool=False)
 async def verify_session(call: Call, arguments: InSession) -> Verification:
-    """Check the session's notebook file, and its attachments, against this server's signature."""
+    """Check the session's notebook file, and its attachments, against this server's signature,
+    and that the record still has every log and output."""
     sessions = await call.service.sessions()
     record, host = sessions.row(arguments.session_id).record, sessions.host
 
     def check() -> Verification:
         with Folder(host.places.notebooks).open(record.notebook_name) as file:
-            return verify(file, {SigningKey(host.store.folder).public}, lambda _: [host.workspace])
+            found = verify(file, {SigningKey(host.store.folder).public}, lambda _: [host.workspace])
+        # The file may have been written before the record lost something.
+        return with_gaps_in_store(found, host.store, record.session_id)
 
     await host.notebooks.flush(record.session_id)
     try:
-        found = await asyncio.to_thread(check)
+        found = await FILES.run(check)
     except NotFound:
+        sessions.row(record.session_id)  # raises if it is the session that is gone
         host.notebooks.changed(record.session_id)
         await host.notebooks.flush(record.session_id)
-        found = await asyncio.to_thread(check)
+        found = await FILES.run(check)
         found.notes.append("The notebook file was missing. It was written again from the record.")
+    sessions.row(record.session_id)  # a deletion may have taken the attachments meanwhile
     if found.session_id not in (None, record.session_id):
         found.verified = False
         found.problems.append(Problem(kind="edited", message="It is another session's notebook."))

@@ -7,6 +7,7 @@ from typing import Any
 
 from ..models import RunError, Stream
 from ..outputs.bounds import head_and_tail
+from .integrity import Gap, StoredRun
 from .logs import Transcript
 from .records import OutputRecord, RunRecord, SessionRecord
 
@@ -34,10 +35,13 @@ def session_facts(session: SessionRecord) -> Node:
     return session.model_dump(mode="json", include=_SESSION_FACTS)
 
 
-def run_facts(record: RunRecord) -> Node:
+def run_facts(run: StoredRun) -> Node:
+    record = run.record
     attachments = [found.model_dump(exclude={"run_id"}) for found in record.attachments]
     error = record.error and {"type": record.error.type, "message": record.error.message}
     facts = record.model_dump(mode="json", include=_RUN_FACTS)
+    if run.gaps:
+        facts["gaps"] = [gap._asdict() for gap in run.gaps]
     return {**facts, "error": error, "attachments": attachments}
 
 
@@ -63,15 +67,15 @@ def heading_cell(session: SessionRecord) -> Node:
     return markdown_cell(session.session_id, f"{title}\n\n{as_text(' · '.join(facts))}")
 
 
-def run_cells(record: RunRecord, code: str, folder: Path) -> list[Node]:
-    """`folder` holds the run's logs and large outputs."""
+def run_cells(run: StoredRun, code: str) -> list[Node]:
+    record = run.record
     return [
         markdown_cell(f"{record.run_id}-about", _about(record)),
         {
             **code_cell(record.run_id, SHELL_MAGIC * (record.language == "shell") + code),
-            "metadata": {"exec_agent": run_facts(record)},
+            "metadata": {"exec_agent": run_facts(run)},
             "execution_count": record.execution_count,
-            "outputs": [*summary_outputs(record, folder), *outputs(record, folder)],
+            "outputs": [*summary_outputs(run), *run_outputs(run)],
         },
     ]
 
@@ -106,24 +110,38 @@ def _about(record: RunRecord) -> str:
     return (f"> **Restart.** {as_text(restart)}\n\n" if restart else "") + "  \n".join(lines)
 
 
-def summary_outputs(record: RunRecord, folder: Path) -> list[Node]:
-    return [node for kind in record.summaries if (node := _blob(folder, f"{kind}-summary.json"))]
+def summary_outputs(run: StoredRun) -> list[Node]:
+    found: list[Node] = []
+    for kind in run.summaries:
+        found += _gap_marker(run, run.gap(f"{kind} summary"))
+        if content := run.file(f"{kind}-summary.json"):
+            found.append(json.loads(content))
+    return found
 
 
 def outputs(record: RunRecord, folder: Path) -> list[Node]:
+    """The outputs of a run that has just ended. `folder` holds its logs and large outputs."""
+    return run_outputs(StoredRun(record, folder))
+
+
+def run_outputs(run: StoredRun) -> list[Node]:
     """In order, except that stderr is one output, before the result or the error."""
-    found: list[Node] = []
-    stdout, at = Transcript(folder, record, "stdout", displays=False), 0
-    limit = max(1024, _TEXT_BYTES // (1 + len(record.outputs)))
-    displays = [output for output in record.outputs if output.kind == "display_data"]
-    for output in displays:
-        found += _stream(record, stdout, "stdout", at, at := min(output.at, stdout.size), limit)
-        found += _node(record, output, folder)
+    record, numbered = run.record, list(enumerate(run.outputs, start=1))
+    found = _gap_marker(run, run.gap("stdout"))
+    stdout, at = run.log("stdout", displays=False), 0
+    limit = max(1024, _TEXT_BYTES // (1 + len(numbered)))
+    for number, output in numbered:
+        if output.kind == "display_data":
+            start, at = at, min(output.at, stdout.size)
+            found += _stream(record, stdout, "stdout", start, at, limit)
+            found += _node(run, number, output)
     found += _stream(record, stdout, "stdout", at, stdout.size, max(limit, _TEXT_BYTES // 2))
-    stderr = Transcript(folder, record, "stderr")
+    stderr = run.log("stderr")
+    found += _gap_marker(run, run.gap("stderr"))
     found += _stream(record, stderr, "stderr", 0, stderr.size, _TEXT_BYTES // 2)
-    for output in record.outputs:
-        found += _node(record, output, folder) if output.kind != "display_data" else []
+    for number, output in numbered:
+        if output.kind != "display_data":
+            found += _node(run, number, output)
     shown = [node["ename"] for node in found if node["output_type"] == "error"]
     if record.error and record.error.type not in shown:
         found.append(_error(record.error, with_traceback=not shown))
@@ -153,16 +171,24 @@ def _stream(
     return [{"output_type": "stream", "name": name, "text": text}]
 
 
-def _node(record: RunRecord, output: OutputRecord, folder: Path) -> list[Node]:
-    node = _blob(folder, output.blob) if output.blob else output.node
-    if node and output.kind == "execute_result":
-        node = {**node, "execution_count": record.execution_count}
-    return [node] if node else []
+def _node(run: StoredRun, number: int, output: OutputRecord) -> list[Node]:
+    if gap := run.gap(f"output {number}"):
+        return _gap_marker(run, gap)
+    node = output.node
+    if output.blob and (content := run.file(output.blob)):
+        node = json.loads(content)
+    if node is None and not run.record.terminal:
+        return []
+    if node is None:
+        return [_text_output("[This output was being written when the record was read.]")]
+    if output.kind == "execute_result":
+        node = {**node, "execution_count": run.record.execution_count}
+    return [node]
 
 
-def _blob(folder: Path, name: str) -> Node | None:
-    try:
-        node: Node = json.loads((folder / name).read_bytes())
-    except FileNotFoundError:  # the run cleared it a moment ago
-        return None
-    return node
+def _gap_marker(run: StoredRun, gap: Gap | None) -> list[Node]:
+    return [_text_output(gap.marker(run.record.run_id).rstrip())] if gap else []
+
+
+def _text_output(text: str) -> Node:
+    return {"output_type": "display_data", "data": {"text/plain": text}, "metadata": {}}

@@ -6,6 +6,7 @@ from typing import Literal
 
 from . import cells, seals
 from .cells import Node
+from .integrity import StoredRun
 from .records import RunRecord, SessionRecord
 from .signing import SigningKey
 from .store import Store
@@ -22,9 +23,8 @@ def session_runs(store: Store, session_id: str, after: int = 0) -> Iterator[RunR
     yield from waiting.values()
 
 
-def stored_cells(store: Store, record: RunRecord) -> list[Node]:
-    folder = store.files_of(record.session_id, record.run_id)
-    return cells.run_cells(record, store.code(record.run_id), folder)
+def stored_cells(store: Store, run: StoredRun) -> list[Node]:
+    return cells.run_cells(run, store.code(run.record.run_id))
 
 
 def document(

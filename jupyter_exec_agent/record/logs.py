@@ -2,15 +2,19 @@
 
 import contextlib
 import os
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..errors import StorageUnavailable
 from ..models import Stream
 from ..outputs.terminal import Terminal
+from ..workers import check_cancelled
 from .records import LogTotals, RunRecord
 
 _BLOCK_BYTES = 2**18
 _MARKER_BYTES = 128  # at most
+_EMPTY = LogTotals(size=0, crc32=0)
 
 
 class LogWriter:
@@ -20,10 +24,14 @@ class LogWriter:
     def __init__(self, path: Path, max_bytes: int, before: LogTotals | None) -> None:
         self._path, self._max_bytes = path, max_bytes
         self._terminal = Terminal()
-        self._start(_size(path) if before else 0, before or LogTotals())
+        if before is None:
+            self._start(0, _EMPTY)
+        else:
+            self._start(_size(path) if before.size is None else before.size, before)
 
     def _start(self, stored: int, before: LogTotals) -> None:
         self._stored, self._before = stored, before
+        self._crc32 = before.crc32  # of the stored head
         self._head, self._tail = bytearray(), bytearray()
         self._tail_bytes = max(0, min(2**20, self._max_bytes // 2, self._max_bytes - stored))
         self._lines, self._dropped_bytes, self._dropped_lines = before.lines, 0, 0
@@ -54,7 +62,7 @@ class LogWriter:
 
     def clear(self) -> None:
         self._terminal.settle()
-        self._start(0, LogTotals())
+        self._start(0, _EMPTY)
         self._changed = True
 
     def flush(self) -> None:
@@ -73,11 +81,15 @@ class LogWriter:
             file.truncate()
         self._stored, self._lines = self._stored + len(head), self._lines + head.count(b"\n")
         self._changed = False
+        if self._crc32 is not None:
+            self._crc32 = zlib.crc32(head, self._crc32)
         # Net of the marker, so that the file and what was dropped add up to the stream.
         self.totals = LogTotals(
             lines=self._lines + rest.count(b"\n"),
             dropped_bytes=self._before.dropped_bytes + self._dropped_bytes - len(marker),
             dropped_lines=self._before.dropped_lines + self._dropped_lines - marker.count(b"\n"),
+            size=self._stored + len(rest),
+            crc32=None if self._crc32 is None else zlib.crc32(rest, self._crc32),
         )
 
     def _keep(self, text: str) -> None:
@@ -118,13 +130,23 @@ class Transcript:
     """A stream as the agent reads it: the log, with the text of displays in their places."""
 
     def __init__(
-        self, folder: Path, record: RunRecord, stream: Stream, displays: bool = True
+        self,
+        folder: Path,
+        record: RunRecord,
+        stream: Stream,
+        displays: bool = True,
+        checked_size: int | None = None,
     ) -> None:
+        """With `checked_size`, the file is known to have that many bytes, and reading fails if it
+        loses them. Without, the file may still be changing, and is read as it is."""
         self._folder, self._stream = folder, stream
+        self._run_id, self._is_checked = record.run_id, checked_size is not None
         self.totals = record.logs.get(stream, _NOTHING)
         self._parts: list[bytes | range] = []
         self._newlines = self.totals.lines
-        stored, at = _size(self._path) if stream in record.logs else 0, 0
+        stored, at = checked_size, 0
+        if stored is None:
+            stored = _size(self._path) if stream in record.logs else 0
         for output in record.outputs if displays and stream == "stdout" else []:
             if output.text:
                 self._parts += [
@@ -151,11 +173,22 @@ class Transcript:
             if isinstance(piece, bytes):
                 found += piece
             elif piece:
-                with contextlib.suppress(FileNotFoundError), self._path.open("rb") as file:
-                    file.seek(piece.start)
-                    found += file.read(len(piece))
+                found += self._read_file(piece)
         return bytes(found)
 
     def blocks(self) -> Iterator[bytes]:
         for start in range(0, self.size, _BLOCK_BYTES):
+            check_cancelled()
             yield self.read(start, _BLOCK_BYTES)
+
+    def _read_file(self, span: range) -> bytes:
+        data = b""
+        with contextlib.suppress(FileNotFoundError), self._path.open("rb") as file:
+            file.seek(span.start)
+            data = file.read(len(span))
+        if self._is_checked and len(data) < len(span):
+            raise StorageUnavailable(
+                f"The {self._stream} log of {self._run_id} was removed or cut while it was read.",
+                "Call again.",
+            )
+        return data

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import logging
 import os
 import shutil
@@ -14,11 +15,14 @@ from ..errors import ExecAgentError, NotFound
 from ..models.base import now
 from ..sandbox.folder import Folder
 from . import cells, ipynb
+from .integrity import load_run
 from .records import RunRecord
 from .signing import SigningKey
 from .store import Store
 
 _DELAY_SECS = 0.4
+# In the name of a notebook that is kept because it has output that the record has lost.
+BEFORE_LOSS = "before-loss"
 
 
 class _Entry(NamedTuple):
@@ -26,6 +30,7 @@ class _Entry(NamedTuple):
 
     length: int
     manifest: list[str]
+    has_gaps: bool
 
 
 @dataclass
@@ -109,7 +114,7 @@ class Notebooks:
             with contextlib.suppress(NotFound):
                 old = stack.enter_context(self._folder.open(session.notebook_name))
             if old and _stamp(old) not in stamps:
-                self._keep_copy(session.notebook_name, old)
+                self._keep_copy(session.notebook_name, old, "edited")
             with self._folder.replace(session.notebook_name, 0o444) as new:
                 opening, entries = new.write(ipynb.opening(heading)), {}
                 if old and _stamp(old) == book.stamp:
@@ -122,6 +127,8 @@ class Notebooks:
                     manifest += entry.manifest
                     if record.terminal:
                         entries[record.run_id] = entry
+                if old and _stamp(old) in stamps and _would_lose_output(old, entries, book.entries):
+                    self._keep_copy(session.notebook_name, old, BEFORE_LOSS)
                 new.write(ipynb.closing(key, session, "audit", manifest))
                 new.flush()
                 # Noted first, so that after a crash either file is known to be ours.
@@ -133,9 +140,10 @@ class Notebooks:
         return time.thread_time() - started
 
     def _write_run(self, file: BinaryIO, record: RunRecord) -> _Entry:
-        made = ipynb.stored_cells(self._store, record)
+        run = load_run(self._store, record)
+        made = ipynb.stored_cells(self._store, run)
         length = file.write(b"".join(map(ipynb.following, made)))
-        return _Entry(length, [ipynb.manifest_line(cell) for cell in made])
+        return _Entry(length, [ipynb.manifest_line(cell) for cell in made], bool(run.gaps))
 
     def _carry_over(
         self, old: BinaryIO, new: BinaryIO, entries: dict[str, _Entry], changed: set[str]
@@ -160,11 +168,35 @@ class Notebooks:
                 if draft.lstat().st_mtime < self._began:
                     draft.unlink()
 
-    def _keep_copy(self, name: str, edited: BinaryIO) -> None:
-        copy = f"{name.removesuffix('.ipynb')}.edited-{now():%Y%m%d-%H%M%S-%f}.ipynb"
+    def _keep_copy(self, name: str, old: BinaryIO, reason: str) -> None:
+        copy = f"{name.removesuffix('.ipynb')}.{reason}-{now():%Y%m%d-%H%M%S-%f}.ipynb"
+        old.seek(0)
         with self._folder.replace(copy) as file:
-            shutil.copyfileobj(edited, file)
-        self._log.info("%s was edited. That version is kept as %s.", name, copy)
+            shutil.copyfileobj(old, file)
+        self._log.info("%s differs from the record. That version is kept as %s.", name, copy)
+
+
+def _would_lose_output(
+    old: BinaryIO, entries: dict[str, _Entry], old_entries: dict[str, _Entry]
+) -> bool:
+    """Whether the old file is the last copy of output that the record has lost since."""
+    with_new_gaps = {
+        run_id
+        for run_id, entry in entries.items()
+        if entry.has_gaps and entry != old_entries.get(run_id)
+    }
+    if not with_new_gaps:
+        return False
+    old.seek(0)
+    try:
+        return any(
+            cell["id"] in with_new_gaps
+            and cell["outputs"]
+            and "gaps" not in cell["metadata"]["exec_agent"]
+            for cell in json.load(old)["cells"]
+        )
+    except (ValueError, KeyError, TypeError):  # the file is damaged too
+        return False
 
 
 def _stamp(file: BinaryIO) -> str:

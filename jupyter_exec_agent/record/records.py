@@ -46,6 +46,9 @@ class LogTotals(BaseModel):
     """Newlines in the file."""
     dropped_bytes: int = 0
     dropped_lines: int = 0
+    size: int | None = None
+    crc32: int | None = None
+    """The file's size and checksum. Rows that 0.1.0 wrote have neither."""
 
 
 class OutputRecord(BaseModel):
@@ -98,6 +101,8 @@ class RunRecord(BaseModel):
     """Attachments that the code wrote itself."""
     summaries: list[Literal["task", "session"]] = []
     """Which Markdown summaries the run's files hold."""
+    checksums: dict[str, int] = {}
+    """The CRC-32 of each large output and summary, by file name."""
 
     @property
     def terminal(self) -> bool:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from ..models.base import now
@@ -95,12 +95,18 @@ def is_authentic(sealed: Node) -> bool:
 
 
 def with_seal(
-    key: SigningKey, session_id: str, blocks: Iterable[bytes], comment: bytes = b"# %s"
+    key: SigningKey,
+    blocks: Iterable[bytes],
+    facts: Callable[[], Node],
+    comment: bytes = b"# %s",
 ) -> Iterator[bytes]:
-    """Text that ends in a newline, and after it a comment that seals its bytes."""
+    """Text that ends in a newline, and after it a comment that seals its bytes.
+
+    `facts` is called once the text has been read, and gives the seal's further fields.
+    """
     hashed = hashlib.sha256()
     for block in blocks:
         hashed.update(block)
         yield block
-    sealed = seal(key, "text", hashed.hexdigest(), session_id=session_id)
+    sealed = seal(key, "text", hashed.hexdigest(), **facts())
     yield comment % (SEAL_MARK + canonical(sealed)) + b"\n"

@@ -10,85 +10,13 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..errors import StorageUnavailable
-from . import reserve
+from ..errors import NotFound, StorageUnavailable
+from . import lock, reserve
 from .records import RunRecord, SessionRecord
+from .schema import MIGRATIONS
 
-# Step N takes a store from version N to N + 1. A released step never changes.
-MIGRATIONS = [
-    """
-    CREATE TABLE sessions (
-        seq INTEGER PRIMARY KEY AUTOINCREMENT,
-        id TEXT NOT NULL UNIQUE,
-        name TEXT,
-        closed INTEGER NOT NULL,
-        run_count INTEGER NOT NULL DEFAULT 0,
-        last_activity TEXT NOT NULL,
-        notebook_stale INTEGER NOT NULL DEFAULT 1,
-        notebook_stamps TEXT NOT NULL DEFAULT '',
-        record TEXT NOT NULL
-    );
-    CREATE INDEX sessions_by_name ON sessions (name, closed, seq DESC);
-    CREATE INDEX sessions_by_closed ON sessions (closed);
-    CREATE INDEX stale_notebooks ON sessions (seq) WHERE notebook_stale;
-    CREATE TABLE runs (
-        seq INTEGER PRIMARY KEY AUTOINCREMENT,
-        id TEXT NOT NULL UNIQUE,
-        session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
-        status TEXT NOT NULL,
-        background INTEGER NOT NULL,
-        idempotency_key TEXT,
-        position INTEGER,
-        has_attachments INTEGER NOT NULL,
-        has_section INTEGER NOT NULL,
-        record TEXT NOT NULL
-    );
-    CREATE TABLE code (
-        run_id TEXT PRIMARY KEY REFERENCES runs (id) ON DELETE CASCADE,
-        code TEXT NOT NULL
-    );
-    CREATE INDEX runs_by_session ON runs (session_id);
-    CREATE INDEX runs_by_status ON runs (session_id, status);
-    CREATE INDEX runs_in_order ON runs (session_id, position);
-    CREATE INDEX unfinished_runs ON runs (seq) WHERE position IS NULL;
-    CREATE INDEX jobs ON runs (seq) WHERE background;
-    CREATE INDEX jobs_by_status ON runs (status) WHERE background;
-    CREATE INDEX jobs_by_session ON runs (session_id) WHERE background;
-    CREATE INDEX runs_with_attachments ON runs (session_id) WHERE has_attachments;
-    CREATE INDEX runs_with_sections ON runs (session_id) WHERE has_section;
-    CREATE UNIQUE INDEX runs_by_key ON runs (session_id, idempotency_key)
-        WHERE idempotency_key IS NOT NULL;
-    CREATE TABLE tool_calls (
-        seq INTEGER PRIMARY KEY AUTOINCREMENT,
-        run_id TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
-        record TEXT NOT NULL
-    );
-    CREATE INDEX tool_calls_by_run ON tool_calls (run_id);
-    CREATE TABLE mail (
-        seq INTEGER PRIMARY KEY AUTOINCREMENT,
-        session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
-        with_user INTEGER NOT NULL,
-        unread INTEGER NOT NULL,
-        record TEXT NOT NULL
-    );
-    CREATE INDEX mail_by_session ON mail (session_id, with_user);
-    CREATE INDEX unread_mail ON mail (session_id) WHERE unread;
-    CREATE TABLE stated (
-        session_id TEXT PRIMARY KEY REFERENCES sessions (id) ON DELETE CASCADE,
-        state TEXT NOT NULL
-    );
-    CREATE TABLE tasks (
-        seq INTEGER PRIMARY KEY AUTOINCREMENT,
-        id TEXT NOT NULL UNIQUE,
-        session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
-        status TEXT NOT NULL,
-        record TEXT NOT NULL
-    );
-    CREATE INDEX tasks_by_session ON tasks (session_id);
-    CREATE INDEX tasks_by_status ON tasks (status);
-    """
-]
 NEWEST = 2**62
+_DELETING = ".deleting"
 Statement = tuple[str, Sequence[object]]
 
 
@@ -105,21 +33,12 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._lock = threading.RLock()
+        self._changing: set[str] = set()
         with self._guarded(), contextlib.ExitStack() as opened:
             folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-            # A lock that works on every system, and that a crash releases.
-            holder = sqlite3.connect(folder / "lock", timeout=0, check_same_thread=False)
-            opened.callback(holder.close)
-            try:
-                holder.execute("PRAGMA journal_mode=OFF")
-                holder.execute("BEGIN EXCLUSIVE")
-            except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
-                    raise
-                raise StorageUnavailable(
-                    f"Another Jupyter server is using the record in {folder}.",
-                    "Call that server, stop it, or give this one its own ExecAgentApp.state_dir.",
-                ) from None
+            opened.callback(lock.acquire(folder).close)
+            markers = (path.stem.partition(".") for path in folder.glob(f"*{_DELETING}"))
+            self._deleting = {session_id: notebook for session_id, _, notebook in markers}
             self._reserve = reserve.Reserve(folder / "reserve")
             if shutil.disk_usage(folder).free < reserve.BYTES // 8:  # opening takes some room
                 self._reserve.spend(0)
@@ -160,7 +79,7 @@ class Store:
         found = self._sessions("id = ?", id_or_name) or self._sessions(
             "name = ? ORDER BY closed, seq DESC LIMIT 1", id_or_name
         )
-        return found[0] if found else None
+        return found[0] if found and found[0].record.session_id not in self._deleting else None
 
     def sessions(self, before: int, limit: int, closed: bool | None = None) -> list[SessionRow]:
         only = "" if closed is None else f"closed = {int(closed)} AND"
@@ -178,11 +97,43 @@ class Store:
         rows = self.query("SELECT notebook_stamps FROM sessions WHERE id = ?", session_id)
         return str(rows[0][0]).split() if rows else []
 
+    def begin_deletion(self, record: SessionRecord) -> None:
+        """Mark a session as deleted. The marker is an empty file, which a full disk still takes."""
+        with self._guarded():
+            self._marker(record.session_id, record.notebook_name).touch()
+            self._deleting[record.session_id] = record.notebook_name
+
+    def pending_deletions(self) -> dict[str, str]:
+        """The notebook's name of each session that is marked as deleted, by its id."""
+        with self._lock:
+            return dict(self._deleting)
+
     def delete_session(self, session_id: str) -> None:
-        # The files go first: that makes room, and a crash in between leaves none without a row.
-        shutil.rmtree(self.files_of(session_id), ignore_errors=True)
-        self._commit(("DELETE FROM sessions WHERE id = ?", [session_id]), is_ending=True)
+        """The rows go first and in one commit, so no reader finds a row without its files."""
+        statement = ("DELETE FROM sessions WHERE id = ?", [session_id])
+        try:
+            self._commit(statement, is_ending=True)
+        except StorageUnavailable:  # on a full disk, the files' room may let the commit through
+            self._remove_files(session_id)
+            self._commit(statement, is_ending=True)
         self._shrink_journal()
+        self._remove_files(session_id)
+
+    def end_deletion(self, session_id: str) -> None:
+        with self._guarded():
+            self._marker(session_id, self._deleting.pop(session_id)).unlink(missing_ok=True)
+
+    def has_session(self, session_id: str) -> bool:
+        with self._lock:
+            rows = self.query("SELECT 1 FROM sessions WHERE id = ?", session_id)
+            return bool(rows) and session_id not in self._deleting
+
+    def mark_changing(self, run_id: str) -> None:
+        """Until the next `save_run`, the run's files may be ahead of its row."""
+        self._changing.add(run_id)
+
+    def is_changing(self, run_id: str) -> bool:
+        return run_id in self._changing
 
     def add_run(self, record: RunRecord, code: str) -> None:
         if not self.exists(self.folder):  # SQLite would go on writing to the deleted file
@@ -222,9 +173,11 @@ class Store:
             record.run_id,
         )
         self._commit((sql, values), _touch(record, added=0), is_ending=record.terminal)
+        self._changing.discard(record.run_id)
 
     def run(self, run_id: str) -> RunRecord | None:
-        return next((record for _, record in self._runs("id = ?", run_id)), None)
+        found = (record for _, record in self._runs("id = ?", run_id))
+        return next((record for record in found if record.session_id not in self._deleting), None)
 
     def run_with_key(self, session_id: str, key: str) -> RunRecord | None:
         found = self._runs("session_id = ? AND idempotency_key = ?", session_id, key)
@@ -232,7 +185,9 @@ class Store:
 
     def code(self, run_id: str) -> str:
         rows = self.query("SELECT code FROM code WHERE run_id = ?", run_id)
-        return str(rows[0][0]) if rows else ""
+        if not rows:
+            raise NotFound(f"The code of {run_id} is not in the record.", "List the sessions.")
+        return str(rows[0][0])
 
     def runs(
         self,
@@ -292,6 +247,13 @@ class Store:
                     if not (is_full and self._reserve.spend(floor)):
                         raise
 
+    def _marker(self, session_id: str, notebook_name: str) -> Path:
+        return self.folder / f"{session_id}.{notebook_name}{_DELETING}"
+
+    def _remove_files(self, session_id: str) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            shutil.rmtree(self.files_of(session_id))
+
     def _shrink_journal(self) -> None:
         with self._lock, contextlib.suppress(sqlite3.OperationalError):  # it takes room itself
             self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
@@ -327,14 +289,20 @@ class Store:
             with self._lock:
                 yield
         except (sqlite3.Error, OSError) as error:
-            is_damaged = type(error) is sqlite3.DatabaseError
             raise StorageUnavailable(
-                f"The record in {self.folder} cannot be used: {error}.",
-                "The owner should restore that folder, or move it away to begin a new record."
-                if is_damaged
-                else "The disk needs room and must be writable. Deleting the record of a closed "
-                "session makes room.",
+                f"The record in {self.folder} cannot be used: {error}.", _remedy(error)
             ) from error
+
+
+def _remedy(error: Exception) -> str:
+    if type(error) is sqlite3.DatabaseError:
+        return "The owner should restore that folder, or move it away to begin a new record."
+    if getattr(error, "sqlite_errorname", "").endswith(("LOCK", "PROTOCOL", "SHMMAP")):
+        return lock.LOCAL_DISK_HINT
+    return (
+        "The disk needs room and must be writable. Deleting the record of a closed session makes "
+        "room."
+    )
 
 
 def _touch(record: RunRecord, added: int) -> Statement:

@@ -1,0 +1,76 @@
+"""The store's tables, as the steps that build them."""
+
+# Step N takes a store from version N to N + 1. A released step never changes.
+MIGRATIONS = [
+    """
+    CREATE TABLE sessions (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        id TEXT NOT NULL UNIQUE,
+        name TEXT,
+        closed INTEGER NOT NULL,
+        run_count INTEGER NOT NULL DEFAULT 0,
+        last_activity TEXT NOT NULL,
+        notebook_stale INTEGER NOT NULL DEFAULT 1,
+        notebook_stamps TEXT NOT NULL DEFAULT '',
+        record TEXT NOT NULL
+    );
+    CREATE INDEX sessions_by_name ON sessions (name, closed, seq DESC);
+    CREATE INDEX sessions_by_closed ON sessions (closed);
+    CREATE INDEX stale_notebooks ON sessions (seq) WHERE notebook_stale;
+    CREATE TABLE runs (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        id TEXT NOT NULL UNIQUE,
+        session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+        status TEXT NOT NULL,
+        background INTEGER NOT NULL,
+        idempotency_key TEXT,
+        position INTEGER,
+        has_attachments INTEGER NOT NULL,
+        has_section INTEGER NOT NULL,
+        record TEXT NOT NULL
+    );
+    CREATE TABLE code (
+        run_id TEXT PRIMARY KEY REFERENCES runs (id) ON DELETE CASCADE,
+        code TEXT NOT NULL
+    );
+    CREATE INDEX runs_by_session ON runs (session_id);
+    CREATE INDEX runs_by_status ON runs (session_id, status);
+    CREATE INDEX runs_in_order ON runs (session_id, position);
+    CREATE INDEX unfinished_runs ON runs (seq) WHERE position IS NULL;
+    CREATE INDEX jobs ON runs (seq) WHERE background;
+    CREATE INDEX jobs_by_status ON runs (status) WHERE background;
+    CREATE INDEX jobs_by_session ON runs (session_id) WHERE background;
+    CREATE INDEX runs_with_attachments ON runs (session_id) WHERE has_attachments;
+    CREATE INDEX runs_with_sections ON runs (session_id) WHERE has_section;
+    CREATE UNIQUE INDEX runs_by_key ON runs (session_id, idempotency_key)
+        WHERE idempotency_key IS NOT NULL;
+    CREATE TABLE tool_calls (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        run_id TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+        record TEXT NOT NULL
+    );
+    CREATE INDEX tool_calls_by_run ON tool_calls (run_id);
+    CREATE TABLE mail (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+        with_user INTEGER NOT NULL,
+        unread INTEGER NOT NULL,
+        record TEXT NOT NULL
+    );
+    CREATE INDEX mail_by_session ON mail (session_id, with_user);
+    CREATE INDEX unread_mail ON mail (session_id) WHERE unread;
+    CREATE TABLE stated (
+        session_id TEXT PRIMARY KEY REFERENCES sessions (id) ON DELETE CASCADE,
+        state TEXT NOT NULL
+    );
+    CREATE TABLE tasks (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        id TEXT NOT NULL UNIQUE,
+        session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+        status TEXT NOT NULL,
+        record TEXT NOT NULL
+    );
+    CREATE INDEX tasks_by_session ON tasks (session_id);
+    CREATE INDEX tasks_by_status ON tasks (status);
+    """
+]

@@ -59,15 +59,15 @@ def verify(
     return found
 
 
-def with_gaps_in_store(found: Verification, store: Store, session_id: str) -> Verification:
-    """Add what the session's record has lost, whether or not the file that was checked has."""
-    problems = list(found.problems)
-    for record in cancellable(ipynb.session_runs(store, session_id)):
-        for gap in load_run(store, record).gaps:
-            problem = _gap_problem(record.run_id, gap)
-            if problem not in problems and len(problems) < _MAX_LISTED:
-                problems.append(problem)
-    return found.model_copy(update={"problems": problems, "verified": not problems})
+def note_later_gaps(found: Verification, store: Store, session_id: str) -> None:
+    """Tell of what the record has lost since the file was signed. The file itself is whole."""
+    gaps = (
+        _gap_problem(record.run_id, gap)
+        for record in cancellable(ipynb.session_runs(store, session_id))
+        for gap in load_run(store, record).gaps
+    )
+    later = itertools.islice((gap for gap in gaps if gap not in found.problems), _MAX_LISTED)
+    found.notes += [f"{gap.message} A new export will be incomplete." for gap in later]
 
 
 def _gap_problem(run_id: str, gap: Gap) -> Problem:

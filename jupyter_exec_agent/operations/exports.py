@@ -3,7 +3,7 @@
 from typing import Literal
 
 from ..audit.export import Format, export
-from ..audit.verify import verify, with_gaps_in_store
+from ..audit.verify import note_later_gaps, verify
 from ..errors import NotFound
 from ..models import Problem, Replay, Verification
 from ..record.ipynb import View
@@ -46,16 +46,16 @@ async def get_audit(call: Call, arguments: Download) -> Document:
 
 @operation("GET /sessions/{session_id}/verification", touches="contents", tool=False)
 async def verify_session(call: Call, arguments: InSession) -> Verification:
-    """Check the session's notebook file, and its attachments, against this server's signature,
-    and that the record still has every log and output."""
+    """Check the session's notebook file, and its attachments, against this server's signature.
+    A note names each log or output that the record has lost since."""
     sessions = await call.service.sessions()
     record, host = sessions.row(arguments.session_id).record, sessions.host
 
     def check() -> Verification:
         with Folder(host.places.notebooks).open(record.notebook_name) as file:
             found = verify(file, {SigningKey(host.store.folder).public}, lambda _: [host.workspace])
-        # The file may have been written before the record lost something.
-        return with_gaps_in_store(found, host.store, record.session_id)
+        note_later_gaps(found, host.store, record.session_id)
+        return found
 
     await host.notebooks.flush(record.session_id)
     try:

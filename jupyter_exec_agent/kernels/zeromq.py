@@ -39,7 +39,8 @@ class ZmqLink:
             socket.reconnect_ivl = 10
             if kind == zmq.SUB:
                 socket.subscribe(b"")
-            if manager.curve_publickey and manager.curve_secretkey:
+            # An older jupyter_client has no CurveZMQ encryption, and so no such attributes.
+            if getattr(manager, "curve_publickey", None) and manager.curve_secretkey:
                 socket.curve_publickey = socket.curve_serverkey = manager.curve_publickey
                 socket.curve_secretkey = manager.curve_secretkey
             separator = ":" if manager.transport == "tcp" else "-"

@@ -1,9 +1,10 @@
 """The stored format. A change to these models needs a default or a migration."""
 
-from datetime import datetime
+import time
+from datetime import datetime, timedelta
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, JsonValue
+from pydantic import BaseModel, Field, JsonValue, PrivateAttr
 
 from ..models import (
     Actor,
@@ -103,6 +104,8 @@ class RunRecord(BaseModel):
     """Which Markdown summaries the run's files hold."""
     checksums: dict[str, int] = {}
     """The CRC-32 of each large output and summary, by file name."""
+    _started_tick: float | None = PrivateAttr(None)
+    """When it started, by a clock that cannot be set. Known only to the process that ran it."""
 
     @property
     def terminal(self) -> bool:
@@ -116,9 +119,27 @@ class RunRecord(BaseModel):
     def duration_ms(self) -> int | None:
         if self.started_at is None:
             return None
-        return round(((self.finished_at or now()) - self.started_at).total_seconds() * 1000)
+        elapsed = (self.finished_at or self._now()) - self.started_at
+        return max(0, round(elapsed.total_seconds() * 1000))
+
+    def mark_started(self) -> None:
+        self.started_at, self._started_tick = now(), _tick()
+
+    def mark_finished(self) -> None:
+        self.finished_at = self._now()
+
+    def _now(self) -> datetime:
+        """The start plus the time that has passed, even if the system clock was set meanwhile."""
+        if self.started_at is None or self._started_tick is None:
+            return now()
+        return self.started_at + timedelta(seconds=_tick() - self._started_tick)
 
     def notify(self, code: str, message: str) -> None:
         """Add a notice, in place of an earlier one with the same code."""
         others = [notice for notice in self.notices if notice.code != code]
         self.notices = [*others, Notice(code=code, message=message)]
+
+
+def _tick() -> float:
+    """Unlike `time.monotonic`, these clocks go on while the machine is suspended."""
+    return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))

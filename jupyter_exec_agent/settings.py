@@ -24,6 +24,7 @@ from traitlets import (
 )
 from traitlets.config import Configurable
 
+from . import cgroups
 from .models import Profile
 
 KiB, MiB, GiB = 2**10, 2**20, 2**30
@@ -51,13 +52,8 @@ DEFAULT_DENY_PATTERNS = {
 
 def machine_memory() -> int:
     """The machine's memory, or its cgroup's limit if that is lower."""
-    limits = [psutil.virtual_memory().total]
-    for name in ("memory.max", "memory/memory.limit_in_bytes"):
-        try:
-            limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
-        except (OSError, ValueError):
-            continue
-    return int(min(limits))
+    total = int(psutil.virtual_memory().total)
+    return min(total, cgroups.memory_limit() or total)
 
 
 class ExecAgentSettings(Configurable):

@@ -17,7 +17,7 @@ from typing import Any, Literal
 from ..errors import IsolationUnavailable
 from ..models import Isolation, Notice
 from ..settings import ExecAgentSettings, Places
-from . import bubblewrap, landlock, launcher, seccomp
+from . import bubblewrap, git, landlock, launcher, seccomp
 from .environment import conceal_command_line, environment
 from .explanations import Explainer
 from .policy import Policy, changeable_tools, entries, policy_for, secret_paths, tool_paths
@@ -184,6 +184,9 @@ class Confinement:
         if backend == "landlock":
             landlock.check(policy, [*self.secrets, *others])
             conceal_command_line()
+        # Unconfined code can reach the person's repositories, and gets no identity in those.
+        repositories = [self._places.workspace, private] if backend == "none" else [Path("/")]
+        env = {**env, **git.default_identity(env, private, repositories)}
         return self._wrap(backend, policy, argv, env, private, cwd, lifeline)
 
     def _wrap(

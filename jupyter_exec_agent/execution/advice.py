@@ -5,6 +5,7 @@ from collections import deque
 from ..models import Notice
 from ..outputs.bounds import one_line
 from ..record.records import RunRecord, SessionRecord
+from .hints.session import SessionHints
 from .host import Host
 from .repeats import Repeats
 from .run import LiveRun
@@ -15,6 +16,7 @@ class Adviser:
         self._host, self._session = host, session
         self._forgotten = [name for name in session.env_names if name not in env]
         self._repeats = Repeats()
+        self._hints = SessionHints(host, session)
         self._by_person: deque[str] = deque(maxlen=3)
         self._by_person_count = 0
         self._replaced_because: str | None = None
@@ -49,8 +51,7 @@ class Adviser:
             record.notices.append(late)
         self._tell_of_person(record)
         stderr, message = capture.tail("stderr"), record.error.message if record.error else ""
-        if record.status == "failed" or "Read-only file system" in stderr:  # a shell goes on
-            self._explain_denial(record, stderr, message)
+        self._explain(run, stderr, message)
         outcome = (record.status, message, str(record.result), capture.tail("stdout"), stderr)
         if run.kernel and (advice := self._repeats.note(hash((run.request.code, outcome)))):
             record.notify("doom_loop", advice)
@@ -65,13 +66,19 @@ class Adviser:
             self._by_person.clear()
             self._by_person_count = 0
 
-    def _explain_denial(self, record: RunRecord, stderr: str, message: str) -> None:
-        tracebacks = [
+    def _explain(self, run: LiveRun, stderr: str, message: str) -> None:
+        """Add `sandbox_denied` and `hint`, where the run's trouble has a known cause."""
+        record, denied = run.record, None
+        traceback = "\n".join(
             line
             for output in record.outputs
             if output.kind == "error" and output.node
             for line in output.node["traceback"]
-        ]
-        failure = "\n".join([stderr, *tracebacks, message])
-        if denied := self._host.starter.confinement.explain(failure, self._session.isolation):
+        )
+        if record.status == "failed" or "Read-only file system" in stderr:  # a shell goes on
+            failure = f"{stderr}\n{traceback}\n{message}"
+            denied = self._host.starter.confinement.explain(failure, self._session.isolation)
+        if denied:
             record.notices.append(denied)
+        if hint := self._hints.hint_for(run, stderr, traceback, is_denied=denied is not None):
+            record.notify("hint", hint)

@@ -10,7 +10,7 @@ from ..errors import DeniedPattern
 
 def check_patterns(rules: Mapping[str, str], code: str, is_shell: bool) -> None:
     """Refuse shell code, or shell code within Python, that matches a rule."""
-    for shell_code in [code] if is_shell else _shell_within(code):
+    for shell_code in [code] if is_shell else shell_within(code):
         text = re.sub(r"(?m)^[ \t]*#.*", "", shell_code).replace("\\\n", " ")
         for name, pattern in rules.items():
             try:
@@ -25,7 +25,8 @@ def check_patterns(rules: Mapping[str, str], code: str, is_shell: bool) -> None:
                 )
 
 
-def _shell_within(python: str) -> Iterator[str]:
+def shell_within(python: str) -> Iterator[str]:
+    """The body of a `%%bash` cell, or each `!` line."""
     if re.match(r"\s*%%(bash|sh)\b", python):
         yield python.lstrip().partition("\n")[2]
     else:

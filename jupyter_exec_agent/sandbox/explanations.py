@@ -24,6 +24,8 @@ _TROUBLE = re.compile(
 )
 # A name in quotes, or one that stands before a colon as in "cat: ../.env: Permission denied".
 _NAME = re.compile(r"""['‘"]([^'’"\0]+)['’"]|(?:^|(?<=: ))([^:'"\0]+)(?=: )""")  # noqa: RUF001
+# As in "tar: data/a.csv: Cannot open: Permission denied", where it would pass for the name.
+_TAR_ACTION = re.compile(r": Cannot \w+(?=: )")
 
 
 @dataclass
@@ -58,6 +60,7 @@ class Explainer:
     def _file(self, line: str) -> str | None:
         if not (trouble := _TROUBLE.search(line)):
             return None
+        line = _TAR_ACTION.sub("", line)
         # The last name is the one in trouble. Before it come the shell's and the program's.
         names = [quoted or bare for quoted, bare in _NAME.findall(line) if trouble[0] not in bare]
         quoted_names = [quoted for quoted, _ in _NAME.findall(line) if quoted]

@@ -1,0 +1,94 @@
+"""What a rule may look at. Rules reach the machine only through these objects."""
+
+import os
+import stat
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+
+
+class Disk:
+    """Read-only questions about files. A path that cannot be examined counts as missing."""
+
+    def resolve(self, path: Path) -> Path:
+        try:
+            return Path(os.path.realpath(path))
+        except (OSError, ValueError):
+            return path
+
+    def exists(self, path: Path) -> bool:
+        return os.path.exists(path)
+
+    def is_folder(self, path: Path) -> bool:
+        return os.path.isdir(path)
+
+    def is_read_only(self, path: Path) -> bool:
+        """Whether its own mode forbids its owner to write it."""
+        try:
+            return not path.stat().st_mode & stat.S_IWUSR
+        except (OSError, ValueError):
+            return False
+
+    def head(self, path: Path, size: int) -> bytes:
+        """The start of a regular file, whose path is resolved. Empty for anything else."""
+        if not os.path.isfile(path):
+            return b""
+        try:
+            # Code may have replaced the file meanwhile, with a link or a FIFO that would block.
+            with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+                return file.read(size) or b""
+        except OSError:
+            return b""
+
+
+@dataclass(frozen=True)
+class Context:
+    """Where a run took place. The costly facts are functions, as most runs need none of them."""
+
+    is_local: bool
+    is_confined: bool
+    uses_landlock: bool
+    has_network: bool
+    is_root: bool
+    ignores_chown: bool
+    project: Path
+    workspace: Path
+    cwd: Path
+    """Where the run started. Its code may have moved elsewhere."""
+    session_home: Path | None
+    """None if code has the person's own home folder."""
+    real_home: Path
+    withheld: Callable[[], Collection[str]]
+    """The names of the server's variables that the kernel lacks, and `pass_env` could pass."""
+    access: Callable[[Path], str | None]
+    """What confined code may do with a resolved path: `read`, `write` or None."""
+    disk: Disk
+
+
+@dataclass(frozen=True)
+class Code:
+    """The start of a run's code."""
+
+    text: str
+    language: str
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A run that has ended."""
+
+    code: Code
+    earlier: tuple[Code, ...]
+    """The session's recent runs, newest first."""
+    status: str
+    errors: str
+    """The end of stderr, and the exception's type and message. It holds no source lines."""
+    traceback: str
+    """With the frames of libraries."""
+    is_denied: bool
+    """Whether `sandbox_denied` already explains the run."""
+    context: Context
+
+    @property
+    def failed(self) -> bool:
+        return self.status != "completed"

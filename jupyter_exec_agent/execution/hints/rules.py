@@ -1,0 +1,52 @@
+"""The table of rules. A run gets the hint of the first rule that has one."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from . import databases, environment, files, git
+from .evidence import Evidence
+
+
+@dataclass(frozen=True)
+class Rule:
+    """One known cause, and the sessions in which it can occur."""
+
+    explain: Callable[[Evidence], str | None]
+    """Returns the cause and the remedy, or None. It changes nothing."""
+    scope: Literal["any", "local", "confined"]
+    after_denial: bool = False
+    """Whether it has something to add when the run already has `sandbox_denied`."""
+
+    def applies(self, evidence: Evidence) -> bool:
+        context = evidence.context
+        in_scope = {"any": True, "local": context.is_local, "confined": context.is_confined}
+        return in_scope[self.scope] and (self.after_denial or not evidence.is_denied)
+
+
+# Rules that explain an error come before those that only find something in the code.
+RULES = (
+    Rule(databases.new_database, "confined"),
+    Rule(databases.wal_database, "confined"),
+    Rule(databases.late_database, "confined"),
+    Rule(databases.read_only_database, "confined"),
+    Rule(files.cross_device, "local"),
+    Rule(files.owner_not_kept, "confined"),
+    Rule(files.read_only_folder_in_archive, "confined"),
+    Rule(git.hidden_repository, "confined", after_denial=True),
+    Rule(git.read_only_repository, "confined", after_denial=True),
+    Rule(git.no_identity, "local"),
+    Rule(environment.aws_configuration, "local"),
+    Rule(environment.proxy, "local"),
+    Rule(environment.variable_in_error, "local"),
+    Rule(environment.home_folder, "local"),
+    Rule(environment.variable_in_code, "local"),
+    Rule(files.chown_ignored, "confined"),
+)
+
+
+def hints(evidence: Evidence) -> Iterator[str]:
+    """Every hint that holds for the run, best first."""
+    for rule in RULES:
+        if rule.applies(evidence) and (hint := rule.explain(evidence)):
+            yield hint

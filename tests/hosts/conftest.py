@@ -1,0 +1,3 @@
+from ..sandbox.conftest import require
+
+__all__ = ["require"]

@@ -139,12 +139,12 @@ def _too_large(total: int, settings: ExecAgentSettings) -> Excess | None:
 def _family(kernel: psutil.Process) -> tuple[list[psutil.Process], list[psutil.Process]]:
     """The launcher, and all that lives beneath it but the kernel. It adopts any orphan."""
     with contextlib.suppress(psutil.Error):
-        launcher = kernel.parent() if sys.platform != "win32" else kernel
+        launcher = kernel.parent()
         # If the launcher was killed, the parent is init, and every process is beneath that.
         if launcher and _descends_from_us(launcher):
             beneath = launcher.children(recursive=True)
             alive = [process for process in beneath if process != kernel and _is_alive(process)]
-            return [launcher] * (launcher != kernel), alive
+            return [launcher], alive
     return [], []
 
 

@@ -162,6 +162,7 @@ TRIGGERS = {
         ("/data.csv", case("$ wc <~/data.csv", "bash: HOME/data.csv: No such file or directory")),
         ("/data.csv", case("open('~/data.csv')", not_found("~/data.csv"), **UNCONFINED)),
         ("read_paths", case("q()", 'No files found that match the pattern "HOME/data.csv"')),
+        ("/data.csv", case("scan(p)", "No such file (os error 2): ...ect/workspace/home/data.csv")),
         ("/project", case("glob(expanduser('~/project/*.csv'))", **UNCONFINED)),
         ("/data.csv", case('$ [ -f "$HOME/data.csv" ] || echo none', **UNCONFINED)),
     ],

@@ -115,10 +115,12 @@ def home_folder(evidence: Evidence) -> str | None:
 
 def _names_under_home(evidence: Evidence, session_home: Path) -> list[str]:
     names = []
-    home = f"(?:{re.escape(str(session_home))}|(?<![\\w/])~)/"
+    # Only the end of the path, because a message may shorten or escape its start.
+    ending = re.escape("/".join(session_home.parts[-2:]))
+    home = rf"(?:/{ending}|(?<![\w/])~)/"
     for line in filter(_NOT_FOUND.search, evidence.errors.splitlines()):
-        quoted = re.findall(rf"""['"\u2018]{home}([^'"\u2019]+)""", line)
-        names += quoted or re.findall(rf"{home}([^:]+):", line) or re.findall(rf"{home}(\S+)", line)
+        delimited = re.findall(rf"""{home}([^'"\u2019:]+)['"\u2019:]""", line)
+        names += delimited or re.findall(rf"{home}(\S+)", line)
     # A test for a file, or a glob, finds nothing and raises no error. Confined code is not told,
     # as it could then survey the person's home folder.
     if not evidence.context.is_confined:

@@ -28,7 +28,7 @@ def hidden_repository(evidence: Evidence) -> str | None:
     if context.access(metadata) is None:
         return (
             f"{cause} {_OWN_REPOSITORY} To let code read the person's history with "
-            f"`git -C {repository}`, the owner can add that path to read_paths."
+            f"`git -C {repository}`, the owner can add {metadata} to read_paths."
         )
     if "GIT_DISCOVERY_ACROSS_FILESYSTEM" in evidence.errors:  # git stops at the workspace's mount
         return (

@@ -21,7 +21,10 @@ from .evidence import Code, Context, Disk, Evidence
 from .rules import hints
 
 # These bound the time that the rules take, and the memory that a session holds for them.
-_MAX_CODE, _MAX_LINE, _MAX_HINT, _REMEMBERED = 20_000, 1000, 1000, 50
+_MAX_CODE = 20_000
+_MAX_LINE = 1000
+_MAX_HINT = 1000
+_REMEMBERED = 30
 # The shell or the kernel sets these itself, or they describe the server's own terminal.
 _NOT_MISSED = re.compile(
     r"_|HOME|PWD|OLDPWD|SHELL|SHLVL|HOSTNAME|UID|IFS|PS\d|BASH\w*|TERM|COLUMNS|LINES|TMPDIR"

@@ -1,6 +1,5 @@
 """Serves the table of operations as REST routes."""
 
-import asyncio
 import contextlib
 import json
 from typing import Any, BinaryIO
@@ -9,6 +8,7 @@ from urllib.parse import quote, unquote
 from pydantic import BaseModel
 from tornado import iostream, web
 
+from .. import workers
 from ..errors import InvalidArgument, MethodNotAllowed, NotFound
 from ..operations import OPERATIONS, Document, Operation, files
 from .base import PREFIX, Handler
@@ -76,7 +76,7 @@ class RestHandler(Handler):
 
     async def take(self, chunk: bytes) -> None:
         if self._upload:
-            await asyncio.to_thread(self._upload.write, chunk)
+            await workers.FILES.run(self._upload.write, chunk)
         else:
             await super().take(chunk)
 
@@ -110,7 +110,7 @@ class RestHandler(Handler):
     post = put = delete = get
 
     async def _stream(self, document: Document, download: bool) -> None:
-        block = await asyncio.to_thread(next, document.blocks, None)  # may still refuse
+        block = await workers.FILES.run(next, document.blocks, None)  # may still refuse
         mime = document.mime + "; charset=utf-8" * document.mime.startswith("text/")
         disposition = "attachment" if download else "inline"
         self.set_header("Content-Type", mime)
@@ -123,7 +123,7 @@ class RestHandler(Handler):
             while block is not None:
                 self.write(block)
                 await self.flush()
-                block = await asyncio.to_thread(_gather, document)
+                block = await workers.FILES.run(_gather, document)
         self.finish(set_content_type=mime)
 
 

@@ -163,12 +163,19 @@ def _(page: models.LogPage) -> str:
     offset = f", offset={page.next_offset}" if page.next_offset else ""
     more = f"; go on with start_line={page.next_line}{offset}" if page.truncated else ""
     place = f"\n[lines {page.start_line}-{page.end_line} of {page.total_lines}{more}]"
+    if isinstance(page, models.FileContent) and page.encoding_guessed:
+        place += f"\n[read as {page.encoding}, which is a guess; pass encoding if it is wrong]"
     return page.text.removesuffix("\n") + place
 
 
 @as_text.register
 def _(file: models.FileEntry) -> str:
     return f"{file.path} ({file.size_bytes:,} bytes)"
+
+
+@as_text.register
+def _(file: models.DeletedFile) -> str:
+    return f"Deleted {file.path} ({file.size_bytes:,} bytes)."
 
 
 @as_text.register
@@ -212,6 +219,9 @@ def _(page: Page) -> str:
     lines = [as_text(item) for item in items] or [f"No {name}."]
     if isinstance(page, models.MatchList) and page.skipped_binary:
         lines.append(f"[{page.skipped_binary} binary file(s) were not searched]")
+    if isinstance(page, models.MatchList):
+        for path, encoding in page.guessed_encodings.items():
+            lines.append(f"[{path} was read as {encoding}, which is a guess]")
     if page.next_cursor:
         lines.append(f'[there are more: pass cursor="{page.next_cursor}"]')
     return "\n".join(lines)

@@ -3,6 +3,7 @@ a timeout and 130 for a cancel."""
 
 import argparse
 import contextlib
+import importlib.util
 import io
 import sys
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import TextIO
 from .. import models
 from ..client import Client, Session
 from ..errors import InvalidArgument, NotFound
-from ..outputs.encodings import text_blocks
+from ..outputs.encodings import has_coding_line, open_text
 from . import display, options
 
 _LANGUAGES = {".sh": "shell", ".bash": "shell", ".r": "r", ".jl": "julia", ".py": "python"}
@@ -35,8 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    code = _read(arguments.file) if arguments.code is None else arguments.code
     language = arguments.language or _LANGUAGES.get(Path(arguments.file or "").suffix.lower())
+    code = _read(arguments.file, language) if arguments.code is None else arguments.code
     with Client(arguments.url) as client, contextlib.ExitStack() as stack:
         session = _existing(client, arguments.session) or client.create_session(
             arguments.session, language=language
@@ -72,13 +73,22 @@ def run(arguments: argparse.Namespace) -> int:
     return {"timeout": 124, "cancelled": 130}.get(job.status, job.exit_code or 0)
 
 
-def _read(name: str) -> str:
-    blocks = text_blocks(
-        io.BytesIO(sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes())
-    )
-    if blocks is None:
+def _read(name: str, language: str | None) -> str:
+    data = sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
+    if (language or "python").lower() in ("python", "py") and has_coding_line(io.BytesIO(data)):
+        try:
+            return importlib.util.decode_source(data)
+        except (SyntaxError, UnicodeError, LookupError) as error:
+            raise InvalidArgument(
+                f"{name} cannot be read as its coding line says: {error}.",
+                "Correct the coding line, or save the script as UTF-8 without one.",
+            ) from None
+    text = open_text(io.BytesIO(data))
+    if text is None:
         raise InvalidArgument(f"{name} is not a text file.", "Give a script.")
-    return b"".join(blocks).decode()
+    if text.guessed:
+        print(f"{name} was read as {text.encoding}, which is a guess.", file=sys.stderr)
+    return text.read()
 
 
 def _existing(client: Client, name: str | None) -> Session | None:

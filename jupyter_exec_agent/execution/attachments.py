@@ -8,6 +8,7 @@ import itertools
 import json
 import os
 import posixpath
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
 from urllib.parse import unquote, urlsplit
@@ -17,11 +18,12 @@ from ..models import Attachment
 from ..outputs import summaries
 from ..outputs.bounds import one_line, shorten
 from ..outputs.bundles import INLINE_BYTES, Bundle
-from ..outputs.encodings import text_blocks
+from ..outputs.encodings import open_text
 from ..outputs.html import markdown_to_html
 from ..record.records import OutputRecord, RunRecord
 from ..sandbox.workspace import Workspace, artifact_dir
 from ..settings import ExecAgentSettings
+from ..workers import check_cancelled
 
 SUMMARY_FILES: dict[Literal["task", "session"], str] = {
     "task": "task-summary.md",
@@ -31,6 +33,11 @@ _NOT_EMBEDDED = "The notebook does not embed every output or image; the files ar
 _NODE_BYTES = 2048
 # The text of a display that is whole in a file.
 _GLIMPSE_BYTES = 2048
+_BLOCK_BYTES = 2**20
+
+
+class _OutOfTime(Exception):
+    """A file's hashing was given up."""
 
 
 class RunFiles:
@@ -42,6 +49,7 @@ class RunFiles:
         self.record, self.folder = record, folder
         self.artifacts = artifact_dir(record.session_id, record.run_id)
         self._limits = {n.code: n.message for n in record.notices if n.code == "artifact_limit"}
+        self._guessed_encodings: dict[str, str] = {}
         names = [output.blob or "" for output in record.outputs]
         names += [attachment.path for attachment in record.attachments]
         numbers = (name.rpartition("display-")[2].partition(".")[0] for name in names)
@@ -84,19 +92,36 @@ class RunFiles:
             with contextlib.suppress(ExecAgentError):
                 self.workspace.remove(output.attachment.path)
 
-    def collect(self, charts: dict[str, str]) -> None:
-        """`charts` has the summaries of the figures that were saved, by absolute path."""
+    def collect(
+        self, charts: dict[str, str], out_of_time: Callable[[], bool] = lambda: False
+    ) -> bool:
+        """Make attachments of the files that the code wrote. False if time ran out for some.
+
+        `charts` has the summaries of the figures that were saved, by absolute path. Once
+        `out_of_time` is true, only small files are still taken.
+        """
         record = self.record
         known = {attachment.path for attachment in record.attachments}
         known |= {path for kind in SUMMARY_FILES if (path := self._keep_summary(kind))}
         found = (path for path, _ in self.workspace.walk(self.artifacts) if path not in known)
         room = max(0, self.settings.artifact_max_files_per_run - len(record.attachments))
-        files = []
+        files, unhashed = [], []
         for path in itertools.islice(found, room):
             with contextlib.suppress(ExecAgentError), self.workspace.open(path) as file:
                 chart = charts.get(str(self.workspace.root / path), "")
-                files.append(self._describe(path, file, summaries.mime_of(path), chart))
+                mime = summaries.mime_of(path)
+                try:
+                    files.append(self._describe(path, file, mime, chart, out_of_time))
+                except _OutOfTime:
+                    unhashed.append(posixpath.relpath(path, self.artifacts))
         record.files = files
+        if unhashed:
+            record.notify(
+                "files_not_collected",
+                f"The run was stopped, or reached its timeout, before {len(unhashed)} large "
+                f"file(s) were hashed, so they are not attachments. They are still in "
+                f"{self.artifacts}: {one_line(', '.join(unhashed), 500)}",
+            )
         if more := sum(1 for _ in found):
             self.report_limit(
                 "artifact_max_files_per_run",
@@ -104,6 +129,7 @@ class RunFiles:
                 "files",
             )
         self.workspace.remove_if_empty(self.artifacts)
+        return not unhashed
 
     def _free_name(self, extension: str) -> str:
         while True:
@@ -131,13 +157,26 @@ class RunFiles:
         with self.workspace.replace(path) as file:
             file.write(data)
 
-    def _describe(self, path: str, file: BinaryIO, mime: str, chart: str) -> Attachment:
+    def _describe(
+        self,
+        path: str,
+        file: BinaryIO,
+        mime: str,
+        chart: str,
+        out_of_time: Callable[[], bool] = lambda: False,
+    ) -> Attachment:
         # The size is taken first, because a process in the background may write on for ever.
         digest, size = hashlib.sha256(), file.seek(0, os.SEEK_END)
         file.seek(0)
-        while block := file.read(min(2**20, size - file.tell())):
+        while block := file.read(min(_BLOCK_BYTES, size - file.tell())):
+            check_cancelled()
+            if size > _BLOCK_BYTES and out_of_time():
+                raise _OutOfTime
             digest.update(block)
-        summary = "; ".join(filter(None, [summaries.summarize(file, mime, size), chart]))
+        line, guessed_encoding = summaries.summarize(file, mime, size)
+        if guessed_encoding:
+            self._report_guess(path, guessed_encoding)
+        summary = "; ".join(filter(None, [line, chart]))
         return Attachment(
             path=path,
             mime=mime,
@@ -146,6 +185,12 @@ class RunFiles:
             run_id=self.record.run_id,
             summary=one_line(summary, 600),
         )
+
+    def _report_guess(self, path: str, encoding: str) -> None:
+        self._guessed_encodings[posixpath.relpath(path, self.artifacts)] = encoding
+        guesses = ", ".join(f"{name} as {codec}" for name, codec in self._guessed_encodings.items())
+        message = f"Not UTF-8, and read by a guess: {one_line(guesses, 500)}."
+        self.record.notify("encoding_guessed", message)
 
     def _keep_summary(self, kind: Literal["task", "session"]) -> str | None:
         """Copy a summary into the record. Returns its path, unless it is to be an attachment."""
@@ -156,14 +201,16 @@ class RunFiles:
                 data = file.read(limit + 1)
         except ExecAgentError:
             return None
-        blocks, too_large = text_blocks(io.BytesIO(data)), len(data) > limit
+        text, too_large = open_text(io.BytesIO(data)), len(data) > limit
         if too_large:
             self.report_limit("summary_max_bytes", f"{name} is linked and not shown", name)
             markdown = f"This summary is too large to show: [{name}]({name})"
-        elif blocks is None:
+        elif text is None:
             return None
         else:
-            markdown = b"".join(blocks).decode()
+            markdown = text.read()
+            if text.guessed:
+                self._report_guess(path, text.encoding)
         if markdown.strip():
             node: dict[str, Any] = {
                 "output_type": "display_data",

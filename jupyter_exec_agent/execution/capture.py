@@ -4,9 +4,10 @@ import asyncio
 import contextlib
 import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
+from .. import workers
 from ..inkernel import KEY
 from ..models import Stream
 from ..outputs.bounds import one_line, shorten
@@ -29,6 +30,8 @@ class Capture:
         self.files, self.record = files, files.record
         self.result_bytes = max(1024, self.record.max_output_bytes // 2)
         self.result_text: str | None = None
+        self.code_ended = self.record.finished_at is not None
+        """Whether any further output is late."""
         self._logs: dict[Stream, LogWriter] = {}
         self._unsaved: dict[int, tuple[OutputRecord, Bundle]] = {}
         self._discarded: list[OutputRecord] = []
@@ -95,22 +98,29 @@ class Capture:
             unsaved, discarded = list(self._unsaved.values()), self._discarded
             self._unsaved, self._discarded = {}, []
             if discarded or any(bundle.file_mime or bundle.size > 4096 for _, bundle in unsaved):
-                await asyncio.to_thread(self._save, unsaved, discarded)
+                await workers.RUN_OUTPUTS.run(self._save, unsaved, discarded)
             else:
                 self._save(unsaved, discarded)
             self.flush()
 
-    async def finish(self, charts: dict[str, str]) -> None:
+    async def finish(
+        self, charts: dict[str, str], out_of_time: Callable[[], bool] = lambda: False
+    ) -> bool:
+        """Save the output and collect the run's files. It answers as `RunFiles.collect` does."""
+        complete = True
         for log in self._logs.values():
             log.settle()
         await self.save()
         if os.path.lexists(self.files.workspace.root / self.files.artifacts):
             async with self._saving:
                 with self._despite_the_disk():
-                    await asyncio.to_thread(self.files.collect, charts)
+                    complete = await workers.RUN_OUTPUTS.run(
+                        self.files.collect, charts, out_of_time
+                    )
         if full := [stream for stream, totals in self.record.logs.items() if totals.dropped_bytes]:
             message = f"The middle of {' and '.join(full)} was not kept: it passed max_log_bytes."
             self.record.notify("log_limit", message)
+        return complete
 
     def tail(self, stream: Stream) -> str:
         log = Transcript(self.files.folder, self.record, stream)

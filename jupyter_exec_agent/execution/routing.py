@@ -59,7 +59,7 @@ class Router:
         if VIEW in (content.get("data") or ()):
             self._with_widgets = capture
         capture.take(message.kind, content)
-        if capture.record.finished_at and message.kind != "clear_output":
+        if capture.code_ended and message.kind != "clear_output":
             said = content.get("text") or content.get("evalue") or "[a display]"
             self._late[run_id] = (self._late.get(run_id, "") + str(said)[-300:])[-300:]
         self._save_soon(capture)

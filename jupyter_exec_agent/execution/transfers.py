@@ -1,13 +1,14 @@
 """Moves files to and from a remote kernel over its own channel, in chunks and hashed."""
 
-import asyncio
 import base64
 import hashlib
 import os
+from collections.abc import Callable
 from pathlib import PurePosixPath
 
 from pydantic import BaseModel, NonNegativeInt
 
+from .. import workers
 from ..errors import ExecAgentError, KernelUnavailable
 from ..kernels.kernel import Kernel
 from ..outputs.bounds import one_line
@@ -23,7 +24,9 @@ class _Listing(BaseModel):
     more: NonNegativeInt
 
 
-async def fetch(kernel: Kernel, files: RunFiles, listed: object) -> None:
+async def fetch(
+    kernel: Kernel, files: RunFiles, listed: object, out_of_time: Callable[[], bool]
+) -> None:
     """Copy what a run wrote to the same place in our workspace. Notices tell of the rest."""
     settings, there = files.settings, f"{files.artifacts} on the kernel's machine"
     if listed is None:
@@ -50,7 +53,7 @@ async def fetch(kernel: Kernel, files: RunFiles, listed: object) -> None:
                 left.setdefault("artifact_max_total_bytes_per_run", []).append(name)
             else:
                 room -= size
-                await _fetch_one(kernel, files.workspace, str(path), size)
+                await _fetch_one(kernel, files.workspace, str(path), size, out_of_time)
         except KernelUnavailable as error:
             failed.append(f"{name} and those after it ({error.message})")
             break
@@ -67,10 +70,14 @@ async def fetch(kernel: Kernel, files: RunFiles, listed: object) -> None:
         files.record.notify("attachment_failed", message)
 
 
-async def _fetch_one(kernel: Kernel, workspace: Workspace, path: str, size: int) -> None:
+async def _fetch_one(
+    kernel: Kernel, workspace: Workspace, path: str, size: int, out_of_time: Callable[[], bool]
+) -> None:
     digest, promised = hashlib.sha256(), None
     with workspace.replace(path) as file:
         for offset in range(0, size or 1, _CHUNK_BYTES):
+            if size > _CHUNK_BYTES and out_of_time():
+                raise OSError("the run was stopped, or reached its timeout")
             count = min(_CHUNK_BYTES, size - offset)
             chunk = await kernel.query(
                 "read", path=f"{kernel.workspace}/{path}", offset=offset, count=count, size=size
@@ -78,7 +85,7 @@ async def _fetch_one(kernel: Kernel, workspace: Workspace, path: str, size: int)
             data = base64.b64decode(chunk["data"])[:count]
             promised = promised or chunk["sha256"]
             digest.update(data)
-            await asyncio.to_thread(file.write, data)
+            await workers.RUN_OUTPUTS.run(file.write, data)
         if digest.hexdigest() != promised:
             raise OSError("it changed while it was copied")
 
@@ -89,7 +96,7 @@ async def send(kernel: Kernel, workspace: Workspace, path: str) -> int:
     with workspace.open(path) as file:
         found = os.fstat(file.fileno())
         for offset in range(0, found.st_size or 1, _CHUNK_BYTES):
-            data = await asyncio.to_thread(file.read, min(_CHUNK_BYTES, found.st_size - offset))
+            data = await workers.FILES.run(file.read, min(_CHUNK_BYTES, found.st_size - offset))
             digest.update(data)
             await kernel.query(
                 "write",

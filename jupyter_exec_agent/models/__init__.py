@@ -2,7 +2,7 @@
 
 from .audit import Problem, Replay, ReplayedCell, Verification
 from .base import Refusal
-from .files import FileContent, FileEntry, FileList, Match, MatchList
+from .files import DeletedFile, FileContent, FileEntry, FileList, Match, MatchList
 from .runs import (
     Actor,
     ArtifactList,
@@ -45,6 +45,7 @@ __all__ = [
     "ArtifactList",
     "Attachment",
     "Cancellation",
+    "DeletedFile",
     "FileContent",
     "FileEntry",
     "FileList",

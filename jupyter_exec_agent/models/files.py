@@ -1,5 +1,7 @@
 """Files in the workspace."""
 
+from pydantic import Field
+
 from .base import Model, Page
 from .runs import LogPage
 
@@ -7,6 +9,10 @@ from .runs import LogPage
 class FileEntry(Model):
     path: str
     size_bytes: int
+
+
+class DeletedFile(FileEntry):
+    """A file that is now gone, and the size that it had."""
 
 
 class FileList(Page):
@@ -25,6 +31,8 @@ class MatchList(Page):
     matches: list[Match]
     skipped_binary: int
     """How many files were not searched because they are not text."""
+    guessed_encodings: dict[str, str] = Field(default_factory=dict)
+    """By path, for the matching files whose encoding had to be guessed."""
 
 
 class FileContent(LogPage):
@@ -34,3 +42,6 @@ class FileContent(LogPage):
     mime: str
     size_bytes: int
     binary: bool
+    encoding: str | None = None
+    """The Python codec in which the file was read."""
+    encoding_guessed: bool = False

@@ -1,6 +1,5 @@
 """Files in the workspace."""
 
-import asyncio
 import base64
 import contextlib
 import os
@@ -9,12 +8,12 @@ from typing import Annotated, BinaryIO, Literal
 
 from pydantic import Field
 
-from .. import models
+from .. import models, workers
 from ..errors import ExecAgentError, InvalidArgument, TooLarge
 from ..execution import transfers
 from ..outputs import lines, summaries
-from ..outputs.encodings import text_blocks
-from .arguments import Arguments, InSession, Lines, Paged, Path, Regex
+from ..outputs.encodings import TextFile, open_text
+from .arguments import Arguments, InSession, Lines, Name, Paged, Path, Regex
 from .table import Call, Document, operation
 
 
@@ -37,7 +36,8 @@ class AtPath(Arguments):
 
 
 class Read(Lines, AtPath):
-    pass
+    encoding: Name | None = None
+    """A Python codec. Default: detected."""
 
 
 class Download(AtPath):
@@ -58,7 +58,7 @@ class Write(AtPath):
 async def glob_files(call: Call, arguments: Glob) -> models.FileList:
     """Find files in the workspace by name, attachments too."""
     found = call.service.workspace.glob(arguments.pattern)
-    page, cursor = await asyncio.to_thread(
+    page, cursor = await workers.SEARCH.run(
         arguments.page_by_count, found, lambda file: len(file[0])
     )
     return models.FileList(
@@ -70,7 +70,9 @@ async def glob_files(call: Call, arguments: Glob) -> models.FileList:
 @operation("GET /search", touches="contents")
 async def search_text(call: Call, arguments: Search) -> models.MatchList:
     """Search the text of files in the workspace, attachments too."""
-    workspace, skipped = call.service.workspace, []
+    workspace = call.service.workspace
+    skipped: list[str] = []
+    guessed: dict[str, str] = {}
 
     def matches() -> Generator[models.Match]:
         pattern = lines.Pattern(arguments.pattern)
@@ -78,16 +80,20 @@ async def search_text(call: Call, arguments: Search) -> models.MatchList:
         for path, _ in workspace.glob(
             arguments.glob if "/" in arguments.glob else f"**/{arguments.glob}"
         ):
+            pattern.check_deadline()
             try:
                 file = workspace.open(path)
             except ExecAgentError:  # it has just been removed
                 continue
             with file:
-                blocks = text_blocks(file)
-                if blocks is None:
+                source = open_text(file, path)
+                if source is None:
                     skipped.append(path)
+                    continue
+                if source.guessed:
+                    guessed[path] = source.encoding
                 for line, text, before, after in lines.matches(
-                    blocks or [], pattern, arguments.context
+                    source.blocks(), pattern, arguments.context
                 ):
                     yield models.Match(path=path, line=line, text=text, before=before, after=after)
 
@@ -96,9 +102,14 @@ async def search_text(call: Call, arguments: Search) -> models.MatchList:
             page, cursor = arguments.page_by_count(
                 found, lambda match: len(match.model_dump_json())
             )
-        return models.MatchList(matches=page, next_cursor=cursor, skipped_binary=len(skipped))
+        return models.MatchList(
+            matches=page,
+            next_cursor=cursor,
+            skipped_binary=len(skipped),
+            guessed_encodings={m.path: guessed[m.path] for m in page if m.path in guessed},
+        )
 
-    return await asyncio.to_thread(search)
+    return await workers.SEARCH.run(search)
 
 
 @operation(None, touches="contents")
@@ -111,21 +122,29 @@ async def read_file(call: Call, arguments: Read) -> models.FileContent:
             max(1024, call.service.settings.max_output_bytes),
         )
         with call.service.workspace.open(arguments.path) as file:
-            size, blocks = os.fstat(file.fileno()).st_size, text_blocks(file)
-            page = lines.page(
-                blocks or [], arguments.start_line, arguments.end_line, arguments.offset, limit
-            )
-            if blocks is None:
-                page.text = summaries.summarize(file, mime, size)
+            size = os.fstat(file.fileno()).st_size
+            start, end = arguments.start_line, arguments.end_line
+            with _refusing_bad_encoding(arguments.encoding):
+                if arguments.encoding:
+                    text: TextFile | None = TextFile(file, arguments.encoding)
+                else:
+                    text = open_text(file, arguments.path)
+                page = lines.page(
+                    text.blocks() if text else [], start, end, arguments.offset, limit
+                )
+            if text is None:
+                page.text = summaries.summarize(file, mime, size).line
         return models.FileContent(
             **page.model_dump(),
             path=arguments.path,
             mime=mime,
             size_bytes=size,
-            binary=blocks is None,
+            binary=text is None,
+            encoding=text.encoding if text else None,
+            encoding_guessed=text is not None and text.guessed,
         )
 
-    return await asyncio.to_thread(read)
+    return await workers.FILES.run(read)
 
 
 @operation(None, action="write", touches="contents", destructive=True)
@@ -148,8 +167,16 @@ async def write_file(call: Call, arguments: Write) -> models.FileEntry:
         with receiving(call, arguments.path) as file:
             file.write(data)
 
-    await asyncio.to_thread(write)
+    await workers.FILES.run(write)
     return models.FileEntry(path=arguments.path, size_bytes=len(data))
+
+
+@operation("DELETE /files/{path}", action="write", touches="contents", destructive=True)
+async def delete_file(call: Call, arguments: AtPath) -> models.DeletedFile:
+    """Delete one file in the workspace."""
+    call.service.check_enabled()
+    size = await workers.FILES.run(call.service.workspace.delete_file, arguments.path)
+    return models.DeletedFile(path=arguments.path, size_bytes=size)
 
 
 @operation("POST /sessions/{session_id}/files", action="execute", destructive=True)
@@ -203,6 +230,21 @@ def receiving(call: Call, path: str) -> contextlib.AbstractContextManager[Binary
     call.service.check_enabled()
     call.service.workspace.check_writable(path)
     return call.service.workspace.replace(path)
+
+
+@contextlib.contextmanager
+def _refusing_bad_encoding(name: str | None) -> Iterator[None]:
+    try:
+        if name:
+            b"a".decode(name, "replace")  # refuses codecs that are not for text, such as `zip`
+        yield
+    except (LookupError, ValueError) as error:
+        if name is None:
+            raise
+        raise InvalidArgument(
+            f"encoding: the file cannot be read as {name!r}: {error}.",
+            "Name a Python codec, such as cp1252, gbk or utf-16-le.",
+        ) from None
 
 
 def check_upload_size(call: Call, size: int) -> None:

@@ -1,11 +1,10 @@
 """What runs have put out: logs, rich outputs, attachments and summaries."""
 
-import asyncio
 from collections.abc import Iterator
 from typing import Literal
 from urllib.parse import quote
 
-from .. import models
+from .. import models, workers
 from ..errors import NotFound
 from ..execution.attachments import linked_path
 from ..execution.sessions import Sessions
@@ -61,7 +60,7 @@ async def execution_read_log(call: Call, arguments: Log) -> models.LogPage:
             )
         return lines.page(log.blocks(), start, end, arguments.offset, limit)
 
-    return await asyncio.to_thread(read)
+    return await (workers.SEARCH if arguments.pattern else workers.FILES).run(read)
 
 
 @operation("GET /runs/{run_id}/outputs", tool=False)
@@ -69,7 +68,7 @@ async def get_outputs(call: Call, arguments: OfRun) -> models.RunOutputs:
     """A run's code and outputs, as a notebook has them. For front ends: images are embedded."""
     sessions = await call.service.sessions()
     record, store = sessions.find_run(arguments.run_id)[0], sessions.host.store
-    return await asyncio.to_thread(
+    return await workers.FILES.run(
         lambda: models.RunOutputs(
             code=store.code(record.run_id),
             outputs=cells.outputs(record, store.files_of(record.session_id, record.run_id)),
@@ -90,7 +89,7 @@ async def get_summary(call: Call, arguments: Sections) -> models.SessionSummary:
         session_id, int(arguments.cursor or 0), arguments.limit + 1
     )
     page, cursor = arguments.page(found)
-    sections = await asyncio.to_thread(
+    sections = await workers.FILES.run(
         lambda: [
             models.SummarySection(
                 run_id=run.run_id,

@@ -2,56 +2,106 @@
 
 import codecs
 import io
+import re
+import tokenize
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import BinaryIO
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-_NOT_TEXT = bytes({*range(32)} - {*b"\a\b\t\n\v\f\r\x1a\x1b"})
+import chardet
+
+from ..workers import check_cancelled
+
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-32")
+_WESTERN = (*_UNICODE, "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be", "cp1252")
+_OTHER_SCRIPTS = ("cp1251", "gb18030", "big5hkscs", "cp932", "euc_jis_2004", "cp949")
+# Three bytes outside ASCII, two that are a word by themselves, or two Shift-JIS katakana.
+_WORD_IN_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{3}|\B[\x80-\xff][\xa1-\xff]\B|\x83.\x83")
+
+_BLOCK_BYTES = 2**18
+_BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
+_HIGH_BYTES_OF_UTF16 = b"\0\4"  # of Latin and Cyrillic letters
+_CONTROL_BYTES_NOT_IN_LOGS = bytes({*range(32)} - {*b"\a\b\t\n\v\f\r\x1a\x1b"})
+# None of these is part of a longer character in the encodings above.
+_SEPARATORS = re.compile(rb"[\0-/:-?]+")
+_CODING_LINE = re.compile(rb"(?:[ \t\f]*(?:#.*|\r)?\n)?[ \t\f]*#.*?coding[:=][ \t]*[-\w.]")
 
 
-def _as_western(error: UnicodeError) -> tuple[str, int]:
-    """Bytes that are not UTF-8 are most often Windows-1252 or Latin-1, anywhere in a file."""
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+@dataclass(frozen=True)
+class TextFile:
+    """An open file, and the encoding in which to read it."""
+
+    file: BinaryIO
+    encoding: str
+    """The name of a Python codec."""
+    guessed: bool = False
+
+    def blocks(self) -> Iterator[bytes]:
+        """The text in blocks of UTF-8."""
+        self.file.seek(0)
+        characters = codecs.getincrementaldecoder(self.encoding)("replace")
+        decoder = io.IncrementalNewlineDecoder(characters, translate=True)
+        while block := self.file.read(_BLOCK_BYTES):
+            check_cancelled()
+            yield decoder.decode(block).encode(errors="replace")
+        yield decoder.decode(b"", final=True).encode(errors="replace")
+
+    def read(self) -> str:
+        return b"".join(self.blocks()).decode()
 
 
-codecs.register_error("exec_agent_western", _as_western)
-
-
-def encoding_of(start: bytes) -> str | None:
-    """The encoding of a file that starts like this, or None if it is not text."""
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
-            return encoding
-    for zeros, letters, encoding in ((1, 0, "utf-16-le"), (0, 1, "utf-16-be")):
-        if start[zeros::2].count(0) > len(start) * 0.35 and _is_plain(start[letters::2]):
-            return encoding
-    return "utf-8" if _is_plain(start) and not start.startswith(b"%PDF-") else None
-
-
-def _is_plain(data: bytes) -> bool:
-    """A stray control character, such as the NUL of a fixed-width export, leaves it text."""
-    return len(data) - len(data.translate(None, _NOT_TEXT)) <= max(len(data) > 16, len(data) // 50)
+def open_text(file: BinaryIO, path: str = "") -> TextFile | None:
+    """The file as text, or None if it is binary. `path` tells whether it is Python source."""
+    if path.endswith(".py") and has_coding_line(file):
+        try:
+            return TextFile(file, tokenize.detect_encoding(file.readline)[0])
+        except SyntaxError:
+            pass  # Python could not run it, but it must stay readable so that it can be mended
+    file.seek(0)
+    sample = file.read(8192)
+    if not sample.startswith(_BYTE_ORDER_MARKS):
+        # chardet takes small binary files for UTF-16, and logs with colour codes for binary.
+        letters = sample.translate(None, _HIGH_BYTES_OF_UTF16)
+        if sample.startswith(b"%PDF-") or not _has_few_control_bytes(letters):
+            return None
+        if _has_few_control_bytes(sample):  # else it may be UTF-16, which cannot be cut up
+            sample = _words_outside_ascii(file)
+    # chardet can read "café" as "cafй", so other scripts must show in a quarter of the words.
+    is_western = len(_WORD_IN_OTHER_SCRIPT.findall(sample)) * 4 < sample.count(b" ") + 1
+    candidates = _WESTERN if is_western else _WESTERN + _OTHER_SCRIPTS
+    encoding = chardet.detect(sample, include_encodings=candidates, compat_names=False)["encoding"]
+    return TextFile(file, encoding, guessed=encoding not in _UNICODE) if encoding else None
 
 
 def text_blocks(file: BinaryIO) -> Iterator[bytes] | None:
-    """The file's text in blocks of UTF-8, or None if it is not text."""
-    encoding = encoding_of(file.read(8192))
+    """The file's text in blocks of UTF-8, or None if it is binary."""
+    text = open_text(file)
+    return text.blocks() if text else None
+
+
+def has_coding_line(file: BinaryIO) -> bool:
+    """Whether Python source declares its encoding. The file is left at its start."""
     file.seek(0)
-    if encoding is None:
-        return None
-    errors = "exec_agent_western" if encoding.startswith("utf-8") else "replace"
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), True)
+    found = _CODING_LINE.match(file.read(4096))
+    file.seek(0)
+    return found is not None
 
-    def blocks() -> Iterator[bytes]:
-        while block := file.read(2**18):
-            yield decoder.decode(block).encode()
-        yield decoder.decode(b"", final=True).encode()
 
-    return blocks()
+def _has_few_control_bytes(data: bytes) -> bool:
+    """A stray one, such as the NUL of a fixed-width export, does not make a file binary."""
+    count = len(data) - len(data.translate(None, _CONTROL_BYTES_NOT_IN_LOGS))
+    return count <= max(1 if len(data) > 16 else 0, len(data) // 50)
+
+
+def _words_outside_ascii(file: BinaryIO) -> bytes:
+    """A sample for chardet, from wherever the file first leaves ASCII.
+
+    chardet scores only the start of its input, and columns of numbers mislead it.
+    """
+    file.seek(0)
+    while (block := file.read(_BLOCK_BYTES)) and block.isascii():
+        check_cancelled()
+    block += file.read(_BLOCK_BYTES) + file.readline(_BLOCK_BYTES)
+    *words, last = _SEPARATORS.split(block)
+    # The last stays last, as a file that is still being written can end inside a character.
+    return b" ".join([*(word for word in words if not word.isascii()), last])

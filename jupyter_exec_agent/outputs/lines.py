@@ -11,6 +11,7 @@ import regex
 
 from ..errors import InvalidArgument
 from ..models import LogPage
+from ..workers import cancellable, check_cancelled
 
 # A line is searched in pieces of about this size, so that one line cannot fill the memory.
 _PIECE_BYTES = 4 * 2**20
@@ -34,11 +35,15 @@ class Pattern:
             raise InvalidArgument(f"pattern: not a regular expression: {error}.", hint) from None
         self._deadline = time.monotonic() + secs
 
-    def find(self, text: str, start: int = 0, end: int | None = None) -> int | None:
+    def check_deadline(self) -> None:
+        check_cancelled()
         if time.monotonic() > self._deadline:
             raise InvalidArgument(
                 "pattern: the search took too long.", "Search fewer files or lines."
             )
+
+    def find(self, text: str, start: int = 0, end: int | None = None) -> int | None:
+        self.check_deadline()
         try:
             match = self._compiled.search(
                 text, start, end, concurrent=True, timeout=_SECS_FOR_ONE_SEARCH
@@ -118,7 +123,7 @@ def page(blocks: Iterable[bytes], start: int, end: int | None, offset: int, limi
     """Lines `start` to `end`, less `offset` bytes of the first, in at most `limit` bytes."""
     taken = bytearray()
     newlines, skip, last = 0, offset, b"\n"
-    for block in filter(None, blocks):
+    for block in filter(None, cancellable(blocks)):
         count = block.count(b"\n")
         if len(taken) <= limit and newlines + count >= start - 1:
             wanted = block.split(b"\n", max(0, start - 1 - newlines))[-1]

@@ -9,13 +9,13 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from PIL import Image
 
 from . import charts
 from .bounds import one_line
-from .encodings import text_blocks
+from .encodings import open_text
 from .html import html_to_text
 from .terminal import fold
 
@@ -31,6 +31,7 @@ for _type, _extension in (
 ):
     _TYPES.add_type(_type, _extension)
 _READ_BYTES = 8 * 2**20
+_START_BYTES = 2**16
 
 
 def mime_of(path: str) -> str:
@@ -42,26 +43,38 @@ def extension_of(mime: str) -> str | None:
     return _TYPES.guess_extension(mime, strict=False)
 
 
-def summarize(file: BinaryIO, mime: str, size: int) -> str:
+class Summary(NamedTuple):
+    """One line on a file, and the encoding in which it was read if that was a guess."""
+
+    line: str
+    guessed_encoding: str | None = None
+
+
+def summarize(file: BinaryIO, mime: str, size: int) -> Summary:
+    plain = f"{mime}, {size:,} bytes"
     try:
-        return one_line(_summarize(file, mime, size), 600)
+        file.seek(0)
+        if mime in RASTER:
+            with warnings.catch_warnings(action="ignore"):
+                image = Image.open(file, formats=("PNG", "JPEG", "GIF", "WEBP"))
+            return Summary(f"{image.format} image, {image.width}x{image.height}")
+        if mime == "application/pdf":
+            return Summary(f"PDF document, {size:,} bytes")
+        is_large = size > _READ_BYTES  # then only its first line is shown
+        text = open_text(io.BytesIO(file.read(_START_BYTES if is_large else size)))
+        if text is None:
+            return Summary(plain)
+        if is_large:
+            first = one_line(text.read().partition("\n")[0], 120)
+            line = f"{plain}, starts: {first}" if first else plain
+        else:
+            line = _summarize_text(text.read(), mime)
+        return Summary(one_line(line, 600), text.encoding if text.guessed else None)
     except Exception:  # a file can be malformed in more ways than its parsers name
-        return f"{mime}, {size:,} bytes"
+        return Summary(plain)
 
 
-def _summarize(file: BinaryIO, mime: str, size: int) -> str:
-    file.seek(0)
-    if mime in RASTER:
-        with warnings.catch_warnings(action="ignore"):
-            image = Image.open(file, formats=("PNG", "JPEG", "GIF", "WEBP"))
-        return f"{image.format} image, {image.width}x{image.height}"
-    if mime == "application/pdf":
-        return f"PDF document, {size:,} bytes"
-    blocks = text_blocks(file)
-    if blocks is None or size > _READ_BYTES:
-        first = next(blocks, b"").partition(b"\n")[0].decode() if blocks else ""
-        return f"{mime}, {size:,} bytes" + (f", starts: {one_line(first, 120)}" if first else "")
-    text = b"".join(blocks).decode()
+def _summarize_text(text: str, mime: str) -> str:
     if mime == "image/svg+xml":
         tag = text[text.index("<svg") :].partition(">")[0]
         sides = re.findall(r"""\s(?:width|height)=["']([^"']{1,12})""", tag)

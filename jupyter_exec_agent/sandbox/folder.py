@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
 from ..errors import ExecAgentError, InvalidArgument, NotFound, OutsideSandbox
+from ..workers import cancellable
 
 _HINT = "Give a path relative to the workspace, without `..` or a symlink that leads out of it."
 _ELSE = "Read the project's files from code."
@@ -77,6 +78,28 @@ class Folder:
             else:
                 os.unlink(name, dir_fd=folder)
 
+    def delete_file(self, path: str) -> int:
+        """Delete one file, and return its size. Of a symlink, only the link goes."""
+        self.resolve(path)
+        entry = self.locate_entry(path)
+        with self._descend(path, entry.parent.relative_to(self.root).parts, False) as folder:
+            found = os.lstat(entry.name, dir_fd=folder)
+            if stat.S_ISDIR(found.st_mode):
+                raise _is_a_folder(path)
+            os.unlink(entry.name, dir_fd=folder)
+        return found.st_size
+
+    def locate_entry(self, path: str) -> Path:
+        """Like `resolve`, but a symlink at the end of the path is not followed."""
+        given = PurePosixPath(path)
+        if given.name in ("", ".."):
+            self.resolve(path)
+            raise _is_a_folder(path)
+        entry = self.resolve(str(given.parent)) / given.name
+        if self._is_hidden(entry):
+            raise OutsideSandbox(f"{path!r} is outside the workspace.", _HINT)
+        return entry
+
     def remove_if_empty(self, path: str) -> None:
         parent, _, name = path.rpartition("/")
         with contextlib.suppress(OSError, ExecAgentError), self._inside(parent) as folder:
@@ -88,10 +111,10 @@ class Folder:
         """Each regular file's path and size, in the order of their paths' parts."""
         try:
             with self._inside(path) as folder, os.scandir(folder) as listing:
-                entries = sorted((e.name, _stat(e)) for e in listing)
+                entries = sorted((e.name, _stat(e)) for e in cancellable(listing))
         except ExecAgentError:
             return
-        for name, found in entries:
+        for name, found in cancellable(entries):
             child = (PurePosixPath(path) / name).as_posix()
             if not found or _NOT_UTF8.search(name) or self._is_hidden(self.root / child):
                 continue
@@ -145,6 +168,10 @@ _PATHS_FAULT = {
     errno.ENXIO,
     errno.ENOTEMPTY,
 }
+
+
+def _is_a_folder(path: str) -> InvalidArgument:
+    return InvalidArgument(f"path: {path!r} is a folder.", "Name a file, or remove it from code.")
 
 
 def _stat(entry: os.DirEntry[str]) -> os.stat_result | None:

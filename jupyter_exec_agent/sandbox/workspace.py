@@ -34,6 +34,11 @@ class Workspace(Folder):
         if self.resolve(path).is_relative_to(self._notebooks):
             raise OutsideSandbox(f"{path!r} is part of the record.", "Write to another folder.")
 
+    def delete_file(self, path: str) -> int:
+        self.check_writable(path)
+        self.check_writable(self.relative(self.locate_entry(path).parent))
+        return super().delete_file(path)
+
     def glob(self, pattern: str) -> Iterator[tuple[str, int]]:
         """Files that match. `**` spans folders; it skips dot-folders, except for attachments."""
         parts = [part for part in pattern.split("/") if part not in ("", ".")]

@@ -1,6 +1,5 @@
 """The built-in tools, for agents that work together."""
 
-import asyncio
 import secrets
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from .. import models
+from .. import models, workers
 from ..errors import InvalidArgument, SessionClosed, TooLarge
 from ..execution.sessions import Sessions
 from ..models.base import now
@@ -127,11 +126,11 @@ class Builtins:
 
     async def list_skills(self, session_id: str, _: _Nothing) -> Any:
         """List the skills: the owner's instructions for kinds of work."""
-        return await asyncio.to_thread(skills.list_skills, self._skills_dir)
+        return await workers.FILES.run(skills.list_skills, self._skills_dir)
 
     async def read_skill(self, session_id: str, skill: _Skill) -> Any:
         """Read a skill's instructions."""
-        return await asyncio.to_thread(skills.read_skill, self._skills_dir, skill.name, skill.file)
+        return await workers.FILES.run(skills.read_skill, self._skills_dir, skill.name, skill.file)
 
 
 def _tool(method: Callable[[str, Any], Awaitable[Any]], model: type[BaseModel]) -> Tool:

@@ -1,16 +1,21 @@
 """Skills: folders that each hold a SKILL.md. Reading them blocks."""
 
 import re
+import textwrap
 from pathlib import Path
 
 import yaml
 
 from ..errors import NotFound, OutsideSandbox
 from ..outputs.bounds import one_line
-from ..outputs.encodings import text_blocks
+from ..outputs.encodings import open_text
 from ..sandbox.folder import Folder
 from .search import nearest
 from .tool import ToolFailure
+
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)\n[ \t]*(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.M)
+# The value, after any `>` or `|`, with the indented lines that continue it.
+_DESCRIPTION_FIELD = re.compile(r"^description:[ \t]*(?:[>|][-+]?)?(.*(?:\n+[ \t].*)*)", re.M)
 
 
 def _folders(skills_dir: Path | None) -> dict[str, Path]:
@@ -35,19 +40,22 @@ def read_skill(skills_dir: Path | None, name: str, file: str) -> str:
 def _text(folder: Path, path: str) -> str:
     try:
         with Folder(folder).open(path) as file:
-            blocks = text_blocks(file)
-            if blocks is None:
+            text = open_text(file, path)
+            if text is None:
                 raise ToolFailure(f"{path} is not text.")
-            return b"".join(blocks).decode()
+            return text.read()
     except (NotFound, OutsideSandbox):
         raise ToolFailure(f"The skill has no file {path!r}.") from None
 
 
 def _description(skill: str) -> str:
-    front = re.match(r"---\n(.*?)\n---", skill, re.DOTALL)
+    """The description in the front matter, else the start of the instructions."""
+    front = _FRONT_MATTER.match(skill)
+    fields, body = (textwrap.dedent(front[1]), skill[front.end() :]) if front else (skill, skill)
     try:
-        return one_line(str(yaml.safe_load(front[1] if front else "")["description"]), 1024)
+        description = yaml.safe_load(fields if front else "")["description"]
     except (yaml.YAMLError, TypeError, KeyError):
-        # People write a colon in a description, which YAML refuses.
-        line = re.search(r"(?m)^description:(.*)", skill)
-        return one_line(line[1] if line else skill, 1024 if line else 200)
+        # People write a colon in a value, or indent with a tab, and YAML refuses both.
+        field = _DESCRIPTION_FIELD.search(fields)
+        description = field and field[1]
+    return one_line(str(description), 1024) if description else one_line(body, 200)

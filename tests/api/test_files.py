@@ -165,6 +165,7 @@ def test_no_path_leads_out_of_the_workspace(server, shared, outside, path):
         http.put(f"/files/{quote(path, safe='')}", content=b"changed"),
         http.post("/tools/read_file", json={"path": path}),
         http.post("/tools/write_file", json={"path": path, "content": "changed"}),
+        http.delete(f"/files/{quote(path, safe='')}"),
         http.post("/sessions", json={"cwd": path}),
         http.post(f"{shared.path}/runs", json={"code": "1", "cwd": path}),
     ):

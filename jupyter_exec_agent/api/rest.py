@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from tornado import iostream, web
 
 from .. import workers
-from ..errors import InvalidArgument, MethodNotAllowed, NotFound
+from ..errors import ExecAgentError, InvalidArgument, MethodNotAllowed, NotFound
 from ..operations import OPERATIONS, Document, Operation, files
 from .base import PREFIX, Handler
 
@@ -119,11 +119,20 @@ class RestHandler(Handler):
             f"{disposition}; filename*=UTF-8''{quote(document.filename, safe='')}",
         )
         self.set_header("Cache-Control", "no-cache")
-        with contextlib.suppress(iostream.StreamClosedError):
+        try:
             while block is not None:
                 self.write(block)
                 await self.flush()
                 block = await workers.FILES.run(_gather, document)
+        except iostream.StreamClosedError:
+            pass
+        except Exception as error:
+            # The status has been sent. A reply that ended normally would pass for a whole file.
+            connection: Any = self.request.connection
+            connection.close()
+            if not isinstance(error, ExecAgentError):
+                raise
+            self.log.warning("The download of %s failed: %s", document.filename, error.message)
         self.finish(set_content_type=mime)
 
 

@@ -8,6 +8,7 @@ import itertools
 import json
 import os
 import posixpath
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, BinaryIO, Literal
@@ -49,6 +50,7 @@ class RunFiles:
         self.record, self.folder = record, folder
         self.artifacts = artifact_dir(record.session_id, record.run_id)
         self._limits = {n.code: n.message for n in record.notices if n.code == "artifact_limit"}
+        self._skipped: dict[str, str] = {}
         self._guessed_encodings: dict[str, str] = {}
         names = [output.blob or "" for output in record.outputs]
         names += [attachment.path for attachment in record.attachments]
@@ -59,6 +61,15 @@ class RunFiles:
         """One notice tells of every limit that the run has passed, once for each `case`."""
         self._limits[setting + case] = f"{what} ({setting} is {getattr(self.settings, setting):,})."
         self.record.notify("artifact_limit", " ".join(list(self._limits.values())))
+
+    def skip(self, path: str, reason: str) -> None:
+        """Tell the agent of something in the run's folder that does not become an attachment."""
+        name = os.fsencode(path.removeprefix(f"{self.artifacts}/"))
+        self._skipped[one_line(name.decode(errors="backslashreplace"))] = reason
+        shown = itertools.islice(self._skipped.items(), 5)
+        listed = "; ".join(f"{name} ({reason})" for name, reason in shown)
+        message = f"{len(self._skipped):,} file(s) in {self.artifacts} are not attached: {listed}."
+        self.record.notify("attachment_skipped", message)
 
     def save(self, output: OutputRecord, bundle: Bundle) -> None:
         """Fill in the output's attachment, its text and its notebook form."""
@@ -88,14 +99,16 @@ class RunFiles:
     def discard(self, output: OutputRecord) -> None:
         if output.blob:
             (self.folder / output.blob).unlink(missing_ok=True)
+            checksums = self.record.checksums.items()
+            self.record.checksums = {name: crc for name, crc in checksums if name != output.blob}
         if output.attachment:
             with contextlib.suppress(ExecAgentError):
                 self.workspace.remove(output.attachment.path)
 
     def collect(
         self, charts: dict[str, str], out_of_time: Callable[[], bool] = lambda: False
-    ) -> bool:
-        """Make attachments of the files that the code wrote. False if time ran out for some.
+    ) -> None:
+        """Make attachments of the files that the code wrote.
 
         `charts` has the summaries of the figures that were saved, by absolute path. Once
         `out_of_time` is true, only small files are still taken.
@@ -103,25 +116,21 @@ class RunFiles:
         record = self.record
         known = {attachment.path for attachment in record.attachments}
         known |= {path for kind in SUMMARY_FILES if (path := self._keep_summary(kind))}
-        found = (path for path, _ in self.workspace.walk(self.artifacts) if path not in known)
+        listed = self.workspace.walk(self.artifacts, on_skip=self.skip)
+        found = (path for path, _ in listed if path not in known)
         room = max(0, self.settings.artifact_max_files_per_run - len(record.attachments))
-        files, unhashed = [], []
+        files = []
         for path in itertools.islice(found, room):
-            with contextlib.suppress(ExecAgentError), self.workspace.open(path) as file:
-                chart = charts.get(str(self.workspace.root / path), "")
-                mime = summaries.mime_of(path)
-                try:
+            chart = charts.get(str(self.workspace.root / path), "")
+            mime = summaries.mime_of(path)
+            try:
+                with self.workspace.open(path) as file:
                     files.append(self._describe(path, file, mime, chart, out_of_time))
-                except _OutOfTime:
-                    unhashed.append(posixpath.relpath(path, self.artifacts))
+            except ExecAgentError:
+                self.skip(path, "it cannot be read")
+            except _OutOfTime:
+                self.skip(path, "the run was stopped or timed out before the file was hashed")
         record.files = files
-        if unhashed:
-            record.notify(
-                "files_not_collected",
-                f"The run was stopped, or reached its timeout, before {len(unhashed)} large "
-                f"file(s) were hashed, so they are not attachments. They are still in "
-                f"{self.artifacts}: {one_line(', '.join(unhashed), 500)}",
-            )
         if more := sum(1 for _ in found):
             self.report_limit(
                 "artifact_max_files_per_run",
@@ -129,7 +138,6 @@ class RunFiles:
                 "files",
             )
         self.workspace.remove_if_empty(self.artifacts)
-        return not unhashed
 
     def _free_name(self, extension: str) -> str:
         while True:
@@ -249,6 +257,8 @@ class RunFiles:
         draft = self.folder / f"{name}.draft"
         draft.write_bytes(data)
         draft.replace(self.folder / name)
+        # A new dictionary, because the event loop may be serializing the old one.
+        self.record.checksums = {**self.record.checksums, name: zlib.crc32(data)}
 
 
 def linked_path(workspace: Workspace, artifacts: str, url: str) -> str | None:

@@ -105,22 +105,18 @@ class Capture:
 
     async def finish(
         self, charts: dict[str, str], out_of_time: Callable[[], bool] = lambda: False
-    ) -> bool:
-        """Save the output and collect the run's files. It answers as `RunFiles.collect` does."""
-        complete = True
+    ) -> None:
+        """Save the output, and collect the run's files as `RunFiles.collect` does."""
         for log in self._logs.values():
             log.settle()
         await self.save()
         if os.path.lexists(self.files.workspace.root / self.files.artifacts):
             async with self._saving:
                 with self._despite_the_disk():
-                    complete = await workers.RUN_OUTPUTS.run(
-                        self.files.collect, charts, out_of_time
-                    )
+                    await workers.RUN_OUTPUTS.run(self.files.collect, charts, out_of_time)
         if full := [stream for stream, totals in self.record.logs.items() if totals.dropped_bytes]:
             message = f"The middle of {' and '.join(full)} was not kept: it passed max_log_bytes."
             self.record.notify("log_limit", message)
-        return complete
 
     def tail(self, stream: Stream) -> str:
         log = Transcript(self.files.folder, self.record, stream)

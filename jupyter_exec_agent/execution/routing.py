@@ -98,6 +98,7 @@ class Router:
                 del self._captures[run_id]
 
     def _save_soon(self, capture: Capture) -> None:
+        self._host.store.mark_changing(capture.record.run_id)
         self._unsaved[capture.record.run_id] = capture
         if self._saver is None or self._saver.done():
             self._saver = asyncio.create_task(self._save())
@@ -118,6 +119,7 @@ class Router:
             for run_id in list(self._unsaved):
                 if capture := self._unsaved.pop(run_id, None):
                     try:
+                        self._host.store.mark_changing(run_id)
                         self.refresh(capture)
                         await capture.save()
                         self._host.save(capture.record)

@@ -1,6 +1,9 @@
 """A run that has not ended: what was asked, and what the kernel has said of it so far."""
 
 import asyncio
+import math
+import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -41,6 +44,9 @@ CANCELLED = Stop("cancelled", "Cancelled", "The run was cancelled.")
 CLOSED = Stop("cancelled", "Cancelled", "The session was closed.", True)
 SHUTDOWN = Stop("cancelled", "ServerShutdown", "The Jupyter server was shut down.", True)
 
+# How long a run that is stopped, or past its timeout, may go on hashing or copying large files.
+_COLLECTION_GRACE_SECS = 1
+
 
 @dataclass(eq=False)
 class LiveRun:
@@ -48,10 +54,18 @@ class LiveRun:
     capture: Capture
     timeout_secs: float
     stop: Stop | None = None
+    deadline: float = math.inf
+    """When it times out, or when it was asked to stop, by `time.monotonic`."""
     kernel: Kernel | None = None
     """The kernel that has the code."""
     begun: bool = False
     """The kernel has announced the code."""
+    subshell_request: str | None = None
+    """The request's id, if a person's code runs in a subshell, beside the kernel's main thread."""
+    abandoned: bool = False
+    """Code in a subshell has not stopped, and we no longer wait for it."""
+    collection_cut: bool = False
+    """Some of its files were given up for lack of time."""
     interrupted: bool = False
     killed: bool = False
     idle: bool = False
@@ -94,7 +108,19 @@ class LiveRun:
         """The first reason stands."""
         if self.stop is None:
             self.stop = stop
+            self.deadline = min(self.deadline, time.monotonic())
             self.progress.set()
+
+    def collection_timer(self) -> Callable[[], bool]:
+        """A function that tells whoever collects the run's files when to give up a large one."""
+        began = time.monotonic()
+
+        def out_of_time() -> bool:
+            limit = max(began, self.deadline) + _COLLECTION_GRACE_SECS
+            self.collection_cut |= time.monotonic() > limit
+            return self.collection_cut
+
+        return out_of_time
 
     async def wait(self, secs: float | None) -> bool:
         """Whether the run has ended by then."""

@@ -10,7 +10,6 @@ from ..errors import ExecAgentError, SessionBusy, SessionClosed, StorageUnavaila
 from ..kernels.kernel import Kernel
 from ..kernels.link import Message
 from ..models import Actor, RunError, SessionState
-from ..models.base import now
 from ..outputs.bounds import one_line, valid_text
 from ..record.records import RunRecord, SessionRecord
 from . import dispatch, transfers
@@ -144,6 +143,7 @@ class Session:
                 run, error
             )
             record.result = None
+            record.mark_finished()
             self._host.save(record, new_status=True)
         finally:
             del self.runs[record.run_id]
@@ -188,7 +188,8 @@ class Session:
         return None
 
     def _mark_running(self, record: RunRecord, kernel: Kernel) -> None:
-        record.status, record.started_at, record.kernel_id = "running", now(), kernel.id
+        record.status, record.kernel_id = "running", kernel.id
+        record.mark_started()
         record.isolation, record.fresh_kernel = self.record.isolation.backend, not self.berth.used
 
     async def _perform(self, run: LiveRun, kernel: Kernel) -> None:
@@ -203,7 +204,8 @@ class Session:
         meter = Meter(process, host.settings, run.request.profile) if process else None
 
         def waits_its_turn() -> bool:
-            return not run.begun and any(other.begun for other in self.runs.values())
+            others = (other for other in self.runs.values() if not other.subshell_request)
+            return not run.begun and any(other.begun for other in others)
 
         for _ in range(_SENDINGS):
             if is_ours:
@@ -226,14 +228,16 @@ class Session:
         if kernel and ending:
             capture.write("stdout", kernel.unsent.pop("stdout", ""))
             capture.write("stderr", kernel.unsent.pop("stderr", ""))
-        record.finished_at = now()
+        capture.code_ended = True
+        out_of_time = run.collection_timer()
         await self.router.settle(capture)
         charts: dict[str, str] = run.report.get("charts", {})
         if kernel and kernel.workspace and record.actor == "agent" and not run.never_arrived:
-            await transfers.fetch(kernel, capture.files, run.report.get("files"))
+            await transfers.fetch(kernel, capture.files, run.report.get("files"), out_of_time)
             root = str(self._host.workspace.root)
             charts = {root + at.removeprefix(kernel.workspace): c for at, c in charts.items()}
-        await capture.finish(charts)
+        await capture.finish(charts, out_of_time)
+        record.mark_finished()
 
         # From here nothing is awaited: nobody sees a final status that has not been stored.
         is_throwaway = bool(self.record.clean and kernel and record.language != "shell")
@@ -245,6 +249,8 @@ class Session:
             record.result = run.report.get("text")
         else:
             record.result = capture.result_text
+        if streams := run.report.get("streams"):
+            record.notify("stream_replaced", one_line(str(streams), 600))
         if record.actor == "human":
             self._adviser.person_ran(record)
         else:
@@ -284,6 +290,8 @@ class Session:
         user = one_line(str(message.parent.get("username") or "")) or None
         run = self._add(Request(code, language, user=user), math.inf, "human", kernel)
         run.kernel = kernel
+        if message.parent.get("subshell_id"):
+            run.subshell_request = message.parent_id
         self._follow(message.parent_id, run)
         return run
 

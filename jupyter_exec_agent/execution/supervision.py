@@ -28,7 +28,7 @@ class Supervision:
         self._run, self._kernel, self._meter = run, kernel, meter
         self._grace_secs, self._waits_its_turn = grace_secs, waits_its_turn
         self._nudged_at = time.monotonic()
-        self._deadline = time.monotonic() + run.timeout_secs
+        self._start_timeout(time.monotonic())
         self._stopping_since: float | None = None
         self._interrupts = 0
         self._gaps = None if kernel.local else Gaps(run, kernel)
@@ -38,7 +38,7 @@ class Supervision:
         # Apart from this loop, so that a slow sample delays neither a deadline nor a death.
         limits = asyncio.create_task(self._watch_limits())
         try:
-            while not kernel.ended.done() and not run.answered:
+            while not kernel.ended.done() and not run.answered and not run.abandoned:
                 run.progress.clear()
                 await self._check(time.monotonic())
                 with contextlib.suppress(TimeoutError):
@@ -49,12 +49,17 @@ class Supervision:
         if meter and not kernel.ended.done():
             if not run.stop and (over := meter.overrun()):
                 run.ask_to_stop(Stop("failed", *over))
-            if run.interrupted or run.is_over_limit:
+            # The processes that began during a subshell's cell may be the main thread's.
+            if (run.interrupted and not run.subshell_request) or run.is_over_limit:
                 await asyncio.to_thread(meter.kill_new_processes)
         if self._gaps:
             await self._gaps.close()
         if kernel.stopping:  # a shutdown interrupts first, which is not the code's own failure
             await asyncio.shield(kernel.ended)
+
+    def _start_timeout(self, now: float) -> None:
+        if not self._run.stop:
+            self._run.deadline = now + self._run.timeout_secs
 
     async def _watch_limits(self) -> None:
         run, meter = self._run, self._meter
@@ -73,7 +78,8 @@ class Supervision:
     async def _check(self, now: float) -> None:
         run = self._run
         if self._waits_its_turn():
-            self._deadline, self._stopping_since = now + run.timeout_secs, None
+            self._start_timeout(now)
+            self._stopping_since = None
             return
         if self._gaps:
             self._gaps.check(now)
@@ -82,7 +88,7 @@ class Supervision:
             # A message is missing. The answer to a later request shows that it will not come.
             run.nudges.add(self._kernel.nudge())
             self._nudged_at = now
-        if now > self._deadline:
+        if now > run.deadline and not run.stop:
             message = f"The run passed its timeout of {run.timeout_secs:g} s."
             if run.request.profile and not run.request.timeout_secs:
                 message += f" That is the limit of the profile {run.request.profile!r}."
@@ -100,10 +106,14 @@ class Supervision:
         if is_executing and self._interrupts < (1 if waited < self._grace_secs / 2 else 2):
             self._interrupts += 1
             run.interrupted = True
-            await self._kernel.interrupt()
+            await self._kernel.interrupt(run.subshell_request)
         elif waited > self._grace_secs + (0 if is_executing else _UNRESPONSIVE_SECS):
             # If it was the server that stalled, the kernel's answer is waiting to be read.
             self._kernel.link.poll()
-            if not run.answered and not self._kernel.ended.done():
+            if run.answered or self._kernel.ended.done():
+                return
+            if run.subshell_request and not run.is_over_limit:
+                run.abandoned = True  # killing the kernel would take the main thread's work too
+            else:
                 run.killed = True
                 await self._kernel.kill()

@@ -22,6 +22,8 @@ _CHUNK_BYTES = 2**20
 class _Listing(BaseModel):
     sizes: dict[str, NonNegativeInt]
     more: NonNegativeInt
+    skipped: list[tuple[str, str]] = []
+    """Each name that cannot be copied, and why."""
 
 
 async def fetch(
@@ -34,6 +36,8 @@ async def fetch(
         files.record.notify("attachment_failed", message)
         return
     listing = _Listing.model_validate(listed)
+    for name, reason in listing.skipped:
+        files.skip(name, one_line(reason))
     room = settings.artifact_max_total_bytes_per_run
     room -= sum(attachment.size_bytes for attachment in files.record.attachments)
     left: dict[str, list[str]] = {}

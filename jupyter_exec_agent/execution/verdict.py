@@ -20,7 +20,7 @@ def judge(run: LiveRun, ending: Ending | None, is_throwaway: bool) -> Verdict:
     """`ending` is the kernel's, if it has ended. A throwaway kernel goes after each run."""
     error = _own_error(run)
     # A cancel or timeout that came too late to do anything leaves the outcome as it is.
-    took_effect = run.interrupted or run.killed or not (run.begun or ending)
+    took_effect = run.interrupted or run.killed or run.collection_cut or not (run.begun or ending)
     if run.stop and (took_effect or (run.is_over_limit and not ending)):
         lost = bool(ending) or (run.kernel is not None and (is_throwaway or run.stop.takes_kernel))
         return _stopped(run, run.stop, error, ending, lost)
@@ -40,10 +40,14 @@ def _stopped(
         what = "The code did not run."
     elif ending and ending.may_live:
         what = f"The kernel {ending.cause}."
+    elif run.abandoned:
+        what = "It runs in a subshell, and will stop when the call that it is waiting in returns."
     elif run.killed and run.interrupted:
         what = "It did not stop when interrupted, so it was killed."
     elif run.killed:
         what = "The kernel did not respond, so it was killed."
+    elif run.collection_cut and not run.interrupted:
+        what = "The code had ended, and its files were being collected."
     elif not run.interrupted:
         what = "The code had ended by then."
     elif ending:

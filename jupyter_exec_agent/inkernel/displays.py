@@ -37,7 +37,8 @@ def route(kernel: Any, outbox: Outbox, streams: Streams, origins: Origins, max_b
         if capturing:
             content = {**content, KEY: {"widget": max(capturing)}}
         if streams.forked:
-            print(content.get("data", {}).get("text/plain", ""))
+            if kind == "display_data":
+                print(content.get("data", {}).get("text/plain", ""))
             return None
         streams.drain()
         size = _bound(content, max_bytes)

@@ -23,14 +23,24 @@ def settle(cwd: str) -> dict[str, Any]:
 
 def listing(folder: str, limit: int) -> dict[str, Any]:
     """The sizes of the first regular files by path, summaries first, and how many more exist."""
-    sizes = {}
+    sizes, skipped = {}, []
     for parent, _, names in os.walk(folder):
         for path in (os.path.join(parent, name) for name in names):
-            with contextlib.suppress(OSError, UnicodeError):
-                if os.path.isfile(path) and not os.path.islink(path):
-                    sizes[os.path.relpath(path, folder).encode().decode()] = os.path.getsize(path)
+            name = os.path.relpath(path, folder)
+            printable = os.fsencode(name).decode(errors="backslashreplace")
+            if printable != name:
+                skipped.append((printable, "its name is not UTF-8"))
+            elif os.path.islink(path) or not os.path.isfile(path):
+                skipped.append((name, "it is a link or a special file"))
+            else:
+                with contextlib.suppress(OSError):
+                    sizes[name] = os.path.getsize(path)
     first = sorted(sizes, key=lambda name: (not name.endswith("-summary.md"), name))[:limit]
-    return {"sizes": {name: sizes[name] for name in first}, "more": len(sizes) - len(first)}
+    return {
+        "sizes": {name: sizes[name] for name in first},
+        "more": len(sizes) - len(first),
+        "skipped": skipped[:limit],
+    }
 
 
 def read(path: str, offset: int, count: int, size: int) -> dict[str, Any]:

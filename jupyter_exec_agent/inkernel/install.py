@@ -135,8 +135,8 @@ def _route_shell_code(shell: Any, runner: Runner) -> None:
     def system(command: str) -> None:
         command = shell.var_expand(command, depth=1)
         status = shell.user_ns["_exit_code"] = runner.bash.call(["bash", "-c", command])
-        if status:  # as in a notebook, the code goes on
-            runner.failed_command = ShellExit(status, f"`{command[:200]}`")
+        if status and runner.request is not None:  # as in a notebook, the code goes on
+            runner.state.failed_command = ShellExit(status, f"`{command[:200]}`")
 
     shell.register_magic_function(bash, "cell", "bash")
     if os.name == "posix":

@@ -19,7 +19,9 @@ class Origins:
         self._follow_threads()
 
     def enter(self, header: Header) -> None:
-        self.latest = header
+        # Text of unknown origin, such as a child's, belongs to the main thread's run.
+        if not header.get("subshell_id"):
+            self.latest = header
         self._inherited.set(header)
 
     def current(self) -> Header:

@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from .signals import children_waitable
 from .streams import Streams
 
 # One line, so that bash counts the code's lines from 1. The code is read before anything that an
@@ -68,8 +69,10 @@ class Shell:
         )
         texts = {"script": code, "prelude": exports + self._functions + _SAVE, "state": ""}
         with tempfile.TemporaryDirectory(prefix="sh-") as folder:
+            os.chmod(folder, 0o700)  # whatever umask the code has set
             for name, text in texts.items():
                 Path(folder, name).write_bytes(os.fsencode(text))
+                Path(folder, name).chmod(0o600)
             argv = ["bash", "-O", "extglob", "-c", _MAIN.format(folder=shlex.quote(folder))]
             try:
                 return self.call(argv, {**os.environ, "PWD": cwd}, cwd)
@@ -80,6 +83,10 @@ class Shell:
     def call(
         self, argv: list[str], env: dict[str, str] | None = None, cwd: str | None = None
     ) -> int:
+        with children_waitable():
+            return self._call(argv, env, cwd)
+
+    def _call(self, argv: list[str], env: dict[str, str] | None, cwd: str | None) -> int:
         out, err = self._streams.pipe("stdout"), self._streams.pipe("stderr")
         try:
             # A group of its own: an interrupt spares what earlier runs left in the background.

@@ -29,6 +29,7 @@ class Streams:
         self._pipes: dict[int, tuple[str, Header | None]] = {}
         self._checked_at = 0.0
         self._wake_read, self._wake_write = os.pipe()
+        os.set_blocking(self._wake_read, False)
         for descriptor, name in enumerate(STREAMS, start=1):
             old, new = getattr(sys, name), Stream(self, name, descriptor)
             old.flush()
@@ -64,6 +65,8 @@ class Streams:
 
     def pipe(self, name: str) -> int:
         """The writing end of a pipe whose text is this run's, however late it comes."""
+        if self.forked:  # no thread reads pipes here, but the parent reads this one
+            return os.dup(STREAMS.index(name) + 1)
         reading, writing = os.pipe()
         self._watch(reading, name, self._origins.current())
         return writing
@@ -107,10 +110,12 @@ class Streams:
 
     def _pump_pipes(self) -> None:
         while True:
-            poller = select.poll()
-            for descriptor in (self._wake_read, *list(self._pipes)):
-                poller.register(descriptor, select.POLLIN)
-            if any(ready == self._wake_read for ready, _ in poller.poll()):
+            try:
+                # On macOS, `poll` does not report data in a named pipe, and `select` does.
+                select.select([self._wake_read, *list(self._pipes)], [], [])
+            except (OSError, ValueError):  # one was just closed, or is past select's 1,024
+                time.sleep(0.005)
+            with contextlib.suppress(OSError):
                 os.read(self._wake_read, 4096)
             self._read_pipes()
             self._outbox.flush()
@@ -158,6 +163,10 @@ class Stream(io.TextIOBase):
 
     def close(self) -> None:
         """Stays open: later runs need it."""
+
+    def detach(self) -> Any:
+        """Scripts wrap the result in a stream of their own. This one goes on working too."""
+        return self.buffer
 
     def fileno(self) -> int:
         return self._descriptor

@@ -6,16 +6,13 @@ import ast
 import json
 import math
 import re
-import reprlib
 import sys
+import threading
 import types
 from typing import Any
 
+from .previews import preview_of
 from .tracebacks import shorten
-
-_PREVIEW = reprlib.Repr()
-_PREVIEW.maxstring = _PREVIEW.maxother = 80
-_PREVIEW.maxlevel = 2
 
 
 class _NotPlain(Exception):
@@ -81,7 +78,7 @@ def _variable(name: str, value: Any) -> dict[str, Any]:
         shape = getattr(value, "shape", None)
         if isinstance(shape, tuple):
             found["shape"] = [int(length) for length in shape[:32]]
-        elif isinstance(value, (str, bytes, list, tuple, dict, set, frozenset)):
+        elif isinstance(value, (str, bytes, bytearray, list, tuple, dict, set, frozenset)):
             found["shape"] = [len(value)]
         if hasattr(value, "memory_usage") and hasattr(value, "columns"):
             # A frame's own size and text take time in proportion to its rows.
@@ -90,7 +87,7 @@ def _variable(name: str, value: Any) -> dict[str, Any]:
         else:
             size = getattr(value, "nbytes", None)
             found["size"] = size if isinstance(size, int) else sys.getsizeof(value)
-            preview = _PREVIEW.repr(value[:80] if isinstance(value, bytes) else value)
+            preview = preview_of(value)
     except Exception as error:
         preview = f"<no preview: {type(error).__name__}>"
     return {**found, "preview": shorten(" ".join(preview.split()), 160)}
@@ -99,11 +96,14 @@ def _variable(name: str, value: Any) -> dict[str, Any]:
 class AssignmentWatch(ast.NodeTransformer):
     """Tells whether a run assigned a variable, even to the very object that it held before."""
 
+    BUILTIN = "__exec_agent_watch__"
+    """The name in `builtins` by which the rewritten code finds the watch."""
     _MISSING = object()
 
     def __init__(self, name: str, namespace: dict[str, Any]) -> None:
         self.name, self._namespace = name, namespace
         self._before = namespace.get(name, self._MISSING)
+        self._thread = threading.current_thread()  # a person's cell can run on another
         self.marked = False
 
     @property
@@ -112,7 +112,7 @@ class AssignmentWatch(ast.NodeTransformer):
         return value is not self._MISSING and (self.marked or value is not self._before)
 
     def visit(self, node: ast.AST) -> Any:
-        if self._before is self._MISSING:
+        if self._before is self._MISSING or threading.current_thread() is not self._thread:
             return node
         if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)):
             return node
@@ -122,7 +122,7 @@ class AssignmentWatch(ast.NodeTransformer):
         names = (part for target in targets for part in ast.walk(target))
         if node.value is None or not any(getattr(n, "id", None) == self.name for n in names):
             return node
-        mark = ast.parse(f"__import__('sys').modules['{__package__}'].runner.watch.marked = True")
+        mark = ast.parse(f"{self.BUILTIN}.marked = True")
         for part in ast.walk(mark.body[0]):
             ast.copy_location(part, node)
         return [node, mark.body[0]]

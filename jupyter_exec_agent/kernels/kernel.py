@@ -155,8 +155,11 @@ class Kernel:
         """Some ipykernels leave a request unread until another arrives. This one is harmless."""
         return self.send("shell", "kernel_info_request", {})
 
-    async def interrupt(self) -> None:
-        if self.local and self.instrumented:
+    async def interrupt(self, subshell_request: str | None = None) -> None:
+        """Interrupt the main thread, or else the request that is running in a subshell."""
+        if subshell_request:
+            self.send("control", f"{KEY}_interrupt_subshell", {"msg_id": subshell_request})
+        elif self.local and self.instrumented:
             await self.local.send_signal(signal.SIGINT)
         elif not self.stopping:
             with contextlib.suppress(Exception):  # it has just ended, or is out of reach

@@ -7,12 +7,10 @@ from urllib.parse import quote
 from .. import models, workers
 from ..errors import NotFound
 from ..execution.attachments import linked_path
-from ..execution.sessions import Sessions
 from ..outputs import lines
 from ..outputs.html import markdown_to_html
 from ..record import cells
-from ..record.logs import Transcript
-from ..record.records import RunRecord
+from ..record.integrity import StoredRun, load_run
 from ..sandbox.workspace import artifact_dir
 from .arguments import Arguments, InSession, Lines, Name, Paged, Regex
 from .table import Call, operation
@@ -44,9 +42,6 @@ async def execution_read_log(call: Call, arguments: Log) -> models.LogPage:
     """Page or search a run's full output."""
     sessions = await call.service.sessions()
     record, _ = sessions.find_run(arguments.run_id)
-    log = Transcript(
-        sessions.host.store.files_of(record.session_id, record.run_id), record, arguments.stream
-    )
     start, end, limit = (
         arguments.start_line,
         arguments.end_line,
@@ -54,6 +49,7 @@ async def execution_read_log(call: Call, arguments: Log) -> models.LogPage:
     )
 
     def read() -> models.LogPage:
+        log = load_run(sessions.host.store, record).whole_log(arguments.stream)
         if arguments.pattern:
             return lines.page_of_matches(
                 log.blocks(), lines.Pattern(arguments.pattern), start, end, limit, log.lines
@@ -68,16 +64,17 @@ async def get_outputs(call: Call, arguments: OfRun) -> models.RunOutputs:
     """A run's code and outputs, as a notebook has them. For front ends: images are embedded."""
     sessions = await call.service.sessions()
     record, store = sessions.find_run(arguments.run_id)[0], sessions.host.store
-    return await workers.FILES.run(
-        lambda: models.RunOutputs(
+
+    def read() -> models.RunOutputs:
+        run = load_run(store, record)
+        return models.RunOutputs(
             code=store.code(record.run_id),
-            outputs=cells.outputs(record, store.files_of(record.session_id, record.run_id)),
-            attachments=record.attachments,
-            summary_html=_html(call, sessions, record, "task")
-            if "task" in record.summaries
-            else None,
+            outputs=cells.run_outputs(run),
+            attachments=run.record.attachments,
+            summary_html=_html(call, run, "task") if "task" in run.summaries else None,
         )
-    )
+
+    return await workers.FILES.run(read)
 
 
 @operation("GET /sessions/{session_id}/summary", tool=False)
@@ -94,7 +91,7 @@ async def get_summary(call: Call, arguments: Sections) -> models.SessionSummary:
             models.SummarySection(
                 run_id=run.run_id,
                 description=run.description,
-                html=_html(call, sessions, run, "session"),
+                html=_html(call, load_run(sessions.host.store, run), "session"),
             )
             for run in page
         ]
@@ -127,14 +124,13 @@ async def execution_artifact_list(call: Call, arguments: Artifacts) -> models.Ar
     return models.ArtifactList(artifacts=page, next_cursor=cursor)
 
 
-def _html(
-    call: Call, sessions: Sessions, record: RunRecord, kind: Literal["task", "session"]
-) -> str:
+def _html(call: Call, run: StoredRun, kind: Literal["task", "session"]) -> str:
+    record = run.record
+
     def locate(url: str, is_image: bool) -> str | None:
         path = linked_path(
             call.service.workspace, artifact_dir(record.session_id, record.run_id), url
         )
         return path and f"{call.api_url}/files/{quote(path)}"
 
-    folder = sessions.host.store.files_of(record.session_id, record.run_id)
-    return markdown_to_html((folder / f"{kind}-summary.md").read_text("utf-8"), locate)
+    return markdown_to_html(run.summary_markdown(kind), locate)

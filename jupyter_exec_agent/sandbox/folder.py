@@ -106,22 +106,37 @@ class Folder:
             os.rmdir(name, dir_fd=folder)
 
     def walk(
-        self, path: str = ".", enter: Callable[[str], bool] = lambda _: True
+        self,
+        path: str = ".",
+        enter: Callable[[str], bool] = lambda _: True,
+        on_skip: Callable[[str, str], None] = lambda path, reason: None,
     ) -> Iterator[tuple[str, int]]:
-        """Each regular file's path and size, in the order of their paths' parts."""
+        """Each regular file's path and size, in the order of their paths' parts.
+
+        `on_skip` is told of each entry that exists and cannot be listed, and why.
+        """
         try:
             with self._inside(path) as folder, os.scandir(folder) as listing:
                 entries = sorted((e.name, _stat(e)) for e in cancellable(listing))
+        except NotFound:
+            return
         except ExecAgentError:
+            on_skip(path, "it cannot be read")
             return
         for name, found in cancellable(entries):
             child = (PurePosixPath(path) / name).as_posix()
-            if not found or _NOT_UTF8.search(name) or self._is_hidden(self.root / child):
+            if not found or self._is_hidden(self.root / child):
                 continue
-            if stat.S_ISREG(found.st_mode):
+            if _NOT_UTF8.search(name):
+                on_skip(child, "its name is not UTF-8")
+            elif stat.S_ISREG(found.st_mode):
                 yield child, found.st_size
-            elif stat.S_ISDIR(found.st_mode) and child.count("/") < 64 and enter(child):
-                yield from self.walk(child, enter)
+            elif not stat.S_ISDIR(found.st_mode):
+                on_skip(child, "it is a link or a special file")
+            elif child.count("/") >= 64:
+                on_skip(child, "it is nested too deeply")
+            elif enter(child):
+                yield from self.walk(child, enter, on_skip)
 
     @contextlib.contextmanager
     def _parent(self, path: str, create: bool) -> Iterator[tuple[int, str]]:

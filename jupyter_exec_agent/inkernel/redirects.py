@@ -1,0 +1,134 @@
+"""Keeps the kernel working when code replaces, breaks or closes the standard streams."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import threading
+from typing import Any
+
+from . import STREAMS
+
+# These flush sys.stdout and sys.stderr before each message, and send nothing if that raises.
+_FLUSHING_MODULES = ("ipykernel.kernelbase", "ipykernel.zmqshell", "ipykernel.displayhook")
+
+
+class StreamGuard:
+    """Puts back a standard stream that code left unusable, and reports one that it redirected."""
+
+    def __init__(self) -> None:
+        self._ours = {name: getattr(sys, name) for name in STREAMS}
+        self._before = dict(self._ours)
+        self._descriptors = {number: os.dup(number) for number in (1, 2)}
+        self._reported: dict[int, tuple[int, int]] = {}
+        for name in _FLUSHING_MODULES:
+            setattr(sys.modules[name], "sys", _SysWithSafeStreams())  # noqa: B010
+
+    def before_run(self) -> None:
+        # A thread, or the garbage collector, may have closed something since the last run.
+        self._repair(after_failure=False)
+        self._before = {name: getattr(sys, name) for name in STREAMS}
+
+    def after_run(self, failed: bool) -> str:
+        """Returns what the agent should be told, if anything."""
+        flush_all()
+        if failed:  # it may have failed before it put them back
+            for name, stream in self._before.items():
+                setattr(sys, name, stream)
+        notes = self._repair(after_failure=failed)
+        for number, name in enumerate(STREAMS, start=1):
+            stream = getattr(sys, name)
+            if stream is not self._before[name] and not _writes_to(stream, number):
+                notes.append(
+                    f"sys.{name} is still a {type(stream).__name__}, so later runs print there. "
+                    f"`sys.{name} = sys.__{name}__` undoes that."
+                )
+            if self._is_newly_redirected(number):
+                notes.append(
+                    f"File descriptor {number} is still redirected, so what child processes "
+                    f"write to {name} is not captured."
+                )
+        self._before = {name: getattr(sys, name) for name in STREAMS}
+        return " ".join(notes)
+
+    def _repair(self, after_failure: bool) -> list[str]:
+        notes = []
+        for name, ours in self._ours.items():
+            stream = getattr(sys, name, None)
+            # Even an empty write has an effect on some wrappers, so it is tried only for a reason.
+            try_writing = after_failure or stream is not self._before[name]
+            if stream is not ours and not _works(stream, try_writing):
+                setattr(sys, name, ours)
+                notes.append(f"sys.{name} was left closed or unusable, so it was put back.")
+        # Last, because dropping a stream that was opened on a descriptor closes the descriptor.
+        for number, copy in self._descriptors.items():
+            if _identity(number) is None:
+                with contextlib.suppress(OSError):
+                    os.dup2(copy, number)
+        return notes
+
+    def _is_newly_redirected(self, number: int) -> bool:
+        target = _identity(number)
+        if target is None or target == _identity(self._descriptors[number]):
+            self._reported.pop(number, None)
+            return False
+        is_new = self._reported.get(number) != target
+        self._reported[number] = target
+        return is_new
+
+
+def flush_all() -> None:
+    for name in (*STREAMS, "__stdout__", "__stderr__"):
+        _flush(name)
+
+
+def _flush(name: str) -> None:
+    with contextlib.suppress(Exception):
+        getattr(sys, name).flush()
+
+
+def _works(stream: Any, try_writing: bool) -> bool:
+    try:
+        if try_writing:
+            stream.write("")
+        stream.flush()
+    except Exception:
+        return False
+    return True
+
+
+def _writes_to(stream: Any, descriptor: int) -> bool:
+    with contextlib.suppress(Exception):
+        return bool(stream.fileno() == descriptor)
+    return False
+
+
+def _identity(descriptor: int) -> tuple[int, int] | None:
+    try:
+        found = os.fstat(descriptor)
+    except OSError:
+        return None
+    return found.st_dev, found.st_ino
+
+
+class _SafeFlush:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def flush(self) -> None:
+        # The control thread must not wait in, or race with, a stream of the code's.
+        if threading.current_thread() is threading.main_thread():
+            _flush(self._name)
+
+
+class _SysWithSafeStreams:
+    """Stands in for the module `sys` inside ipykernel, which only ever flushes the two streams."""
+
+    stdout, stderr = _SafeFlush("stdout"), _SafeFlush("stderr")
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(sys, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(sys, name, value)

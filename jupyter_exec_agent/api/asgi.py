@@ -3,24 +3,31 @@
 import asyncio
 import contextlib
 import importlib
+import secrets
 from collections.abc import MutableMapping
 from typing import TYPE_CHECKING, Any
 
+from jupyter_server.auth.decorator import allow_unauthenticated
 from tornado import iostream, web
 
+from ..errors import Forbidden
 from ..operations import OPERATIONS
 from ..service import Service
 from .base import SCOPE_KEY, Handler
+from .cancellation import Caller, PendingRequest, PendingRequests, cancels_by_closing, parse_message
 from .tools import Chosen, Toolset
 
 if TYPE_CHECKING:
     from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+
+_SESSION_HEADER, _REVISION_HEADER = "Mcp-Session-Id", "MCP-Protocol-Version"
 
 
 class McpEndpoint:
     """One MCP server for each toolset, started when a client first asks for it."""
 
     def __init__(self, service: Service) -> None:
+        self.requests = PendingRequests()
         self._service = service
         self._managers: dict[Toolset, StreamableHTTPSessionManager] = {}
         self._tasks: list[asyncio.Task[None]] = []
@@ -50,12 +57,38 @@ class McpEndpoint:
 
 
 class McpHandler(Handler):
+    """Hands one HTTP request to the SDK. Origins and cancellation are dealt with here."""
+
     def initialize(self, service: Service, endpoint: McpEndpoint) -> None:  # type: ignore[override]
         super().initialize(service)
         self._endpoint = endpoint
         self._body_given = False
         self._over = asyncio.Event()
         self._content_type = "application/json"
+        self._cancels_by_closing = cancels_by_closing(self.request.headers.get(_REVISION_HEADER))
+        self.pending = PendingRequest()
+        self.pending.cancellation.add_done_callback(lambda _: self._over.set())
+
+    def skip_check_origin(self) -> bool:
+        """Jupyter skips the check for a request with a token. MCP requires it for every one."""
+        return False
+
+    def check_origin(self, origin_to_satisfy_tornado: str = "") -> bool:
+        """Jupyter's rule, with the 403 that MCP requires in place of Jupyter's 404."""
+        with contextlib.suppress(ValueError):  # an Origin that is not a URL
+            if super().check_origin(origin_to_satisfy_tornado):
+                return True
+        raise Forbidden(
+            f"Requests from the origin {self.request.headers.get('Origin')!r} are not allowed.",
+            "The server's owner can allow it with ServerApp.allow_origin or allow_origin_pat.",
+        )
+
+    @allow_unauthenticated
+    def options(self, *args: Any, **kwargs: Any) -> None:
+        """A browser's preflight request. Pages of an allowed origin may send MCP's headers."""
+        super().options(*args, **kwargs)
+        allowed = f"{_SESSION_HEADER}, {_REVISION_HEADER}, Mcp-Method, Mcp-Name"
+        self.add_header("Access-Control-Allow-Headers", allowed)
 
     async def admit(self) -> None:
         # Connecting takes what listing the tools takes. Each call is then authorized apart.
@@ -63,11 +96,34 @@ class McpHandler(Handler):
 
     def on_connection_close(self) -> None:
         super().on_connection_close()
+        if self._cancels_by_closing:
+            self.pending.cancel()
         self._over.set()
 
     @web.authenticated
     async def post(self) -> None:
         self.check_admitted()
+        message = {} if self._cancels_by_closing else parse_message(self.body)
+        caller = Caller(
+            self.identity_provider.get_token(self), self.request.headers.get(_SESSION_HEADER)
+        )
+        if message.get("method") == "initialize":
+            # It only tells clients apart. It is not stored, so it stays valid after a restart.
+            self.set_header(_SESSION_HEADER, secrets.token_hex(16))
+            self.add_header("Access-Control-Expose-Headers", _SESSION_HEADER)
+        elif message.get("method") == "notifications/cancelled":
+            self._endpoint.requests.cancel(caller, message.get("params"))
+        with self._endpoint.requests.track(caller, message.get("id"), self.pending):
+            try:
+                await self._pass_to_sdk()
+            finally:
+                # The work can outlast the connection, and a notification can still cancel it.
+                if self.pending.work:
+                    await asyncio.gather(self.pending.work, return_exceptions=True)
+
+    get = delete = post
+
+    async def _pass_to_sdk(self) -> None:
         request = self.request
         toolset = Chosen.parse({"toolset": self.get_query_argument("toolset", None)}).toolset
         scope = {
@@ -89,8 +145,6 @@ class McpHandler(Handler):
         )
         self.finish(set_content_type=self._content_type)
 
-    get = delete = post
-
     async def _receive(self) -> dict[str, Any]:
         if not self._body_given:
             self._body_given = True
@@ -105,6 +159,8 @@ class McpHandler(Handler):
                 self.set_header(name.decode("latin-1"), value.decode("latin-1"))
                 if name.lower() == b"content-type":
                     self._content_type = value.decode("latin-1")
+            return
+        if self.pending.cancellation.done():  # a cancelled request gets no response
             return
         self.write(message.get("body", b""))
         if message.get("more_body"):

@@ -7,7 +7,7 @@ import difflib
 import time
 from typing import Any
 
-from mcp import types
+from mcp import MCPError, types
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -16,23 +16,22 @@ from pydantic import BaseModel
 from .. import models
 from .._version import __version__
 from ..errors import ExecAgentError, NotFound
-from ..operations import OPERATIONS, Call
+from ..operations import OPERATIONS, Call, Operation
 from ..service import Service
 from . import briefing, images, tools
-from .base import SCOPE_KEY, Handler, refusal_for
+from .asgi import McpHandler
+from .base import SCOPE_KEY, refusal_for
 from .text import as_brief_text, as_text
 
 Context = ServerRequestContext[Any, Any]
 _PROGRESS_SECS = 1.0
-_working: set[asyncio.Future[Any]] = set()
 
 
 def session_manager(service: Service, toolset: tools.Toolset) -> StreamableHTTPSessionManager:
-    listed = tools.definitions(toolset, service.has_providers)
-    listing = types.ListToolsResult(tools=[types.Tool.model_validate(tool) for tool in listed])
-
     async def list_tools(context: Context, params: object) -> types.ListToolsResult:
-        return listing
+        open_world = await tools.code_reaches_outside(service)
+        listed = tools.definitions(toolset, service.has_providers, open_world=open_world)
+        return types.ListToolsResult(tools=[types.Tool.model_validate(tool) for tool in listed])
 
     server: Server[Any] = Server(
         "jupyter-exec-agent",
@@ -48,13 +47,18 @@ def session_manager(service: Service, toolset: tools.Toolset) -> StreamableHTTPS
 
 async def _call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
     assert context.request is not None
-    handler: Handler = context.request.scope[SCOPE_KEY]
+    handler: McpHandler = context.request.scope[SCOPE_KEY]
+    entry = _tool_named(params.name)
     try:
-        reply = await _perform(context, handler, params.name, params.arguments or {})
+        reply = await _perform(context, handler, entry, params.arguments or {})
+    except MCPError:
+        raise
     except Exception as error:
         if not isinstance(error, ExecAgentError):
             handler.log.exception("The tool %s failed", params.name)
         refusal = refusal_for(error)
+        if refusal.code == ExecAgentError.code:
+            raise _protocol_error(types.INTERNAL_ERROR, refusal) from None
         text = f"{refusal.code}: {refusal.message}\n{refusal.hint}"
         return types.CallToolResult(
             content=[types.TextContent(type="text", text=text)], is_error=True
@@ -89,35 +93,45 @@ def _failed(name: str, reply: BaseModel) -> bool:
     return ended_badly and name != "execution_job_cancel"
 
 
-async def _perform(
-    context: Context, handler: Handler, name: str, given: dict[str, Any]
-) -> BaseModel:
+def _protocol_error(code: int, refusal: ExecAgentError) -> MCPError:
+    """MCP reports unknown tools and the server's own faults this way, and not as results."""
+    return MCPError(code, str(refusal), {"code": refusal.code, "hint": refusal.hint})
+
+
+def _tool_named(name: str) -> Operation:
     entry = OPERATIONS.get(name)
     if entry is None or not entry.tool:
         nearest = difflib.get_close_matches(
             name[:100], [tool.name for tool in tools.tools_in("all")], 1, 0
         )
-        raise NotFound(f"There is no tool {name!r}.", f"The nearest is {nearest[0]}.")
+        refusal = NotFound(f"There is no tool {name!r}.", f"The nearest is {nearest[0]}.")
+        raise _protocol_error(types.INVALID_PARAMS, refusal)
+    return entry
+
+
+async def _perform(
+    context: Context, handler: McpHandler, entry: Operation, given: dict[str, Any]
+) -> BaseModel:
     await handler.authorize(entry)
     awaited: list[str] = []
-    call = dataclasses.replace(handler.call, on_run=awaited.append)
-    work = asyncio.ensure_future(entry.function(call, entry.arguments.parse(given)))
-    # The work goes on if the client leaves, as it does over REST.
-    _working.add(work)
-    work.add_done_callback(_forget)
+    pending = handler.pending
+    call = dataclasses.replace(
+        handler.call, on_run=awaited.append, cancellation=pending.cancellation
+    )
+    # A task of its own, because the SDK cancels this one whenever the connection closes, and an
+    # operation that changes something must not be abandoned halfway. The handler awaits it.
+    work = pending.work = asyncio.ensure_future(entry.function(call, entry.arguments.parse(given)))
+    if entry.action == "read" and entry.touches == "contents":
+        pending.cancellation.add_done_callback(lambda _: work.cancel())
     started = time.monotonic()
     while not (await asyncio.wait([work], timeout=_PROGRESS_SECS))[0]:
         await context.session.report_progress(
             time.monotonic() - started, message=await _doing(call, awaited)
         )
+    if work.cancelled():
+        raise MCPError(types.CONNECTION_CLOSED, "The request was cancelled.")
     reply: BaseModel = work.result()
     return reply
-
-
-def _forget(work: asyncio.Future[Any]) -> None:
-    _working.discard(work)
-    if not work.cancelled():
-        work.exception()  # a refusal that nobody waits for is no error to log
 
 
 async def _doing(call: Call, run_ids: list[str]) -> str | None:

@@ -1,11 +1,14 @@
 """Tool definitions, in sets that keep a model's context small."""
 
+import contextlib
 import json
 from typing import Any, Literal
 
+from ..errors import KernelUnavailable
 from ..operations import OPERATIONS, Call, Document, Operation
 from ..operations.arguments import Arguments
 from ..operations.table import operation
+from ..service import Service
 from .schemas import flat_schema
 
 Toolset = Literal["execution", "minimal", "all"]
@@ -50,7 +53,31 @@ def _schema(entry: Operation, toolset: Toolset, has_providers: bool) -> dict[str
     return schema
 
 
-def definitions(toolset: Toolset, has_providers: bool, style: str = "mcp") -> list[dict[str, Any]]:
+def _annotations(entry: Operation, open_world: bool) -> dict[str, bool]:
+    hints = (
+        {"readOnlyHint": True} if entry.action == "read" else {"destructiveHint": entry.destructive}
+    )
+    hints["openWorldHint"] = open_world if entry.reach == "sandbox" else entry.reach == "outside"
+    return hints
+
+
+async def code_reaches_outside(service: Service) -> bool:
+    """Whether any code can contact other systems, over the network or through the toolbox."""
+    settings, specs = service.settings, service.starter.specs
+    if (settings.mcp_servers or settings.tools_dir) and settings.allowed_tools != []:
+        return True
+    if specs.on_gateway or (await service.offer()).isolation.network:
+        return True
+    # A caller can choose any installed kernel, and a remote one is not confined.
+    with contextlib.suppress(KernelUnavailable):
+        return any(specs.elsewhere(spec) for spec in (await specs.all()).values())
+    return True
+
+
+def definitions(
+    toolset: Toolset, has_providers: bool, style: str = "mcp", open_world: bool = True
+) -> list[dict[str, Any]]:
+    """`open_world` is the answer of `code_reaches_outside`."""
     found: list[dict[str, Any]] = []
     for entry in tools_in(toolset, has_providers):
         named, schema = (
@@ -62,11 +89,7 @@ def definitions(toolset: Toolset, has_providers: bool, style: str = "mcp") -> li
         elif style == "anthropic":
             found.append({**named, "input_schema": schema})
         else:
-            hints = (
-                {"readOnlyHint": True}
-                if entry.action == "read"
-                else {"destructiveHint": entry.destructive}
-            )
+            hints = _annotations(entry, open_world)
             found.append({**named, "inputSchema": schema, "annotations": hints})
     return found
 
@@ -82,5 +105,6 @@ class Listing(Chosen):
 @operation("GET /tools", tool=False)
 async def list_tools(call: Call, arguments: Listing) -> Document:
     """Tool definitions for function calling, as `{"tools": [...]}`."""
-    tools = definitions(arguments.toolset, call.service.has_providers, arguments.format)
+    open_world = await code_reaches_outside(call.service)
+    tools = definitions(arguments.toolset, call.service.has_providers, arguments.format, open_world)
     return Document("application/json", "tools.json", iter([json.dumps({"tools": tools}).encode()]))

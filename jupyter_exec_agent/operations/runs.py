@@ -1,11 +1,12 @@
 """Runs, and jobs: runs that nobody waits for."""
 
+import asyncio
 from typing import Annotated
 
 from pydantic import Field
 
 from .. import models
-from ..execution.run import CANCELLED, Request
+from ..execution.run import CANCELLED, LiveRun, Request
 from ..execution.session import Session
 from ..execution.sessions import Sessions
 from ..record.records import RunRecord
@@ -78,12 +79,23 @@ async def run_and_wait(
     call: Call, session: Session, request: Request, wait_secs: float | None
 ) -> models.Run:
     sessions = await call.service.sessions()
+    # A job outlives its call, and a caller that gives a key means to come back for the result.
+    cancellation = None if request.background or request.idempotency_key else call.cancellation
+    if cancellation and cancellation.done():  # such as while its session was starting
+        raise asyncio.CancelledError
     record, run = await sessions.submit(session, request)
     if run and not request.background:
         call.on_run(record.run_id)
+        if cancellation:
+            cancellation.add_done_callback(lambda _: _cancel_unless_job(run))
         await sessions.wait_or_promote(run, wait_secs)
         run.capture.flush()
     return run_view(sessions, record)
+
+
+def _cancel_unless_job(run: LiveRun) -> None:
+    if not run.record.background:
+        run.ask_to_stop(CANCELLED)
 
 
 async def _start(
@@ -124,13 +136,19 @@ def _statuses(
     return [status_view(sessions.current(record)[0]) for record in page], cursor
 
 
-@operation("POST /sessions/{session_id}/runs", action="execute", destructive=True)
+@operation("POST /sessions/{session_id}/runs", action="execute", destructive=True, reach="sandbox")
 async def execution_run(call: Call, arguments: Foreground) -> models.Run:
     """Run code in a session and wait. Text is bounded; plots and large outputs become files."""
     return await _start(call, arguments, False, arguments.wait_secs)
 
 
-@operation("POST /sessions/{session_id}/jobs", action="execute", status=202, destructive=True)
+@operation(
+    "POST /sessions/{session_id}/jobs",
+    action="execute",
+    status=202,
+    destructive=True,
+    reach="sandbox",
+)
 async def execution_run_background(call: Call, arguments: Job) -> models.Run:
     """Start long work as a job and return at once. The session is busy until it ends."""
     return await _start(call, arguments, True, 0)

@@ -63,7 +63,7 @@ async def _session(call: Call, name: str | None, language: str) -> AsyncIterator
             return
 
 
-@operation(None, action="execute", destructive=True)
+@operation(None, action="execute", destructive=True, reach="sandbox")
 async def execute_python(call: Call, arguments: Python) -> models.PythonResult:
     """Run Python in a sandbox. Returns what it prints, its plots and the variable `result`.
     Without sessionId, each call starts clean."""
@@ -109,7 +109,7 @@ async def _last_value(call: Call, run: models.Run) -> str:
     return shorten("".join(texts), max(1024, record.max_output_bytes // 2)) + "\n"
 
 
-@operation(None, action="execute", destructive=True)
+@operation(None, action="execute", destructive=True, reach="sandbox")
 async def execute_code(call: Call, arguments: AnyCode) -> models.Run:
     """Run a bash script, or code in another language, in a sandbox. Without session_id, each
     call starts clean."""

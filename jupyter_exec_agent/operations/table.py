@@ -1,5 +1,6 @@
 """What an operation is. Routes, tools and the OpenAPI document all derive from this."""
 
+import asyncio
 import inspect
 import re
 import typing
@@ -11,6 +12,7 @@ from ..service import Service
 from .arguments import Arguments
 
 Action = Literal["read", "write", "execute"]
+Reach = Literal["server", "sandbox", "outside"]
 Function = Callable[["Call", Any], Awaitable[Any]]
 
 
@@ -22,6 +24,8 @@ class Call:
     """The path under which the routes are served."""
     on_run: Callable[[str], None] = lambda _: None
     """Told the id of the run that the call is about to wait for."""
+    cancellation: asyncio.Future[None] | None = None
+    """Done once the caller has cancelled the call. Only MCP has a way to do that."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,8 @@ class Operation:
     status: int = 200
     tool: bool = True
     destructive: bool = False
+    reach: Reach = "server"
+    """What it can contact: this server alone, whatever the sandbox allows, or outside services."""
     _path: re.Pattern[str] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -80,6 +86,7 @@ def operation(
     status: int = 200,
     tool: bool = True,
     destructive: bool = False,
+    reach: Reach = "server",
 ) -> Callable[[Function], Function]:
     """Enter a function in the table. Its name, docstring and annotations are the operation's."""
 
@@ -98,6 +105,7 @@ def operation(
             status,
             tool,
             destructive,
+            reach,
         )
         return function
 

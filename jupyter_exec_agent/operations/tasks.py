@@ -77,7 +77,7 @@ def _summary(record: TaskRecord) -> dict[str, Any]:
     return record.model_dump() | ids | {"task": shorten(record.task, 2000)}
 
 
-@operation("POST /agent-runs", action="execute", status=202, destructive=True)
+@operation("POST /agent-runs", action="execute", status=202, destructive=True, reach="outside")
 async def agent_run(call: Call, arguments: NewTask) -> Task:
     """Hand a Python task to the server's own model, which writes code, tests it and fixes it.
     Returns at once: collect the tested code with agent_status."""
@@ -102,7 +102,7 @@ async def agent_status(call: Call, arguments: Waiting) -> Task:
     return Task(**_summary(tasks.get(arguments.runId)))
 
 
-@operation("POST /agent-runs/{runId}/cancel", action="execute")
+@operation("POST /agent-runs/{runId}/cancel", action="execute", destructive=True)
 async def agent_cancel(call: Call, arguments: OfTask) -> TaskCancellation:
     """Stop an agent run: its request to the model, and its running code."""
     tasks = (await call.service.parts()).tasks

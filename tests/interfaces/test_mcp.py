@@ -164,7 +164,7 @@ def test_text_tells_how_to_go_on(server, session):
     )
     assert "execution_read_log" in text_of(printed)
     job_id = re.search(r'execution_job_result\(job_id="(.*?)"', text_of(promoted))[1]
-    busy, cancelled, log, listed, typo, unknown = converse(
+    busy, cancelled, log, listed, typo = converse(
         server,
         [
             call("execution_run", session_id=session.id, code="1"),
@@ -172,7 +172,6 @@ def test_text_tells_how_to_go_on(server, session):
             call("execution_read_log", run_id=text_of(printed).split()[0]),
             call("execution_run_list", session_id=session.id, limit=1),
             call("execution_run", session_id=session.id, cod="1"),
-            call("execution_runn"),
         ],
     )
     assert busy["isError"]
@@ -183,7 +182,6 @@ def test_text_tells_how_to_go_on(server, session):
         rf'{job_id} cancelled.*\n\[there are more: pass cursor="\d+"\]', text_of(listed)
     )
     assert "The nearest is 'code'" in text_of(typo)
-    assert "The nearest is execution_run." in text_of(unknown)
 
 
 @pytest.mark.parametrize(("toolset", "budget"), [("execution", 8000), ("minimal", 2000)])

@@ -2,17 +2,16 @@
 
 import json
 import os
+import secrets
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, Self, TypedDict, Unpack
 from urllib.parse import parse_qs, quote, urlsplit
 
 import httpx
-import psutil
-from jupyter_core.paths import jupyter_runtime_dir
 
-from . import models
-from .errors import ExecAgentError, ServerUnreachable
+from . import discovery, models
+from .errors import ExecAgentError, Forbidden, ServerUnreachable
 
 __all__ = ["Client", "RunOptions", "Session"]
 
@@ -33,14 +32,16 @@ class RunOptions(TypedDict, total=False):
 class Client:
     """A connection to one Jupyter server.
 
-    Without `url`, it finds this user's running server, and prefers the one that serves the
-    current folder. The token defaults to the one in `url`, and then to `JUPYTER_TOKEN`.
+    Without `url`, it finds this user's running server that holds the current folder. If none
+    does, it takes the only project that is served, and refuses to choose among several. The token
+    defaults to the one in `url`, and then to `JUPYTER_TOKEN`.
     """
 
     def __init__(self, url: str | None = None, token: str | None = None) -> None:
+        self._found: discovery.RunningServer | None = None
         if url is None:
-            url, found_token = _find_server()
-            token = token or found_token
+            self._found = discovery.server_for(Path.cwd(), discovery.running_servers())
+            url, token = self._found.url, token or self._found.token
         parts = urlsplit(url)
         # People paste the address that Jupyter prints.
         path = parts.path.rstrip("/").removesuffix("/lab").removesuffix("/tree")
@@ -54,7 +55,7 @@ class Client:
             )
         self._http = httpx.Client(
             base_url=f"{self.url}exec-agent/v1",
-            headers={"Authorization": f"token {self.token}"} if self.token else {},
+            headers=credentials(self.token),
             timeout=httpx.Timeout(600, connect=10),
             # A proxy cannot reach this machine, and should not see the token.
             trust_env=parts.hostname not in ("localhost", "127.0.0.1", "::1"),
@@ -184,10 +185,18 @@ class Client:
         try:
             refusal = models.Refusal.model_validate_json(response.content)
         except ValueError:
-            raise ServerUnreachable(
+            raise discovery.ExtensionMissing(
                 f"{self.url} answered {response.status_code}, and not as jupyter-exec-agent does.",
                 "Check the address, and run `jupyter exec-agent doctor` on the server.",
             ) from None
+        if refusal.code == Forbidden.code and self._found and not self._found.token:
+            raise self._found.needs_token()
+        if refusal.code == Forbidden.code and not self.token:
+            raise Forbidden(
+                f"{self.url} needs a token, and none was given.",
+                "Put the server's token in JUPYTER_TOKEN. If it has only a password: "
+                + discovery.TOKEN_REMEDY,
+            )
         kinds = {kind.code: kind for kind in ExecAgentError.__subclasses__()}
         raise kinds.get(refusal.code, ExecAgentError)(refusal.message, refusal.hint)
 
@@ -245,22 +254,10 @@ class Session:
         return self._client.call_tool(tool, {"session_id": self.id, **arguments})
 
 
-def _find_server() -> tuple[str, str]:
-    found = []
-    for file in Path(jupyter_runtime_dir()).glob("jpserver-*.json"):
-        try:
-            server, written = json.loads(file.read_text("utf-8")), file.stat().st_mtime
-            # A crash leaves the file behind, and another process may get the id.
-            process = psutil.Process(server["pid"])
-            if process.create_time() > written + 5 or process.status() == psutil.STATUS_ZOMBIE:
-                continue
-            root = Path(server["root_dir"]).resolve()
-            closeness = len(root.parts) if Path.cwd().is_relative_to(root) else 0
-            found.append((closeness, written, server["url"], server["token"]))
-        except (OSError, ValueError, KeyError, psutil.Error):
-            continue
-    if not found:
-        raise ServerUnreachable(
-            "No Jupyter server is running.", "Start one with `jupyter lab`, or give its URL."
-        )
-    return max(found)[2:]
+def credentials(token: str) -> dict[str, str]:
+    """The headers that authenticate a request."""
+    if token:
+        return {"Authorization": f"token {token}"}
+    # A server that has no login at all still wants an XSRF header that matches a cookie.
+    xsrf = secrets.token_hex(16)
+    return {"Cookie": f"_xsrf={xsrf}", "X-XSRFToken": xsrf}

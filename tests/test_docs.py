@@ -82,8 +82,11 @@ def test_each_clients_snippet_starts_the_mcp_server(server):
     assert len(commands) == 4
 
     async def tools_of(program, *arguments):
+        arguments = [word.replace("${workspaceFolder}", str(server.root)) for word in arguments]
         async with mcp.Client(
-            mcp.StdioServerParameters(command=program, args=arguments, env=server.env)
+            mcp.StdioServerParameters(
+                command=program, args=arguments, env=server.env, cwd=server.root
+            )
         ) as client:
             return [tool.name for tool in (await client.list_tools()).tools]
 

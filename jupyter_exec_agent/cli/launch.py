@@ -1,4 +1,4 @@
-"""Starts a JupyterLab of our own on loopback, for the length of a command."""
+"""Starts a JupyterLab of our own on loopback."""
 
 import contextlib
 import html
@@ -13,38 +13,78 @@ import time
 import webbrowser
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 from jupyter_core.paths import jupyter_runtime_dir, secure_write
 
 from ..client import Client
 from ..errors import ServerUnreachable
 
-_START_SECS = 120
+START_SECS = 120
 # The server shuts down cleanly when its stdin closes, and so however this process ends.
-_LAB = """
-import os, signal, sys, threading
-from jupyterlab.labapp import main
+_FOLLOW_PARENT = """
+import os, signal, threading
 
 def follow_parent():
     os.read(0, 1)
     os.kill(os.getpid(), signal.SIGTERM)
 
 threading.Thread(target=follow_parent, daemon=True).start()
-sys.exit(main())
 """
+# As an argument the token overrides the configuration, which may have turned tokens off. It is
+# added here because any process can read the real command line.
+_RUN_LAB = """
+import os, sys
+from jupyterlab.labapp import main
+
+token = "IdentityProvider.token=" + os.environ["JUPYTER_TOKEN"]
+sys.exit(main([*sys.argv[1:], f"--{token}", f"--Password{token}"]))
+"""
+
+
+def lab_command(root: Path, preamble: str) -> list[str]:
+    """`preamble` is Python code that runs first, and arranges for the server to stop."""
+    command = [sys.executable, "-P", "-c", preamble + _RUN_LAB]
+    command += ["--ip=127.0.0.1", f"--port={_free_port()}", "--no-browser"]
+    command += [f"--ServerApp.root_dir={root}"]
+    if os.geteuid() == 0:
+        command.append("--allow-root")
+    return command
+
+
+def _free_port() -> int:
+    """Given `--port=0`, an older Jupyter Server announces 0 instead of the port that it got.
+
+    If another program takes this port first, the server tries the next and announces that one.
+    """
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return int(listener.getsockname()[1])
+
+
+def lab_environment(token: str) -> dict[str, str]:
+    return {**os.environ, "JUPYTER_TOKEN": token}
+
+
+def start_failure(log: IO[bytes]) -> ServerUnreachable:
+    """It quotes the log, less its routine lines, which hold the token."""
+    log.seek(0)
+    lines = log.read().decode(errors="replace").splitlines()
+    unusual = "\n".join(
+        line for line in lines if not line.startswith("[I") and "token=" not in line
+    )
+    return ServerUnreachable(
+        f"JupyterLab did not start with the extension:\n{unusual[-1500:]}",
+        "Run `jupyter exec-agent doctor`.",
+    )
 
 
 @contextlib.contextmanager
 def own_server(root: Path) -> Iterator[Client]:
-    # In the environment, because any process can read a command line.
-    token = secrets.token_hex(24)
-    command = [sys.executable, "-P", "-c", _LAB, "--ip=127.0.0.1", "--port=0", "--no-browser"]
-    command += [f"--ServerApp.root_dir={root}"]
-    command += ["--allow-root"] * (os.geteuid() == 0)
+    """A server for the length of the block."""
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(
-            command,
-            env={**os.environ, "JUPYTER_TOKEN": token},
+            lab_command(root, _FOLLOW_PARENT),
+            env=lab_environment(secrets.token_hex(24)),
             stdin=subprocess.PIPE,
             stdout=log,
             stderr=log,
@@ -53,11 +93,7 @@ def own_server(root: Path) -> Iterator[Client]:
         try:
             client = _connect(process)
             if client is None:
-                log.seek(0)
-                raise ServerUnreachable(
-                    f"JupyterLab did not start with the extension:\n{_complaints(log.read())}",
-                    "Run `jupyter exec-agent doctor`.",
-                )
+                raise start_failure(log)
             with client:
                 yield client
         finally:
@@ -66,15 +102,8 @@ def own_server(root: Path) -> Iterator[Client]:
             process.kill()
 
 
-def _complaints(log: bytes) -> str:
-    """The log less its routine lines, which hold the token."""
-    lines = log.decode(errors="replace").splitlines()
-    unusual = [line for line in lines if not line.startswith("[I") and "token=" not in line]
-    return "\n".join(unusual)[-1500:]
-
-
 def _connect(process: subprocess.Popen[bytes]) -> Client | None:
-    deadline = time.monotonic() + _START_SECS
+    deadline = time.monotonic() + START_SECS
     while process.poll() is None and time.monotonic() < deadline:
         time.sleep(0.1)
         try:

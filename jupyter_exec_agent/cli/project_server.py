@@ -1,0 +1,186 @@
+"""Chooses the Jupyter server that the stdio bridge forwards to, and follows it over restarts."""
+
+import contextlib
+import itertools
+import os
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+
+import httpx
+
+from .. import discovery
+from ..client import Client
+from ..discovery import RunningServer
+from ..errors import ExecAgentError, Forbidden, InvalidArgument, ServerUnreachable
+from ..sandbox.workspace import is_private_entry
+from . import launch, shared_server
+
+_ANSWER_SECS = 30
+# Jupyter writes its runtime file a moment before it listens.
+_LISTEN_SECS = 5
+_POLL_SECS = 0.1
+
+
+def project_folder(root_dir: Path | None) -> Path:
+    """The folder that `--root-dir` names, or else the current one."""
+    folder = Path(os.path.realpath(os.path.expanduser(root_dir or ".")))
+    if not folder.is_dir():
+        raise InvalidArgument(
+            f"--root-dir: {folder} is not a folder.", "Name the project's folder."
+        )
+    if root_dir is None and Path.home().resolve().is_relative_to(folder):
+        raise InvalidArgument(
+            f"The bridge was started in {folder}, which is not taken as a project: the agent "
+            "could read your whole home folder.",
+            "Add `--root-dir /path/to/project` to its arguments in the MCP client's "
+            "configuration, or name a server with `--url`.",
+        )
+    return folder
+
+
+def holds_project(root: Path, project: Path) -> bool:
+    """Whether code on a server with this root can read the project."""
+    if not project.is_relative_to(root):
+        return False
+    return project == root or not is_private_entry(project.relative_to(root).parts[0])
+
+
+class ProjectServer:
+    """The server of one project. Its methods block, and any thread may call them."""
+
+    def __init__(self, project: Path) -> None:
+        self.project = project
+        self._current: tuple[RunningServer, Client] | None = None
+        self._resources = contextlib.ExitStack()  # the current server's lease and client
+        self._may_start = True
+        self._passed_over: set[RunningServer] = set()
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
+
+    @property
+    def root(self) -> Path | None:
+        """That of the server in use: the project, or a folder above it."""
+        return self._current[0].root if self._current else None
+
+    def client(self) -> Client:
+        """The server in use if it still runs, else the one that has replaced it."""
+        with self._lock:
+            # An answer on the old port proves nothing: another project's server may have it now.
+            if self._current is None or self._current[0] not in discovery.running_servers():
+                self._current = None
+                self._resources.close()
+                self._current = self._connect()
+            return self._current[1]
+
+    def close(self) -> None:
+        self._closed.set()
+        with self._lock:
+            self._resources.close()
+
+    def _connect(self) -> tuple[RunningServer, Client]:
+        # Once a server has been found, this bridge starts none. A replacement would lack the
+        # owner's settings, and would lock the record against their server when it comes back.
+        may_start, self._may_start = self._may_start, False
+        found, own_token = self._find(), None
+        if found is None and may_start:
+            self._may_start = True
+            found, own_token = self._start_or_join()
+        if found is None:
+            raise ServerUnreachable(
+                f"The Jupyter server of {self.project} is not running, so nothing was done.",
+                "Ask the user to start it again, with `jupyter lab` in that folder. "
+                "The next call will connect to it.",
+            )
+        server, client = found
+        self._may_start = server.token == own_token
+        # A server further up that runs beside this one has other sessions and settings, so it is
+        # no replacement either.
+        depth = len(server.root.parts)
+        self._passed_over |= {s for s in self._candidates() if len(s.root.parts) < depth}
+        token = f"&token={client.token}" if self._may_start else ""
+        print(f"Watch the agent at {launch.watch_url(client)}{token}", file=sys.stderr, flush=True)
+        return found
+
+    def _candidates(self) -> list[RunningServer]:
+        return [s for s in discovery.running_servers() if holds_project(s.root, self.project)]
+
+    def _find(self) -> tuple[RunningServer, Client] | None:
+        """The closest server that holds the project. It raises if that one cannot be used."""
+        servers = [server for server in self._candidates() if server not in self._passed_over]
+        for _, group in itertools.groupby(servers, lambda server: server.root):
+            of_one_folder, refusals = list(group), []
+            for server in of_one_folder:
+                try:
+                    if client := self._attach(server, has_rival=len(of_one_folder) > 1):
+                        return server, client
+                except ExecAgentError as refusal:
+                    refusals.append(refusal)
+            if refusals:
+                raise refusals[0]
+        return None
+
+    def _attach(self, server: RunningServer, has_rival: bool) -> Client | None:
+        """None if the runtime file is stale, or the server cannot run this project's code."""
+        with contextlib.ExitStack() as stack:
+            if shared_server.exists(server.root):
+                stack.enter_context(shared_server.lease(server.root))
+            if not self._wait_until_ready(server):
+                return None
+            try:
+                client = stack.enter_context(_client_of(server))
+                served = Path(client.info().project_dir)
+                if has_rival:  # refused by the one of the two that does not have the record open
+                    client.call_tool("execution_job_list", {"limit": 1})
+            except discovery.ExtensionMissing:
+                print(f"The Jupyter at {server.url} lacks this extension.", file=sys.stderr)
+                served = None
+            except ExecAgentError as error:
+                if not server.is_listening():
+                    return None
+                if isinstance(error, Forbidden) and not server.token:
+                    raise server.needs_token() from None
+                raise
+            if served is None or not holds_project(served, self.project):
+                self._passed_over.add(server)
+                return None
+            self._resources.push(stack.pop_all())
+            return client
+
+    def _wait_until_ready(self, server: RunningServer) -> bool:
+        """False if the server has ended, as a shared one has if its lease was waited for."""
+        while server in discovery.running_servers() and not self._closed.is_set():
+            if server.is_listening() or not 0 <= time.time() - server.announced_at < _LISTEN_SECS:
+                return True
+            self._closed.wait(_POLL_SECS)
+        return False
+
+    def _start_or_join(self) -> tuple[tuple[RunningServer, Client], str | None]:
+        """The project's shared server, and the token of the one that this bridge started."""
+        deadline, token = time.monotonic() + launch.START_SECS, None
+        with shared_server.lease(self.project), tempfile.TemporaryFile() as log:
+            while time.monotonic() < deadline:
+                if found := self._find():
+                    return found, token
+                if token is None:
+                    token = shared_server.start(self.project, log)
+                elif not shared_server.exists(self.project) or any(
+                    server.token == token for server in self._passed_over
+                ):
+                    break
+                if self._closed.wait(_POLL_SECS):
+                    break
+            raise launch.start_failure(log)
+
+
+def _client_of(server: RunningServer) -> Client:
+    if server.port is None:
+        raise ServerUnreachable(
+            f"The Jupyter that serves {server.root} listens on a Unix socket.",
+            "Restart it on a port, without `--sock`.",
+        )
+    client = Client(server.url, server.token)
+    client._http.timeout = httpx.Timeout(_ANSWER_SECS)  # it is used for quick questions alone
+    return client

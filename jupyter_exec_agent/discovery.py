@@ -1,0 +1,98 @@
+"""Finds this user's running Jupyter servers, from the files that they announce themselves in."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+from jupyter_core.paths import jupyter_runtime_dir
+
+from .errors import Forbidden, ServerUnreachable
+
+TOKEN_REMEDY = (
+    "Restart that Jupyter with JUPYTER_TOKEN set to a long random string, and with no empty "
+    "`token` in its configuration. Its password goes on working."
+)
+
+
+class ExtensionMissing(ServerUnreachable):
+    """Something answers at the address, but not this extension."""
+
+
+@dataclass(frozen=True)
+class RunningServer:
+    """What one `jpserver-*.json` says. A server that was restarted never equals its old self."""
+
+    url: str
+    token: str
+    root: Path
+    """Its `root_dir`, with symlinks resolved."""
+    pid: int
+    port: int | None
+    """None if it listens on a Unix socket."""
+    announced_at: float
+
+    def holds(self, folder: Path) -> bool:
+        """`folder` must have its symlinks resolved."""
+        return folder.is_relative_to(self.root)
+
+    def is_listening(self) -> bool:
+        """False if the process is not the server that the file describes, or not yet ready."""
+        try:
+            sockets = psutil.Process(self.pid).net_connections("tcp")
+        except psutil.Error:
+            return False
+        ports = {s.laddr.port for s in sockets if s.laddr and s.status == psutil.CONN_LISTEN}
+        return self.port is None or self.port in ports
+
+    def needs_token(self) -> Forbidden:
+        """For a server that announced no token and then refused us."""
+        return Forbidden(
+            f"The Jupyter at {self.url}, which serves {self.root}, has a password or another "
+            "login, and no token. Programs can connect only with a token.",
+            TOKEN_REMEDY,
+        )
+
+
+def running_servers() -> list[RunningServer]:
+    """The deepest root comes first, and among equals the newest server."""
+    found = []
+    for file in Path(jupyter_runtime_dir()).glob("jpserver-*.json"):
+        try:
+            info, written = json.loads(file.read_text("utf-8")), file.stat().st_mtime
+            # A crash leaves the file behind, and another process may get the id.
+            process = psutil.Process(info["pid"])
+            if process.create_time() > written + 5 or process.status() == psutil.STATUS_ZOMBIE:
+                continue
+            server = RunningServer(
+                url=str(info["url"]),
+                token=str(info["token"] or ""),
+                root=Path(info["root_dir"]).resolve(),
+                pid=process.pid,
+                port=None if info.get("sock") else info.get("port", 0),
+                announced_at=written,
+            )
+        except (OSError, ValueError, KeyError, TypeError, RuntimeError, psutil.Error):
+            continue  # being written, damaged, or left by a process that has ended
+        found.append(server)
+    return sorted(found, key=lambda s: (len(s.root.parts), s.announced_at), reverse=True)
+
+
+def server_for(folder: Path, servers: Sequence[RunningServer]) -> RunningServer:
+    """The closest server that holds the folder. Failing that, the only project that is served."""
+    if not servers:
+        raise ServerUnreachable(
+            "No Jupyter server is running.", "Start one with `jupyter lab`, or give its URL."
+        )
+    for server in servers:
+        if server.holds(folder):
+            return server
+    usable = [server for server in servers if server.token] or servers
+    if len({server.root for server in usable}) > 1:
+        choices = "; ".join(f"{server.url} serves {server.root}" for server in usable)
+        raise ServerUnreachable(
+            f"No running Jupyter server holds {folder}, and several serve others: {choices}.",
+            "Change to the project's folder, or give the server's URL.",
+        )
+    return usable[0]

@@ -8,7 +8,7 @@ import re
 from typing import TYPE_CHECKING
 
 from ..settings import ExecAgentSettings, Places
-from .config import read_servers
+from .config import configured_servers
 from .scripts import script_tools
 from .search import nearest
 from .tool import Tool, ToolFailure
@@ -22,7 +22,7 @@ class Catalog:
         self, settings: ExecAgentSettings, places: Places, builtins: list[Tool], log: logging.Logger
     ) -> None:
         self._settings, self._places, self._builtins, self._log = settings, places, builtins, log
-        self._configs, self._problems = read_servers(settings.mcp_servers, places.root)
+        self._configs, self._problems = configured_servers(settings, places)
         self._servers: dict[str, McpServer] = {}
         self._scripts = places.named(settings.tools_dir)
         for problem in self._problems:

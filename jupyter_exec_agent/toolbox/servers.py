@@ -4,7 +4,9 @@ import asyncio
 import contextlib
 import functools
 import logging
+import re
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +15,16 @@ import mcp
 from mcp import types
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
 from .config import ServerConfig
 from .tool import Tool, ToolFailure, data_or_text
 
 _MAX_PAGES = 1000
+_UNKNOWN_SESSION = re.compile(
+    rb"(no valid|invalid|unknown|expired|missing) session|session (id )?(not found|expired)",
+    re.IGNORECASE,
+)
 
 
 class McpServer:
@@ -37,7 +44,7 @@ class McpServer:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     async def _connected(self) -> "_Connection":
-        if self._connection is None or self._connection.over.is_set():
+        if self._connection is None or not self._connection.usable:
             self._connection = _Connection()
             task = asyncio.create_task(self._hold(self._connection))
             self._tasks.add(task)
@@ -61,7 +68,7 @@ class McpServer:
         with tempfile.TemporaryFile("a+", errors="replace") as stderr:
             try:
                 async with contextlib.AsyncExitStack() as stack:
-                    transport = await self._transport(stack, stderr)
+                    transport = await self._transport(connection, stack, stderr)
                     client = await stack.enter_async_context(
                         mcp.Client(transport, validate_tool_results=False)
                     )
@@ -86,14 +93,23 @@ class McpServer:
                 connection.over.set()
                 connection.settled.set()
 
-    async def _transport(self, stack: contextlib.AsyncExitStack, stderr: Any) -> Any:
+    async def _transport(
+        self, connection: "_Connection", stack: contextlib.AsyncExitStack, stderr: Any
+    ) -> Any:
         config = self._config
         if config.url:
             http = httpx2.AsyncClient(
-                headers=config.headers, timeout=httpx2.Timeout(None, connect=10)
+                headers=httpx2.Headers(config.headers, encoding="utf-8"),
+                timeout=httpx2.Timeout(None, connect=10),
+                event_hooks={"response": [connection.check_response]},
             )
             await stack.enter_async_context(http)
-            return streamable_http_client(config.url, http_client=http, max_sse_event_size=None)
+            return streamable_http_client(
+                config.url,
+                http_client=http,
+                max_sse_event_size=None,
+                keep_open_on_network_error=True,  # one broken request must not end the others
+            )
         parameters = mcp.StdioServerParameters(
             command=config.command or "",
             args=config.args,
@@ -107,6 +123,8 @@ class McpServer:
         for _ in range(_MAX_PAGES):
             page = await client.list_tools(cursor=cursor)
             for tool in page.tools:
+                if not self._config.offers(tool.name):
+                    continue
                 call = functools.partial(self._call, tool.name)
                 tools.append(
                     Tool(
@@ -118,28 +136,81 @@ class McpServer:
         raise ToolFailure("Its list of tools has no end.")
 
     async def _call(self, name: str, session_id: str, arguments: dict[str, Any]) -> Any:
+        # A server refuses a request for an expired session before it runs anything. That is the
+        # only failure after which a call is sent again.
+        for _ in range(2):
+            with contextlib.suppress(SessionNotFoundError):
+                return _answer(await self._send(name, arguments))
+        raise ToolFailure(
+            f"The MCP server {self._name!r} does not know the session that it has just opened. "
+            "The tool did not run."
+        )
+
+    async def _send(self, name: str, arguments: dict[str, Any]) -> types.CallToolResult:
         connection = await self._connected()
         assert connection.client
-        try:
-            result = await connection.client.call_tool(name, arguments)
-        except Exception as error:
-            if isinstance(error, mcp.MCPError) and error.code != types.CONNECTION_CLOSED:
-                raise ToolFailure(error.message) from None
-            connection.over.set()
-            # Not sent again: it may have taken effect.
-            raise ToolFailure(
-                f"The connection to {self._name!r} was lost. The next call starts it again."
-            ) from None
-        return _answer(result)
+        with connection.in_use():
+            try:
+                return await connection.client.call_tool(name, arguments)
+            except SessionNotFoundError:
+                raise
+            except Exception as error:
+                if isinstance(error, mcp.MCPError) and not isinstance(error, ConnectionClosedError):
+                    raise ToolFailure(error.message) from None
+                connection.retire()
+                if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout):
+                    raise ToolFailure(
+                        f"The MCP server {self._name!r} cannot be reached. The tool did not run."
+                    ) from None
+                raise ToolFailure(
+                    f"The connection to {self._name!r} was lost, so the tool may or may not have "
+                    "run. The next call starts it again."
+                ) from None
 
 
 class _Connection:
+    """One process of a stdio server, or one session of an HTTP server."""
+
     def __init__(self) -> None:
         self.client: mcp.Client | None = None
         self.tools: list[Tool] = []
         self.failure = "it was stopped"
         self.task: asyncio.Task[Any] | None = None
         self.settled, self.over = asyncio.Event(), asyncio.Event()
+        self._calls = 0
+        self._retired = False
+
+    @property
+    def usable(self) -> bool:
+        return not self._retired and not self.over.is_set()
+
+    @contextlib.contextmanager
+    def in_use(self) -> Iterator[None]:
+        self._calls += 1
+        try:
+            yield
+        finally:
+            self._calls -= 1
+            self._close_if_unused()
+
+    def retire(self) -> None:
+        """New calls get a new connection. Those under way on this one still get their answers."""
+        self._retired = True
+        self._close_if_unused()
+
+    def _close_if_unused(self) -> None:
+        if self._retired and not self._calls:
+            self.over.set()
+
+    async def check_response(self, response: httpx2.Response) -> None:
+        """After an HTTP error the session cannot be trusted, whatever the server calls it."""
+        request = response.request
+        if response.is_error and request.method == "POST" and "mcp-session-id" in request.headers:
+            # MCP prescribes 404 for an unknown session, but many servers answer 400.
+            if response.status_code == 400 and _UNKNOWN_SESSION.search(await response.aread()):
+                response.status_code = 404
+            if self.client and response.status_code not in (413, 429):  # too large, too many
+                self.retire()
 
     def abandon(self) -> None:
         if self.task and not self.settled.is_set():

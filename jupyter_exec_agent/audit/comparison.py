@@ -1,51 +1,23 @@
-"""Whether two outputs are the same, addresses and timings aside, and a short diff if not."""
+"""Outputs as lines that can be compared, and a short diff of two such."""
 
 import base64
 import contextlib
 import difflib
-import hashlib
-import io
 import json
 import re
-from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime, timedelta
-
-from PIL import Image
+from collections.abc import Iterator
 
 from ..outputs.bounds import shorten
 from ..outputs.bundles import is_json
 from ..outputs.summaries import RASTER
 from ..record.cells import Node
 from ..record.seals import canonical
+from .file_content import file_lines
+from .incidental import mask_markup_ids
 
-_NUMBER = r"(?<![\w.,])\d[\d,]{0,20}(?:\.\d{1,20})?(?:e-\d+)?"
-_UNIT = r"(?:[nuµμm]?s|secs?|seconds?|min|minutes?)"
-_INCIDENTAL = re.compile(
-    "|".join(
-        [
-            r"(?<=\bat )0x[0-9a-fA-F]+|\b0x[0-9a-fA-F]{9,16}\b",  # addresses
-            rf"{_NUMBER} ?(?:{_UNIT}|\w{{1,8}}/s|s/it)\b(?: {_NUMBER} ?s\b)?",  # durations, rates
-            r"\[[\d:]+(?:<[\d:?]+)?, [^\]\n]{0,40}/(?:s|it)",  # tqdm
-            r"\b\d+m\d+\.\d+s\b|\b\d+:\d\d:\d\d\.\d{6}\b",  # bash's time, a timedelta
-            r"\d+ runs?, [\d,]+ loops? each",  # %timeit
-            r"(?:/[\w.-]+){0,12}/(?:ipykernel_\d+/\d+\.py|sh-\w{8}/|tmp\w{8}\b)",  # temporary files
-            r"(?<=/display-)\d+",
-        ]
-    )
-)
-# Lines that %time and %timeit print only when the machine was slow.
-_REMARKS = re.compile(
-    r"The slowest run took [\d.]+ times longer |(?:Compiler(?: time)?|Parser) *: \d"
-)
-# The random ids that pandas, Altair and matplotlib give to the parts of a page or a drawing.
-_MARKUP_IDS = re.compile(
-    r"\bT_[0-9a-f]{5}|(?<=viz-)[0-9a-f]{32}|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-    r"""|(?<=["#])(?:[pmh]|image)[0-9a-f]{10}\b"""
-)
+# These types are named as JSON, and hold a script.
+_SCRIPTS = ("application/vnd.bokehjs_", "application/vnd.holoviews_")
 _EMBEDDED = re.compile(r"data:image/[\w+]+;base64,([\w+/=]+)")
-_CLOCK = re.compile(
-    r"\b(?P<day>\d{4}-\d\d-\d\d)[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?|\b(?P<epoch>\d{10})\.\d+"
-)
 _DIFF_LINES, _DIFF_BYTES = 20, 1500
 
 
@@ -64,9 +36,12 @@ def _text(output: Node) -> str:
 
 def _forms(data: Node) -> Iterator[str]:
     is_chart = any(mime.startswith("application/vnd.") for mime in data)
+    has_script = any(mime.startswith(_SCRIPTS) and data[mime] for mime in data)
     for mime in sorted(data, key=lambda mime: (mime != "text/plain", mime)):
         value = data[mime]
-        if is_json(mime):
+        if mime == "text/plain" and has_script:
+            continue  # it is an excerpt of the script, which may end in the middle of an id
+        if is_json(mime) and not mime.startswith(_SCRIPTS):
             yield json.dumps(json.loads(canonical(value)), indent=1)
         elif mime in (*RASTER, "application/pdf"):
             with contextlib.suppress(ValueError):
@@ -74,7 +49,7 @@ def _forms(data: Node) -> Iterator[str]:
         elif mime == "text/plain":
             yield str(value)
         else:
-            yield _MARKUP_IDS.sub("id", _EMBEDDED.sub(_embedded, str(value)))
+            yield mask_markup_ids(_EMBEDDED.sub(_embedded, str(value)))
 
 
 def _embedded(found: re.Match[str]) -> str:
@@ -82,39 +57,6 @@ def _embedded(found: re.Match[str]) -> str:
         return "\n".join(file_lines(base64.b64decode(found[1])))
     except ValueError:
         return found[0]
-
-
-def file_lines(data: bytes) -> list[str]:
-    """An image is its pixels: its file also says when, and with what, it was made."""
-    with (
-        contextlib.suppress(OSError, ValueError, Image.DecompressionBombError),
-        Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "GIF", "WEBP"]) as image,
-    ):
-        if not getattr(image, "is_animated", False):
-            pixels = hashlib.sha256(image.convert("RGBA").tobytes()).hexdigest()[:12]
-            return [f"[an image of {image.width}x{image.height}, pixels {pixels}]"]
-    text = data.decode(errors="backslashreplace")
-    if b"\0" in data or data.startswith(b"%PDF"):
-        steady = re.sub(rb"/CreationDate \([^)]*\)", b"", data)
-        return [f"[{len(data):,} bytes, sha256 {hashlib.sha256(steady).hexdigest()[:12]}]"]
-    return (_MARKUP_IDS.sub("id", text) if text.lstrip().startswith("<") else text).splitlines()
-
-
-def steady(lines: list[str], moments: Sequence[datetime]) -> list[str]:
-    """A time of day counts as a timing only within a day of one of `moments`. Any other is data."""
-
-    def clock(found: re.Match[str]) -> str:
-        with contextlib.suppress(ValueError):
-            if found["day"]:
-                at = datetime.fromisoformat(found["day"]).replace(hour=12, tzinfo=UTC)
-            else:
-                at = datetime.fromtimestamp(int(found["epoch"]), UTC)
-            if any(abs(at - moment.astimezone(UTC)) < timedelta(hours=26) for moment in moments):
-                return "…"
-        return found[0]
-
-    kept = (line for line in lines if not _REMARKS.match(line))
-    return [_INCIDENTAL.sub("…", _CLOCK.sub(clock, line)) for line in kept]
 
 
 def diff(recorded: list[str], replayed: list[str]) -> str:

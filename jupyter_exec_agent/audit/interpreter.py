@@ -77,6 +77,8 @@ class Interpreter:
 
     def _on_reply(self, execute_reply: dict[str, Any], **_: Any) -> None:
         if self._run:
+            if self._run.record.actor == "human":  # `len?` went to their console, not the record
+                execute_reply["content"].pop("payload", None)
             parts = ("header", "parent_header", "metadata", "content")
             self._run.hear(Message.of("shell", *(execute_reply[part] for part in parts)))
 

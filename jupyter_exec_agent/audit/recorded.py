@@ -75,6 +75,7 @@ class RecordedRun(BaseModel):
     error: RunError | None
     attachments: list[RecordedFile]
     tools: list[ToolUse] = []
+    gaps: list[Node] = []
 
     def why_skipped(self, session: RecordedSession) -> str | None:
         if self.started_at is None:

@@ -25,6 +25,7 @@ from ..kernels.provisioner import remove_folder
 from ..kernels.starter import Starter
 from ..models import Replay, ReplayedCell
 from ..models.audit import Outcome
+from ..models.base import now
 from ..outputs.bounds import one_line
 from ..record import environment
 from ..record.cells import SHELL_MAGIC
@@ -50,6 +51,8 @@ class Plan(BaseModel):
     settings: dict[str, Any]
     """Traits of `ExecAgentApp`."""
     secrets: list[Path]
+    notebook_dir: Path | None = None
+    """If it is an unpacked zip, it has the recorded attachments."""
     env: dict[str, str] = {}
     timeout_secs: float | None = None
     """For one cell. By default, ten times what it took, and at least a minute."""
@@ -99,8 +102,12 @@ class _Replayer:
         self._into_scratch[was.workspace_dir] = str(places.workspace)
         if len(was.remote_workspace_dir) > 1:
             self._into_scratch[was.remote_workspace_dir] = str(places.workspace)
-        self._from_scratch = {str(plan.project or ""): was.project_dir}
-        self._from_scratch |= {now: then for then, now in self._into_scratch.items() if then}
+        self._from_scratch = {copy: then for then, copy in self._into_scratch.items() if then}
+        # A session that went on after its project was moved names the new place too.
+        for present, copy in ((plan.project, places.root), (plan.workspace, places.workspace)):
+            if present and str(copy) in self._from_scratch:
+                self._into_scratch.setdefault(str(present), str(copy))
+                self._from_scratch.setdefault(str(present), self._from_scratch[str(copy)])
 
     async def run(self) -> Replay:
         found = self._found
@@ -136,12 +143,17 @@ class _Replayer:
         interpreter = self._interpreter or await self._start_interpreter()
         capture = self._capture(cell)
         code, metadata = self._request(cell, capture)
+        began = now()
         await interpreter.execute(
             LiveRun(Request(code), capture, self._timeout_secs(run)), metadata
         )
         if run:
-            attempt = self._attempts[run.run_id] = Attempt(cell, run, capture, self._from_scratch)
-            attempt.compare_files(self._originals, self._workspace)
+            attempt = Attempt(cell, run, capture, self._from_scratch, (began, now()))
+            self._attempts[run.run_id] = attempt
+            originals = [self._originals]
+            if self._plan.notebook_dir:
+                originals.append(Folder(self._plan.notebook_dir))
+            attempt.compare_files(originals, self._workspace)
             interpreter.changed.discard(run.run_id)
             self._report(cell, *attempt.verdict())
         elif error := capture.record.error:
@@ -166,6 +178,7 @@ class _Replayer:
             first_line="",
             # In the clean view, shell code goes through the set-up cell's own %%bash.
             language=run.language if run and self._session.view == "audit" else "",
+            actor=run.actor if run else "agent",
             isolation="",
             max_output_bytes=run.max_output_bytes if run else self._settings.max_output_bytes,
         )
@@ -191,7 +204,9 @@ class _Replayer:
         _, name, _ = await starter.specs.choose(
             "local", session.language, session.kernel_name if is_here else None
         )
-        env = {**self._plan.env, "EXEC_WORKSPACE": str(self._places.workspace)}
+        env = dict(self._plan.env)
+        if session.view != "audit":  # for the clean view's set-up cell
+            env["EXEC_WORKSPACE"] = str(self._places.workspace)
         recipe = await starter.recipe(name, self._workspace.resolve(session.cwd), env)
         kernel = await starter.start(recipe)
         self._interpreter = Interpreter(kernel, self._kernels.get_kernel(kernel.id), self._settings)

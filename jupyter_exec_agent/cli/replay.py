@@ -56,7 +56,9 @@ def run(arguments: argparse.Namespace) -> int:
     data = arguments.notebook.read_bytes()
     recorded = read(data)
     verification = verify(io.BytesIO(data), own_keys())
-    plan = _plan(arguments, recorded, verification.verified)
+    # A gap was in the record when it was signed, so it is no sign of an edit.
+    problems = [problem for problem in verification.problems if problem.kind != "incomplete"]
+    plan = _plan(arguments, recorded, is_own=not problems)
     try:
         found = asyncio.run(_with_progress(recorded, plan))
     except IsolationUnavailable as error:
@@ -64,10 +66,10 @@ def run(arguments: argparse.Namespace) -> int:
         raise IsolationUnavailable(error.message, hint) from None
     except asyncio.CancelledError:
         return 128 + signal.SIGTERM
-    edits = [problem for problem in verification.problems if problem.kind != "untrusted_key"]
+    edits = [problem for problem in problems if problem.kind != "untrusted_key"]
     found.notes[:0] = [f"It does not verify. {problem.message}" for problem in edits[:1]]
     found.edited = bool(edits)
-    if verification.problems and not edits:
+    if problems and not edits:
         found.notes.append("It is signed with a key that is not yours: check it with verify --key.")
     if arguments.json:
         print(found.model_dump_json())
@@ -104,6 +106,7 @@ def _plan(arguments: argparse.Namespace, recorded: Recorded, is_own: bool) -> Pl
         settings={**configured, "allow_network": arguments.allow_network, "pass_env": []}
         | ({} if is_own else {"read_paths": [], "write_paths": []}),
         secrets=secrets,
+        notebook_dir=arguments.notebook.resolve().parent,
         env={name: os.environ[name] for name in arguments.env},
         timeout_secs=arguments.timeout_secs,
     )

@@ -4,6 +4,7 @@ from typing import Any
 
 from jupyter_server.extension.application import ExtensionApp
 from jupyter_server.serverapp import ServerApp
+from jupyter_server.services.contents.filemanager import FileContentsManager
 from tornado.ioloop import PeriodicCallback
 
 from .api import events
@@ -11,8 +12,9 @@ from .api.asgi import McpEndpoint, McpHandler
 from .api.base import PREFIX
 from .api.rest import RestHandler
 from .models.base import now
+from .record.location import find_places
 from .service import Service
-from .settings import ExecAgentSettings, Places
+from .settings import ExecAgentSettings
 
 
 class ExecAgentApp(ExtensionApp, ExecAgentSettings):
@@ -25,7 +27,7 @@ class ExecAgentApp(ExtensionApp, ExecAgentSettings):
     def initialize_settings(self) -> None:
         server = self._server
         server.event_logger.register_event_schema(events.SCHEMA)
-        places = Places.of(self, server.root_dir)
+        places = find_places(self, _project_dir(server), self.log, server.root_dir)
         config_files = [*server.loaded_config_files, *self.loaded_config_files]
         self._service = Service(
             self, places, server.kernel_manager, self.log, self._emit, config_files
@@ -61,3 +63,9 @@ class ExecAgentApp(ExtensionApp, ExecAgentSettings):
 
     def _emit(self, change: dict[str, Any]) -> None:
         self._server.event_logger.emit(schema_id=events.SCHEMA_ID, data=change)
+
+
+def _project_dir(server: Any) -> str:
+    """The folder that Lab shows. A contents manager can be given one apart from the server's."""
+    contents = server.contents_manager
+    return str(contents.root_dir if isinstance(contents, FileContentsManager) else server.root_dir)

@@ -72,8 +72,8 @@ class ExecAgentSettings(Configurable):
     state_dir = Unicode(
         "",
         config=True,
-        help="Where the record is stored. By default, a folder for each `root_dir` under "
-        "Jupyter's data folder.",
+        help="Where the record is stored. By default, a folder for each project under "
+        "Jupyter's data folder, which follows the project when it is renamed or moved.",
     )
 
     default_provider = Unicode(
@@ -249,6 +249,7 @@ class Places:
 
     @classmethod
     def of(cls, settings: ExecAgentSettings, root_dir: str | Path) -> "Places":
+        """A default `state` is by the path alone. `record.location` finds the project's own."""
         root = Path(root_dir).resolve()
 
         def place(path: str | Path) -> Path:

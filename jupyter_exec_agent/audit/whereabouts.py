@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from ..record import catalog
 from ..record.cells import Node
 
 
@@ -38,6 +39,21 @@ def locate(session: Node, notebook: Path, is_own: bool, project: Path | None = N
             # The folder around a notebook that was downloaded may be the home folder.
             if (near / relative).is_dir() and not (near / relative).is_symlink():
                 return Whereabouts(None, near / relative)
-    if is_own and os.path.isdir(environment.get("workspace_dir", "")):
-        return Whereabouts(Path(environment["project_dir"]), Path(environment["workspace_dir"]))
-    return Whereabouts(None, None)
+    if not is_own or not environment.get("workspace_dir"):
+        return Whereabouts(None, None)
+    project, workspace = _present_project(session), Path(environment["workspace_dir"])
+    if project and workspace.is_relative_to(environment["project_dir"]):
+        workspace = project / relative
+    return (
+        Whereabouts(project, workspace)
+        if project and workspace.is_dir()
+        else Whereabouts(None, None)
+    )
+
+
+def _present_project(session: Node) -> Path | None:
+    """The project may have moved since the session, and another may have taken its path."""
+    for entry in catalog.entries():
+        if entry.binding and entry.has_session(session["session_id"]):
+            return entry.find_project()
+    return Path(session["environment"]["project_dir"])

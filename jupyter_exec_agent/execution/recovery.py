@@ -1,4 +1,4 @@
-"""Ends the runs and the deletions that a crash of the server cut off. It blocks."""
+"""Readies a record that was just opened, and ends what a crash cut off. It blocks."""
 
 import contextlib
 import zlib
@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from ..errors import ExecAgentError
 from ..models import RunError, Stream
 from ..outputs.bounds import one_line
+from ..record import catalog
 from ..record.deletion import finish_deletion
 from ..record.logs import Transcript
 from ..record.records import LogTotals, RunRecord
@@ -17,6 +18,10 @@ _STREAMS: tuple[Stream, ...] = ("stdout", "stderr")
 
 
 def recover(host: Host) -> None:
+    try:
+        catalog.bind(host.settings, host.places)
+    except OSError as error:  # a full disk must not keep the record shut
+        host.log.warning("The record will not follow the project if it is moved: %s", error)
     host.starter.clear_away()
     for session_id in host.store.pending_deletions():
         try:

@@ -99,7 +99,7 @@ class CatalogEntry:
             return None
         path, identity = Path(self.binding.path), self.binding.identity
         if identify(path) == identity:
-            return path
+            return path.resolve()
         for parent in (path.parent, *also_in):
             with contextlib.suppress(OSError), os.scandir(parent) as entries:
                 for entry in entries:

@@ -113,8 +113,11 @@ def _original_exists(entry: CatalogEntry, places: Places) -> bool:
     if entry.binding:
         return entry.find_project(also_in=[places.root.parent]) is not None
     path = entry.project_path
-    notebooks = places.notebooks.relative_to(places.root)
-    return path is None or entry.names_a_notebook_in(path / notebooks)
+    if path is None:
+        return True
+    if os.path.realpath(path) == str(places.root):  # a link to the new place stands at the old one
+        return False
+    return entry.names_a_notebook_in(path / places.notebooks.relative_to(places.root))
 
 
 def _code_could_write(

@@ -1,0 +1,199 @@
+"""The choice of a project's record, without a server."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+
+import pytest
+
+from jupyter_exec_agent.models import Isolation
+from jupyter_exec_agent.record import catalog, folder_identity
+from jupyter_exec_agent.record.location import find_places
+from jupyter_exec_agent.record.records import SessionRecord
+from jupyter_exec_agent.record.store import Store
+from jupyter_exec_agent.settings import ExecAgentSettings, Places
+
+LONG_AGO_NS = 1_700_000_000_123_456_789
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    monkeypatch.setenv("JUPYTER_DATA_DIR", str(tmp_path / "data"))
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path)
+
+
+def state_of(root, **settings):
+    os.makedirs(root, exist_ok=True)
+    return find_places(ExecAgentSettings(**settings), root).state
+
+
+def work_in(root, *, is_bound=True, **settings):
+    """Record a session there. Without `is_bound`, the record is as 0.1.0 left it."""
+    os.makedirs(root, exist_ok=True)
+    settings = ExecAgentSettings(**settings)
+    places = find_places(settings, root) if is_bound else Places.of(settings, root)
+    session_id = f"session-{os.urandom(5).hex()}"
+    notebook = places.notebooks / f"{session_id}.ipynb"
+    for folder in (places.notebooks, places.workspace):
+        folder.mkdir(parents=True, exist_ok=True)
+    notebook.write_text("{}")
+    os.utime(notebook, ns=(LONG_AGO_NS, LONG_AGO_NS))
+    with contextlib.closing(Store(places.state)) as store:
+        session = SessionRecord(
+            session_id=session_id,
+            name=None,
+            language="python",
+            provider="local",
+            kernel_name="python3",
+            isolation=Isolation(backend="none", network=True, description=""),
+            cwd=".",
+            notebook_name=notebook.name,
+            environment={"project_dir": str(places.root), "workspace_dir": str(places.workspace)},
+        )
+        store.save_session(session)
+        store.note_notebook(session_id, [f"2:{LONG_AGO_NS}"], stale=False)
+    if is_bound:
+        catalog.bind(settings, places)
+    return places.state
+
+
+def shell(command):
+    git = (
+        'git() { command git -c user.name=t -c user.email=t@example.org -c commit.gpgsign=0 "$@"; }'
+    )
+    subprocess.run(["bash", "-ec", f"{git}\n{command}"], check=True, capture_output=True)
+
+
+COMMITTED = "git -C a init; git -C a add .; git -C a commit -m All"
+# What happens to the project `a`, the folder that is opened next, and whether it has a's history.
+STORIES = [
+    (":", "a", True),
+    ("mv a b", "b", True),
+    ("mv a elsewhere/b", "elsewhere/b", True),
+    ("ln -s a link", "link", True),
+    ("mv a b; ln -s b a", "a", True),
+    ("cp -a a elsewhere/b; rm -r a", "elsewhere/b", True),
+    ("tar cf a.tar a; rm -r a; tar xf a.tar", "a", True),
+    ("cp -r a b", "b", False),
+    ("cp -a a b", "b", False),
+    ("cp -a a b", "a", True),
+    (f"{COMMITTED}; git clone a b", "b", False),
+    ("mv a b; mkdir a", "a", False),
+    ("mv a elsewhere/b; mkdir a", "a", False),
+    ("rm -r a; mkdir a", "a", False),
+]
+# These need the identity of the folder, which 0.1.0 did not note.
+BOUND_STORIES = [
+    ("mv a b; rm -r b/agent-*", "b", True),
+    ("rm -r a/agent-*", "a", True),
+    ("mv a b; cp -a b a", "a", False),
+    ("mv a b; cp -a b elsewhere/c", "elsewhere/c", False),
+    ("mv a elsewhere/b; cp -r elsewhere/b a", "a", False),
+    (f"{COMMITTED}; mv a elsewhere/b; git clone elsewhere/b a", "a", False),
+]
+
+
+@pytest.mark.parametrize(("story", "opened", "has_history"), STORIES + BOUND_STORIES)
+def test_a_history_belongs_to_one_folder(story, opened, has_history):
+    record = work_in("a")
+    shell(story)
+    assert (state_of(opened) == record) == has_history
+
+
+@pytest.mark.parametrize(("story", "opened", "has_history"), STORIES)
+def test_so_does_a_history_from_the_first_release(story, opened, has_history):
+    record = work_in("a", is_bound=False)
+    shell(story)
+    assert (state_of(opened) == record) == has_history
+
+
+def test_a_record_of_the_first_release_is_found_without_its_notebooks():
+    record = work_in("a", is_bound=False)
+    shell("rm -r a/agent-*")
+    assert state_of("a") == record
+
+
+def test_projects_that_swap_names_keep_their_own():
+    first, second = work_in("a"), work_in("b")
+    shell("mv a c; mv b a; mv c b")
+    assert (state_of("b"), state_of("a")) == (first, second)
+
+
+def test_a_new_project_at_the_old_path_keeps_its_own_beside_the_old_one():
+    first = work_in("a")
+    shell("mv a b")
+    second = work_in("a")
+    assert first != second
+    assert (state_of("b"), state_of("a")) == (first, second)
+
+
+@pytest.mark.parametrize("has_birth_time", [True, False])
+def test_a_reused_inode_is_another_folder(monkeypatch, has_birth_time):
+    plain = folder_identity.FolderIdentity
+
+    def on_one_inode(inode, birth_time_ns):
+        return plain(inode=7, birth_time_ns=birth_time_ns if has_birth_time else None)
+
+    monkeypatch.setattr(folder_identity, "FolderIdentity", on_one_inode)
+    record = work_in("a")
+    shell("mv a b")
+    assert state_of("b") == record
+    shell("rm -r b; mkdir a")
+    assert state_of("a") != record
+
+
+def test_nothing_is_written_to_the_project_so_it_may_be_read_only(tmp_path):
+    outside = {name: str(tmp_path / name) for name in ("sandbox_dir", "notebook_dir")}
+    record = work_in("a", **outside)
+    assert os.listdir("a") == []
+    shell("mv a elsewhere/b")
+    assert state_of("elsewhere/b", **outside) == record
+    assert state_of("a", **outside) != record
+
+
+def test_looking_for_a_record_creates_nothing(tmp_path):
+    assert not state_of("a").exists()
+    assert not (tmp_path / "data").exists()
+
+
+def test_an_explicit_state_dir_is_used_as_given(tmp_path):
+    work_in("a")
+    assert state_of("a", state_dir=str(tmp_path / "mine")) == tmp_path / "mine"
+    assert state_of("a", state_dir=".record") == tmp_path / "a/.record"
+
+
+def test_opening_a_record_by_state_dir_gives_it_to_that_project():
+    record = work_in("a")
+    work_in("b", state_dir=str(record))
+    assert state_of("b") == record
+    assert state_of("a") != record
+
+
+@pytest.mark.parametrize(
+    ("settings", "planted_in", "then", "opened"),
+    [
+        ({}, "mine/agent-workspace/sub", ":", "mine/agent-workspace/sub"),
+        ({}, "mine/agent-workspace/sub", "mv mine ours", "ours/agent-workspace/sub"),
+        ({"write_paths": ["../shared"]}, "shared/sub", ":", "shared/sub"),
+        ({"sandbox_dir": "."}, "mine", ":", "mine"),
+        ({"sandbox_dir": "."}, "mine", "cp -a mine ours; rm -r mine", "ours"),
+    ],
+)
+def test_code_that_plants_another_projects_notebooks_does_not_get_its_history(
+    settings, planted_in, then, opened
+):
+    other = work_in("other")
+    work_in("mine", **settings)
+    shutil.copytree("other/agent-notebooks", f"{planted_in}/agent-notebooks", dirs_exist_ok=True)
+    shell(f"mv other elsewhere; {then}")
+    assert state_of(opened, sandbox_dir=settings.get("sandbox_dir", "agent-workspace")) != other
+
+
+def test_a_history_that_the_first_release_kept_under_the_servers_root_is_kept():
+    old, current = work_in("started-in", is_bound=False), work_in("a-project")
+    os.mkdir("served")
+    settings = ExecAgentSettings()
+    assert find_places(settings, "served", server_root_dir="started-in").state == old
+    assert find_places(settings, "served", server_root_dir="a-project").state != current

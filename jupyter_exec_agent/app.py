@@ -7,7 +7,7 @@ from jupyter_server.serverapp import ServerApp
 from jupyter_server.services.contents.filemanager import FileContentsManager
 from tornado.ioloop import PeriodicCallback
 
-from .api import events
+from .api import consoles, events
 from .api.asgi import McpEndpoint, McpHandler
 from .api.base import PREFIX
 from .api.rest import RestHandler
@@ -32,6 +32,7 @@ class ExecAgentApp(ExtensionApp, ExecAgentSettings):
         self._service = Service(
             self, places, server.kernel_manager, self.log, self._emit, config_files
         )
+        consoles.redirect_kernel_starts(server.session_manager, self._service)
         self._mcp = McpEndpoint(self._service)
         self._heartbeat = PeriodicCallback(self._report_activity, 1000)
 

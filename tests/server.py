@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import secrets
+import socket
 import subprocess
 import sys
 import time
@@ -65,7 +66,10 @@ class Server:
     def start(self, prefix=(), **popen):
         (self.home / "config/jupyter_server_config.json").write_text(json.dumps(self.config))
         command = [*prefix, sys.executable, "-m", "jupyter_server", "--allow-root", "--no-browser"]
-        command += ["--ip=127.0.0.1", "--port=0", f"--ServerApp.root_dir={self.root}"]
+        # Given --port=0, an older Jupyter Server does not announce the port that it got.
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            port = listener.getsockname()[1]
+        command += ["--ip=127.0.0.1", f"--port={port}", f"--ServerApp.root_dir={self.root}"]
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
                 command, env=self.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **popen

@@ -7,7 +7,10 @@ from typing import Any
 from .. import inkernel
 
 _LOADER = """
-import importlib.machinery, sys
+import importlib.machinery, sys, ipykernel
+
+if ipykernel.version_info < (6, 9):
+    raise RuntimeError(f"it has ipykernel {ipykernel.__version__}, and 6.9 or later is needed")
 
 class Finder:
     def find_spec(self, name, path=None, target=None):

@@ -160,7 +160,7 @@ def load_run(store: Store, record: RunRecord, *, quick: bool = False) -> StoredR
         if not run.gaps:
             return run
         # In this order: a writer clears the flag after it has saved the row.
-        is_changing = store.is_changing(record.run_id) or not record.terminal
+        is_changing = store.is_changing(record.run_id)
         latest = store.run(record.run_id)
         if latest is None:
             raise NotFound(f"Run {record.run_id} has been deleted.", "List the sessions.")

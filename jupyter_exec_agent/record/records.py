@@ -116,6 +116,13 @@ class RunRecord(BaseModel):
         return [output.attachment for output in self.outputs if output.attachment] + self.files
 
     @property
+    def has_pending_outputs(self) -> bool:
+        """Whether an output has arrived and is still to be written."""
+        if any(notice.code == "record_incomplete" for notice in self.notices):
+            return False  # the disk refused it, so it never will be
+        return any(output.node is None and output.blob is None for output in self.outputs)
+
+    @property
     def duration_ms(self) -> int | None:
         if self.started_at is None:
             return None

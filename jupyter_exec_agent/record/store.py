@@ -129,7 +129,7 @@ class Store:
             return bool(rows) and session_id not in self._deleting
 
     def mark_changing(self, run_id: str) -> None:
-        """Until the next `save_run`, the run's files may be ahead of its row."""
+        """Until `save_run` has all of the run's output, its files and its row may disagree."""
         self._changing.add(run_id)
 
     def is_changing(self, run_id: str) -> bool:
@@ -156,6 +156,7 @@ class Store:
 
     def save_run(self, record: RunRecord) -> None:
         """A run that has ended takes the next position in its session: the notebook's order."""
+        is_pending = record.has_pending_outputs
         sql = (
             "UPDATE runs SET status = ?, background = ?, has_attachments = ?, has_section = ?, "
             "record = ?, position = coalesce(position, CASE WHEN ? THEN "
@@ -173,7 +174,8 @@ class Store:
             record.run_id,
         )
         self._commit((sql, values), _touch(record, added=0), is_ending=record.terminal)
-        self._changing.discard(record.run_id)
+        if not is_pending:
+            self._changing.discard(record.run_id)
 
     def run(self, run_id: str) -> RunRecord | None:
         found = (record for _, record in self._runs("id = ?", run_id))

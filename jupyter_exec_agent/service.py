@@ -23,6 +23,7 @@ from .sandbox.folder import Folder
 from .sandbox.workspace import Workspace
 from .settings import ExecAgentSettings, Places, data_dir
 from .toolbox.box import Toolbox
+from .toolbox.config import env_files
 
 _BATCH_SECS = 0.03
 
@@ -54,7 +55,8 @@ class Service:
         config_files: Iterable[str] = (),
     ) -> None:
         self.settings, self.places, self.log = settings, places, log
-        self.confinement = Confinement(settings, places, config_files)
+        secret_files = [*config_files, *env_files(settings, places)]
+        self.confinement = Confinement(settings, places, secret_files)
         self.workspace = Workspace(places, self.confinement.secrets)
         self.starter = Starter(kernels, settings, places, self.confinement)
         self.replays = Replays()
@@ -129,10 +131,13 @@ class Service:
     async def parts(self) -> Parts:
         if self._stopped:
             raise ExecutionDisabled("The server is shutting down.", "Call again once it is back.")
-        if self._parts is None:
-            async with self._opening:
-                self._parts = self._parts or await self._open()
-        return self._parts
+        # A caller that is cancelled must not leave the record half open, and locked.
+        return self._parts or await asyncio.shield(self._open_once())
+
+    async def _open_once(self) -> Parts:
+        async with self._opening:
+            self._parts = self._parts or await self._open()
+            return self._parts
 
     async def _open(self) -> Parts:
         store = await asyncio.to_thread(Store, self.places.state)

@@ -1,5 +1,6 @@
 """Serves the table of operations as REST routes."""
 
+import asyncio
 import contextlib
 import json
 from typing import Any, BinaryIO
@@ -51,6 +52,8 @@ def parse_body(body: bytes | bytearray) -> dict[str, Any]:
 class RestHandler(Handler):
     _upload: BinaryIO | None = None
     _uploading: contextlib.ExitStack | None = None
+    _reading: asyncio.Task[Any] | None = None
+    """The operation, if it only reads files. It is cancelled when its caller hangs up."""
 
     @property
     def content_security_policy(self) -> str:
@@ -82,6 +85,8 @@ class RestHandler(Handler):
 
     def on_connection_close(self) -> None:
         super().on_connection_close()
+        if self._reading:
+            self._reading.cancel()
         self.on_finish()
 
     def on_finish(self) -> None:
@@ -100,7 +105,14 @@ class RestHandler(Handler):
         arguments = operation.arguments.parse({**query, **parse_body(self.body), **self._in_path})
         if self._uploading:
             self._uploading.close()
-        reply = await operation.function(self.call, arguments)
+        if operation.action == "read" and operation.touches == "contents":
+            self._reading = asyncio.ensure_future(operation.function(self.call, arguments))
+            await asyncio.wait([self._reading])
+            if self._reading.cancelled():
+                return
+            reply = self._reading.result()
+        else:
+            reply = await operation.function(self.call, arguments)
         self.set_status(operation.status)
         if isinstance(reply, Document):
             await self._stream(reply, getattr(arguments, "download", False))

@@ -86,7 +86,7 @@ async def search_text(call: Call, arguments: Search) -> models.MatchList:
             except ExecAgentError:  # it has just been removed
                 continue
             with file:
-                source = open_text(file, path)
+                source = open_text(file, path, pattern.check_deadline)
                 if source is None:
                     skipped.append(path)
                     continue

@@ -4,7 +4,7 @@ import codecs
 import io
 import re
 import tokenize
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import BinaryIO
 
@@ -50,8 +50,14 @@ class TextFile:
         return b"".join(self.blocks()).decode()
 
 
-def open_text(file: BinaryIO, path: str = "") -> TextFile | None:
-    """The file as text, or None if it is binary. `path` tells whether it is Python source."""
+def open_text(
+    file: BinaryIO, path: str = "", check: Callable[[], None] = check_cancelled
+) -> TextFile | None:
+    """The file as text, or None if it is binary.
+
+    `path` tells whether it is Python source. All of a long file may have to be read, so `check`
+    is called between blocks, and can raise to stop that.
+    """
     if path.endswith(".py") and has_coding_line(file):
         try:
             return TextFile(file, tokenize.detect_encoding(file.readline)[0])
@@ -65,7 +71,7 @@ def open_text(file: BinaryIO, path: str = "") -> TextFile | None:
         if sample.startswith(b"%PDF-") or not _has_few_control_bytes(letters):
             return None
         if _has_few_control_bytes(sample):  # else it may be UTF-16, which cannot be cut up
-            sample = _words_outside_ascii(file)
+            sample = _words_outside_ascii(file, check)
     # chardet can read "café" as "cafй", so other scripts must show in a quarter of the words.
     is_western = len(_WORD_IN_OTHER_SCRIPT.findall(sample)) * 4 < sample.count(b" ") + 1
     candidates = _WESTERN if is_western else _WESTERN + _OTHER_SCRIPTS
@@ -93,14 +99,14 @@ def _has_few_control_bytes(data: bytes) -> bool:
     return count <= max(1 if len(data) > 16 else 0, len(data) // 50)
 
 
-def _words_outside_ascii(file: BinaryIO) -> bytes:
+def _words_outside_ascii(file: BinaryIO, check: Callable[[], None]) -> bytes:
     """A sample for chardet, from wherever the file first leaves ASCII.
 
     chardet scores only the start of its input, and columns of numbers mislead it.
     """
     file.seek(0)
     while (block := file.read(_BLOCK_BYTES)) and block.isascii():
-        check_cancelled()
+        check()
     block += file.read(_BLOCK_BYTES) + file.readline(_BLOCK_BYTES)
     *words, last = _SEPARATORS.split(block)
     # The last stays last, as a file that is still being written can end inside a character.

@@ -1,6 +1,7 @@
 import { MessageLoop } from '@lumino/messaging';
 import { Signal } from '@lumino/signaling';
 import type { Widget } from '@lumino/widgets';
+import type { LiveModel } from './models/live';
 
 /** Whether a person can see a widget: it is shown, and so is its browser tab. */
 export class Visibility {
@@ -30,4 +31,14 @@ export class Visibility {
       this.changed.emit(visible);
     }
   };
+}
+
+/** Keep the model current whenever a person can see the widget. */
+export function watchWhileVisible(model: LiveModel, widget: Widget): void {
+  const visibility = new Visibility(widget);
+  let unwatch = visibility.isVisible ? model.watch() : null;
+  visibility.changed.connect((_, visible) => {
+    unwatch?.();
+    unwatch = visible ? model.watch() : null;
+  });
 }

@@ -51,6 +51,13 @@ export class Lab {
     await this.current.first().waitFor();
   }
 
+  /** Open Jupyter Notebook's file list, with the sidebar showing. */
+  async openNotebookApp(): Promise<void> {
+    await this.visit(`${this._server.url}/tree?token=${this._server.token}`);
+    await this._page.getByRole('menuitem', { name: 'View' }).click();
+    await this._page.getByRole('menuitem', { name: 'Show Agent Sessions' }).click();
+  }
+
   /** Lab saves its layout after a delay, so wait until the layout has this widget in front. */
   async reloadWith(widget: string): Promise<void> {
     const url = `${this._server.url}/lab/api/workspaces/${this._workspace}?token=${this._server.token}`;
@@ -66,6 +73,13 @@ export class Lab {
 
   runs(session: string): Locator {
     return this.session(session).getByRole('list', { name: 'Runs' }).locator('> li');
+  }
+
+  /** A run's row in the sidebar. Beside it is a Cancel button, until the sidebar sees the run end. */
+  runButton(session: string, title: string): Locator {
+    return this.runs(session)
+      .getByRole('button')
+      .filter({ has: this._page.getByText(title, { exact: true }) });
   }
 
   cell(name: string): Locator {
@@ -84,5 +98,26 @@ export class Lab {
 
   toolbarButton(label: string): Locator {
     return this._page.locator('.jp-Toolbar jp-button:visible', { hasText: label });
+  }
+
+  /** Playwright does not see that a toolbar's button is disabled, and its click would be lost. */
+  async clickInToolbar(label: string): Promise<void> {
+    await expect(this.toolbarButton(label)).not.toHaveAttribute('aria-disabled', 'true');
+    await this.toolbarButton(label).click();
+  }
+
+  /** A toast closes when the animation of its timer ends, however slow the machine is. */
+  async keepToastsOpen(): Promise<void> {
+    await this._page.addStyleTag({
+      content: '.Toastify__progress-bar { animation-play-state: paused !important; }'
+    });
+  }
+
+  /** Wait until the page has drawn its changes and run the effects that follow from them. */
+  async idle(): Promise<void> {
+    await this._page.evaluate(async () => {
+      await new Promise(requestAnimationFrame);
+      await new Promise(resolve => requestIdleCallback(resolve));
+    });
   }
 }

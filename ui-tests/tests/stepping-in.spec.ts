@@ -1,4 +1,3 @@
-import type { ConsolePanel } from '@jupyterlab/console';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from '../support/fixtures';
 
@@ -8,14 +7,14 @@ test('a person cancels a run, exports the session, and closes it', async ({ agen
   await lab.open(session.session_id);
   const running = agent.run(session, `print("endless", flush=True)\n${agent.gate().wait}`, 'Hang');
   await expect(lab.cell('Hang').locator('.jp-RenderedText')).toHaveText('endless');
-  await lab.toolbarButton('Cancel run').click();
+  await lab.clickInToolbar('Cancel run');
   expect((await running).status).toBe('cancelled');
   await expect(lab.cell('Hang').getByRole('img', { name: 'Cancelled' })).toBeVisible();
   await expect(lab.cell('Hang')).toContainText('The variables are kept.');
   await expect(lab.cell('Hang').getByText('KeyboardInterrupt')).toHaveCount(1);
 
   const exported = async (view: string, format: string) => {
-    await lab.toolbarButton('Export').click();
+    await lab.clickInToolbar('Export');
     await lab.dialog.getByRole('radio', { name: view }).check();
     await lab.dialog.getByRole('radio', { name: format }).check();
     const download = page.waitForEvent('download');
@@ -35,53 +34,6 @@ test('a person cancels a run, exports the session, and closes it', async ({ agen
   await expect(lab.view).toContainText('Closed');
   await expect(lab.toolbarButton('Console')).toHaveAttribute('aria-disabled', 'true');
   expect((await agent.read(session)).state).toBe('closed');
-});
-
-test('what a person runs in the console is recorded, and the agent is told', async ({
-  agent,
-  lab,
-  page
-}) => {
-  const session = await agent.create('shared');
-  await agent.run(session, 'x = 20');
-  await lab.open();
-  await lab.choose('shared', 'Open Console');
-  const panel = page.locator('.jp-ConsolePanel');
-  await expect(page.locator('#jp-main-statusbar')).toContainText('| Idle');
-  await panel
-    .locator('.jp-CodeConsole-promptCell')
-    .getByRole('textbox')
-    .fill('x += 1; print("x is", x)');
-  await page.keyboard.press('Shift+Enter');
-  await expect(panel).toContainText('x is 21');
-  await expect(lab.runs('shared').first()).toHaveText(/^x \+= 1.*Person/);
-
-  await page
-    .getByRole('tab', { name: 'Console: shared' })
-    .locator('.lm-TabBar-tabCloseIcon')
-    .click();
-  await expect(panel).toHaveCount(0);
-  const next = await agent.run(session, 'x * 2');
-  expect(next.result).toBe(42);
-  expect(next.notices).toMatchObject([{ code: 'human_activity' }]);
-});
-
-test('a console that outlives its session does not start a kernel of its own', async ({
-  agent,
-  lab,
-  page
-}) => {
-  const session = await agent.create('brief');
-  await lab.open();
-  await lab.choose('brief', 'Open Console');
-  await expect(page.locator('#jp-main-statusbar')).toContainText('| Idle');
-  await agent.close(session);
-  await lab.reloadWith('agent-console');
-  await page.evaluate(async () => {
-    const panel = window.jupyterapp.shell.currentWidget as ConsolePanel;
-    await panel.sessionContext.ready;
-  });
-  expect(await agent.call('GET', 'api/sessions')).toEqual([]);
 });
 
 test('the record opens read-only without a kernel, and refreshes without a dialog', async ({

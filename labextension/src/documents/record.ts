@@ -2,7 +2,7 @@ import type { NotebookPanel } from '@jupyterlab/notebook';
 import type { Contents } from '@jupyterlab/services';
 import type { IChangeFeed } from '../feed';
 import { LiveModel } from '../models/live';
-import { Visibility } from '../visibility';
+import { watchWhileVisible } from '../visibility';
 import type { IChange } from '../wire';
 
 /** Keeps an open notebook read-only, and in step with the record that the server writes. */
@@ -18,13 +18,7 @@ export class RecordedNotebook extends LiveModel {
     this._lock();
     // Folding a cell counts as an edit. It must lead neither to an autosave nor to a prompt.
     model.stateChanged.connect(() => queueMicrotask(() => this._lock()), _panel);
-
-    const visibility = new Visibility(_panel);
-    let unwatch = visibility.isVisible ? this.watch() : null;
-    visibility.changed.connect((_, visible) => {
-      unwatch?.();
-      unwatch = visible ? this.watch() : null;
-    });
+    watchWhileVisible(this, _panel);
   }
 
   protected concerns(change: IChange): boolean {

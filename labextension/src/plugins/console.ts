@@ -3,11 +3,15 @@ import { ICommandPalette } from '@jupyterlab/apputils';
 import { type ConsolePanel, IConsoleTracker } from '@jupyterlab/console';
 import { ITranslator } from '@jupyterlab/translation';
 import { consoleIcon } from '@jupyterlab/ui-components';
-import { sessionTitle } from '../labels';
+import { consoleName, consolePath, SessionConsole, sessionIdOfConsole } from '../session/console';
 import { CommandIDs, DOMAIN, IExecAgent, ISessionViews } from '../tokens';
 import { sessionActions } from './sessionactions';
 
-const PATH_PREFIX = 'agent-console-';
+/**
+ * Version 0.1.0 named a console after its kernel, and a saved layout may still hold one. Its session
+ * is unknown, so it gets no kernel.
+ */
+const KERNEL_CONSOLE_PATH = /^agent-console-[\da-f-]{36}$/;
 
 export const consolePlugin: JupyterFrontEndPlugin<void> = {
   id: 'jupyter-exec-agent:console',
@@ -16,8 +20,8 @@ export const consolePlugin: JupyterFrontEndPlugin<void> = {
   requires: [IExecAgent, ISessionViews, ITranslator],
   optional: [IConsoleTracker, ICommandPalette],
   activate: (
-    { commands, shell, serviceManager },
-    { client }: IExecAgent,
+    { commands, shell },
+    agent: IExecAgent,
     views: ISessionViews,
     translator: ITranslator,
     consoles: IConsoleTracker | null,
@@ -25,46 +29,38 @@ export const consolePlugin: JupyterFrontEndPlugin<void> = {
   ) => {
     const trans = translator.load(DOMAIN);
 
-    // If the kernel of a restored console is gone, Lab starts a new one. That one would bear the
-    // session's name, and be neither confined nor recorded.
-    const openedHere = new Set<string>();
-    const forbidOwnKernel = ({ sessionContext }: ConsolePanel) => {
-      const { path, kernelPreference } = sessionContext;
-      if (path.startsWith(PATH_PREFIX) && !openedHere.has(path)) {
-        sessionContext.kernelPreference = {
-          ...kernelPreference,
-          shouldStart: false,
-          canStart: false
-        };
+    const adopt = (panel: ConsolePanel) => {
+      const { sessionContext } = panel;
+      const sessionId = sessionIdOfConsole(sessionContext.path);
+      if (sessionId) {
+        new SessionConsole(agent, panel, sessionId, trans);
+      } else if (KERNEL_CONSOLE_PATH.test(sessionContext.path)) {
+        sessionContext.kernelPreference = { shouldStart: false, canStart: false };
       }
     };
-    consoles?.forEach(forbidOwnKernel);
-    consoles?.widgetAdded.connect((_, panel) => forbidOwnKernel(panel));
+    consoles?.forEach(adopt);
+    consoles?.widgetAdded.connect((_, panel) => adopt(panel));
 
-    const add = sessionActions({ commands, client, views, palette, trans });
+    const add = sessionActions({ commands, client: agent.client, views, palette, trans });
     add(CommandIDs.openConsole, {
       label: trans.__('Open Console'),
       caption: trans.__('Run code in the session’s kernel. It is recorded, and the agent is told'),
       icon: consoleIcon,
       isEnabled: session => consoles !== null && session.kernel_id !== null,
       execute: async session => {
-        const id = session.kernel_id;
-        if (id === null) {
+        if (session.kernel_id === null) {
           throw new Error(trans.__('This session has no kernel. Its next run starts one.'));
         }
-        const open = consoles?.find(panel => panel.sessionContext.session?.kernel?.id === id);
+        const path = consolePath(session.session_id);
+        const open = consoles?.find(panel => panel.sessionContext.path === path);
         if (open) {
           shell.activateById(open.id);
           return;
         }
-        // Lab attaches only to a kernel that it has heard of.
-        await serviceManager.kernels.refreshRunning();
-        const path = PATH_PREFIX + id;
-        openedHere.add(path);
         await commands.execute('console:create', {
           path,
-          name: trans.__('Console: %1', sessionTitle(session)),
-          kernelPreference: { id, shutdownOnDispose: false },
+          name: consoleName(session, trans),
+          kernelPreference: { shouldStart: false },
           insertMode: 'split-bottom'
         });
       }

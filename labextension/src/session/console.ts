@@ -1,0 +1,104 @@
+import { type ISessionContext, Notification } from '@jupyterlab/apputils';
+import type { ConsolePanel } from '@jupyterlab/console';
+import type { Kernel } from '@jupyterlab/services';
+import type { TranslationBundle } from '@jupyterlab/translation';
+import { sessionTitle } from '../labels';
+import { LiveModel } from '../models/live';
+import type { IConnection } from '../tokens';
+import { watchWhileVisible } from '../visibility';
+import type { IChange, ISession } from '../wire';
+
+const NOTIFICATION_MS = 15_000;
+
+/** The server knows a session's console by this folder, and never starts an ordinary kernel for it. */
+export function consolePath(sessionId: string): string {
+  return `agent-console-${sessionId}/console`;
+}
+
+export function sessionIdOfConsole(path: string): string | undefined {
+  return /^agent-console-(session-\w+)\//.exec(path)?.[1];
+}
+
+export function consoleName(session: ISession, trans: TranslationBundle): string {
+  return trans.__('Console: %1', sessionTitle(session));
+}
+
+/**
+ * Keeps a console on its session's kernel, whichever that is now, and off every other kernel.
+ *
+ * Only `load` connects the console, because loads never overlap. If two requests to connect did,
+ * Lab would shut down the kernel of the first, which is the agent's.
+ */
+export class SessionConsole extends LiveModel {
+  constructor(
+    private readonly _connection: IConnection,
+    panel: ConsolePanel,
+    private readonly _sessionId: string,
+    private readonly _trans: TranslationBundle
+  ) {
+    super(_connection.feed);
+    const context = (this._context = panel.sessionContext);
+    // Opening or restoring the console must not start a kernel for a stopped session.
+    context.kernelPreference = { shouldStart: false };
+    // Change Kernel ends in this method, and so does Restart when there is no kernel. Lab has no
+    // option to refuse a change, and a change shuts down the kernel that the console leaves.
+    this._connect = context.changeKernel.bind(context);
+    context.changeKernel = wanted => this._onKernelRequest(wanted);
+    watchWhileVisible(this, panel);
+  }
+
+  protected concerns(change: IChange): boolean {
+    return change.session_id === this._sessionId;
+  }
+
+  protected async load(): Promise<void> {
+    const context = this._context;
+    const shouldStart = this._shouldStart;
+    this._shouldStart = false;
+    await context.initialize();
+    const session = await this._connection.client.session(this._sessionId);
+    const id = session.kernel_id;
+    if (id === (this._kernel?.id ?? null) && (id !== null || !shouldStart)) {
+      return;
+    }
+
+    // This disconnects the console if its kernel is gone, which Lab would notice only later.
+    await context.sessionManager.refreshRunning();
+    if (context.isDisposed || (id === null && (!shouldStart || this._kernel))) {
+      return;
+    }
+    context.session?.dispose();
+    // Without an id, the server starts the session's kernel. Lab shows a failure in a dialog.
+    await this._connect(id === null ? {} : { id }).catch(console.error);
+    // In Jupyter Notebook the console has a browser tab of its own, which knows only its path.
+    await context.session?.setName(consoleName(session, this._trans));
+  }
+
+  private get _kernel(): Kernel.IKernelConnection | null {
+    return this._context.session?.kernel ?? null;
+  }
+
+  private async _onKernelRequest(
+    wanted: Partial<Kernel.IModel> = {}
+  ): Promise<Kernel.IKernelConnection | null> {
+    this._shouldStart = true;
+    await this.refresh();
+    const kernel = this._kernel;
+    if (this.error) {
+      Notification.error(this.error.message, { autoClose: NOTIFICATION_MS });
+    } else if (kernel && wanted.id !== kernel.id && wanted.name !== kernel.name) {
+      Notification.warning(
+        this._trans.__(
+          'This console stays on the kernel of the agent’s session. For another kernel, open a new console.'
+        ),
+        { autoClose: NOTIFICATION_MS }
+      );
+    }
+    return kernel;
+  }
+
+  private readonly _context: ISessionContext;
+  private readonly _connect: ISessionContext['changeKernel'];
+  /** Whether the person has asked for a kernel since the last load. */
+  private _shouldStart = false;
+}

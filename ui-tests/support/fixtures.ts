@@ -1,10 +1,27 @@
 import { test as galata } from '@jupyterlab/galata';
-import { expect } from '@playwright/test';
+import { expect, type Page } from '@playwright/test';
+import { setTimeout } from 'node:timers/promises';
 import { Agent } from './agent';
 import { Lab } from './lab';
 import { JupyterServer } from './server';
 
 export { expect };
+
+const PLUGIN = 'jupyter-exec-agent';
+
+/** Holds each reply to the plugin for a random time, so that views lag and a race shows. */
+async function delayReplies(page: Page, maxMs: number): Promise<void> {
+  await page.route('**/exec-agent/v1/**', async route => {
+    try {
+      const response = await route.fetch();
+      await setTimeout(Math.random() * maxMs);
+      await route.fulfill({ response });
+    } catch {
+      // The server was stopped, or the test is over.
+      await route.abort().catch(() => undefined);
+    }
+  });
+}
 
 export const test = galata.extend<{ agent: Agent; lab: Lab }, { server: JupyterServer }>({
   server: [
@@ -45,10 +62,16 @@ export const test = galata.extend<{ agent: Agent; lab: Lab }, { server: JupyterS
 
   lab: async ({ page, server }, use) => {
     const crashes: string[] = [];
-    page.on(
-      'pageerror',
-      ({ stack = '' }) => stack.includes('jupyter-exec-agent') && crashes.push(stack)
-    );
+    page.on('pageerror', ({ stack = '' }) => stack.includes(PLUGIN) && crashes.push(stack));
+    // The plugin asked for a newer version of one of Lab's modules than this Lab has.
+    page.on('console', message => {
+      if (/Unsatisfied version/.test(message.text()) && message.location().url.includes(PLUGIN)) {
+        crashes.push(message.text());
+      }
+    });
+    if (process.env.REPLY_DELAY_MS) {
+      await delayReplies(page, Number(process.env.REPLY_DELAY_MS));
+    }
     await use(new Lab(page, server));
     expect(crashes).toEqual([]);
   }

@@ -19,7 +19,7 @@ test('a person verifies a session, and sees a changed attachment found out', asy
     agent.workspace('.execution_artifacts', session.session_id, run.run_id, 'total.txt'),
     '43'
   );
-  await lab.toolbarButton('Verify').click();
+  await lab.clickInToolbar('Verify');
   await expect(card).toContainText(/does not verify.*total\.txt/);
   await agent.run(session, '"a later run"');
   await card.getByRole('button', { name: 'Show the run' }).click();
@@ -42,7 +42,7 @@ test('a person replays a session, sees what differs, and cancels a replay', asyn
   writeFileSync(agent.workspace('colour.txt'), 'red');
   await agent.run(session, 'print(open("colour.txt").read())', 'Read the colour');
   writeFileSync(agent.workspace('colour.txt'), 'blue');
-  await lab.toolbarButton('Replay').click();
+  await lab.clickInToolbar('Replay');
   await expect(card).toContainText(/does not reproduce.*Same: 1.*Differs: 1.*Read the colour/);
   await expect(card.locator('pre')).toContainText(/-red\s+\+blue/);
 
@@ -51,7 +51,7 @@ test('a person replays a session, sees what differs, and cancels a replay', asyn
   gate.open();
   await agent.run(session, gate.wait);
   gate.shut();
-  await lab.toolbarButton('Replay').click();
+  await lab.clickInToolbar('Replay');
   await expect(card).toContainText('Replayed 2 of 3 runs');
   await card.getByRole('button', { name: 'Cancel' }).click();
   await expect(card).toContainText('The replay was cancelled');

@@ -1,12 +1,17 @@
-import type { WebSocketRoute } from '@playwright/test';
+import type { Request, WebSocketRoute } from '@playwright/test';
 import { expect, test } from '../support/fixtures';
 
 test('hidden panels ask for nothing, and catch up when shown', async ({ agent, lab, page }) => {
   const reads: string[] = [];
-  page.on(
-    'request',
-    request => request.url().includes('/exec-agent/v1/') && reads.push(request.url())
-  );
+  const unanswered = new Set<Request>();
+  page.on('request', request => {
+    if (request.url().includes('/exec-agent/v1/')) {
+      reads.push(request.url());
+      unanswered.add(request);
+    }
+  });
+  page.on('requestfinished', request => unanswered.delete(request));
+  page.on('requestfailed', request => unanswered.delete(request));
   const session = await agent.create('quiet');
   await lab.open();
   await lab.openView('quiet');
@@ -15,6 +20,12 @@ test('hidden panels ask for nothing, and catch up when shown', async ({ agent, l
   await expect(lab.timeline).toBeHidden();
   await page.sidebar.close('left');
 
+  // A load that began in sight may lead to another, so wait until they have all ended.
+  await expect(async () => {
+    expect(unanswered.size).toBe(0);
+    await lab.idle();
+    expect(unanswered.size).toBe(0);
+  }).toPass();
   const before = reads.length;
   await agent.run(session, 'print("unseen")', 'While hidden');
   // Events come in order, so once the job is counted, the run's events have been handled.
@@ -81,31 +92,30 @@ test('the page is right after a reload, and after the server was killed', async 
   await expect(lab.cell('Back again')).toBeVisible();
 });
 
-test('Jupyter Notebook has the sidebar, the session view and the viewers', async ({
-  agent,
-  lab,
-  page,
-  server
-}) => {
-  const session = await agent.create('classic');
-  await lab.visit(`${server.url}/tree?token=${server.token}`);
-  await page.getByRole('menuitem', { name: 'View' }).click();
-  await page.getByRole('menuitem', { name: 'Show Agent Sessions' }).click();
-  await lab.openView('classic');
-  await agent.run(
-    session,
-    'from PIL import Image\nprint("live")\nImage.new("RGB", (64, 48))',
-    'Draw'
-  );
-  await expect(lab.cell('Draw').locator('.jp-RenderedText')).toHaveText('live');
+test(
+  'Jupyter Notebook has the sidebar, the session view and the viewers',
+  { tag: '@compatibility' },
+  async ({ agent, lab, page }) => {
+    const session = await agent.create('classic');
+    await lab.openNotebookApp();
+    await lab.openView('classic');
+    await agent.run(
+      session,
+      'from PIL import Image\nprint("live")\nImage.new("RGB", (64, 48))',
+      'Draw'
+    );
+    await expect(lab.cell('Draw').locator('.jp-RenderedText')).toHaveText('live');
 
-  const inNewTab = async (action: Promise<void>) =>
-    (await Promise.all([page.waitForEvent('popup'), action]))[0];
-  const viewer = await inNewTab(lab.sidebar.getByRole('button', { name: /^Open .*\.png/ }).click());
-  await expect(viewer.locator('.jp-ImageViewer img')).toHaveJSProperty('naturalWidth', 64);
-  await viewer.close();
+    const inNewTab = async (action: Promise<void>) =>
+      (await Promise.all([page.waitForEvent('popup'), action]))[0];
+    const viewer = await inNewTab(
+      lab.sidebar.getByRole('button', { name: /^Open .*\.png/ }).click()
+    );
+    await expect(viewer.locator('.jp-ImageViewer img')).toHaveJSProperty('naturalWidth', 64);
+    await viewer.close();
 
-  const record = await inNewTab(lab.choose('classic', 'Open Recorded Notebook'));
-  await expect(record.getByText('Read-only record')).toBeVisible();
-  expect(await agent.call('GET', 'api/sessions')).toEqual([]);
-});
+    const record = await inNewTab(lab.choose('classic', 'Open Recorded Notebook'));
+    await expect(record.getByText('Read-only record')).toBeVisible();
+    expect(await agent.call('GET', 'api/sessions')).toEqual([]);
+  }
+);

@@ -1,36 +1,35 @@
 import { expect, test } from '../support/fixtures';
 
-test('a newcomer learns how to connect an agent, and plays the demo', async ({
-  agent,
-  lab,
-  page,
-  server
-}) => {
-  await lab.open();
-  await expect(page.getByRole('tab', { name: 'Agent Sessions' })).toBeVisible();
-  await expect(lab.sidebar).toContainText('jupyter exec-agent mcp');
-  await expect(lab.sidebar).toContainText(`${server.url}/exec-agent/mcp`);
-  expect(await lab.sidebar.innerHTML()).not.toContain(server.token);
+test(
+  'a newcomer learns how to connect an agent, and plays the demo',
+  { tag: '@compatibility' },
+  async ({ agent, lab, page, server }) => {
+    await lab.open();
+    await expect(page.getByRole('tab', { name: 'Agent Sessions' })).toBeVisible();
+    await expect(lab.sidebar).toContainText('jupyter exec-agent mcp');
+    await expect(lab.sidebar).toContainText(`${server.url}/exec-agent/mcp`);
+    expect(await lab.sidebar.innerHTML()).not.toContain(server.token);
 
-  await lab.sidebar.getByRole('button', { name: 'Play the demo' }).click();
-  const plot = lab.cells.nth(4).locator('.jp-RenderedImage img');
-  await expect(plot).toBeInViewport({ timeout: 90_000 });
-  const runs = lab.runs('penguins-demo');
-  await expect(runs).toHaveText([
-    /Plot mass/,
-    /Fix the/,
-    /mistake.*Failed/,
-    /Summarize/,
-    /Scripted demo: Load/
-  ]);
-  await expect(runs.first().locator('img')).not.toHaveJSProperty('naturalWidth', 0);
-  await expect(lab.session('penguins-demo')).toContainText('Idle');
-  await expect(lab.dialog).toHaveCount(0);
+    await lab.sidebar.getByRole('button', { name: 'Play the demo' }).click();
+    const plot = lab.cells.nth(4).locator('.jp-RenderedImage img');
+    await expect(plot).toBeInViewport({ timeout: 90_000 });
+    const runs = lab.runs('penguins-demo');
+    await expect(runs).toHaveText([
+      /Plot mass/,
+      /Fix the/,
+      /mistake.*Failed/,
+      /Summarize/,
+      /Scripted demo: Load/
+    ]);
+    await expect(runs.first().locator('img')).not.toHaveJSProperty('naturalWidth', 0);
+    await expect(lab.session('penguins-demo')).toContainText('Idle');
+    await expect(lab.dialog).toHaveCount(0);
 
-  await agent.forgetAll();
-  await expect(lab.view).toContainText('record was deleted');
-  await expect(lab.sidebar).toContainText('No agent has run code yet');
-});
+    await agent.forgetAll();
+    await expect(lab.view).toContainText('record was deleted');
+    await expect(lab.sidebar).toContainText('No agent has run code yet');
+  }
+);
 
 test('sessions and runs appear as they happen, and can be filtered', async ({ agent, lab }) => {
   const old = await agent.create('old', 'shell');
@@ -64,6 +63,7 @@ test('a job shows its clock and progress, is counted, and is announced', async (
   const session = await agent.create('training');
   const gate = agent.gate();
   await lab.open();
+  await lab.keepToastsOpen();
   await agent.job(
     session,
     `from tqdm import tqdm\nbar = tqdm(total=10, initial=4)\n${gate.wait}`,

@@ -22,7 +22,7 @@ test('the timeline shows code, live output, errors, notices, the log and variabl
   await running;
   await expect(stream).toHaveText('first\nsecond');
 
-  await lab.toolbarButton('Variables').click();
+  await lab.clickInToolbar('Variables');
   await agent.run(
     session,
     'import pandas as pd\ntowns = pd.DataFrame({"name": ["Lyon", "Metz"]})\ntowns',
@@ -34,7 +34,7 @@ test('the timeline shows code, live output, errors, notices, the log and variabl
   );
 
   await agent.run(session, 'for n in range(1, 50_001): print("line", n)', 'Flood');
-  await lab.cell('Flood').getByRole('button', { name: 'Log' }).click();
+  await lab.cell('Flood').getByRole('button', { name: 'Log', exact: true }).click();
   const log = lab.cell('Flood').getByRole('region', { name: 'Full log' });
   await expect(log).toContainText('Lines 1–200 of 50000');
   await log.getByRole('button', { name: 'Next' }).click();
@@ -43,12 +43,30 @@ test('the timeline shows code, live output, errors, notices, the log and variabl
   await expect(log.locator('pre')).toHaveText(/line 50000\n?$/);
 
   await agent.run(session, '{}["missing"]', 'Fail');
-  await lab.runs('work').filter({ hasText: /^Fail/ }).getByRole('button').click();
+  await lab.runButton('work', 'Fail').click();
+  // A click on the newest run makes the timeline follow again, unless a newer one comes first.
+  await expect(lab.view.getByRole('button', { name: 'Jump to the latest' })).toBeHidden();
   await expect(lab.cell('Fail').locator('.jp-RenderedText')).toContainText('KeyError');
   await agent.run(session, 'import os; os._exit(1)', 'Crash');
   await expect(lab.cell('Crash')).toContainText('Its variables are gone');
   const [notice] = (await agent.run(session, '1', 'After')).notices;
   await expect(lab.cell('After').getByRole('note')).toHaveText([notice?.message ?? 'a notice']);
+});
+
+test('a click on a run that is still running shows it, and does not cancel it', async ({
+  agent,
+  lab
+}) => {
+  const session = await agent.create('work');
+  const gate = agent.gate();
+  await lab.open();
+  const running = agent.run(session, gate.wait, 'Wait');
+  await expect(lab.runs('work').getByRole('button', { name: 'Cancel' })).toBeVisible();
+  await lab.runButton('work', 'Wait').click();
+  await expect(lab.cell('Wait')).toBeVisible();
+  gate.open();
+  await running;
+  await expect(lab.cell('Wait').getByRole('img', { name: 'Completed' })).toBeVisible();
 });
 
 test('summaries come first in their run and as a card, once they are written', async ({
@@ -137,9 +155,12 @@ test('the timeline follows, holds still for a reader, pages, and never takes foc
 
   await lab.view.getByRole('button', { name: 'Jump to the latest' }).click();
   await expect(output(140)).toBeInViewport();
-  await lab.sidebar.getByRole('button', { name: 'Show earlier runs' }).click();
-  await lab.sidebar.getByRole('button', { name: 'Show earlier runs' }).click();
-  await lab.sidebar.getByRole('button', { name: 'Step 115' }).click();
+  await expect(lab.runs('long').first()).toContainText('Step 140');
+  for (const shown of [20, 30]) {
+    await lab.sidebar.getByRole('button', { name: 'Show earlier runs' }).click();
+    await expect(lab.runs('long')).toHaveCount(shown);
+  }
+  await lab.runButton('long', 'Step 115').click();
   await expect(output(115)).toBeInViewport();
 });
 
@@ -150,6 +171,7 @@ test('markup from an agent stays text, or is removed', async ({ agent, lab, page
     '<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9" onload="top.hacked=1"><script>top.hacked=1</script></svg>';
   const session = await agent.create(attack);
   await lab.open();
+  await lab.keepToastsOpen();
   await lab.openView(attack);
   await agent.job(
     session,

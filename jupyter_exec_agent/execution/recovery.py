@@ -50,10 +50,12 @@ def _catch_up(host: Host, record: RunRecord, stream: Stream) -> None:
     record.finished_at = max(record.finished_at or changed_at, changed_at)
     totals = record.logs.setdefault(stream, LogTotals())
     log = Transcript(folder, record, stream, displays=False)
-    totals.lines, totals.size, totals.crc32 = 0, log.size, 0
+    lines = crc32 = 0
     for block in log.blocks():
-        totals.lines += block.count(b"\n")
-        totals.crc32 = zlib.crc32(block, totals.crc32)
+        lines += block.count(b"\n")
+        crc32 = zlib.crc32(block, crc32)
+    if lines >= totals.lines:  # else the file has lost text, and the old totals will show the gap
+        totals.lines, totals.size, totals.crc32 = lines, log.size, crc32
     if stream == "stdout" or not record.last_line:
         tail = log.read(max(0, log.size - 200), 200).decode(errors="ignore")
         record.last_line = one_line(tail.rstrip().rpartition("\n")[2]) or record.last_line

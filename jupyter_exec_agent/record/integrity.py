@@ -154,6 +154,8 @@ def load_run(store: Store, record: RunRecord, *, quick: bool = False) -> StoredR
     the run and its row is the one that was checked.
     """
     folder = store.files_of(record.session_id, record.run_id)
+    if not record.terminal and store.is_changing(record.run_id):  # spares reading a growing log
+        return StoredRun(record, folder, is_changing=True, quick=quick)
     checked = None
     for _ in range(_ATTEMPTS):
         run = StoredRun(record, folder, quick=quick)

@@ -65,7 +65,7 @@ async def _session(call: Call, name: str | None, language: str) -> AsyncIterator
 
 @operation(None, action="execute", destructive=True, reach="sandbox")
 async def execute_python(call: Call, arguments: Python) -> models.PythonResult:
-    """Run Python in a sandbox. Returns what it prints, its plots and the variable `result`.
+    """Run Python. Returns what it prints, its plots and the variable `result`.
     Without sessionId, each call starts clean."""
     if arguments.profile not in call.service.settings.profiles:
         choices = ", ".join(call.service.settings.profiles)
@@ -111,7 +111,7 @@ async def _last_value(call: Call, run: models.Run) -> str:
 
 @operation(None, action="execute", destructive=True, reach="sandbox")
 async def execute_code(call: Call, arguments: AnyCode) -> models.Run:
-    """Run a bash script, or code in another language, in a sandbox. Without session_id, each
+    """Run a bash script, or code in another language. Without session_id, each
     call starts clean."""
     language = "shell" if arguments.language == "bash" else arguments.language
     request = Request(

@@ -1,6 +1,7 @@
 """Reads `mcp_servers`, as VS Code, Cursor, Claude and Gemini CLI write it."""
 
 import io
+import json
 import os
 import re
 import shlex
@@ -48,7 +49,8 @@ def configured_servers(
     settings: ExecAgentSettings, places: Places
 ) -> tuple[dict[str, ServerConfig], list[str]]:
     """`read_servers` for a server's settings."""
-    writable = [places.workspace, *filter(None, map(places.named, settings.write_paths))]
+    named = (places.root / os.path.expanduser(path) for path in settings.write_paths)
+    writable = [places.workspace, *(Path(os.path.realpath(path)) for path in named)]
     return read_servers(settings.mcp_servers, places.root, writable)
 
 
@@ -69,7 +71,7 @@ def read_servers(
         source = str(root / os.path.expanduser(setting))
         try:
             text = _read_text(source)
-            document = json5.loads(text, allow_duplicate_keys=False)
+            document = _parse(text)
         except OSError as error:
             return {}, [f"{source}: {error.strerror}"]
         except ValueError as error:
@@ -89,13 +91,13 @@ def read_servers(
     servers, problems = {}, []
     for name, entry in entries.items():
         # A tool is named `server/tool`, but VS Code names a server such as `microsoft/markitdown`.
-        own_name = name.replace("/", "-")
+        own_name = str(name).replace("/", "-")
         try:
             if own_name != name and (own_name in entries or own_name in servers):
                 raise ToolFailure(f"it would be named {own_name!r}, as another server is")
             servers[own_name] = _server(entry, root, variables, writable)
         except ToolFailure as failure:
-            place = re.search(rf"""["']?{re.escape(name)}["']?\s*:\s*[{{\["']""", text)
+            place = re.search(rf"""["']?{re.escape(str(name))}["']?\s*:\s*[{{\["']""", text)
             line = f", line {text.count(chr(10), 0, place.start()) + 1}" if place else ""
             problems.append(f"{source}{line}: server {name!r}: {failure}")
     return servers, problems
@@ -104,6 +106,21 @@ def read_servers(
 def _read_text(path: str) -> str:
     with open(path, "rb") as file:
         return b"".join(text_blocks(file) or []).decode()
+
+
+def _parse(text: str) -> Any:
+    """Plain JSON is tried first: `~/.claude.json` grows to megabytes, and json5 is very slow."""
+    try:
+        return json.loads(text, object_pairs_hook=_without_duplicates)
+    except ValueError:
+        return json5.loads(text, allow_duplicate_keys=False)
+
+
+def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        raise ValueError("duplicate key")  # json5 then says which
+    return members
 
 
 def _join_surrogates(value: Any) -> Any:
@@ -207,6 +224,8 @@ def _expand_home(path: str) -> str:
 
 
 def _read_env_file(path: str, writable: Sequence[Path]) -> dict[str, str]:
+    if not os.path.isfile(path):  # opening a named pipe would hold up Jupyter's start
+        raise ToolFailure("envFile: No such file")
     # Whoever sets a variable such as PYTHONPATH there runs code outside the sandbox.
     for step in (Path(path), *Path(path).parents):
         if any(Path(os.path.realpath(step)).is_relative_to(folder) for folder in writable):

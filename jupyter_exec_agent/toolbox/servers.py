@@ -22,7 +22,7 @@ from .tool import Tool, ToolFailure, data_or_text
 
 _MAX_PAGES = 1000
 _UNKNOWN_SESSION = re.compile(
-    rb"(no valid|invalid|unknown|expired|missing) session|session (id )?(not found|expired)",
+    r"(no valid|invalid|unknown|expired|missing) session|session (id )?(not found|expired)",
     re.IGNORECASE,
 )
 
@@ -156,6 +156,8 @@ class McpServer:
                 raise
             except Exception as error:
                 if isinstance(error, mcp.MCPError) and not isinstance(error, ConnectionClosedError):
+                    if self._config.url and _UNKNOWN_SESSION.search(error.message):
+                        connection.retire()  # but not sent again: the tool may have said this
                     raise ToolFailure(error.message) from None
                 connection.retire()
                 if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout):
@@ -207,7 +209,7 @@ class _Connection:
         request = response.request
         if response.is_error and request.method == "POST" and "mcp-session-id" in request.headers:
             # MCP prescribes 404 for an unknown session, but many servers answer 400.
-            if response.status_code == 400 and _UNKNOWN_SESSION.search(await response.aread()):
+            if response.status_code == 400 and await _is_about_session(response):
                 response.status_code = 404
             if self.client and response.status_code not in (413, 429):  # too large, too many
                 self.retire()
@@ -216,6 +218,11 @@ class _Connection:
         if self.task and not self.settled.is_set():
             self.over.set()
             self.task.cancel()
+
+
+async def _is_about_session(response: httpx2.Response) -> bool:
+    await response.aread()
+    return bool(_UNKNOWN_SESSION.search(response.text))
 
 
 def _answer(result: types.CallToolResult) -> Any:

@@ -118,6 +118,7 @@ def test_an_env_file_that_is_missing_or_that_code_can_write(tmp_path, name, expe
     (tmp_path / "open").mkdir()
     (tmp_path / "open/link").symlink_to(tmp_path / "real.env")
     (tmp_path / "real.env").touch()
+    (tmp_path / "open/a.env").touch()
     setting = {"a": {"command": "x", "envFile": name}}
     servers, [problem] = read_servers(setting, tmp_path, [tmp_path / "open"])
     assert (servers, expected in problem) == ({}, True)

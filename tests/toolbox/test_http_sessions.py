@@ -42,7 +42,7 @@ class Shop(BaseHTTPRequestHandler):
             self.answer(200, request, session, result=hello)
         elif self.headers["Mcp-Session-Id"] not in shop.sessions:
             status, text = shop.unknown_session
-            self.answer(status, request, error={"code": -32000, "message": text})
+            self.answer(status, request, error={"code": -32600, "message": text})
         elif "id" not in request:
             self.answer(202, request)
         elif request["method"] == "tools/list":
@@ -120,9 +120,10 @@ def test_calls_go_through_once_after_the_session_expired(session, shop, refusal)
     assert (sorted(shop.orders), len(shop.sessions)) == ([0, 1, 2, 3], 1)
 
 
-def test_after_an_unclear_refusal_the_next_call_reconnects(session, shop):
+@pytest.mark.parametrize("refusal", [(500, "Oops"), (200, "Unknown session")])
+def test_after_an_unclear_refusal_the_next_call_reconnects(session, shop, refusal):
     session.run("call('shop/order', item=0)")
-    shop.unknown_session, shop.sessions = (500, "Oops"), set()
+    shop.unknown_session, shop.sessions = refusal, set()
     assert session.run("call('shop/order', item=1)")["error"]["type"] == "ToolError"
     assert session.run("call('shop/order', item=2)")["result"] == "done"
 
@@ -140,3 +141,8 @@ def test_servers_start_as_an_editor_would_start_them(session):
     assert session.run("ls('gemini')")["result"] == ["gemini/order"]
     seen = session.run("read('mirror/me')['description']")["result"]
     assert json.loads(seen) == [[str(session.server.home / "data")], "😀", "s3cret"]
+
+
+def test_code_cannot_read_an_env_file(session):
+    run = session.run(f"print(open({str(session.server.root / 'keys.env')!r}).read())")
+    assert "s3cret" not in run["stdout"]

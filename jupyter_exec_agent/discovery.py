@@ -10,6 +10,8 @@ from jupyter_core.paths import jupyter_runtime_dir
 
 from .errors import Forbidden, ServerUnreachable
 
+# The extension adds this to the file, as a contents manager can serve a folder other than root_dir.
+PROJECT_KEY = "exec_agent_project_dir"
 TOKEN_REMEDY = (
     "Restart that Jupyter with JUPYTER_TOKEN set to a long random string, and with no empty "
     "`token` in its configuration. Its password goes on working."
@@ -27,7 +29,7 @@ class RunningServer:
     url: str
     token: str
     root: Path
-    """Its `root_dir`, with symlinks resolved."""
+    """The folder that it serves, with symlinks resolved."""
     pid: int
     port: int | None
     """None if it listens on a Unix socket."""
@@ -68,7 +70,7 @@ def running_servers() -> list[RunningServer]:
             server = RunningServer(
                 url=str(info["url"]),
                 token=str(info["token"] or ""),
-                root=Path(info["root_dir"]).resolve(),
+                root=Path(info.get(PROJECT_KEY) or info["root_dir"]).resolve(),
                 pid=process.pid,
                 port=None if info.get("sock") else info.get("port", 0),
                 announced_at=written,

@@ -46,7 +46,7 @@ def lab_command(root: Path, preamble: str) -> list[str]:
     """`preamble` is Python code that runs first, and arranges for the server to stop."""
     command = [sys.executable, "-P", "-c", preamble + _RUN_LAB]
     command += ["--ip=127.0.0.1", f"--port={_free_port()}", "--no-browser"]
-    command += [f"--ServerApp.root_dir={root}"]
+    command += [f"--ServerApp.root_dir={root}", f"--FileContentsManager.root_dir={root}"]
     if os.geteuid() == 0:
         command.append("--allow-root")
     return command

@@ -166,13 +166,18 @@ class ProjectServer:
                     return found, token
                 if token is None:
                     token = shared_server.start(self.project, log)
-                elif not shared_server.exists(self.project) or any(
-                    server.token == token for server in self._passed_over
-                ):
+                elif self._failed_to_start(token):
                     break
                 if self._closed.wait(_POLL_SECS):
                     break
             raise launch.start_failure(log)
+
+    def _failed_to_start(self, token: str) -> bool:
+        """Whether the server with this token has exited, or runs but is of no use."""
+        return not shared_server.exists(self.project) or any(
+            server.token == token and (server in self._passed_over or server.root != self.project)
+            for server in discovery.running_servers()
+        )
 
 
 def _client_of(server: RunningServer) -> Client:

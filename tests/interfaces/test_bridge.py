@@ -86,9 +86,7 @@ def test_it_waits_for_the_owners_server_and_takes_no_other(owner, request):
 
 
 def test_bridges_share_one_server_until_the_last_has_gone(owner):
-    # The server that they start must get a token even where the configuration turns tokens off.
-    config = owner.config | {"IdentityProvider": {"token": "", "hashed_password": passwd("pw")}}
-    (owner.home / "config/jupyter_server_config.json").write_text(json.dumps(config))
+    (owner.home / "config/jupyter_server_config.json").write_text(json.dumps(owner.config))
     with Bridge(owner.env, owner.root) as one, Bridge(owner.env, owner.root) as two:
         one.initialize()
         two.initialize()
@@ -115,6 +113,12 @@ def test_bridges_share_one_server_until_the_last_has_gone(owner):
 
 
 def test_it_starts_its_own_beside_other_projects_and_stale_files(owner, server):
+    # Its server must have a token and serve the project, whatever the configuration says.
+    config = owner.config | {
+        "PasswordIdentityProvider": {"token": "", "hashed_password": passwd("pw")},
+        "FileContentsManager": {"root_dir": str(server.root)},
+    }
+    (owner.home / "config/jupyter_server_config.json").write_text(json.dumps(config))
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         port = unused.getsockname()[1]

@@ -161,7 +161,9 @@ def test_a_call_cancelled_while_its_kernel_starts_runs_nothing(server, request):
     gate, name = Gate(server), secrets.token_hex(4)
     slow = f"{gate.code}import runpy; runpy.run_module('ipykernel_launcher', run_name='__main__')"
     argv = [sys.executable, "-c", slow, "-f", "{connection_file}"]
-    request.addfinalizer(partial(shutil.rmtree, install_kernelspec(server, name, argv)))
+    request.addfinalizer(
+        partial(shutil.rmtree, install_kernelspec(server, name, argv, language=name))
+    )
     with HttpClient(server, LEGACY) as client:
         call = client.call("execute_code", session_id=name, language=name, code="1")
         gate.reached()
@@ -170,7 +172,8 @@ def test_a_call_cancelled_while_its_kernel_starts_runs_nothing(server, request):
     session = Session(server, server.get(f"/sessions/{name}"))
     request.addfinalizer(session.close)
     session.run("2")
-    assert [run["first_line"] for run in runs(session)] == ["2"]
+    session.run("3")  # by now the cancelled call has had every chance to add its run
+    assert [run["first_line"] for run in runs(session)] == ["2", "3"]
 
 
 def test_before_2026_a_lost_connection_is_no_cancel_but_a_later_notification_is(server, session):

@@ -10,7 +10,9 @@ const CRASH = 'import os; os._exit(1)';
 function consoleKernel(page: Page): Promise<string | null> {
   return page.evaluate(() => {
     const widgets = ['main', 'right'].flatMap(area => [...window.jupyterapp.shell.widgets(area)]);
-    const panel = widgets.find(widget => widget.hasClass('jp-ConsolePanel')) as ConsolePanel;
+    const panel = widgets.find((widget): widget is ConsolePanel =>
+      widget.hasClass('jp-ConsolePanel')
+    );
     const kernel = panel?.sessionContext.session?.kernel;
     return kernel ? (kernel.status === 'idle' ? kernel.id : kernel.status) : null;
   });

@@ -19,7 +19,7 @@ _TOOLSETS = {
         *("execution_session_close", "execution_run", "execution_run_background"),
         *("execution_job_status", "execution_job_result", "execution_job_cancel"),
         *("execution_read_log", "execution_variables", "execution_artifact_list"),
-        *("glob_files", "search_text", "read_file", "write_file"),
+        *("glob_files", "search_text", "read_file", "write_file", "delete_file"),
     ),
 }
 # Taken in every toolset, and listed in `all` alone.

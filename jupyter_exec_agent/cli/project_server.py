@@ -131,7 +131,7 @@ class ProjectServer:
                 return None
             try:
                 client = stack.enter_context(_client_of(server))
-                served = Path(client.info().project_dir)
+                served = Path(client.call_tool("execution_env_info")["project_dir"])
                 if has_rival:  # refused by the one of the two that does not have the record open
                     client.call_tool("execution_job_list", {"limit": 1})
             except discovery.ExtensionMissing:

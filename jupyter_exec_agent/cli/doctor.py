@@ -24,8 +24,10 @@ from jupyterlab_server.config import get_static_page_config
 from traitlets.config import Application, Config
 
 from .._version import __version__
-from ..errors import InvalidArgument, IsolationUnavailable
+from ..errors import InvalidArgument, IsolationUnavailable, StorageUnavailable
 from ..models import Isolation
+from ..record.location import find_places
+from ..record.lock import check_locking
 from ..sandbox import launcher
 from ..sandbox.confinement import Confinement
 from ..sandbox.policy import ignored_settings
@@ -80,7 +82,12 @@ def _examine(root_dir: str | None) -> tuple[list[Check], Isolation | None]:
     except Exception as error:  # a configuration file is a program, and can raise anything
         detail = f"{type(error).__name__}: {error}"
         return [*checks, Check("configuration", "problem", detail, "Correct the file.")], None
-    places = Places.of(app, root_dir or app.config.ServerApp.get("root_dir") or ".")
+    # The most specific section of the configuration decides, as it does in the server.
+    sections = ("AsyncLargeFileManager", "AsyncFileContentsManager", "FileContentsManager")
+    roots = (
+        app.config[name].get("root_dir") for name in (*sections, "ContentsManager", "ServerApp")
+    )
+    places = find_places(app, root_dir or next(filter(None, roots), "."))
     confinement = Confinement(app, places, files)
     checks += _configuration(app, files)
     checks += _installation(app.config)
@@ -148,7 +155,12 @@ def _execution(settings: ExecAgentSettings, places: Places) -> Iterator[Check]:
     ):
         nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))
         if nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK):
-            yield Check(name, "ok", str(folder))
+            try:
+                if name == "record":
+                    check_locking(nearest)
+                yield Check(name, "ok", str(folder))
+            except StorageUnavailable as error:
+                yield Check(name, "problem", error.message, error.hint)
         else:
             remedy = f"Set c.ExecAgentApp.{setting} to a folder that you can write."
             yield Check(name, "problem", f"{nearest} is not a writable folder", remedy)

@@ -1,7 +1,8 @@
 """The parent of a local kernel: `python -I -S launcher.py PLAN`.
 
 It starts the kernel under the plan's restrictions and adopts the kernel's orphans. When the
-kernel or the server ends, it kills them all. It runs as a script, with the standard library alone.
+kernel or the server ends, it kills them all. It runs as a script, with the standard library alone,
+and imports what only some kernels need when they need it, since every start waits for it.
 """
 
 import _thread
@@ -16,6 +17,7 @@ import sys
 from typing import Any
 
 LINUX = sys.platform == "linux"
+_MARK = "EXEC_KERNEL_MARK"
 _PR_SET_PDEATHSIG, _PR_SET_DUMPABLE, _PR_SET_SECCOMP = 1, 4, 22
 _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 36, 38
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
@@ -98,11 +100,19 @@ def _become_kernel(plan: dict[str, Any]) -> None:
     os.execvpe(plan["argv"][0], plan["argv"], plan["env"])
 
 
-def _kill_descendants(kernel: int) -> None:
+def _adopt_orphans() -> bool:
+    """Become the parent of the kernel's orphans, if the system allows it."""
+    if LINUX and os.getpid() != 1:  # bubblewrap's first process adopts them anyway
+        try:
+            _call("prctl", _PR_SET_CHILD_SUBREAPER, 1)
+        except OSError:
+            return False
+    return LINUX
+
+
+def _kill_adopted() -> None:
     """Each orphan becomes our child, so killing children until none is left reaches them all."""
-    with contextlib.suppress(OSError):
-        os.killpg(kernel, signal.SIGKILL)
-    while LINUX:
+    while True:
         for pid in filter(str.isdigit, os.listdir("/proc")):
             with contextlib.suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
                 if int(file.read().rpartition(b")")[2].split()[1]) == os.getpid():
@@ -115,6 +125,55 @@ def _kill_descendants(kernel: int) -> None:
             return
 
 
+def _kill_marked(mark: str) -> None:
+    """Without adoption: kill what descends from us, or has the mark among its variables."""
+    import subprocess
+
+    killed: set[int] = set()
+    for _ in range(20):  # they may be starting others meanwhile
+        try:
+            # `e` adds each process's variables to its command.
+            listing = ["ps", "axeww", "-o", "pid=", "-o", "ppid=", "-o", "command="]
+            with subprocess.Popen(listing, stdout=subprocess.PIPE, stdin=subprocess.DEVNULL) as ps:
+                rows = [line.split() for line in ps.communicate()[0].splitlines()]
+        except OSError:
+            return
+        rows = [row for row in rows if len(row) > 2 and row[0].isdigit() and row[1].isdigit()]
+        ours = {os.getpid(), *(int(row[0]) for row in rows if mark.encode() in row)}
+        while children := {int(row[0]) for row in rows if int(row[1]) in ours} - ours:
+            ours |= children
+        if not (new := ours - killed - {os.getpid(), ps.pid}):
+            return
+        killed |= new
+        for pid in new:
+            with contextlib.suppress(OSError):
+                os.kill(pid, signal.SIGKILL)
+
+
+def _relay(path: str, port: int) -> None:
+    """Lead each connection to a Unix socket on to a TCP port in the kernel's own network."""
+    import socket
+    import time
+
+    def copy(source: socket.socket, target: socket.socket) -> None:
+        with contextlib.suppress(OSError):
+            while data := source.recv(2**16):
+                target.sendall(data)
+        with contextlib.suppress(OSError):  # this ends the copy in the other direction too
+            target.shutdown(socket.SHUT_RDWR)
+
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(path)
+        listener.listen()
+        while True:
+            client, kernel = listener.accept()[0], socket.socket()
+            while kernel.connect_ex(("127.0.0.1", port)):  # it is still starting
+                time.sleep(0.02)
+            kernel.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            _thread.start_new_thread(copy, (client, kernel))
+            _thread.start_new_thread(copy, (kernel, client))
+
+
 def main(plan_file: str) -> int:
     with open(plan_file, encoding="utf-8") as file:
         plan = json.load(file)
@@ -124,8 +183,10 @@ def main(plan_file: str) -> int:
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
     if LINUX:
         _call("prctl", _PR_SET_DUMPABLE, 0)  # the kernel cannot trace us, its less confined parent
-    if LINUX and os.getpid() != 1:  # bubblewrap does both for its first process
-        _call("prctl", _PR_SET_CHILD_SUBREAPER, 1)
+    adopts, mark = _adopt_orphans(), os.urandom(8).hex()
+    if not adopts:
+        plan["env"][_MARK] = mark
+    if LINUX and os.getpid() != 1:  # bubblewrap does this for its first process
         _call("prctl", _PR_SET_PDEATHSIG, signal.SIGTERM)
         if os.getppid() != plan["server"]:
             return 1
@@ -139,7 +200,12 @@ def main(plan_file: str) -> int:
         finally:
             os._exit(127)
 
+    searching = _thread.RLock()
+
     def end_kernel(*_: object) -> None:
+        if not adopts:  # now, while the kernel's children can still be told by their parent
+            with searching:
+                _kill_marked(f"{_MARK}={mark}")
         with contextlib.suppress(OSError):
             os.kill(kernel, signal.SIGKILL)
 
@@ -151,11 +217,19 @@ def main(plan_file: str) -> int:
 
     if plan["lifeline"]:
         _thread.start_new_thread(watch_lifeline, ())
+    for relay in plan.get("relays", {}).items():
+        _thread.start_new_thread(_relay, relay)
     signal.signal(signal.SIGTERM, end_kernel)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
-    while (ended := os.wait())[0] != kernel:
+    while (ended := os.waitpid(-1 if adopts else kernel, 0))[0] != kernel:
         pass
-    _kill_descendants(kernel)
+    with contextlib.suppress(OSError):
+        os.killpg(kernel, signal.SIGKILL)
+    if adopts:
+        _kill_adopted()
+    else:
+        with searching:
+            _kill_marked(f"{_MARK}={mark}")
     code = os.waitstatus_to_exitcode(ended[1])
     return code if code >= 0 else 128 - code
 

@@ -9,7 +9,7 @@ _TESTS_SHOWN_BYTES = 16 * 1024
 
 _RULES = """\
 You write Python that solves a task. {form}
-The code is saved as solution.py and tested in a new interpreter, in a sandbox without stdin. \
+The code is saved as solution.py and tested in a new interpreter, without stdin. \
 It must stand alone. If a test fails you are shown why: then send the whole corrected code."""
 _CODE_ALONE = "Reply with one ```python block that holds the complete code, and no tests."
 _CODE_AND_TESTS = (

@@ -1,7 +1,9 @@
 """Teaches a model to use this server, with the numbers of its live settings."""
 
 import asyncio
+from collections.abc import Sequence
 from importlib.resources import files
+from pathlib import Path
 from string import Template
 
 from ..operations import Call, Document
@@ -12,6 +14,7 @@ from ..settings import KiB, MiB
 from .text import provider_lines
 from .tools import Toolset
 
+_MAX_PATHS = 8
 _SHORT = """\
 Runs code on the user's Jupyter server, where they watch it and a notebook records it. \
 Code is ${isolation}. ${where}
@@ -25,8 +28,16 @@ with each run, and the files are collected when it ends (${files} at most). Make
 plot, not one for each iteration."""
 _HERE = (
     "It starts in the workspace, `{workspace}`, and writes there. The person's data is in the "
-    "project, `{project}`, which is read-only. List and read it from code, by absolute path: the "
-    "file tools see the workspace alone."
+    "project, `{project}`{rights}"
+)
+_READ_ONLY = ", which is read-only."
+_WRITABLE = ". Code can change and delete their files there, so change only what you are asked to."
+_UNCONFINED = (
+    ". Code can change and delete their files, there and elsewhere, so change only what you are "
+    "asked to."
+)
+_FILE_TOOLS = (
+    "List and read it from code, by absolute path: the file tools see the workspace alone."
 )
 _ELSEWHERE = (
     "By default it runs on a remote provider, in a folder of its own there. The file tools see "
@@ -60,13 +71,38 @@ def _size(count: int) -> str:
     return f"{count:,} bytes"
 
 
+def _where(service: Service) -> str:
+    """What code may do with files, by the policy that a new kernel gets."""
+    if service.starter.specs.default_elsewhere():
+        return _ELSEWHERE
+    workspace, project = service.places.workspace, service.places.root
+    reach = service.confinement.reach()
+    if reach is None:
+        rights = _UNCONFINED
+    elif reach.writes_project:
+        rights = _WRITABLE
+    else:
+        rights = "." if any(path.is_relative_to(project) for path in reach.write) else _READ_ONLY
+    sentences = [_HERE.format(workspace=workspace, project=project, rights=rights)]
+    if not project.is_relative_to(workspace):
+        sentences.append(_FILE_TOOLS)
+    if reach and reach.write:
+        sentences.append(f"Code can also write in {_listed(reach.write)}.")
+    if reach and reach.read:
+        sentences.append(f"Code can also read {_listed(reach.read)}.")
+    return " ".join(sentences)
+
+
+def _listed(paths: Sequence[Path]) -> str:
+    named = ", ".join(f"`{path}`" for path in paths[:_MAX_PATHS])
+    return named if len(paths) <= _MAX_PATHS else f"{named} and {len(paths) - _MAX_PATHS} more"
+
+
 def _facts(service: Service) -> dict[str, object]:
-    settings, places = service.settings, service.places
+    settings = service.settings
     return {
         "isolation": service.isolation.description,
-        "where": _ELSEWHERE
-        if service.starter.specs.default_elsewhere()
-        else _HERE.format(workspace=places.workspace, project=places.root),
+        "where": _where(service),
         "output": _size(settings.max_output_bytes),
         "timeout": f"{settings.default_run_timeout_secs:g}",
         "wait": f"{settings.default_wait_secs:g}",

@@ -116,16 +116,30 @@ class Berth:
             kernel = await host.starter.start(recipe, self._on_queued)
         try:
             await host.on_kernel(record.session_id, kernel)
+            self._record_isolation(recipe)
         except BaseException:
             await kernel.kill()
             raise
-        record.isolation, self._workspace = recipe.isolation, recipe.workspace
-        record.remote = recipe.policy is None
+        self._workspace = recipe.workspace
         self.kernel, self.used, kernel.on_message = kernel, False, self._on_message
         self._own(self._keep(kernel))
         if not record.environment:  # this task starts, and asks, before any run is sent
             self._own(self._describe(kernel))
         return kernel
+
+    def _record_isolation(self, recipe: Recipe) -> None:
+        """The settings or the kernelspec may have changed since the session's last kernel."""
+        record, remote = self._record, recipe.policy is None
+        if (record.isolation, record.remote) == (recipe.isolation, remote):
+            return
+        was, now = record.isolation.description, recipe.isolation.description
+        self._host.store.save_session(
+            record.model_copy(update={"isolation": recipe.isolation, "remote": remote})
+        )
+        record.isolation, record.remote = recipe.isolation, remote
+        self._host.notebooks.changed(record.session_id)
+        if was != now and self.last_ending:  # the next run's notice says this, and records it
+            self.last_ending += f" (code was {was}, and is now {now})"
 
     async def _describe(self, kernel: Kernel) -> None:
         host, record = self._host, self._record

@@ -9,18 +9,24 @@ from __future__ import annotations
 
 import os
 import sys
+import sysconfig
 from typing import Any
 
 _ENTERED = "_exec_agent_entered_session"
 
 
-def enter_session(cwd: str, variables: dict[str, str | None], python_path: list[str]) -> None:
+def enter_session(
+    cwd: str, variables: dict[str, str | None], python_path: list[str], private: str | None
+) -> None:
     """`variables` had other values during the start; None unsets one.
 
-    `python_path` holds the entries of PYTHONPATH that were left out during the start.
+    `python_path` holds the entries of PYTHONPATH that were left out during the start. `private`
+    is the kernel's own folder, if the kernel is not the server's Python started directly.
     """
     if hasattr(sys, _ENTERED):
         return
+    if private:
+        _complete_search_paths(private)
     os.chdir(cwd)
     setattr(sys, _ENTERED, True)
     for name, value in variables.items():
@@ -30,19 +36,36 @@ def enter_session(cwd: str, variables: dict[str, str | None], python_path: list[
             os.environ[name] = value
     if "PWD" in os.environ:
         os.environ["PWD"] = cwd
+    if variables.get("PYTHONSAFEPATH", "1") is None and "" not in sys.path:
+        # Where IPython puts the working directory: after the standard library.
+        packages = (index for index, path in enumerate(sys.path) if path.endswith("-packages"))
+        sys.path.insert(next(packages, 0), "")
     sys.path[:0] = [os.path.abspath(entry) for entry in python_path]
     if shell := _ipython_shell():
         history = shell.user_ns["_dh"]  # the folders that `%cd` returns to
         history[:] = [type(history[0])(cwd)]
 
 
-def enter_before_first_cell(*arguments: Any) -> None:
+def enter_before_first_cell(**arguments: Any) -> None:
     """After a restart from Jupyter, a person's cell can arrive before the server's own call."""
 
     def enter(info: object) -> None:
-        enter_session(*arguments)
+        enter_session(**arguments)
 
     _ipython_shell().events.register("pre_run_cell", enter)
+
+
+def _complete_search_paths(private: str) -> None:
+    """This Python's programs come first, and ours are found though a wrapper reset the paths."""
+    own = [f"{private}/bin", sysconfig.get_path("scripts"), os.path.join(sys.prefix, "bin")]
+    # The environment that `%pip install` fills stays ahead of them.
+    overlay = [os.path.dirname(sys.executable)] if "VIRTUAL_ENV" in os.environ else []
+    folders = [*overlay, *own, *os.environ.get("PATH", os.defpath).split(os.pathsep)]
+    os.environ["PATH"] = os.pathsep.join(dict.fromkeys(folders))
+    if (library := f"{private}/lib") not in sys.path:
+        sys.path.insert(0, library)
+        others = os.environ.get("PYTHONPATH")
+        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [library, others]))
 
 
 def _ipython_shell() -> Any:

@@ -2,10 +2,10 @@
 
 import asyncio
 import contextlib
+import contextvars
 import json
 import os
 import secrets
-import sys
 import tempfile
 import uuid
 from collections.abc import Callable
@@ -18,11 +18,12 @@ from jupyter_client.kernelspec import KernelSpec, NoSuchKernel
 from ..errors import ExecAgentError, IsolationUnavailable, KernelUnavailable
 from ..models import Isolation
 from ..outputs.bounds import one_line
+from ..sandbox.command import KernelCommand
 from ..sandbox.confinement import KERNELS_PREFIX, Confinement
 from ..sandbox.policy import Policy
 from ..sandbox.workspace import SUPPORT
 from ..settings import ExecAgentSettings, Places
-from . import bootstrap
+from . import bootstrap, start_checks
 from .gateway import GatewayKernel, shut_down_strays
 from .kernel import Kernel
 from .provisioner import ConfinedProvisioner, Launch, remove_folder
@@ -44,6 +45,8 @@ class Recipe:
     env: dict[str, str]
     workspace: int
     """Its generation."""
+    command: KernelCommand | None = None
+    """Of a local kernel."""
 
 
 @dataclass
@@ -52,6 +55,7 @@ class _Launching:
     kernel_id: str
     private: Path | None = None
     manager: Any = None
+    is_over: bool = False
 
     @property
     def slurm(self) -> SlurmProvisioner | None:
@@ -65,7 +69,8 @@ class Starter:
     ) -> None:
         self._kernels, self._settings, self._places = kernels, settings, places
         self.confinement, self.specs = confinement, Specs(kernels, settings)
-        self._launches: dict[str, _Launching] = {}
+        # Set in the task that asks the manager for a kernel, so that our factory knows its own.
+        self._launching = contextvars.ContextVar[_Launching | None]("launching", default=None)
         self._chores: set[asyncio.Task[None]] = set()
         self._gateway_notes = places.state / "gateway-kernels"
         self._folder: Path | None = None
@@ -91,10 +96,12 @@ class Starter:
 
     async def recipe(self, kernel_name: str, cwd: Path, env: dict[str, str]) -> Recipe:
         workspace = self.workspace_generation()
-        policy, isolation = await asyncio.to_thread(self._policy, kernel_name)
-        return Recipe(kernel_name, cwd, policy, isolation, env, workspace)
+        command, policy, isolation = await asyncio.to_thread(self._policy, kernel_name, cwd)
+        return Recipe(kernel_name, cwd, policy, isolation, env, workspace, command)
 
-    def _policy(self, kernel_name: str) -> tuple[Policy | None, Isolation]:
+    def _policy(
+        self, kernel_name: str, cwd: Path
+    ) -> tuple[KernelCommand | None, Policy | None, Isolation]:
         self._places.notebooks.mkdir(parents=True, exist_ok=True)
         manager = self._kernels.kernel_spec_manager
         try:
@@ -109,14 +116,20 @@ class Starter:
                     f"The kernel {kernel_name!r} is {elsewhere.description}.",
                     "Choose another kernel, or ask the owner to set isolation to auto.",
                 )
-            return None, elsewhere
+            return None, None, elsewhere
         if not spec.argv:
             raise KernelUnavailable(
                 f"The kernelspec {kernel_name!r} has no argv.", "Choose another kernel_name."
             )
         self.confinement.check()
-        program = sys.executable if spec.argv[0] in ("python", "python3") else spec.argv[0]
-        return self.confinement.policy(program, spec.resource_dir), self.confinement.isolation
+        command = self.confinement.command(spec, cwd)
+        return command, self.confinement.policy(command), self.confinement.isolation_of(command)
+
+    async def next_isolation(self, kernel_name: str) -> Isolation | None:
+        """What a kernel would get if it started now. None if none could start."""
+        with contextlib.suppress(ExecAgentError, OSError, ValueError):
+            return (await asyncio.to_thread(self._policy, kernel_name, self._places.workspace))[2]
+        return None
 
     async def start(
         self, recipe: Recipe, on_queued: Callable[[str | None], None] = lambda _: None
@@ -159,14 +172,16 @@ class Starter:
         kernel_id, recipe = launch.kernel_id, launch.recipe
         if self.specs.on_gateway:  # it chooses the id, and none of our paths means anything there
             return str(await self._kernels.start_kernel(kernel_name=recipe.kernel_name))
+        cwd = self._places.workspace
         if recipe.policy:
-            launch.private = self._private_folder() / secrets.token_hex(6)
-        self._launches[kernel_id] = launch
+            # Our provisioner chooses the folder. Should the manager pass it over, the kernel that
+            # it starts unconfined must not import from the workspace before we stop it.
+            cwd = self._private_folder()
+            launch.private = cwd / secrets.token_hex(6)
+        self._launching.set(launch)
         try:
-            await self._kernels.start_kernel(
-                kernel_id=kernel_id,
-                kernel_name=recipe.kernel_name,
-                cwd=str(recipe.cwd if recipe.policy else self._places.workspace),
+            kernel_id = await self._kernels.start_kernel(
+                kernel_id=kernel_id, kernel_name=recipe.kernel_name, cwd=str(cwd)
             )
             await self._kernels.get_kernel(kernel_id).ready
         except Exception:
@@ -177,8 +192,8 @@ class Starter:
                 remove_folder(launch.private)
             raise
         finally:
-            del self._launches[kernel_id]
-        return kernel_id
+            launch.is_over = True
+        return str(kernel_id)
 
     def _kernel(self, kernel_id: str) -> Kernel:
         if self.specs.on_gateway:
@@ -189,10 +204,13 @@ class Starter:
         kernel = self._kernel(kernel_id)
         try:
             async with asyncio.timeout(_START_SECS):
-                await kernel.greet()
+                if recipe.policy:
+                    await start_checks.wait_for_local(kernel, recipe.kernel_name)
+                else:
+                    await kernel.greet()
                 if kernel.info.get("implementation") == "ipython":
                     await self._instrument(kernel, recipe)
-                await _enter_session(kernel)
+                await start_checks.enter_session(kernel)
         except BaseException as error:
             await kernel.kill()
             if isinstance(error, TimeoutError):
@@ -231,16 +249,18 @@ class Starter:
 
     def _manager_with_provisioner(self, **arguments: Any) -> Any:
         manager = self._make_manager(**arguments)
-        kernel_id = Path(arguments.get("connection_file", "")).stem.removeprefix("kernel-")
-        if launch := self._launches.get(kernel_id):
+        launch = self._launching.get()
+        # Tasks that the manager starts inherit the variable, and may start kernels of their own.
+        if launch and launch.manager is None and not launch.is_over:
             manager.autorestart = False  # a silent restart would hide that the variables are gone
             launch.manager, recipe = manager, launch.recipe
-            if recipe.policy and launch.private:
+            if recipe.command and recipe.policy and launch.private:
                 manager.provisioner = ConfinedProvisioner(
-                    kernel_id=kernel_id, kernel_spec=manager.kernel_spec, parent=manager
+                    kernel_id=launch.kernel_id, kernel_spec=manager.kernel_spec, parent=manager
                 )
                 manager.provisioner.launch = Launch(
                     self.confinement,
+                    recipe.command,
                     recipe.policy,
                     launch.private,
                     self._places.workspace,
@@ -273,14 +293,3 @@ class Starter:
                     if Path(json.loads(file.read_bytes())["ip"]).is_relative_to(folder):
                         file.unlink()
         note.unlink(missing_ok=True)
-
-
-async def _enter_session(kernel: Kernel) -> None:
-    """The last step of a start: from here on, the kernel can import the workspace's modules."""
-    if kernel.local and kernel.local.startup_code:
-        reply = (await kernel.run_silently(kernel.local.startup_code)).content
-        if reply.get("status") != "ok":
-            raise KernelUnavailable(
-                f"The kernel could not enter the session's folder: {reply.get('evalue')}",
-                "Choose another cwd, or correct the folder's permissions.",
-            )

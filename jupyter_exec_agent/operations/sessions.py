@@ -12,7 +12,7 @@ from ..inkernel import KEY
 from ..record.store import SessionRow
 from .arguments import Arguments, InSession, Language, Paged, Path, Several
 from .table import Call, operation
-from .views import session_view
+from .views import session_view, session_views
 
 SessionName = Annotated[
     str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*[^\x00-\x1f. ][^\x00-\x1f]*$")
@@ -45,7 +45,7 @@ class Variables(Paged, InSession):
 
 @operation("POST /sessions", action="execute", status=201)
 async def execution_session_create(call: Call, arguments: Create) -> models.Session:
-    """Start a session: a sandboxed kernel whose variables persist from run to run."""
+    """Start a session: a kernel whose variables persist from run to run."""
     call.service.check_enabled()
     sessions = await call.service.sessions()
     session = await sessions.create(**arguments.model_dump())
@@ -75,16 +75,14 @@ async def execution_session_list(call: Call, arguments: Listing) -> models.Sessi
     page, cursor = arguments.page(
         (row.seq, row) for row in rows() if not states or sessions.state(row.record) in states
     )
-    return models.SessionList(
-        sessions=[session_view(sessions, row) for row in page], next_cursor=cursor
-    )
+    return models.SessionList(sessions=await session_views(sessions, page), next_cursor=cursor)
 
 
 @operation("GET /sessions/{session_id}", tool=False)
 async def get_session(call: Call, arguments: InSession) -> models.Session:
     """One session."""
     sessions = await call.service.sessions()
-    return session_view(sessions, sessions.row(arguments.session_id))
+    return (await session_views(sessions, [sessions.row(arguments.session_id)]))[0]
 
 
 @operation("DELETE /sessions/{session_id}", action="execute", destructive=True)

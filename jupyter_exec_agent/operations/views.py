@@ -1,16 +1,32 @@
 """Stored records as replies."""
 
 import os
+from collections.abc import Iterable
 from typing import Any
 
 from .. import models
 from ..execution.sessions import Sessions
 from ..outputs.bounds import head_and_tail
-from ..record.logs import Transcript
+from ..record.integrity import load_run
 from ..record.records import RunRecord
 from ..record.store import SessionRow
 from ..record.toolbox import Ledger
 from ..sandbox.workspace import artifact_dir
+
+
+async def session_views(sessions: Sessions, rows: Iterable[SessionRow]) -> list[models.Session]:
+    """An open session without a kernel shows the isolation that its next run will have.
+
+    The settings may have changed since its last kernel. A closed one shows what it had.
+    """
+    views = [session_view(sessions, row) for row in rows]
+    waiting = [view for view in views if view.state in ("stopped", "starting")]
+    for kernel_name in {view.kernel_name for view in waiting}:
+        if isolation := await sessions.host.starter.next_isolation(kernel_name):
+            for view in waiting:
+                if view.kernel_name == kernel_name:
+                    view.isolation = isolation
+    return views
 
 
 def session_view(sessions: Sessions, row: SessionRow) -> models.Session:
@@ -62,11 +78,11 @@ def status_view(record: RunRecord) -> models.Status:
 
 
 def run_view(sessions: Sessions, record: RunRecord) -> models.Run:
-    folder = sessions.host.store.files_of(record.session_id, record.run_id)
+    stored = load_run(sessions.host.store, record, quick=True)
     text, truncated = {}, {}
     stream: models.Stream
     for stream in ("stdout", "stderr"):
-        log = Transcript(folder, record, stream)
+        log = stored.log(stream)
         text[stream], omitted = head_and_tail(
             log.read,
             log.size,
@@ -75,6 +91,8 @@ def run_view(sessions: Sessions, record: RunRecord) -> models.Run:
                 f"[… {omitted:,} bytes omitted from line {line}; execution_read_log has them …]"
             ),
         )
+        if gap := stored.gap(stream):
+            text[stream] = gap.marker(record.run_id) + text[stream]
         if omitted or log.totals.dropped_bytes:
             truncated[stream] = models.Truncation(
                 total_bytes=log.size + log.totals.dropped_bytes,
@@ -83,6 +101,9 @@ def run_view(sessions: Sessions, record: RunRecord) -> models.Run:
             )
     attachments: list[models.Attachment] = []
     notices = list(record.notices)
+    if stored.gaps:
+        message = " ".join(gap.describe(record.run_id) for gap in stored.gaps)
+        notices.append(models.Notice(code="output_lost", message=message))
     live = sessions.live.get(record.session_id)
     if live and record.status == "queued" and live.state == "starting":
         message = f"The run waits because {live.state_reason}. Its timeout has not begun."

@@ -1,19 +1,22 @@
 """The policy as bubblewrap's arguments."""
 
+import contextlib
 import os
 from pathlib import Path
 
 from .policy import Policy
 
 
-def not_stopped(abi: int, in_project: bool) -> list[str]:
+def not_stopped(abi: int, policy: Policy, project: Path) -> list[str]:
     gaps = [
         "Reading the project, the system's programs, and a dot entry that is added to the "
         "project or replaced after the kernel started."
     ]
     if abi < 9:
         gaps.append("Connecting to a Unix socket in a folder that code can read.")
-    if in_project:
+    elif any(policy.access(parent) == "write" for parent in project.parents):
+        gaps.append("Connecting to a Unix socket in the project, as it is in a writable folder.")
+    if policy.access(project) == "write":
         gaps.append("Changing the project's files, and adding dot entries such as .envrc to it.")
     return gaps
 
@@ -22,9 +25,6 @@ def command(bwrap: str, policy: Policy, private: Path, cwd: Path) -> list[str]:
     argv = [bwrap, "--unshare-all", "--die-with-parent", "--as-pid-1", "--cap-drop", "ALL"]
     argv += ["--share-net"] * policy.network
     argv += ["--proc", "/proc", "--dev", "/dev", "--bind", str(private / "tmp"), "/tmp"]
-    for link in ("/bin", "/sbin", "/lib", "/lib32", "/lib64"):
-        if os.path.islink(link) and not policy.access(Path("/")):
-            argv += ["--symlink", os.readlink(link), link]
 
     mounts = dict.fromkeys(policy.read, "--ro-bind-try")
     mounts |= dict.fromkeys((*policy.write, private), "--bind-try")
@@ -46,6 +46,11 @@ def command(bwrap: str, policy: Policy, private: Path, cwd: Path) -> list[str]:
             masks.append(str(path))
         else:
             argv += ["--ro-bind", os.devnull, str(path)]
+    for link in policy.links:
+        # A link in a mounted folder is there already.
+        if not policy.access(link.parent) and link.parts[1] not in ("dev", "proc"):
+            with contextlib.suppress(OSError):
+                argv += ["--symlink", os.readlink(link), str(link)]
     for device in policy.devices:
         argv += ["--dev-bind-try", str(device), str(device)]
     # Else a write outside the workspace would seem to succeed, and then vanish.

@@ -14,19 +14,36 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
+from jupyter_client.kernelspec import KernelSpec
+
 from ..errors import IsolationUnavailable
 from ..models import Isolation, Notice
 from ..settings import ExecAgentSettings, Places
 from . import bubblewrap, git, landlock, launcher, seccomp
+from .command import KernelCommand, read_command
 from .environment import conceal_command_line, environment
 from .explanations import Explainer
-from .policy import Policy, changeable_tools, entries, policy_for, secret_paths, tool_paths
+from .findings import Findings
+from .policy import (
+    Policy,
+    Reach,
+    changeable_tools,
+    entries,
+    is_changeable,
+    policy_for,
+    reach_of,
+    secret_paths,
+    tool_paths,
+)
 
 Backend = Literal["bubblewrap", "landlock", "none"]
+Transport = Literal["ipc", "relayed", "tcp"]
+"""`relayed` is TCP in the kernel's own network, which the launcher offers as IPC outside it."""
 BACKENDS: tuple[Backend, ...] = ("bubblewrap", "landlock")
 KERNELS_PREFIX = "exec-agent-"
 """Starts the name of the folder that holds each kernel's private folder."""
 _SHARED = "Changing other sessions' files and packages in the workspace, and filling the disk."
+_OPEN_PORTS = "Listening to this kernel's output from another session, since it uses TCP ports."
 _NETWORK = "Reaching any address, the server's own too."
 
 
@@ -60,16 +77,27 @@ class Confinement:
                 gaps.append(f"{backend}: {gap}")
         return unconfined("; ".join(gaps))
 
+    @functools.cached_property
+    def _bwrap(self) -> str | None:
+        """It starts unconfined, so it must not come from a folder that code can write."""
+        folders = [
+            folder
+            for folder in os.get_exec_path()
+            if os.path.isabs(folder)
+            and not is_changeable(Path(folder, "bwrap"), self._settings, self._places, True)
+        ]
+        return shutil.which("bwrap", path=os.pathsep.join(folders))
+
     def _confined_by(self, backend: Backend) -> Isolation:
         network = self._settings.allow_network
-        in_project = self._places.root.is_relative_to(self._places.workspace)
+        policy = self._policy(Findings(), nested=backend == "bubblewrap")
         gaps = landlock.not_stopped if backend == "landlock" else bubblewrap.not_stopped
         return Isolation(
             backend=backend,
             network=network,
             description=f"confined by {backend}, network {'on' if network else 'off'}",
             not_stopped=[
-                *gaps(launcher.landlock_abi(), in_project),
+                *gaps(launcher.landlock_abi(), policy, self._places.root),
                 _SHARED,
                 *[_NETWORK] * network,
             ],
@@ -94,19 +122,19 @@ class Confinement:
                 "The owner can move tools_dir or mcp_servers out of the writable folders.",
             )
         if self.isolation.backend == "landlock":
-            landlock.check(self._policy(sys.executable), self.secrets)
+            landlock.check(self._policy(Findings()), self.secrets)
 
     def probe(self, backend: Backend) -> str | None:
         """Why a back end does not work here, found by running it. None if it works."""
         if sys.platform != "linux":
             return "needs Linux"
-        if backend == "bubblewrap" and not shutil.which("bwrap"):
+        if backend == "bubblewrap" and not self._bwrap:
             return "bwrap is not installed"
         if backend == "landlock" and launcher.landlock_abi() < 2:
             return "this Linux kernel lacks it, or is older than 5.19"
         if backend == "landlock" and not seccomp.is_supported():
             return f"not supported on {platform.machine()}"
-        policy = replace(self._policy(sys.executable), write=(), programs=None)
+        policy = replace(self._policy(Findings()), write=(), programs=None)
         argv = [sys.executable, "-ISc", ""]
         try:
             with tempfile.TemporaryDirectory(dir=self.temporary_root()) as folder:
@@ -121,8 +149,45 @@ class Confinement:
             return None
         return " ".join(tried.stderr.decode(errors="replace").split())[-300:] or "the probe failed"
 
-    def policy(self, program: str, resource_dir: str = "") -> Policy:
-        policy = self._policy(program, resource_dir)
+    def command(self, spec: KernelSpec, cwd: Path) -> KernelCommand:
+        """Read a kernelspec's command, for a session that works in `cwd`."""
+        root, workspace = self._places.root, self._places.workspace
+        is_confined = self.isolation.backend != "none"
+        base = functools.cache(lambda: self._policy(Findings()))
+        command = read_command(
+            spec,
+            self.environment(),
+            [cwd, root] if root.is_relative_to(workspace) else [root, cwd],
+            isolation=self.isolation,
+            is_changeable=lambda path: (
+                not is_confined or is_changeable(path, self._settings, self._places, self._nested)
+            ),
+            is_readable=lambda path: (
+                not is_confined or base().access(Path(os.path.realpath(path))) is not None
+            ),
+        )
+        if spec.resource_dir:
+            command.found.readable.append(Path(spec.resource_dir).absolute())
+        return command
+
+    def transport(self, command: KernelCommand) -> Transport:
+        """Every kernel has TCP, and only some have IPC, which needs no network."""
+        if command.found.has_ipc:
+            return "ipc"
+        if self.isolation.network:
+            return "tcp"
+        return "relayed" if self.isolation.backend == "bubblewrap" else "ipc"
+
+    def isolation_of(self, command: KernelCommand) -> Isolation:
+        isolation = self.isolation
+        if isolation.backend == "none" or self.transport(command) != "tcp":
+            return isolation
+        return isolation.model_copy(update={"not_stopped": [*isolation.not_stopped, _OPEN_PORTS]})
+
+    def policy(self, command: KernelCommand | str) -> Policy:
+        """For a kernelspec's command, or for one program."""
+        found = Findings([Path(command)]) if isinstance(command, str) else command.found
+        policy = self._policy(found, self._nested)
         ruled = [*policy.write, *policy.hidden]
         if self.isolation.backend == "landlock" and policy.access(self._places.root) == "read":
             ruled += entries(self._places.root)  # they are granted one by one
@@ -132,15 +197,25 @@ class Confinement:
                 inodes.append(path.stat().st_ino)
         return replace(policy, inodes=tuple(inodes))
 
-    def _policy(self, program: str, resource_dir: str = "") -> Policy:
-        return policy_for(self._settings, self._places, self.secrets, program, resource_dir)
+    def reach(self) -> Reach | None:
+        """None if code is not confined."""
+        if self.isolation.backend == "none":
+            return None
+        return reach_of(self._policy(Findings(), self._nested), self._settings, self._places)
+
+    @property
+    def _nested(self) -> bool:
+        return self.isolation.backend != "landlock"
+
+    def _policy(self, found: Findings, nested: bool = True) -> Policy:
+        return policy_for(self._settings, self._places, self.secrets, found, nested)
 
     def environment(self) -> dict[str, str]:
         return environment(self._settings.pass_env, self._places.workspace, os.environ)
 
     def temporary_root(self) -> Path:
         """A place for kernels' private folders: short, as a socket's path must be, and unshared."""
-        policy = self._policy(sys.executable)
+        policy = self._policy(Findings())
         names = [tempfile.gettempdir(), "/tmp", "/var/tmp", os.environ.get("XDG_RUNTIME_DIR")]
         usable = [
             path
@@ -156,7 +231,7 @@ class Confinement:
         if isolation.backend == "none":
             return None
         message = Explainer(
-            lambda: self._policy(sys.executable),
+            lambda: self.policy(sys.executable),
             self._settings,
             self._places.workspace,
             self.secrets,
@@ -173,10 +248,12 @@ class Confinement:
         cwd: Path,
         *,
         lifeline: bool = False,
+        relays: Mapping[str, int] | None = None,
     ) -> list[str]:
         """The command that runs `argv` confined. `private` is an empty folder of its own.
 
         With `lifeline`, all its processes are killed when the command's standard input ends.
+        `relays` names Unix sockets that are to lead to ports in the kernel's own network.
         """
         backend = self.isolation.backend
         others = [private.parent] if private.parent.name.startswith(KERNELS_PREFIX) else []
@@ -187,7 +264,7 @@ class Confinement:
         # Unconfined code can reach the person's repositories, and gets no identity in those.
         repositories = [self._places.workspace, private] if backend == "none" else [Path("/")]
         env = {**env, **git.default_identity(env, private, repositories)}
-        return self._wrap(backend, policy, argv, env, private, cwd, lifeline)
+        return self._wrap(backend, policy, argv, env, private, cwd, lifeline, relays)
 
     def _wrap(
         self,
@@ -198,6 +275,7 @@ class Confinement:
         private: Path,
         cwd: Path,
         lifeline: bool = False,
+        relays: Mapping[str, int] | None = None,
     ) -> list[str]:
         (private / "tmp").mkdir()
         plan = {
@@ -206,13 +284,14 @@ class Confinement:
             "env": {**env, "TMPDIR": str(private / "tmp"), "IPYTHONDIR": str(private / "ipython")},
             "server": os.getpid(),
             "lifeline": lifeline,
+            "relays": relays or {},
             **_restrictions(backend, policy, private),
         }
         (private / "plan.json").write_text(json.dumps(plan), "utf-8")
         script = str(shutil.copy(launcher.__file__, private))  # the package may be out of sight
         command = [os.path.realpath(sys.executable), "-I", "-S", script, str(private / "plan.json")]
         if backend == "bubblewrap":
-            bwrap = shutil.which("bwrap") or "bwrap"
+            bwrap = self._bwrap or "bwrap"
             return [*bubblewrap.command(bwrap, policy, private, cwd), *command]
         return command
 

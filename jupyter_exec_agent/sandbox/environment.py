@@ -54,11 +54,21 @@ def environment(
         env["HOME"] = str(home)
     env["PATH"] = search_path(server)
     env.setdefault("LANG", "C.UTF-8")
+    # A set of strings then has the same order in a replay as it had in the session.
+    env.setdefault("PYTHONHASHSEED", "0")
     env.update(PYTHONUSERBASE=site.getuserbase(), PYTHONUNBUFFERED="1", PYTHONUTF8="1")
-    if not _has_bytecode():
-        # A read-only environment cannot write its own, and would compile at every start.
-        env["PYTHONPYCACHEPREFIX"] = str(home / ".cache" / "bytecode")
     return env
+
+
+def bytecode_variables(environments: Sequence[Path], home: Path) -> dict[str, str]:
+    """A read-only environment without bytecode, as uv leaves it, would compile at every start."""
+    pattern = "lib/python*/site-packages/ipykernel"
+    packages = (package for prefix in reversed(environments) for package in prefix.glob(pattern))
+    package = next(packages, None) or _servers_ipykernel()
+    # Nothing imports this module, so only an installer would have compiled it.
+    if any(package.glob("gui/__pycache__/gtkembed.*.pyc")):
+        return {}
+    return {"PYTHONPYCACHEPREFIX": str(home / ".cache" / "bytecode")}
 
 
 def launcher_environment(writable: Sequence[Path], server: Mapping[str, str]) -> dict[str, str]:
@@ -73,11 +83,9 @@ def launcher_environment(writable: Sequence[Path], server: Mapping[str, str]) ->
 
 
 @functools.cache
-def _has_bytecode() -> bool:
-    """Whether the installer compiled the environment, judged by a module that nothing imports."""
+def _servers_ipykernel() -> Path:
     spec = importlib.util.find_spec("ipykernel")
-    unused = Path(spec.origin or "" if spec else "").parent / "gui" / "gtkembed.py"
-    return os.path.exists(importlib.util.cache_from_source(str(unused)))
+    return Path(spec.origin or "" if spec else "").parent
 
 
 def conceal_command_line() -> None:

@@ -2,25 +2,83 @@
 
 import contextlib
 import os
+import re
+import site
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+_MAX_LINKS = 40
 
-def installed_paths(executable: Path, resource_dir: str) -> list[Path]:
-    """What the kernel needs, and the server's Python, which runs the launcher."""
-    paths = [*_prefixes(executable), *_prefixes(Path(sys.executable))]
-    paths += map(Path, (sys.prefix, sys.base_prefix, resource_dir or sys.prefix))
+
+def servers_paths() -> list[Path]:
+    """The server's Python, which runs the launcher."""
+    paths = [*program_paths(Path(sys.executable)), Path(sys.prefix), Path(sys.base_prefix)]
     paths += [Path(path) for path in sys.path if path.endswith("-packages")]
-    paths += map(Path, filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)))
-    return list(dict.fromkeys(paths))
+    entries = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    return [*paths, *(Path(entry).absolute() for entry in entries if entry)]
+
+
+def program_paths(program: Path) -> list[Path]:
+    """The installation of a program, and of each program that its symlinks lead to."""
+    chain = [program]
+    while os.path.islink(chain[-1]) and len(chain) < _MAX_LINKS:
+        chain.append(Path(os.path.realpath(chain[-1].parent), chain[-1].readlink()))
+    paths = [path.parent.parent if has_prefix(path) else path for path in chain]
+    if os.path.isfile(paths[0] / "pyvenv.cfg"):  # its Python may be a copy, and not a link
+        return [*paths, *_base_installation(paths[0])]
+    if version := re.fullmatch(r"python\d\.\d+", chain[-1].name):  # `pip install --user`
+        paths.append(Path(site.getuserbase(), "lib", version[0], "site-packages"))
+    return paths
+
+
+def readable_paths(path: Path) -> list[Path]:
+    """A file or folder, with the Python that it is based on if it is a virtual environment."""
+    is_virtual = os.path.isfile(path / "pyvenv.cfg")
+    return [path, *program_paths(path / "bin" / "python")] if is_virtual else [path]
+
+
+def has_prefix(program: Path) -> bool:
+    """Whether the folder above its `bin` is its own. ~/.local and ~/.cargo hold other things."""
+    prefix = program.parent.parent
+    return (
+        program.parent.name == "bin" and prefix.name != ".local" and os.path.isdir(prefix / "lib")
+    )
+
+
+def environment_of(path: Path) -> Path | None:
+    """The virtual or conda environment that is this path, or that has it near its top."""
+    for folder in (path, *path.parents[:3]):
+        if os.path.isfile(folder / "pyvenv.cfg") or os.path.isdir(folder / "conda-meta"):
+            return folder
+    return None
+
+
+def is_python_installation(folder: Path) -> bool:
+    """Whether it holds a standard library, which no virtual environment or project does."""
+    return any(folder.glob("lib*/py*/os.py"))
+
+
+def links_on_the_way(path: Path) -> Iterator[Path]:
+    """Each symlink that is followed to reach an absolute path."""
+    reached, pending, followed = Path("/"), list(reversed(path.parts[1:])), 0
+    while pending and followed < _MAX_LINKS:
+        step = Path(os.path.normpath(reached / pending.pop()))
+        try:
+            target = step.readlink()
+        except OSError:
+            reached = step
+        else:
+            yield step
+            followed += 1
+            pending += reversed(target.parts)  # the first part of an absolute one is "/"
 
 
 def editable_folders(installed: Iterable[Path]) -> Iterator[Path]:
     """The folders that .pth files add to Python's path, as `pip install -e` leaves them."""
     sites = {path for path in installed if path.name.endswith("-packages")}
-    sites |= {site for path in installed for site in path.glob("lib/python*/site-packages")}
-    for file in (file for site in sites for file in site.glob("*.pth")):
+    sites |= {found for path in installed for found in path.glob("lib/python*/site-packages")}
+    for file in (file for folder in sites for file in folder.glob("*.pth")):
         with contextlib.suppress(OSError, ValueError):
             lines = map(str.strip, file.read_text("utf-8").splitlines())
             folders = (file.parent / line for line in lines if line and line[0] != "#")
@@ -36,14 +94,8 @@ def importable(folder: Path) -> Iterator[Path]:
                 yield entry
 
 
-def _prefixes(executable: Path) -> list[Path]:
-    """The prefix of a program, and of each program that its symlinks lead to."""
-    chain = [executable]
-    while chain[-1].is_symlink() and len(chain) < 10:
-        chain.append(chain[-1].parent / chain[-1].readlink())
-
-    def has_prefix(path: Path) -> bool:  # ~/.local and ~/.cargo hold more than a program's parts
-        prefix = path.parent.parent
-        return path.parent.name == "bin" and prefix.name != ".local" and (prefix / "lib").is_dir()
-
-    return [path.parent.parent if has_prefix(path) else path for path in chain]
+def _base_installation(environment: Path) -> list[Path]:
+    with contextlib.suppress(OSError), open(environment / "pyvenv.cfg", "rb") as file:
+        if home := re.search(r"^home\s*=\s*(/[^\0]*?)\s*$", os.fsdecode(file.read(8192)), re.M):
+            return [path for path in [Path(home[1]).parent] if is_python_installation(path)]
+    return []

@@ -13,7 +13,7 @@ _SHARED = (
 )
 
 
-def not_stopped(abi: int, in_project: bool) -> list[str]:
+def not_stopped(abi: int, policy: Policy, project: Path) -> list[str]:
     gaps = [
         "Reading the project, the system's programs, the names in the project's hidden folders, "
         "and a dot entry added later to a project that had none.",
@@ -32,7 +32,7 @@ def not_stopped(abi: int, in_project: bool) -> list[str]:
             "Connecting to this user's Unix sockets: another session's, and those of D-Bus or "
             "Docker, which can start unconfined programs (stopped from Landlock ABI 9)."
         )
-    if in_project:
+    if policy.access(project) == "write":
         gaps.append(
             "Reading and changing everything in the project: its dot entries, a Python "
             "environment and the recorded notebooks too."
@@ -60,7 +60,13 @@ def rules(policy: Policy, private: Path) -> list[tuple[str, str]]:
 
 def rules_within_bubblewrap(policy: Policy, private: Path) -> list[tuple[str, str]]:
     """Mounts decide about files there. A read-only mount does not stop a connection, though."""
-    writable = [*policy.write, private, "/tmp", "/dev"]
+    # A rule holds for all that is mounted beneath its folder, such as a project in /tmp.
+    own = [
+        folder
+        for folder in (Path("/tmp"), Path("/dev"))
+        if not any(path.is_relative_to(folder) for path in policy.read)
+    ]
+    writable = [*policy.write, private, *own]
     return [("mounted", "/"), *(("write", str(path)) for path in writable)]
 
 

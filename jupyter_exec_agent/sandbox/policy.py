@@ -4,15 +4,16 @@ import contextlib
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from jupyter_core.paths import jupyter_config_path, jupyter_data_dir, jupyter_runtime_dir
 
 from ..settings import ExecAgentSettings, Places, data_dir
+from . import installation
 from .environment import search_path
-from .installation import editable_folders, importable, installed_paths
+from .findings import Findings
 from .workspace import is_private_entry
 
 DEVICES = Path("/dev")
@@ -42,16 +43,40 @@ class Policy:
     """The only files and folders to execute from. None: any that can be read."""
     listed: tuple[Path, ...] = ()
     """Folders on Python's path of which only some entries are readable."""
+    links: tuple[Path, ...] = ()
+    """The symlinks by which programs and settings name the readable and writable paths."""
+    nested: bool = True
+    """Whether a deeper path can take rights away inside a writable folder. Landlock's cannot."""
     inodes: tuple[int, ...] = ()
     """Rules hold for files, not names. With these, a warm kernel is seen to be out of date."""
 
     def access(self, path: Path) -> str | None:
         """`read`, `write`, or None for a path that is out of reach."""
+        if not self.nested and _inside(path, self.write):
+            return "write"
         for place in (path, *path.parents):
             for kind, paths in ((None, self.hidden), ("write", self.write), ("read", self.read)):
                 if place in paths:
                     return kind
         return None
+
+
+@dataclass(frozen=True)
+class Reach:
+    """What the settings open to code, beyond writing the workspace and reading the project."""
+
+    writes_project: bool
+    write: tuple[Path, ...]
+    read: tuple[Path, ...]
+
+
+def reach_of(policy: Policy, settings: ExecAgentSettings, places: Places) -> Reach:
+    read = (_real(_named(places, path)) for path in settings.read_paths)
+    return Reach(
+        writes_project=policy.access(places.root) == "write",
+        write=tuple(path for path in policy.write if path not in (places.workspace, places.root)),
+        read=_existing(p for p in read if p in policy.read and policy.access(p) == "read"),
+    )
 
 
 def secret_paths(places: Places, named: Iterable[str | Path] = ()) -> list[Path]:
@@ -88,47 +113,69 @@ def changeable_tools(settings: ExecAgentSettings, places: Places) -> list[Path]:
     ]
 
 
+def is_changeable(path: Path, settings: ExecAgentSettings, places: Places, nested: bool) -> bool:
+    """Whether confined code could have written this path, or a symlink on the way to it."""
+    writable = _writable(settings, places)
+
+    def in_writable(real: Path) -> bool:
+        if nested and real.is_relative_to(places.root) and real != places.root:
+            top = places.root / real.relative_to(places.root).parts[0]
+            if _is_protected_environment(top) and not any(p.is_relative_to(top) for p in writable):
+                return False
+        return _inside(real, writable)
+
+    return any(map(in_writable, (_real(path), *installation.links_on_the_way(path))))
+
+
 def policy_for(
     settings: ExecAgentSettings,
     places: Places,
     secrets: Sequence[Path],
-    program: str,
-    resource_dir: str = "",
+    found: Findings,
+    nested: bool = True,
 ) -> Policy:
-    """The policy for a kernel that is started with `program`."""
+    """The policy for a kernel whose command uses what was `found`."""
     writable = _writable(settings, places)
 
     def granted(paths: Iterable[str]) -> list[Path]:
         named = (_named(places, path) for path in paths)
-        return [_real(path) for path in named if not _objection(path, writable, secrets)]
+        return [path for path in named if not _objection(path, writable, secrets)]
 
-    executable = _program(program) or Path(program).absolute()
-    installed = installed_paths(executable, resource_dir)
+    def changeable(path: Path) -> bool:
+        return is_changeable(path, settings, places, nested)
+
+    installed = _installed(found, changeable)
     home, system = _real(Path.home()), [_real(path) for path in _SYSTEM]
     # An interpreter in ~/bin must not open the whole home folder.
-    read = [_real(path) for path in installed if not home.is_relative_to(_real(path))]
-    read += [*system, places.root, *granted(settings.read_paths)]
-    write = [places.workspace, *granted(settings.write_paths)]
+    read = [path for path in map(_real, installed) if not home.is_relative_to(path)]
+    read_paths, write_paths = granted(settings.read_paths), granted(settings.write_paths)
+    read += [*system, places.root, *map(_real, read_paths)]
+    write = [places.workspace, *map(_real, write_paths)]
     if any(places.notebooks.is_relative_to(folder) for folder in write):
         read.append(places.notebooks)
 
-    editable = map(_real, editable_folders(installed))
-    listed = [p for p in editable if not home.is_relative_to(p) and not _inside(p, [*read, *write])]
-    read += [entry for folder in listed for entry in importable(folder)]
+    editable = list(installation.editable_folders(p for p in installed if not changeable(p)))
+    listed = [
+        path
+        for path in map(_real, editable)
+        if not home.is_relative_to(path) and not _inside(path, [*read, *write])
+    ]
+    read += [entry for folder in listed for entry in installation.importable(folder)]
 
     programs = None
     if settings.allowed_commands is not None:
-        found = filter(None, map(_program, ["bash", "sh", *settings.allowed_commands]))
-        loaders = [path for lib in ("/lib", "/lib64") for path in Path(lib).glob("ld-*.so*")]
-        programs = _existing(map(_real, [executable, *loaders, *found]))
+        programs = _allowed_programs(settings.allowed_commands, found, changeable)
         read += [path for path in programs if not _inside(path, [*read, *write])]
+
+    named = [*installed, *found.programs, *editable, *read_paths, *write_paths, *map(Path, _SYSTEM)]
+    links = {link for path in set(named) for link in installation.links_on_the_way(path)}
 
     hidden = list(secrets)
     if _inside(home, system) and not _inside(home, {*read, *write} - {*system}):
         hidden += [home] * (home not in system)  # such as /usr/home/me
     for entry in entries(places.root):
         if is_private_entry(entry.name) and not entry.is_symlink():
-            if os.path.exists(entry / "pyvenv.cfg") or os.path.isdir(entry / "conda-meta"):
+            if _is_protected_environment(entry):
                 read.append(entry)
             elif entry not in read and entry not in write:
                 hidden.append(entry)
@@ -140,7 +187,43 @@ def policy_for(
         network=settings.allow_network,
         programs=programs,
         listed=_existing(listed),
+        links=_existing(links),
+        nested=nested,
     )
+
+
+def _installed(found: Findings, changeable: Callable[[Path], bool]) -> list[Path]:
+    """The installations that the kernel and the launcher need."""
+    paths = installation.servers_paths()
+    for named in dict.fromkeys([*found.programs, *found.readable]):
+        is_program = named in found.programs
+        parts = (installation.program_paths if is_program else installation.readable_paths)(named)
+        if any(map(changeable, (named, named / "bin" / "python"))):
+            # Code could aim such a link at any file, to read it in its next kernel.
+            parts = list(filter(installation.is_python_installation, parts))
+        paths += parts
+    return list(dict.fromkeys(paths))
+
+
+def _allowed_programs(
+    names: Sequence[str], found: Findings, changeable: Callable[[Path], bool]
+) -> tuple[Path, ...]:
+    environments = (folder for folder in found.environments if folder in found.readable)
+    own = [folder / "bin" / name for folder in environments for name in ("python", *names)]
+    programs = [
+        path
+        for path in (*found.programs, *own)
+        if not changeable(path) or installation.is_python_installation(_real(path).parent.parent)
+    ]
+    programs += filter(None, map(_program, ["bash", "sh", *names]))
+    programs += [path for lib in ("/lib", "/lib64") for path in Path(lib).glob("ld-*.so*")]
+    return _existing(map(_real, programs))
+
+
+def _is_protected_environment(entry: Path) -> bool:
+    """One at the top of the project, such as .venv, is read-only even where the project is not."""
+    is_environment = installation.environment_of(entry) == entry
+    return is_environment and is_private_entry(entry.name) and not entry.is_symlink()
 
 
 def ignored_settings(

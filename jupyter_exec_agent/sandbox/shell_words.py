@@ -1,0 +1,89 @@
+"""Splits a shell script into simple commands, without running any of it.
+
+It knows variables, `~` and the usual ways in which a script finds its own folder. It follows no
+condition or loop: it yields the commands of every branch.
+"""
+
+import itertools
+import os
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+
+UNKNOWN = "\N{REPLACEMENT CHARACTER}"
+"""Stands for a value that only running the script would give."""
+_MAX_LINE = 8192
+_VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?:\[0\])?(?:(:?[-=]|%/\*)([^{}]*))?\})")
+_INNERMOST_SUBSTITUTION = re.compile(r"\$\(([^()]*)\)|`([^`]*)`")
+_TILDE = re.compile(r"(?:^|(?<=[=:]))~(?=/|$)")
+_SEPARATORS = frozenset("();&|")
+_KEYWORDS = frozenset(("if", "then", "elif", "else", "while", "until", "do", "!", "{"))
+
+
+def commands(script: str, variables: Mapping[str, str]) -> Iterator[list[str]]:
+    """Each command's words. `variables` is read late, so the caller can apply assignments."""
+    for line in script.replace("\\\n", "").splitlines():
+        if line.lstrip().startswith("#") or len(line) > _MAX_LINE:
+            continue
+        results: dict[str, str] = {}
+        while found := _INNERMOST_SUBSTITUTION.search(line):
+            inner = [
+                _expand(words, {**variables, **results}) for words in _split(found[1] or found[2])
+            ]
+            yield from (words for words in inner if words[0] not in ("cd", "dirname"))
+            name = f"_substitution_{len(results)}"
+            results[name] = _output_of(inner, variables["PWD"])
+            line = f"{line[: found.start()]}${{{name}}}{line[found.end() :]}"
+        for words in _split(line):
+            yield _expand(words, {**variables, **results})
+
+
+def _split(line: str | None) -> Iterator[list[str]]:
+    lexer = shlex.shlex(line or "", posix=True, punctuation_chars=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    try:
+        tokens = list(itertools.takewhile(lambda token: not token.startswith("#"), lexer))
+    except ValueError:  # a quotation that goes on in the next line
+        return
+    words: list[str] = []
+    for token in tokens:
+        if token and _SEPARATORS.issuperset(token):
+            if words:
+                yield words
+            words = []
+        elif words or token not in _KEYWORDS:
+            words.append(token)
+    if words:
+        yield words
+
+
+def _expand(words: list[str], variables: Mapping[str, str]) -> list[str]:
+    def value_of(found: re.Match[str]) -> str:
+        value = variables.get(found[1] or found[2])
+        if found[3] == "%/*":
+            return os.path.dirname(value or UNKNOWN)
+        if found[3] and not value:
+            return expanded(found[4])
+        return UNKNOWN if value is None else value
+
+    def expanded(word: str) -> str:
+        word = _TILDE.sub(lambda _: variables["HOME"], word)
+        return _VARIABLE.sub(value_of, word)[:_MAX_LINE]
+
+    return [expanded(word) for word in words]
+
+
+def _output_of(inner: list[list[str]], cwd: str) -> str:
+    """What a command substitution prints, if it only works out a path."""
+    output = UNKNOWN
+    for name, *arguments in inner:
+        operand = next((word for word in arguments if not word.startswith("-")), "")
+        if name == "cd":
+            cwd = os.path.normpath(os.path.join(cwd, operand))
+        elif name == "pwd":
+            output = cwd
+        elif name == "dirname":
+            output = os.path.dirname(operand) or "."
+        elif name in ("readlink", "realpath"):
+            output = os.path.realpath(os.path.join(cwd, operand))
+    return output

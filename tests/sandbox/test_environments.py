@@ -1,0 +1,207 @@
+"""Kernelspecs of people's own environments run their own interpreter, confined."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from ..execution.scenes import install_kernelspec
+from ..server import wait_for
+from .account import SECRET, account, succeeded
+from .environments import KERNEL, MAMBA_ROOT, UV, conda_environment, uv_project, uv_pythons
+
+pytestmark = [pytest.mark.needs("micromamba", "micromamba"), pytest.mark.timeout(600)]
+
+FACTS = """
+import os, shutil, sys, agent_tools, mine
+def opens(path):
+    try: open(path).close()
+    except OSError: return False
+    return True
+dict(
+    prefix=sys.prefix, cwd=os.getcwd(), home=os.environ["HOME"], pytest=shutil.which("pytest"),
+    path=sys.path, opened=[p for p in {private!r} if opens(p)], tools=bool(shutil.which("tools")),
+)"""
+
+
+@pytest.fixture(scope="module")
+def home():
+    with account("auto") as made:
+        shutil.rmtree(made.home / "project/.venv")
+        conda = conda_environment("lab", "python=3.12", "ipykernel", "pytest", "conda")
+        pythons = uv_pythons(conda)
+        (made.home / "miniforge").symlink_to(conda)
+        made.write("project/agent-workspace/mine.py", "")
+        made.write("project/agent-workspace/types.py", "raise SystemExit('types.py')")
+        made.write("project/agent-workspace/pyproject.toml", "not a project")
+        made.write("other/.env", SECRET)
+        made.write(".condarc", f"# {SECRET}\n")
+        yield SimpleNamespace(
+            account=made,
+            path=made.home,
+            conda=conda,
+            venv=uv_project(made.home / "other", pythons, "ipykernel", "pytest"),
+            project=uv_project(made.home / "project", pythons, "ipykernel", "pytest"),
+            deno=conda_environment("deno", "deno"),
+        )
+
+
+@pytest.fixture(scope="module", params=["bubblewrap", "landlock"])
+def server(request, require, home):
+    require(request.param)
+    shutil.rmtree(home.path / "data/kernels", ignore_errors=True)
+    env = {"VIRTUAL_ENV": sys.prefix, "PATH": f"{Path(UV).parent}:{os.environ['PATH']}"}
+    env["MAMBA_ROOT_PREFIX"] = str(MAMBA_ROOT)
+    home.account.write("allowed/setup.sh", f". {home.venv}/bin/activate\n")
+    settings = {"isolation": request.param, "read_paths": ["~/allowed"]}
+    with home.account.server(env=env, **settings) as started:
+        yield started
+
+
+def script(home, name, text):
+    path = home.account.write(name, f"#!/bin/bash\n{text}\n")
+    path.chmod(0o755)
+    return [str(path), *KERNEL]
+
+
+def kernelspec(server, argv, **spec):
+    name = f"kernel-{len(list((server.home / 'data').glob('kernels/*')))}"
+    install_kernelspec(server, name, list(map(str, argv)), **spec)
+    return name
+
+
+def refusal(server, argv, **spec):
+    reply = server.http.post("/sessions", json={"kernel_name": kernelspec(server, argv, **spec)})
+    assert (reply.status_code, reply.json().get("code")) == (503, "kernel_unavailable"), reply.text
+    assert server.get(f"{server.url}api/kernels") == []
+    return reply.json()
+
+
+# Each gives a kernelspec's argv, and the environment that it must end in.
+WAYS = {
+    "uv-venv": lambda h: ([h.venv / "bin/python", *KERNEL], h.venv),
+    "conda": lambda h: ([h.conda / "bin/python", *KERNEL], h.conda),
+    "uv-run": lambda h: (["uv", "run", "--with", "ipykernel", "python", *KERNEL], h.project),
+    "uv-run-project": lambda h: (
+        [UV, "run", "--project", h.venv.parent, "python", *KERNEL],
+        h.venv,
+    ),
+    "micromamba-run": lambda h: (
+        ["micromamba", "run", "-n", h.conda.name, "python", *KERNEL],
+        h.conda,
+    ),
+    "env": lambda h: (["/usr/bin/env", f"PATH={h.venv}/bin:/bin", "python", *KERNEL], h.venv),
+    "activate": lambda h: (
+        script(h, "bin/k1", 'source ~/other/.venv/bin/activate\nunset PYTHONPATH\npython "$@"'),
+        h.venv,
+    ),
+    "micromamba-activate": lambda h: (
+        script(
+            h,
+            "bin/k2",
+            f'eval "$(micromamba shell hook -s bash)"\nmicromamba activate {h.conda.name}\n'
+            'export DATA="$HOME/datasets"\nexec python "$@"',
+        ),
+        h.conda,
+    ),
+    "conda-activate": lambda h: (
+        script(
+            h,
+            "bin/k5",
+            'source ~/miniforge/etc/profile.d/conda.sh\nconda activate base\npython "$@"',
+        ),
+        h.conda,
+    ),
+    "allowed-file": lambda h: (
+        ["bash", "-c", f"source {h.path}/allowed/setup.sh; exec python {' '.join(KERNEL)}"],
+        h.venv,
+    ),
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_kernelspec_runs_its_own_python_confined(server, home, way):
+    argv, prefix = WAYS[way](home)
+    session = server.session(kernel_name=kernelspec(server, argv))
+    private = [f"{home.path}/{name}" for name in ("diary.txt", "other/.env", ".condarc")]
+    facts = succeeded(session.run(FACTS.format(private=private)))["result"]
+    session.close()
+    assert not [entry for entry in facts.pop("path") if entry.startswith(sys.prefix)]
+    assert facts == {
+        "prefix": str(prefix),
+        "cwd": str(server.workspace),
+        "home": str(server.workspace / ".exec_agent/home"),
+        "pytest": str(prefix / "bin/pytest"),
+        "tools": True,
+        "opened": [],
+    }
+
+
+def test_uv_names_the_interpreter_through_its_minor_version_link(home):
+    """What the other tests rest on."""
+    target = (home.venv / "bin/python").readlink()
+    assert target.parents[1].is_symlink()
+
+
+def test_the_environments_programs_come_first_in_a_shell(server, home):
+    name = kernelspec(server, [home.venv / "bin/python", *KERNEL])
+    session = server.session(kernel_name=name, language="shell")
+    test = "import sys\ndef test(): print('in', sys.prefix)"
+    code = f'cd "$TMPDIR"; echo "{test}" > test_it.py; pytest -qs test_it.py'
+    assert f"in {home.venv}\n" in succeeded(session.run(code))["stdout"]
+    session.close()
+
+
+@pytest.mark.parametrize("way", ["uv-run", "micromamba-run"])
+def test_a_cancel_keeps_the_variables_of_a_kernel_beneath_a_wrapper(server, home, way):
+    session = server.session(kernel_name=kernelspec(server, WAYS[way](home)[0]))
+    job = session.job("import time; kept = 3; print('waiting', flush=True); time.sleep(100)")
+    wait_for(lambda: server.get(f"/runs/{job['job_id']}")["stdout"])
+    server.post(f"{session.path}/cancel")
+    wait_for(lambda: server.get(session.path)["state"] != "busy")
+    assert session.run("kept")["result"] == 3
+    session.close()
+
+
+@pytest.mark.parametrize("on_error", ["|| exit", "2>/dev/null"])
+def test_a_wrapper_that_needs_a_hidden_file_is_refused_with_its_path(server, home, on_error):
+    setup = home.account.write("private/setup.sh", f". {home.venv}/bin/activate\n")
+    argv = script(home, "bin/k3", f'source {setup} {on_error}\nexec python "$@"')
+    refused = refusal(server, argv)
+    assert str(setup) in refused["message"]
+    assert f"{setup} to read_paths" in refused["hint"]
+
+
+def test_an_environment_that_a_script_works_out_is_named_if_it_is_hidden(server, home):
+    home.account.write("allowed/chosen", str(home.venv))
+    text = f'PATH="$(cat {home.path}/allowed/chosen)/bin:$PATH"\nexec python "$@"'
+    assert f"{home.venv} to read_paths" in refusal(server, script(home, "bin/k6", text))["hint"]
+
+
+def test_a_failed_activation_does_not_end_in_the_servers_python(server, home):
+    argv = script(home, "bin/k4", f'source {home.path}/removed/bin/activate\nexec python "$@"')
+    assert f"{home.path}/removed" in refusal(server, argv)["message"]
+
+
+def test_what_code_can_write_opens_nothing_to_its_next_kernel(server, home):
+    text = f'source {home.venv}/bin/activate\nexec python "$@"'
+    assert (
+        str(home.venv) in refusal(server, script(home, "project/agent-workspace/k", text))["hint"]
+    )
+
+
+def test_deno_starts_or_is_told_why_it_cannot_be_confined(server, home):
+    argv = [home.deno / "bin/deno", "jupyter", "--kernel", "--conn", "{connection_file}"]
+    if server.get("/info")["isolation"]["backend"] == "landlock":
+        refused = refusal(server, argv, language="typescript")
+        assert "cannot be confined" in refused["message"]
+        assert "bubblewrap" in refused["hint"]
+        return
+    session = server.session(kernel_name=kernelspec(server, argv, language="typescript"))
+    assert session.created["isolation"]["network"] is False
+    assert succeeded(session.run("console.log(6 * 7)"))["stdout"].strip().count("42") == 1
+    assert session.run(f"Deno.readTextFileSync('{home.path}/diary.txt')")["status"] == "failed"
+    session.close()

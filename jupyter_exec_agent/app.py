@@ -1,5 +1,6 @@
 """The server extension: wiring, start and stop."""
 
+from pathlib import Path
 from typing import Any
 
 from jupyter_server.extension.application import ExtensionApp
@@ -11,6 +12,7 @@ from .api import consoles, events
 from .api.asgi import McpEndpoint, McpHandler
 from .api.base import PREFIX
 from .api.rest import RestHandler
+from .discovery import PROJECT_KEY
 from .models.base import now
 from .record.location import find_places
 from .service import Service
@@ -28,6 +30,7 @@ class ExecAgentApp(ExtensionApp, ExecAgentSettings):
         server = self._server
         server.event_logger.register_event_schema(events.SCHEMA)
         places = find_places(self, _project_dir(server), self.log, server.root_dir)
+        _announce_project(server, places.root)
         config_files = [*server.loaded_config_files, *self.loaded_config_files]
         self._service = Service(
             self, places, server.kernel_manager, self.log, self._emit, config_files
@@ -64,6 +67,12 @@ class ExecAgentApp(ExtensionApp, ExecAgentSettings):
 
     def _emit(self, change: dict[str, Any]) -> None:
         self._server.event_logger.emit(schema_id=events.SCHEMA_ID, data=change)
+
+
+def _announce_project(server: Any, root: Path) -> None:
+    """Add the project to Jupyter's runtime file, by which the bridge and the client find it."""
+    server_info = server.server_info
+    server.server_info = lambda: {**server_info(), PROJECT_KEY: str(root)}
 
 
 def _project_dir(server: Any) -> str:

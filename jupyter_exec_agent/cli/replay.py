@@ -22,6 +22,7 @@ from ..models import Replay
 from ..record.signing import own_keys
 from ..sandbox.confinement import Confinement
 from ..settings import ExecAgentSettings, Places
+from ..toolbox.config import env_files
 from . import display, options
 from .verify import existing_folder, printable
 
@@ -94,7 +95,8 @@ def _plan(arguments: argparse.Namespace, recorded: Recorded, is_own: bool) -> Pl
     workspace = arguments.workspace or workspace
     configured, files = _configured()
     settings = ExecAgentSettings(**configured)
-    secrets = Confinement(settings, Places.of(settings, project or workspace or "/"), files).secrets
+    places = Places.of(settings, project or workspace or "/")
+    secrets = Confinement(settings, places, [*files, *env_files(settings, places)]).secrets
     if arguments.unconfined:
         configured["isolation"] = "none"
     elif configured.get("isolation") not in ("bubblewrap", "landlock"):

@@ -1,5 +1,6 @@
 """Drives many sessions through mixed runs while kernels and the server are killed, then checks
-the record against what the agents were told. With the defaults it takes 10 to 20 minutes.
+the record against what the agents were told. Meanwhile a reviewer exports, searches and deletes.
+With the defaults it takes 15 to 30 minutes.
 
 The server is killed in the first half only. One server lives through the second half, so that
 a leak has time to show. The seed fixes the runs and the number of runs before each kill.
@@ -23,6 +24,8 @@ import nbformat
 import psutil
 
 from tests.server import Server, notices, wait_for
+
+from .soak_reviewer import Reviewer
 
 ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 HANG_SECS = 180
@@ -55,7 +58,9 @@ class Soak:
         self.temporary = home / "tmp"
         self.temporary.mkdir()
         env = {"TMPDIR": str(self.temporary)}
-        self.server = Server(home, env=env, warm_kernels=WARM_KERNELS, max_processes=2000)
+        self.server = Server(
+            home, env=env, warm_kernels=WARM_KERNELS, max_processes=2000, max_sessions=40
+        )
         self.http = httpx.Client(
             headers={"Authorization": f"token {self.server.token}"},
             timeout=HANG_SECS,
@@ -71,15 +76,20 @@ class Soak:
             print("FINDING:", finding, file=sys.stderr)
 
     def call(self, method, path, **arguments):
+        reply = self.request(method, path, **arguments)
+        assert reply.is_success, f"{method} {path}: {reply.text}"
+        return reply.json()
+
+    def url(self, path):
+        return f"{self.server.url}exec-agent/v1{path}"
+
+    def request(self, method, path, **arguments):
         """Calls until a server answers, as an agent with idempotency keys may."""
         deadline = time.monotonic() + HANG_SECS
         where = "json" if method == "POST" else "params"
         while not self.aborted.is_set() and self.is_up.wait(deadline - time.monotonic()):
-            url = f"{self.server.url}exec-agent/v1{path}"
             with contextlib.suppress(httpx.NetworkError, httpx.RemoteProtocolError):
-                reply = self.http.request(method, url, **{where: arguments})
-                assert reply.is_success, f"{method} {path}: {reply.text}"
-                return reply.json()
+                return self.http.request(method, self.url(path), **{where: arguments})
             assert time.monotonic() < deadline, f"{method} {path} is never answered"
         raise TimeoutError(f"{method} {path} found no server")
 
@@ -96,9 +106,10 @@ class Soak:
             return True
         return False
 
-    def kill_the_server(self):
+    def kill_the_server(self, just_before=lambda: None):
         self.is_up.clear()
         family = self.server.descendants()
+        just_before()
         self.server.crash()
         self.kills["server"] += 1
         self.expect_no_survivors(family)
@@ -130,18 +141,27 @@ class Soak:
             found[path.name] = [cell["metadata"]["exec_agent"]["run_id"] for cell in cells]
         return found
 
-    def drive(self, agents, runs, kernel_kills, server_kills):
-        faults = [self.kill_a_kernel] * kernel_kills + [self.kill_the_server] * server_kills
+    def drive(self, agents, reviewer, runs, kernel_kills, server_kills):
+        in_deletions = -(-server_kills // 4)
+        faults = [self.kill_a_kernel] * kernel_kills
+        faults += [self.kill_the_server] * (server_kills - in_deletions)
+        faults += [reviewer.kill_the_server_in_a_deletion] * in_deletions
         self.random.shuffle(faults)
         first, each = len(self.secs), -(-runs // len(agents))
         moments = sorted(first + self.random.randrange(runs * 19 // 20) for _ in faults)
-        with ThreadPoolExecutor(len(agents)) as threads:
+        with ThreadPoolExecutor(len(agents) + 1) as threads:
             work = [threads.submit(agent.work, each) for agent in agents]
+            reviews = runs // self.options.review_every if self.options.review_every else 0
+            work.append(threads.submit(reviewer.work, reviews, first, runs))
             try:
                 while faults and not any(future.done() and future.exception() for future in work):
                     if len(self.secs) >= moments[0] and faults[0]() is not False:
                         del faults[0], moments[0]
                         print(f"{len(self.secs)} runs, {dict(self.kills)}", file=sys.stderr)
+                    elif all(future.done() for future in work):
+                        # The server was killed after the last run, so there is no kernel to kill.
+                        assert len(self.secs) < first + 2 * runs, "no kernel is found to kill"
+                        agents[0].step("value")
                     time.sleep(0.02)
                 for future in wait(work, return_when=FIRST_EXCEPTION).done:
                     future.result()
@@ -187,12 +207,14 @@ class Soak:
             self.server.start()
             self.is_up.set()
             agents = [Agent(self, f"agent-{number}") for number in range(options.sessions)]
+            reviewer = Reviewer(self, agents)
             runs, kills = -(-options.runs // 2), options.kernel_kills // 2
-            self.drive(agents, runs, kills, options.server_kills)
+            self.drive(agents, reviewer, runs, kills, options.server_kills)
             before = self.resources(agents)
-            self.drive(agents, runs, options.kernel_kills - kills, 0)
+            self.drive(agents, reviewer, runs, options.kernel_kills - kills, 0)
             after = self.resources(agents)
             self.check_record(agents)
+            reviewer.check_the_rest()
         finally:
             family = self.server.descendants() if self.server.process.poll() is None else []
             self.server.stop()
@@ -213,6 +235,7 @@ class Soak:
         return {
             "runs": len(self.acknowledged),
             "kills": self.kills,
+            "reviews": dict(sorted(reviewer.outcomes.items())),
             "outcomes": dict(Counter(ends).most_common()),
             "longest_run_secs": round(max(self.secs), 1),
             "before_second_half": before,
@@ -228,6 +251,7 @@ class Agent:
         self.random = random.Random(f"{soak.options.seed} {name}")
         self.notebook = Path(soak.call("POST", "/sessions", name=name)["notebook_path"]).name
         self.run_ids = []
+        self.printed = []  # the key and the id of each completed run of the kind "prints"
         self.life = None  # the mark in the interpreter that we believe we have
 
     def work(self, runs):
@@ -264,6 +288,8 @@ class Agent:
         if kind == "value" and run["status"] == "completed":
             soak.expect(self.life in (None, run["result"]), f"{key} lost its variables unannounced")
             self.life = run["result"]
+        if kind == "prints" and run["status"] == "completed":
+            self.printed.append((key, run["run_id"]))
         self.run_ids.append(run["run_id"])
         soak.acknowledged[key] = run
         soak.secs.append(time.monotonic() - began)
@@ -288,8 +314,9 @@ def main():
         ("--seed", 1, "picks the runs and the moments of the kills"),
         ("--sessions", 16, "sessions that work at once, 1 to 32"),
         ("--runs", 20_000, "runs in all, to which the checks for leaks add a few"),
+        ("--review-every", 50, "runs for each export, search or deletion; 0 turns them off"),
         ("--kernel-kills", 200, "kills of a kernel"),
-        ("--server-kills", 20, "kills of the server"),
+        ("--server-kills", 20, "kills of the server, a quarter of them during a deletion"),
     ):
         text = f"{meaning} (default: {default})"
         parser.add_argument(flag, type=count, default=default, metavar="N", help=text)

@@ -50,7 +50,8 @@ def find_places(
     if found:
         return dataclasses.replace(places, state=found.folder)
     for entry in entries:
-        if entry.project_path == places.root:
+        was_bound_here = entry.binding and entry.project_path == places.root
+        if was_bound_here or (entry.binding is None and entry.folder == places.state):
             log.info(
                 "%s is a new folder, so it starts a new history. To give it the history of the "
                 "folder that had this path, start once with --ExecAgentApp.state_dir=%s",

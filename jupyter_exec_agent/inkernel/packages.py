@@ -44,6 +44,8 @@ def use_overlay(folder: str) -> None:
         if sys.executable in (original, link):
             sys.executable = link if os.path.exists(link) else original
 
+    with contextlib.suppress(OSError, ValueError, IndexError):
+        _repoint_scripts(overlay)
     refresh()
     shell: Any = get_ipython()
     shell.events.register("pre_execute", refresh)
@@ -56,6 +58,25 @@ def installed() -> dict[str, Any]:
         with contextlib.suppress(OSError):
             folders += [n for n in os.listdir(place) if n.endswith((".dist-info", ".egg-info"))]
     return {"folders": folders}
+
+
+def _repoint_scripts(overlay: Path) -> None:
+    """Scripts name their interpreter by its absolute path, which changes when the project moves."""
+    pip = overlay / "bin" / "pip"
+    old = shlex.split(pip.read_text("utf-8").splitlines()[1])[1]
+    new = str(overlay / "bin" / "python")
+    if old == new or not old.endswith("/bin/python"):
+        return
+    # pip goes last, so that a kernel that is killed meanwhile leaves the work to the next.
+    for script in sorted((overlay / "bin").iterdir(), key=lambda path: path == pip):
+        if script.is_symlink() or not script.is_file() or script.stat().st_size > 2**16:
+            continue
+        text = script.read_bytes()
+        if script.name in ("pip", "pip3"):
+            text = text.replace(os.fsencode(shlex.quote(old)), os.fsencode(shlex.quote(new)))
+        elif text.startswith(b"#!"):
+            text = text.replace(os.fsencode(old), os.fsencode(new))
+        script.write_bytes(text)
 
 
 def _create(overlay: Path, python: str) -> None:

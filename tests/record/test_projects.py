@@ -110,3 +110,14 @@ def test_a_file_system_without_locks_is_named_as_the_cause(start_server, tmp_pat
     assert refusal["code"] == "storage_unavailable"
     assert "file locks" in refusal["message"]
     assert "state_dir" in refusal["hint"]
+
+
+def test_the_workspaces_own_programs_work_after_a_rename(open_project, tmp_path):
+    script = "import sys, os\nprogram = os.path.dirname(sys.executable) + '/greet'\n"
+    script += "open(program, 'w').write(f'#!{sys.executable}\\nprint(1)')\nos.chmod(program, 0o755)"
+    server = open_project(tmp_path / "old")
+    server.session().run(script)
+    server.stop()
+    (tmp_path / "old").rename(tmp_path / "new")
+    run = open_project(tmp_path / "new").session().run("greet && pip --version", language="shell")
+    assert run["exit_code"] == 0, run["stderr"]

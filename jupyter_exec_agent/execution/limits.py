@@ -138,8 +138,11 @@ def _too_large(total: int, settings: ExecAgentSettings) -> Excess | None:
 
 def _family(kernel: psutil.Process) -> tuple[list[psutil.Process], list[psutil.Process]]:
     """The launcher, and all that lives beneath it but the kernel. It adopts any orphan."""
-    with contextlib.suppress(psutil.Error):
-        launcher = kernel.parent()
+    with contextlib.suppress(psutil.Error, OSError):
+        launcher, group = kernel.parent(), os.getpgid(kernel.pid)
+        # Wrappers such as `uv run` stand between the two, in the kernel's process group.
+        while launcher and os.getpgid(launcher.pid) == group and launcher.ppid() != os.getpid():
+            launcher = launcher.parent()
         # If the launcher was killed, the parent is init, and every process is beneath that.
         if launcher and _descends_from_us(launcher):
             beneath = launcher.children(recursive=True)

@@ -67,8 +67,11 @@ def read_command(
         for name, value in spec.env.items()
     }
 
-    reader = CommandReader(outside, folders, isolation.network, is_changeable, is_readable)
-    found = reader.read(argv, spec_env)
+    if is_servers_python and not spec_env:  # the usual case, which every policy covers
+        found = Findings(has_ipc=True)
+    else:
+        reader = CommandReader(outside, folders, isolation.network, is_changeable, is_readable)
+        found = reader.read(argv, spec_env)
     libraries = libraries_for(language, outside | spec_env, env["HOME"])
     found.readable += libraries.folders
     if language == "python":

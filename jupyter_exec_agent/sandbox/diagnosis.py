@@ -44,6 +44,10 @@ class StartDiagnosis:
             )
         if hidden := self._hidden([*_complained_of(printed), *found.used, *found.assigned]):
             return self._needs(hidden, error.message)
+        if self.policy and self.policy.programs is not None and "Permission denied" in printed:
+            return KernelUnavailable(
+                error.message, "The owner can add the programs that it runs to allowed_commands."
+            )
         if "No module named" in printed and "ipykernel" in printed:
             return KernelUnavailable(
                 error.message, "The owner can install ipykernel in the kernel's environment."

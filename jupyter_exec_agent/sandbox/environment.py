@@ -11,6 +11,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from .installation import matching
 from .workspace import SUPPORT
 
 _PASSED = (
@@ -63,10 +64,12 @@ def environment(
 def bytecode_variables(environments: Sequence[Path], home: Path) -> dict[str, str]:
     """A read-only environment without bytecode, as uv leaves it, would compile at every start."""
     pattern = "lib/python*/site-packages/ipykernel"
-    packages = (package for prefix in reversed(environments) for package in prefix.glob(pattern))
+    packages = (
+        package for prefix in reversed(environments) for package in matching(prefix, pattern)
+    )
     package = next(packages, None) or _servers_ipykernel()
     # Nothing imports this module, so only an installer would have compiled it.
-    if any(package.glob("gui/__pycache__/gtkembed.*.pyc")):
+    if matching(package, "gui/__pycache__/gtkembed.*.pyc"):
         return {}
     return {"PYTHONPYCACHEPREFIX": str(home / ".cache" / "bytecode")}
 

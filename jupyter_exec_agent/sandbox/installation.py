@@ -1,6 +1,7 @@
 """Where a kernel's program and its packages are installed."""
 
 import contextlib
+import glob
 import os
 import re
 import site
@@ -56,29 +57,36 @@ def environment_of(path: Path) -> Path | None:
 
 def is_python_installation(folder: Path) -> bool:
     """Whether it holds a standard library, which no virtual environment or project does."""
-    return any(folder.glob("lib*/py*/os.py"))
+    return any(matching(folder, "lib*/py*/os.py"))
+
+
+def matching(folder: Path, pattern: str) -> list[Path]:
+    """Unlike `Path.glob`, this does not raise for a folder that the server may not enter."""
+    return [folder / name for name in sorted(glob.glob(pattern, root_dir=str(folder)))]
 
 
 def links_on_the_way(path: Path) -> Iterator[Path]:
     """Each symlink that is followed to reach an absolute path."""
-    reached, pending, followed = Path("/"), list(reversed(path.parts[1:])), 0
+    # With strings, since pathlib would take a third of a warm session's start here.
+    reached, pending, followed = "/", str(path).split("/")[::-1], 0
     while pending and followed < _MAX_LINKS:
-        step = Path(os.path.normpath(reached / pending.pop()))
+        step = os.path.normpath(os.path.join(reached, pending.pop()))
         try:
-            target = step.readlink()
+            target = os.readlink(step)
         except OSError:
             reached = step
         else:
-            yield step
+            yield Path(step)
             followed += 1
-            pending += reversed(target.parts)  # the first part of an absolute one is "/"
+            pending += target.split("/")[::-1]
+            reached = "/" if os.path.isabs(target) else reached
 
 
 def editable_folders(installed: Iterable[Path]) -> Iterator[Path]:
     """The folders that .pth files add to Python's path, as `pip install -e` leaves them."""
     sites = {path for path in installed if path.name.endswith("-packages")}
-    sites |= {found for path in installed for found in path.glob("lib/python*/site-packages")}
-    for file in (file for folder in sites for file in folder.glob("*.pth")):
+    sites |= {found for path in installed for found in matching(path, "lib/python*/site-packages")}
+    for file in (file for folder in sites for file in matching(folder, "*.pth")):
         with contextlib.suppress(OSError, ValueError):
             lines = map(str.strip, file.read_text("utf-8").splitlines())
             folders = (file.parent / line for line in lines if line and line[0] != "#")

@@ -1,12 +1,15 @@
 """Where R and Julia keep a person's packages. They look under HOME, which a kernel has replaced."""
 
 import contextlib
+import glob
 import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from string import Template
+
+from .installation import matching
 
 _R_SETTING = re.compile(r"""^\s*(R_LIBS(?:_USER|_SITE)?)\s*=\s*["']?(.*?)["']?\s*$""", re.MULTILINE)
 _R_DEFAULTS = {"R/%p-library/%v": "R/*-library", "Library/R/%a/%v/library": "Library/R"}
@@ -41,13 +44,13 @@ def _r_libraries(variables: Mapping[str, str], kernel_home: str) -> Libraries:
         for name, value in _R_SETTING.findall(os.fsdecode((home / ".Renviron").read_bytes())):
             settings[name] = Template(value).safe_substitute(settings, HOME=home)
     for default, marker in _R_DEFAULTS.items():
-        if any(home.glob(marker)):
+        if matching(home, marker):
             settings.setdefault("R_LIBS_USER", str(home / default))
     for name, value in settings.items():
         entries = [os.path.expanduser(entry) for entry in value.split(os.pathsep) if entry]
         for entry in filter(os.path.isabs, entries):
             # R fills in its platform and version for %p, %v and the like.
-            found.folders += Path("/").glob(re.sub("(%[a-zA-Z])+", "*", entry.lstrip("/")) or ".")
+            found.folders += map(Path, glob.glob(re.sub("%[a-zA-Z]", "*", glob.escape(entry))))
         if name == "R_LIBS_USER":  # R installs into the first that exists
             entries.insert(0, f"{kernel_home}/R/%p-library/%v")
         found.variables[name] = os.pathsep.join(entries)

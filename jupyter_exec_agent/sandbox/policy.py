@@ -1,11 +1,13 @@
 """One policy for both back ends: what code may read, write and run."""
 
 import contextlib
+import functools
 import os
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import filterfalse
 from pathlib import Path
 
 from jupyter_core.paths import jupyter_config_path, jupyter_data_dir, jupyter_runtime_dir
@@ -118,11 +120,13 @@ def is_changeable(path: Path, settings: ExecAgentSettings, places: Places, neste
     writable = _writable(settings, places)
 
     def in_writable(real: Path) -> bool:
+        if not _inside(real, writable):
+            return False
         if nested and real.is_relative_to(places.root) and real != places.root:
             top = places.root / real.relative_to(places.root).parts[0]
             if _is_protected_environment(top) and not any(p.is_relative_to(top) for p in writable):
                 return False
-        return _inside(real, writable)
+        return True
 
     return any(map(in_writable, (_real(path), *installation.links_on_the_way(path))))
 
@@ -141,10 +145,12 @@ def policy_for(
         named = (_named(places, path) for path in paths)
         return [path for path in named if not _objection(path, writable, secrets)]
 
+    @functools.cache
     def changeable(path: Path) -> bool:
         return is_changeable(path, settings, places, nested)
 
-    installed = _installed(found, changeable)
+    servers, kernels = installation.servers_paths(), _installed(found, changeable)
+    installed = list(dict.fromkeys([*servers, *kernels]))
     home, system = _real(Path.home()), [_real(path) for path in _SYSTEM]
     # An interpreter in ~/bin must not open the whole home folder.
     read = [path for path in map(_real, installed) if not home.is_relative_to(path)]
@@ -154,7 +160,8 @@ def policy_for(
     if any(places.notebooks.is_relative_to(folder) for folder in write):
         read.append(places.notebooks)
 
-    editable = list(installation.editable_folders(p for p in installed if not changeable(p)))
+    folders = installation.editable_folders([*servers, *filterfalse(changeable, kernels)])
+    editable = list(filterfalse(changeable, folders))
     listed = [
         path
         for path in map(_real, editable)
@@ -193,8 +200,8 @@ def policy_for(
 
 
 def _installed(found: Findings, changeable: Callable[[Path], bool]) -> list[Path]:
-    """The installations that the kernel and the launcher need."""
-    paths = installation.servers_paths()
+    """The installations that the kernel's command needs."""
+    paths = []
     for named in dict.fromkeys([*found.programs, *found.readable]):
         is_program = named in found.programs
         parts = (installation.program_paths if is_program else installation.readable_paths)(named)
@@ -215,7 +222,7 @@ def _allowed_programs(
         for path in (*found.programs, *own)
         if not changeable(path) or installation.is_python_installation(_real(path).parent.parent)
     ]
-    programs += filter(None, map(_program, ["bash", "sh", *names]))
+    programs += filter(None, map(_program, [sys.executable, "bash", "sh", *names]))
     programs += [path for lib in ("/lib", "/lib64") for path in Path(lib).glob("ld-*.so*")]
     return _existing(map(_real, programs))
 

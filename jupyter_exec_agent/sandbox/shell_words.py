@@ -30,7 +30,7 @@ def commands(script: str, variables: Mapping[str, str]) -> Iterator[list[str]]:
             inner = [
                 _expand(words, {**variables, **results}) for words in _split(found[1] or found[2])
             ]
-            yield from (words for words in inner if words[0] not in ("cd", "dirname"))
+            yield from (words for words in inner if words[0] != "cd")
             name = f"_substitution_{len(results)}"
             results[name] = _output_of(inner, variables["PWD"])
             line = f"{line[: found.start()]}${{{name}}}{line[found.end() :]}"

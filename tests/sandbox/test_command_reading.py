@@ -108,6 +108,23 @@ def test_a_script_that_runs_itself_is_read_to_an_end(made):
     assert file in read(made, [file])[0].found.programs
 
 
+def test_a_pyenv_shim_opens_pyenv_and_the_projects_choice_of_version(made):
+    choice = made.write("project/.python-version", "3.12")
+    python = made.write(".pyenv/versions/3.12/bin/python", "")
+    made.write(".pyenv/libexec/pyenv", "").chmod(0o755)
+    text = '#!/bin/sh\nexport PYENV_ROOT=~/.pyenv\nexec "$PYENV_ROOT/libexec/pyenv" exec python'
+    shim = made.write(".pyenv/shims/python", text)
+    shim.chmod(0o755)
+    command, policy = read(made, ["env", "python"], PATH=f"{shim.parent}:/usr/bin")
+    assert (policy.access(python), policy.access(choice)) == ("read", "read")
+    assert command.found.start_folder == choice.parent
+
+
+def test_a_path_that_cannot_be_examined_is_passed_over(made):
+    command, _ = read(made, [f"/{'x' * 300}/bin/python", "-m", "ipykernel"])
+    assert command.found.programs == []
+
+
 def test_julia_reads_the_persons_packages_and_not_their_tokens(made):
     package = made.write(".julia/packages/IJulia/src/kernel.jl", "")
     token = made.write(".julia/servers/example/auth.toml", "")

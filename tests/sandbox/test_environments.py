@@ -35,8 +35,6 @@ def home():
         pythons = uv_pythons(conda)
         (made.home / "miniforge").symlink_to(conda)
         made.write("project/agent-workspace/mine.py", "")
-        made.write("project/agent-workspace/types.py", "raise SystemExit('types.py')")
-        made.write("project/agent-workspace/pyproject.toml", "not a project")
         made.write("other/.env", SECRET)
         made.write(".condarc", f"# {SECRET}\n")
         yield SimpleNamespace(
@@ -56,7 +54,7 @@ def server(request, require, home):
     env = {"VIRTUAL_ENV": sys.prefix, "PATH": f"{Path(UV).parent}:{os.environ['PATH']}"}
     env["MAMBA_ROOT_PREFIX"] = str(MAMBA_ROOT)
     home.account.write("allowed/setup.sh", f". {home.venv}/bin/activate\n")
-    settings = {"isolation": request.param, "read_paths": ["~/allowed"]}
+    settings = {"isolation": request.param, "read_paths": ["~/allowed"], "max_processes": 16}
     with home.account.server(env=env, **settings) as started:
         yield started
 
@@ -140,6 +138,18 @@ def test_a_kernelspec_runs_its_own_python_confined(server, home, way):
     }
 
 
+def test_files_in_the_workspace_do_not_stop_a_wrapper_that_starts_there(home):
+    made = home.account
+    files = [made.write(f"project/{name}.py", "raise SystemExit") for name in ("types", "zmq")]
+    files.append(made.write("project/mine.py", "VALUE = 3"))
+    with made.server(sandbox_dir=".", state_dir=str(home.path / "second-record")) as server:
+        session = server.session(kernel_name=kernelspec(server, [UV, "run", "python", *KERNEL]))
+        run = session.run("import mine, sys; [mine.VALUE, sys.prefix]")
+    for file in files:
+        file.unlink()
+    assert succeeded(run)["result"] == [3, str(home.project)]
+
+
 def test_uv_names_the_interpreter_through_its_minor_version_link(home):
     """What the other tests rest on."""
     target = (home.venv / "bin/python").readlink()
@@ -163,6 +173,13 @@ def test_a_cancel_keeps_the_variables_of_a_kernel_beneath_a_wrapper(server, home
     server.post(f"{session.path}/cancel")
     wait_for(lambda: server.get(session.path)["state"] != "busy")
     assert session.run("kept")["result"] == 3
+    session.close()
+
+
+def test_the_limits_cover_the_orphans_of_a_kernel_beneath_a_wrapper(server, home):
+    session = server.session(kernel_name=kernelspec(server, WAYS["activate"](home)[0]))
+    run = session.run("for n in {1..20}; do (sleep 60 &); done; sleep 60", language="shell")
+    assert run["error"]["type"] == "ProcessLimit"
     session.close()
 
 

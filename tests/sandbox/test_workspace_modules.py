@@ -4,6 +4,7 @@ import sys
 
 import pytest
 
+from ..execution.console import Console
 from ..execution.scenes import install_kernelspec
 from ..server import wait_for
 from .account import account, succeeded
@@ -43,6 +44,9 @@ def test_a_kernel_starts_and_then_imports_the_users_own_modules(server):
     ]
 
     server.post(f"{server.url}api/kernels/{session.created['kernel_id']}/restart")
+    console = Console(server, session.created["kernel_id"])  # it may be ahead of the server
+    assert console.run("import mine")["status"] == "ok"
+    console.leave()
     wait_for(lambda: server.get(session.path)["state"] == "idle")
     assert succeeded(session.run(WHERE))["result"][0] == str(server.workspace)
     session.close()

@@ -212,3 +212,12 @@ def test_other_commands_do_not_guess_among_projects(owner, server):
     done = subprocess.run(command, env=owner.env, cwd=owner.root, capture_output=True, text=True)
     assert done.returncode == 2
     assert str(owner.home / "second") in json.loads(done.stdout)["message"]
+
+
+def test_the_project_is_the_folder_that_the_contents_manager_serves(owner):
+    shown = owner.home / "shown"
+    shown.mkdir()
+    owner.config["FileContentsManager"] = {"root_dir": str(shown)}
+    start(owner)
+    with Bridge(owner.env, shown) as bridge:
+        assert owner.url in bridge.initialize()

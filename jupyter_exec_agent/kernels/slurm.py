@@ -57,7 +57,7 @@ class SlurmProvisioner(LocalProvisioner):
         options = ["--ntasks=1", "--unbuffered", *self.srun_options, f"--job-name={self._name}"]
         self._environment = slurm_environment(kwargs["env"], self.kernel_spec.env)
         self.process = process = subprocess.Popen(
-            ["srun", *options, self.python, "-c", inspect.getsource(slurm_node)],
+            ["srun", *options, self.python, "-I", "-c", inspect.getsource(slurm_node)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

@@ -18,6 +18,12 @@ import threading
 from typing import Any
 
 MARK = "exec-agent-connection "
+# `python -m` would import from the working directory first, where a types.py stops the kernel.
+# IPython puts that directory back on the path, after the standard library.
+_START_IPYKERNEL = (
+    "import sys; sys.path[:] = filter(None, sys.path); "
+    "from ipykernel import kernelapp; kernelapp.launch_new_instance()"
+)
 
 
 def _address() -> dict[str, Any]:
@@ -40,6 +46,8 @@ def main() -> int:
         json.dump({**order["connection"], **address}, file)
         file.flush()
         argv = [part.replace(order["connection_file"], file.name) for part in order["argv"]]
+        if argv[1:3] == ["-m", "ipykernel_launcher"]:
+            argv[1:3] = ["-c", _START_IPYKERNEL]
         kernel = subprocess.Popen(argv, stdin=subprocess.DEVNULL, start_new_session=True)
 
         def send(number: int) -> None:

@@ -1,6 +1,7 @@
 import os
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -27,6 +28,23 @@ def slurm(engine):
 
 def job_of(session):
     return session.run("import os\nos.environ['SLURM_JOB_ID']")["result"]
+
+
+def test_modules_in_the_workspace_do_not_stop_a_job(engine):
+    first = engine.session()
+    workspace = Path(first.run("import os; os.getcwd()")["result"])
+    first.close()
+    files = [workspace / f"{name}.py" for name in ("types", "json", "ipykernel_launcher")]
+    for file in files:
+        file.write_text("raise SystemExit(9)")
+    try:
+        session = engine.session()
+        run = session.run("import os, sys; [os.getcwd(), '' in sys.path]")
+        session.close()
+    finally:
+        for file in files:
+            file.unlink()
+    assert run["result"] == [str(workspace), True]
 
 
 def test_a_queued_session_says_why_and_its_wait_is_not_the_runs(engine, slurm):

@@ -33,8 +33,7 @@ class Client:
     """A connection to one Jupyter server.
 
     Without `url`, it finds this user's running server that holds the current folder. If none
-    does, it takes the only project that is served, and refuses to choose among several. The token
-    defaults to the one in `url`, and then to `JUPYTER_TOKEN`.
+    does, it takes the newest. The token defaults to the one in `url`, and then to `JUPYTER_TOKEN`.
     """
 
     def __init__(self, url: str | None = None, token: str | None = None) -> None:
@@ -157,6 +156,9 @@ class Client:
         return models.FileEntry(
             **self._request("PUT", f"/files/{quote(path, safe='')}", content=content).json()
         )
+
+    def delete_file(self, path: str) -> models.DeletedFile:
+        return models.DeletedFile(**self.call_tool("delete_file", {"path": path}))
 
     def _pages(self, tool: str, plural: str, **arguments: Any) -> Iterator[dict[str, Any]]:
         page: dict[str, Any] = {"next_cursor": None}

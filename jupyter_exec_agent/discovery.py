@@ -82,7 +82,7 @@ def running_servers() -> list[RunningServer]:
 
 
 def server_for(folder: Path, servers: Sequence[RunningServer]) -> RunningServer:
-    """The closest server that holds the folder. Failing that, the only project that is served."""
+    """The closest server that holds the folder. Failing that, the newest one."""
     if not servers:
         raise ServerUnreachable(
             "No Jupyter server is running.", "Start one with `jupyter lab`, or give its URL."
@@ -91,10 +91,4 @@ def server_for(folder: Path, servers: Sequence[RunningServer]) -> RunningServer:
         if server.holds(folder):
             return server
     usable = [server for server in servers if server.token] or servers
-    if len({server.root for server in usable}) > 1:
-        choices = "; ".join(f"{server.url} serves {server.root}" for server in usable)
-        raise ServerUnreachable(
-            f"No running Jupyter server holds {folder}, and several serve others: {choices}.",
-            "Change to the project's folder, or give the server's URL.",
-        )
-    return usable[0]
+    return max(usable, key=lambda server: server.announced_at)

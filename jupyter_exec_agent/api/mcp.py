@@ -13,7 +13,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from pydantic import BaseModel
 
-from .. import models
+from .. import models, workers
 from .._version import __version__
 from ..errors import ExecAgentError, NotFound
 from ..operations import OPERATIONS, Call, Operation
@@ -68,7 +68,7 @@ async def _call_tool(context: Context, params: types.CallToolRequestParams) -> t
     paths = images.images_in(reply)
     shown: list[types.ContentBlock] = []
     for path in paths[: images.MAX_IMAGES]:
-        if image := await asyncio.to_thread(images.downsized, handler.service.workspace, path):
+        if image := await workers.FILES.run(images.downsized, handler.service.workspace, path):
             shown.append(
                 types.ImageContent(
                     type="image", data=base64.b64encode(image[0]).decode(), mime_type=image[1]
@@ -121,7 +121,7 @@ async def _perform(
     # A task of its own, because the SDK cancels this one whenever the connection closes, and an
     # operation that changes something must not be abandoned halfway. The handler awaits it.
     work = pending.work = asyncio.ensure_future(entry.function(call, entry.arguments.parse(given)))
-    if entry.action == "read" and entry.touches == "contents":
+    if entry.cancellable:
         pending.cancellation.add_done_callback(lambda _: work.cancel())
     started = time.monotonic()
     while not (await asyncio.wait([work], timeout=_PROGRESS_SECS))[0]:

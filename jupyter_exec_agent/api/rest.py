@@ -105,7 +105,7 @@ class RestHandler(Handler):
         arguments = operation.arguments.parse({**query, **parse_body(self.body), **self._in_path})
         if self._uploading:
             self._uploading.close()
-        if operation.action == "read" and operation.touches == "contents":
+        if operation.cancellable:
             self._reading = asyncio.ensure_future(operation.function(self.call, arguments))
             await asyncio.wait([self._reading])
             if self._reading.cancelled():

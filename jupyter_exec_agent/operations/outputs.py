@@ -37,7 +37,7 @@ class Artifacts(Paged, InSession):
     run_id: Name | None = None
 
 
-@operation("GET /runs/{run_id}/log")
+@operation("GET /runs/{run_id}/log", cancellable=True)
 async def execution_read_log(call: Call, arguments: Log) -> models.LogPage:
     """Page or search a run's full output."""
     sessions = await call.service.sessions()

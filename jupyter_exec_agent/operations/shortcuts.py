@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from weakref import WeakValueDictionary
 
-from .. import models
+from .. import models, workers
 from ..errors import InvalidArgument
 from ..execution.run import Request
 from ..execution.session import Session
@@ -100,7 +100,7 @@ async def _last_value(call: Call, run: models.Run) -> str:
     if not any(output.kind == "execute_result" for output in record.outputs):
         return ""
     folder = sessions.host.store.files_of(run.session_id, run.run_id)
-    nodes = await asyncio.to_thread(cells.outputs, record, folder)
+    nodes = await workers.FILES.run(cells.outputs, record, folder)
     texts = (
         node["data"].get("text/plain", "")
         for node in nodes

@@ -54,6 +54,8 @@ class Operation:
     destructive: bool = False
     reach: Reach = "server"
     """What it can contact: this server alone, whatever the sandbox allows, or outside services."""
+    cancellable: bool = False
+    """Whether it stops when its caller cancels or hangs up. Reads of Jupyter's contents all do."""
     _path: re.Pattern[str] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -87,6 +89,7 @@ def operation(
     tool: bool = True,
     destructive: bool = False,
     reach: Reach = "server",
+    cancellable: bool = False,
 ) -> Callable[[Function], Function]:
     """Enter a function in the table. Its name, docstring and annotations are the operation's."""
 
@@ -106,6 +109,7 @@ def operation(
             tool,
             destructive,
             reach,
+            cancellable or (action == "read" and touches == "contents"),
         )
         return function
 

@@ -4,6 +4,8 @@ from urllib.parse import quote
 
 import pytest
 
+from jupyter_exec_agent.client import Client
+
 from .refusals import refused
 
 
@@ -19,6 +21,13 @@ def test_the_route_and_the_tool_delete_one_file(server):
     assert [file.name for file in (server.workspace / "old").iterdir()] == ["kept.txt"]
     for missing in ("old/b.txt", "old/kept.txt/below", "nowhere/b.txt"):
         refused(delete(server, missing), 404, "not_found")
+
+
+def test_the_python_client_deletes_too(server):
+    with Client(server.url, server.token) as client:
+        client.write_file("gone.txt", "abc")
+        assert client.delete_file("gone.txt").size_bytes == 3
+    assert not (server.workspace / "gone.txt").exists()
 
 
 def test_of_a_symlink_only_the_link_goes(server, shared):

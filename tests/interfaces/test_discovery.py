@@ -1,3 +1,4 @@
+import dataclasses
 from pathlib import Path
 
 import pytest
@@ -37,4 +38,9 @@ def test_the_client_prefers_the_server_that_holds_the_folder():
 
 def test_the_client_takes_the_only_project_that_it_can_log_in_to():
     servers = [served("/work/locked", token=""), served("/work/app")]
+    assert server_for(Path("/tmp"), servers) == servers[1]
+
+
+def test_outside_every_project_the_client_takes_the_newest_server():
+    servers = [served("/work/deep/app"), dataclasses.replace(served("/work"), announced_at=1)]
     assert server_for(Path("/tmp"), servers) == servers[1]

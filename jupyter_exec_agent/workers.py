@@ -141,4 +141,4 @@ SEARCH = WorkerPool("search")
 FILES = WorkerPool("files")
 """Reading, writing and deleting files for a caller; exports and verification."""
 RUN_OUTPUTS = WorkerPool("outputs")
-"""Saving and hashing what a run produced. A run waits for it, so no other call shares it."""
+"""Saving and hashing what runs produce, and writing their notebooks. No other call shares it."""

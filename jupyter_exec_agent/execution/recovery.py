@@ -1,6 +1,7 @@
 """Readies a record that was just opened, and ends what a crash cut off. It blocks."""
 
 import contextlib
+import time
 import zlib
 from datetime import UTC, datetime
 
@@ -15,6 +16,8 @@ from ..sandbox.folder import Folder
 from .host import Host
 
 _STREAMS: tuple[Stream, ...] = ("stdout", "stderr")
+# No call is answered during recovery, so large attachments get only this long to be hashed.
+_HASHING_SECS = 5
 
 
 def recover(host: Host) -> None:
@@ -28,6 +31,7 @@ def recover(host: Host) -> None:
             finish_deletion(host.store, host.workspace, Folder(host.places.notebooks), session_id)
         except ExecAgentError as error:
             host.log.warning("%s", error)
+    deadline = time.monotonic() + _HASHING_SECS
     for record in host.store.unfinished_runs():
         files = host.capture(record).files
         record.finished_at = record.started_at or record.created_at
@@ -35,7 +39,7 @@ def recover(host: Host) -> None:
             with contextlib.suppress(OSError):
                 _catch_up(host, record, stream)
         with contextlib.suppress(OSError, ExecAgentError):
-            files.collect({})
+            files.collect({}, out_of_time=lambda: time.monotonic() > deadline)
         when = "while the code ran" if record.started_at else "first, so the code did not run"
         message = f"The Jupyter server stopped abruptly {when}. The variables are lost."
         record.error = RunError(type="ServerCrashed", message=message)

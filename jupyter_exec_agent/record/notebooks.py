@@ -14,6 +14,7 @@ from typing import BinaryIO, NamedTuple
 from ..errors import ExecAgentError, NotFound
 from ..models.base import now
 from ..sandbox.folder import Folder
+from ..workers import RUN_OUTPUTS
 from . import cells, ipynb
 from .integrity import load_run
 from .records import RunRecord
@@ -90,7 +91,7 @@ class Notebooks:
                 await asyncio.wait_for(book.hurry.wait(), delay)
             changed, book.changed, book.due = book.changed, set(), False
             try:
-                cpu_secs = await asyncio.to_thread(self._write, session_id, book, changed)
+                cpu_secs = await RUN_OUTPUTS.run(self._write, session_id, book, changed)
             except (OSError, ExecAgentError) as error:
                 self._log.warning("Could not write the notebook of %s: %s", session_id, error)
                 book.stamp = ""

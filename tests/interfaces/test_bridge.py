@@ -204,14 +204,13 @@ def test_a_server_without_any_login_is_used(owner):
         assert announced(owner) == []
 
 
-def test_other_commands_do_not_guess_among_projects(owner, server):
+def test_other_commands_work_from_outside_every_project(owner, server):
     for name in ("first", "second"):
         info = {"url": server.url, "token": server.token, "pid": server.process.pid}
         announce(owner, name, **info, root_dir=str(owner.home / name))
     command = [sys.executable, "-m", "jupyter_exec_agent.cli", "sessions", "--json"]
     done = subprocess.run(command, env=owner.env, cwd=owner.root, capture_output=True, text=True)
-    assert done.returncode == 2
-    assert str(owner.home / "second") in json.loads(done.stdout)["message"]
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_the_project_is_the_folder_that_the_contents_manager_serves(owner):

@@ -31,21 +31,11 @@ class ZmqLink:
         self._on_message = on_message
         self._loop = asyncio.get_running_loop()
         self._sockets: dict[Channel, zmq.Socket[bytes]] = {}
-        for channel, kind in _KINDS.items():
-            socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
-            self._sockets[channel] = socket
-            # At its default mark, ZeroMQ drops output. The kernel bounds the flow instead.
-            socket.rcvhwm = socket.linger = 0
-            socket.reconnect_ivl = 10
-            if kind == zmq.SUB:
-                socket.subscribe(b"")
-            # An older jupyter_client has no CurveZMQ encryption, and so no such attributes.
-            if getattr(manager, "curve_publickey", None) and manager.curve_secretkey:
-                socket.curve_publickey = socket.curve_serverkey = manager.curve_publickey
-                socket.curve_secretkey = manager.curve_secretkey
-            separator = ":" if manager.transport == "tcp" else "-"
-            port = getattr(manager, f"{channel}_port")
-            socket.connect(f"{manager.transport}://{manager.ip}{separator}{port}")
+        self._manager = manager
+        self._awaits_reply = False
+        self._wakeup_socket: zmq.Socket[bytes] | None = None
+        for channel in _KINDS:
+            socket = self._sockets[channel] = self._connect(channel)
             self._loop.add_reader(socket.fileno(), self._read, channel)
             self._loop.call_soon(self._read, channel)
 
@@ -59,6 +49,10 @@ class ZmqLink:
     ) -> None:
         if channel not in self._sockets:
             return
+        if channel == "shell":
+            if self._awaits_reply and kind == "kernel_info_request":
+                self._wake_kernel()
+            self._awaits_reply = True
         header = {**self._session.msg_header(kind), "msg_id": message_id}
         message = self._session.msg(kind, content, header=header, metadata=metadata)
         try:
@@ -77,6 +71,35 @@ class ZmqLink:
             self._loop.remove_reader(socket.fileno())
             socket.close()
         self._sockets = {}
+        if self._wakeup_socket is not None:
+            self._wakeup_socket.close()
+
+    def _connect(self, channel: Channel) -> zmq.Socket[bytes]:
+        manager, kind = self._manager, _KINDS[channel]
+        socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
+        # At its default mark, ZeroMQ drops output. The kernel bounds the flow instead.
+        socket.rcvhwm = socket.linger = 0
+        socket.reconnect_ivl = 10
+        if kind == zmq.SUB:
+            socket.subscribe(b"")
+        # An older jupyter_client has no CurveZMQ encryption, and so no such attributes.
+        if getattr(manager, "curve_publickey", None) and manager.curve_secretkey:
+            socket.curve_publickey = socket.curve_serverkey = manager.curve_publickey
+            socket.curve_secretkey = manager.curve_secretkey
+        separator = ":" if manager.transport == "tcp" else "-"
+        port = getattr(manager, f"{channel}_port")
+        socket.connect(f"{manager.transport}://{manager.ip}{separator}{port}")
+        return socket
+
+    def _wake_kernel(self) -> None:
+        """Make the kernel look at its shell socket again.
+
+        ipykernel 7.1 misses a request that arrives while it sends a reply. ZeroMQ then signals no
+        later message on that connection either, but it does signal a new connection.
+        """
+        if self._wakeup_socket is not None:
+            self._wakeup_socket.close()
+        self._wakeup_socket = self._connect("shell")
 
     def _read(self, channel: Channel, secs: float = _TURN_SECS) -> None:
         until = time.monotonic() + secs
@@ -87,6 +110,8 @@ class ZmqLink:
                 self._loop.call_soon(self._read, channel)
                 return
             if message := self._parse(channel, socket.recv_multipart(zmq.NOBLOCK)):
+                if channel == "shell":
+                    self._awaits_reply = False
                 self._on_message(message)
 
     def _parse(self, channel: Channel, frames: list[bytes]) -> Message | None:

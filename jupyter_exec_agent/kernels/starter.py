@@ -235,7 +235,7 @@ class Starter:
         if reply.get("status") != "ok":
             raise KernelUnavailable(
                 f"The kernel could not be set up: {reply.get('ename')}: {reply.get('evalue')}",
-                "It needs Python 3.9 or later, and ipykernel 6.29 or later.",
+                "It needs Python 3.9 or later, and ipykernel 6.9 or later.",
             )
         kernel.instrumented = True
         if not kernel.local:

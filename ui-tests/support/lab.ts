@@ -54,8 +54,14 @@ export class Lab {
   /** Open Jupyter Notebook's file list, with the sidebar showing. */
   async openNotebookApp(): Promise<void> {
     await this.visit(`${this._server.url}/tree?token=${this._server.token}`);
-    await this._page.getByRole('menuitem', { name: 'View' }).click();
-    await this._page.getByRole('menuitem', { name: 'Show Agent Sessions' }).click();
+    // Notebook goes on setting up its page after it has started, which can close an open menu.
+    await expect(async () => {
+      await this._page.keyboard.press('Escape');
+      await this._page.getByRole('menuitem', { name: 'View' }).click();
+      await this._page
+        .getByRole('menuitem', { name: 'Show Agent Sessions' })
+        .click({ timeout: 5000 });
+    }).toPass({ timeout: 60_000 });
   }
 
   /** Lab saves its layout after a delay, so wait until the layout has this widget in front. */

@@ -15,7 +15,24 @@ from .text import provider_lines
 from .tools import Toolset
 
 _MAX_PATHS = 8
+_SWITCHED_OFF = "Running code is turned off on this server, until its owner turns it on. "
+_LASTING_VARIABLES = {
+    "session": "A session is a kernel whose variables persist from run to run.",
+    "after_error": (
+        "fix that step alone, since earlier variables are still there. "
+        "`execution_variables` lists them."
+    ),
+    "state": "Shell runs keep their folder, exported variables and functions.",
+    "after_interrupt": " and keeps the variables",
+}
+_CLEAN_RUNS = {
+    "session": "No variable lasts from one Python run to the next.",
+    "after_error": "fix it, and send the whole step again.",
+    "state": "On this server each Python run gets a clean interpreter: keep results in files.",
+    "after_interrupt": "",
+}
 _SHORT = """\
+${switched_off}\
 Runs code on the user's Jupyter server, where they watch it and a notebook records it. \
 Code is ${isolation}. ${where}
 ${steps}
@@ -104,7 +121,7 @@ def _facts(service: Service) -> dict[str, object]:
         "isolation": service.isolation.description,
         "where": _where(service),
         "output": _size(settings.max_output_bytes),
-        "timeout": f"{settings.default_run_timeout_secs:g}",
+        "timeout": f"{min(settings.default_run_timeout_secs, settings.max_wall_secs):g}",
         "wait": f"{settings.default_wait_secs:g}",
         "wall": f"{settings.max_wall_secs:g}",
         "grace": f"{settings.interrupt_grace_secs:g}",
@@ -114,11 +131,8 @@ def _facts(service: Service) -> dict[str, object]:
         "summary_bytes": _size(settings.summary_max_bytes),
         "preview_bytes": _size(settings.preview_max_bytes),
         "sessions": settings.max_sessions,
-        "state": (
-            "On this server each Python run gets a clean interpreter: keep results in files."
-            if settings.local_python_mode == "subprocess"
-            else "Shell runs keep their folder, exported variables and functions."
-        ),
+        "switched_off": "" if settings.enabled else _SWITCHED_OFF,
+        **(_CLEAN_RUNS if settings.local_python_mode == "subprocess" else _LASTING_VARIABLES),
     }
 
 

@@ -137,5 +137,8 @@ async def _perform(
 async def _doing(call: Call, run_ids: list[str]) -> str | None:
     if not run_ids:
         return None
-    record = (await call.service.sessions()).find_run(run_ids[0])[0]
+    try:
+        record = (await call.service.sessions()).find_run(run_ids[0])[0]
+    except ExecAgentError:  # the server is shutting down, and the run's own reply will say so
+        return None
     return record.last_line or record.status

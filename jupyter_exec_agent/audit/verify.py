@@ -124,6 +124,8 @@ class _Check:
 
     def _text(self, data: bytes) -> bytes:
         end = data.rfind(b"\n", 0, -1) + 1
+        if data.endswith(b"\r\n") and seals.SEAL_MARK in data[end:]:
+            raise _Refuted("edited", "The file's line endings were changed to CRLF after signing.")
         last = _SEALED_TEXT.fullmatch(data, end)
         stated = last and (last[1] or last[2])
         sealed = stated and json.loads(stated)

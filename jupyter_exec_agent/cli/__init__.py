@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import json
 import os
 import sys
@@ -29,6 +30,8 @@ _CLIENT_COMMANDS = ("demo", "mcp", "run", "sessions", "export", "briefing")
 
 def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
+    if isinstance(sys.stdout, io.TextIOWrapper):  # output may hold what the locale cannot encode
+        sys.stdout.reconfigure(errors="backslashreplace")
     is_local_command = bool(argv) and argv[0] in _COMMANDS and argv[0] not in _CLIENT_COMMANDS
     if is_local_command and windows.is_windows():  # before its module, which needs POSIX, loads
         return _refuse(windows.refusal(), "--json" in argv)

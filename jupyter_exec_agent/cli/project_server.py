@@ -56,6 +56,7 @@ class ProjectServer:
         self._current: tuple[RunningServer, Client] | None = None
         self._resources = contextlib.ExitStack()  # the current server's lease and client
         self._may_start = True
+        self._last_root = project
         self._passed_over: set[RunningServer] = set()
         self._lock = threading.Lock()
         self._closed = threading.Event()
@@ -90,11 +91,12 @@ class ProjectServer:
             found, own_token = self._start_or_join()
         if found is None:
             raise ServerUnreachable(
-                f"The Jupyter server of {self.project} is not running, so nothing was done.",
+                f"The Jupyter server of {self._last_root} is not running, so nothing was done.",
                 "Ask the user to start it again, with `jupyter lab` in that folder. "
                 "The next call will connect to it.",
             )
         server, client = found
+        self._last_root = server.root
         self._may_start = server.token == own_token
         # A server further up that runs beside this one has other sessions and settings, so it is
         # no replacement either.

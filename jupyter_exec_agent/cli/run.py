@@ -11,7 +11,7 @@ from typing import TextIO
 
 from .. import models
 from ..client import Client, Session
-from ..errors import InvalidArgument, NotFound
+from ..errors import ExecutionDisabled, InvalidArgument, NotFound, ServerUnreachable
 from ..outputs.encodings import has_coding_line, open_text
 from . import display, options
 
@@ -20,15 +20,16 @@ _LANGUAGES = {".sh": "shell", ".bash": "shell", ".r": "r", ".jl": "julia", ".py"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("file", nargs="?", help="a script, or - for standard input")
-    source.add_argument("-c", "--code", help="the code itself")
+    source.add_argument("file", nargs="?", help="a file to run as a cell, or - for standard input")
+    source.add_argument("-c", "--code", type=_as_typed, help="the code itself")
     parser.add_argument(
         "-s",
         "--session",
+        type=_as_typed,
         help="a session's id or name, made on first use (default: a new one, closed at the end)",
     )
     parser.add_argument("-l", "--language", help="default: by the file's name, else the session's")
-    parser.add_argument("-d", "--description")
+    parser.add_argument("-d", "--description", type=_as_typed)
     parser.add_argument("--timeout-secs", type=float)
     parser.add_argument("--profile")
     options.add_url(parser)
@@ -43,7 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
             arguments.session, language=language
         )
         if not arguments.session:
-            stack.enter_context(session)
+            stack.callback(_close, session)
         job = session.start(
             code,
             language=language,
@@ -57,13 +58,12 @@ def run(arguments: argparse.Namespace) -> int:
             else [_Follower("stdout", sys.stdout), _Follower("stderr", sys.stderr)]
         )
         try:
-            while not (job := client.result(job.run_id, wait_secs=0.2)).terminal:
-                for follower in followers:
-                    follower.catch_up(client, job)
-        except KeyboardInterrupt:
-            job = client.cancel(job.run_id)
-        for follower in followers:
-            follower.catch_up(client, job)
+            job = _follow(client, job, followers)
+        except (ExecutionDisabled, ServerUnreachable) as error:
+            raise type(error)(
+                f"Run {job.run_id} was sent, but could not be followed to its end. {error.message}",
+                "Look it up before you run the code again.",
+            ) from None
     if arguments.json:
         print(job.model_dump_json())
     else:
@@ -71,6 +71,32 @@ def run(arguments: argparse.Namespace) -> int:
             print(display.result_text(job), flush=True)
         display.show_outcome(display.console(stderr=True), job)
     return {"timeout": 124, "cancelled": 130}.get(job.status, job.exit_code or 0)
+
+
+def _follow(client: Client, job: models.Run, followers: list["_Follower"]) -> models.Run:
+    try:
+        while not (job := client.result(job.run_id, wait_secs=0.2)).terminal:
+            for follower in followers:
+                follower.catch_up(client, job)
+    except KeyboardInterrupt:
+        job = client.cancel(job.run_id)
+    except BrokenPipeError:  # as SIGPIPE would stop a script
+        client.cancel(job.run_id)
+        raise
+    for follower in followers:
+        follower.catch_up(client, job)
+    return job
+
+
+def _close(session: Session) -> None:
+    # A server that is stopping takes the kernel along, and its refusal would hide the outcome.
+    with contextlib.suppress(ExecutionDisabled, ServerUnreachable):
+        session.close()
+
+
+def _as_typed(argument: str) -> str:
+    """In an ASCII locale, Python leaves the terminal's UTF-8 undecoded."""
+    return argument.encode(errors="surrogateescape").decode()
 
 
 def _read(name: str, language: str | None) -> str:

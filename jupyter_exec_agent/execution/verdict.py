@@ -52,7 +52,7 @@ def _stopped(
         what = "The code had ended by then."
     elif ending:
         what = f"It was interrupted, and the kernel {ending.cause}."
-    elif error is None and run.reply:
+    elif error is None and run.reply and not run.report.get("exited"):
         what = "It was interrupted, and went on to its end."
     else:
         what = "It was interrupted and has stopped."

@@ -79,7 +79,7 @@ class StreamGuard:
 
 
 def flush_all() -> None:
-    for name in (*STREAMS, "__stdout__", "__stderr__"):
+    for name in (*STREAMS, "__stdout__", "__stderr__"):  # a wrapper may not flush what it wraps
         _flush(name)
 
 

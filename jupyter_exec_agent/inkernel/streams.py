@@ -38,6 +38,7 @@ class Streams:
                 if getattr(handler, "stream", None) is old:
                     setattr(handler, "stream", new)  # noqa: B010
             setattr(sys, name, new)
+            setattr(sys, f"__{name}__", new)  # so that undoing a redirect leads back here
             if os.name == "posix":
                 self._capture(descriptor, name, black_box)
         if os.name == "posix":

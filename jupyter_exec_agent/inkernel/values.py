@@ -88,6 +88,8 @@ def _variable(name: str, value: Any) -> dict[str, Any]:
             size = getattr(value, "nbytes", None)
             found["size"] = size if isinstance(size, int) else sys.getsizeof(value)
             preview = preview_of(value)
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt(f"The preview of {found['name']!r} did not return.") from None
     except Exception as error:
         preview = f"<no preview: {type(error).__name__}>"
     return {**found, "preview": shorten(" ".join(preview.split()), 160)}

@@ -32,7 +32,7 @@ class MatchList(Page):
     skipped_binary: int
     """How many files were not searched because they are not text."""
     guessed_encodings: dict[str, str] = Field(default_factory=dict)
-    """By path, for the matching files whose encoding had to be guessed."""
+    """By path, for up to 10 of the files whose encoding was guessed, matching ones first."""
 
 
 class FileContent(LogPage):

@@ -16,6 +16,8 @@ from ..outputs.encodings import TextFile, open_text
 from .arguments import Arguments, InSession, Lines, Name, Paged, Path, Regex
 from .table import Call, Document, operation
 
+_MAX_GUESSES = 10
+
 
 class Glob(Paged):
     pattern: Path
@@ -28,6 +30,7 @@ class Search(Paged):
     glob: Path = "**/*"
     context: Annotated[int, Field(ge=0, le=10)] = 0
     """Lines around each match."""
+    encoding: Name | None = None
 
 
 class AtPath(Arguments):
@@ -86,7 +89,10 @@ async def search_text(call: Call, arguments: Search) -> models.MatchList:
             except ExecAgentError:  # it has just been removed
                 continue
             with file:
-                source = open_text(file, path, pattern.check_deadline)
+                if arguments.encoding:
+                    source: TextFile | None = TextFile(file, arguments.encoding)
+                else:
+                    source = open_text(file, path, pattern.check_deadline)
                 if source is None:
                     skipped.append(path)
                     continue
@@ -98,15 +104,18 @@ async def search_text(call: Call, arguments: Search) -> models.MatchList:
                     yield models.Match(path=path, line=line, text=text, before=before, after=after)
 
     def search() -> models.MatchList:
-        with contextlib.closing(matches()) as found:
+        with _refusing_bad_encoding(arguments.encoding), contextlib.closing(matches()) as found:
             page, cursor = arguments.page_by_count(
                 found, lambda match: len(match.model_dump_json())
             )
+        # A wrong guess hides matches, so files without any are named too.
+        matched = {match.path for match in page}
+        named = sorted(guessed, key=lambda path: path not in matched)[:_MAX_GUESSES]
         return models.MatchList(
             matches=page,
             next_cursor=cursor,
             skipped_binary=len(skipped),
-            guessed_encodings={m.path: guessed[m.path] for m in page if m.path in guessed},
+            guessed_encodings={path: guessed[path] for path in named},
         )
 
     return await workers.SEARCH.run(search)

@@ -128,16 +128,20 @@ async def execution_variables(call: Call, arguments: Variables) -> models.Variab
             "session_id: variables can be listed in Python sessions only.",
             "Run code that lists them.",
         )
+    listing = asyncio.create_task(kernel.run_silently("", {"query": "variables"}))
     try:
-        async with asyncio.timeout(10):
-            reply = await kernel.run_silently("", {"query": "variables"})
-    except TimeoutError:
-        if not session.runs:
+        if not (await asyncio.wait([listing], timeout=10))[0] and not session.runs:
             await kernel.interrupt()
+            await asyncio.wait([listing], timeout=2)  # its answer names the slow variable
+        answer = listing.result().metadata[KEY] if listing.done() else {}
+    finally:
+        listing.cancel()
+    if "variables" not in answer:
         raise SessionBusy(
-            "The variables took too long to describe.", "Run code that shows the one you need."
-        ) from None
-    page, cursor = arguments.page_by_count(reply.metadata[KEY].get("variables", []))
+            f"The variables took too long to describe. {answer.get('failure', '')}".strip(),
+            "Run code that shows the one you need.",
+        )
+    page, cursor = arguments.page_by_count(answer["variables"])
     return models.VariableList(
         variables=[models.Variable(**found) for found in page], next_cursor=cursor
     )

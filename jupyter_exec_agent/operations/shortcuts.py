@@ -10,6 +10,7 @@ from .. import models, workers
 from ..errors import InvalidArgument
 from ..execution.run import Request
 from ..execution.session import Session
+from ..execution.sessions import Sessions
 from ..outputs.bounds import shorten
 from ..record import cells
 from .arguments import Arguments, Code, Description, Language, Name, Timeout
@@ -81,8 +82,11 @@ async def execute_python(call: Call, arguments: Python) -> models.PythonResult:
         result_variable="result",
     )
     async with _session(call, arguments.sessionId, "python") as session:
+        sessions = await call.service.sessions()  # now, as a shutdown during the run refuses it
         run = await run_and_wait(call, session, request, None)
-    parts = [run.stdout, run.stderr, "" if run.result is not None else await _last_value(call, run)]
+    parts = [run.stdout, run.stderr]
+    if run.result is None:
+        parts.append(await _last_value(sessions, run))
     return models.PythonResult(
         output="".join(parts),
         error=run.error and run.error.as_text(),
@@ -93,9 +97,8 @@ async def execute_python(call: Call, arguments: Python) -> models.PythonResult:
     )
 
 
-async def _last_value(call: Call, run: models.Run) -> str:
+async def _last_value(sessions: Sessions, run: models.Run) -> str:
     """Models end their code with an expression, and expect to see it as in a notebook."""
-    sessions = await call.service.sessions()
     record = sessions.find_run(run.run_id)[0]
     if not any(output.kind == "execute_result" for output in record.outputs):
         return ""

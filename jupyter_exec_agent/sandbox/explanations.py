@@ -18,6 +18,11 @@ _NETWORK = re.compile(
     r"|Failed to establish a new connection|Connection refused|Could(?: not|n't) connect to server"
     r"|Cannot assign requested address|urlopen error|ConnectError: "
 )
+# Under bubblewrap only the session's own loopback can refuse. Other addresses are unreachable.
+_NOTHING_LISTENS = (
+    "Nothing listens on that port of the session's own loopback. A server that the code starts "
+    "is reachable once it is up. For one outside the sandbox, the owner can set allow_network."
+)
 _VARIABLE = re.compile(r"KeyError:? '(\w+)'|(\w+): (?:unbound variable|parameter n)")
 _TROUBLE = re.compile(
     r"Read-only file system|Permission denied|No such file or directory|non-existent directory"
@@ -44,6 +49,8 @@ class Explainer:
     def explain(self, failure: str) -> str | None:
         """`failure` is the end of a failed run's stderr, its traceback and its message."""
         if not self.settings.allow_network and _NETWORK.search(failure[-20_000:]):
+            if not self.landlock and "Connection refused" in failure[-20_000:]:
+                return _NOTHING_LISTENS
             return "The sandbox has no network. The owner can set allow_network."
         readers: list[Callable[[str], str | None]] = [self._file, self._variable]
         lines = (line[:2000] for line in reversed(failure.splitlines()[-40:]))

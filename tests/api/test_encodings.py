@@ -81,6 +81,9 @@ def test_the_caller_can_name_the_encoding(server):
     put(server, "polish.csv", "Łódź,Gdańsk\n".encode("cp1250"))
     page = read(server, "polish.csv", encoding="cp1250")
     assert (page["text"], page["encoding_guessed"]) == ("Łódź,Gdańsk\n", False)
+    missed = server.get("/search", pattern="Łódź", glob="polish.csv")
+    assert (missed["matches"], list(missed["guessed_encodings"])) == ([], ["polish.csv"])
+    assert server.get("/search", pattern="Łódź", glob="polish.csv", encoding="cp1250")["matches"]
     for name in ("klingon", "zip", "idna", "utf-16"):
         reply = server.http.post("/tools/read_file", json={"path": "polish.csv", "encoding": name})
         assert name in refused(reply, 400, "invalid_argument")

@@ -101,7 +101,8 @@ def test_variables_are_listed_with_shape_and_a_short_preview(session):
 
 def test_a_preview_that_hangs_does_not_block_the_session(session):
     session.run("import time; stuck = type('Stuck', (), {'__repr__': lambda _: time.sleep(999)})()")
-    refused(session.server.http.get(f"{session.path}/variables"), 409, "session_busy")
+    reply = session.server.http.get(f"{session.path}/variables")
+    assert "'stuck'" in refused(reply, 409, "session_busy")
     assert session.run("type(stuck).__name__")["result"] == "Stuck"
 
 

@@ -92,7 +92,11 @@ def test_a_working_redirect_stays_and_is_reported_once(session):
         [],
         "kept\n",
     )
-    assert session.run("sys.stdout = sys.__stdout__; print('back')")["stdout"] == "back\n"
+    undone = session.run(
+        "sys.stdout = sys.__stdout__\n"
+        "sys.stdout = io.TextIOWrapper(sys.stdout.buffer); print('back')"
+    )
+    assert undone["stdout"] == "back\n"
 
 
 def test_a_redirected_descriptor_is_reported_once(session):

@@ -116,3 +116,12 @@ def test_a_stopped_session_shows_what_its_next_run_will_have(require):
         with made.server() as server:
             assert server.get("/sessions/open")["isolation"]["network"] is False
             assert server.call("DELETE", "/sessions/open")["isolation"]["network"] is True
+
+
+def test_the_briefing_follows_the_settings_on_time_variables_and_running_at_all(start_server):
+    server = start_server(max_wall_secs=8, local_python_mode="subprocess", enabled=False)
+    briefing = server.http.get("/briefing").text
+    assert "stopped after 8 s" in briefing
+    assert "turned off" in briefing
+    for untrue in ("variables persist", "still there", "keeps the variables"):
+        assert untrue not in briefing

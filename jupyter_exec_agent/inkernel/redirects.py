@@ -35,7 +35,8 @@ class StreamGuard:
         flush_all()
         if failed:  # it may have failed before it put them back
             for name, stream in self._before.items():
-                setattr(sys, name, stream)
+                if hasattr(sys, name):  # a missing one is the cause of the failure, and is reported
+                    setattr(sys, name, stream)
         notes = self._repair(after_failure=failed)
         for number, name in enumerate(STREAMS, start=1):
             stream = getattr(sys, name)

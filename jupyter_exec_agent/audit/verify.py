@@ -109,7 +109,9 @@ class _Check:
         return ours, [facts for cell in cells if (facts := cell["metadata"].get("exec_agent"))]
 
     def _lines(self, file: IO[bytes]) -> tuple[Node, list[Node]]:
-        *entries, last = map(json.loads, file)
+        # The seal covers each line's value, so blank lines and line endings are no edit.
+        lines = (line for chunk in file for line in chunk.splitlines() if line.strip())
+        *entries, last = map(json.loads, lines)
         if last.keys() != {"type", "seal"} or last["type"] != "seal":
             raise _Refuted("removed", "The last line is not a seal: the end is cut off or edited.")
         signed, head = self._seal(last["seal"], "lines"), seals.START

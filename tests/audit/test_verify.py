@@ -206,6 +206,17 @@ def test_any_member_of_a_zip_that_is_edited_removed_or_added_is_named(exports, k
         assert f"{name} was removed" in problems({n: c for n, c in members.items() if n != name})
 
 
+@pytest.mark.parametrize("ending", [b"\r\n", b"\r", b"\n \n"])
+def test_audit_lines_verify_with_any_line_ending(exports, key, ending):
+    assert check(exports["jsonl"].replace(b"\n", ending), key).verified
+
+
+@pytest.mark.parametrize("form", ["html", "py"])
+def test_a_page_or_a_script_that_was_saved_with_crlf_fails_and_says_why(exports, key, form):
+    (problem,) = check(exports[form].replace(b"\n", b"\r\n"), key).problems
+    assert "line endings" in problem.message
+
+
 @pytest.mark.parametrize("form", ["ipynb", "zip", "jsonl"])
 def test_a_file_that_is_cut_off_anywhere_fails(exports, key, form):
     whole = exports[form]

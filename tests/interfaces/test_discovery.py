@@ -15,15 +15,15 @@ def served(root, token="token"):
 @pytest.mark.parametrize(
     ("project", "held"),
     [
-        ("/work/app", True),
-        ("/work/app/src/.cache", True),
-        ("/work/app-2", False),
-        ("/work", False),
-        ("/work/app/.claude/worktrees/fix", False),  # the sandbox hides top-level dot entries
+        ("/srv/app", True),
+        ("/srv/app/src/.cache", True),
+        ("/srv/app-2", False),
+        ("/srv", False),
+        ("/srv/app/.claude/worktrees/fix", False),  # the sandbox hides top-level dot entries
     ],
 )
 def test_a_server_holds_what_its_code_can_read(project, held):
-    assert holds_project(Path("/work/app"), Path(project)) == held
+    assert holds_project(Path("/srv/app"), Path(project)) == held
 
 
 def test_a_root_dir_that_is_no_folder_is_named(tmp_path):
@@ -32,15 +32,15 @@ def test_a_root_dir_that_is_no_folder_is_named(tmp_path):
 
 
 def test_the_client_prefers_the_server_that_holds_the_folder():
-    servers = [served("/work/other"), served("/work", token="")]
-    assert server_for(Path("/work/app"), servers) == servers[1]
+    servers = [served("/srv/other"), served("/srv", token="")]
+    assert server_for(Path("/srv/app"), servers) == servers[1]
 
 
 def test_the_client_takes_the_only_project_that_it_can_log_in_to():
-    servers = [served("/work/locked", token=""), served("/work/app")]
+    servers = [served("/srv/locked", token=""), served("/srv/app")]
     assert server_for(Path("/tmp"), servers) == servers[1]
 
 
 def test_outside_every_project_the_client_takes_the_newest_server():
-    servers = [served("/work/deep/app"), dataclasses.replace(served("/work"), announced_at=1)]
+    servers = [served("/srv/deep/app"), dataclasses.replace(served("/srv"), announced_at=1)]
     assert server_for(Path("/tmp"), servers) == servers[1]

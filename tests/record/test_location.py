@@ -176,7 +176,7 @@ def test_opening_a_record_by_state_dir_gives_it_to_that_project():
     [
         ({}, "mine/agent-workspace/sub", ":", "mine/agent-workspace/sub"),
         ({}, "mine/agent-workspace/sub", "mv mine ours", "ours/agent-workspace/sub"),
-        ({"write_paths": ["../shared"]}, "shared/sub", ":", "shared/sub"),
+        ({"write_paths": ["../common"]}, "common/sub", ":", "common/sub"),
         ({"sandbox_dir": "."}, "mine", ":", "mine"),
         ({"sandbox_dir": "."}, "mine", "cp -a mine ours; rm -r mine", "ours"),
     ],

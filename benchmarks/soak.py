@@ -1,6 +1,6 @@
 """Drives many sessions through mixed runs while kernels and the server are killed, then checks
 the record against what the agents were told. Meanwhile a reviewer exports, searches and deletes.
-With the defaults it takes 15 to 30 minutes.
+With the defaults it takes up to about half an hour.
 
 The server is killed in the first half only. One server lives through the second half, so that
 a leak has time to show. The seed fixes the runs and the number of runs before each kill.

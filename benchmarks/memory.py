@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.server import Server
+from tests.support.server import Server
 
 SESSIONS, RUNS = 8, 100
 ANALYSIS = "import pandas as pd\npd.DataFrame({'x': range(1000)}).plot();"

@@ -23,7 +23,7 @@ import httpx
 import nbformat
 import psutil
 
-from tests.server import Server, notices, wait_for
+from tests.support.server import Server, notices, wait_for
 
 from .soak_reviewer import Reviewer
 

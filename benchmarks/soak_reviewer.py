@@ -13,8 +13,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 
-from jupyter_exec_agent.audit.verify import verify
-from jupyter_exec_agent.sandbox.folder import Folder
+from jupyter_exec_agent.audit.verify.verifier import verify
+from jupyter_exec_agent.workspace.folder import Folder
 
 PRINTED = "".join(f"{number}\n" for number in range(300))
 # Enough output that an export is still being made while its start is downloaded.

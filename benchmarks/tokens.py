@@ -14,8 +14,8 @@ from typing import Any
 import mcp
 from tokenizers import Tokenizer
 
-from tests.interfaces.test_mcp import connect
-from tests.server import Server
+from tests.api.test_mcp import connect
+from tests.support.server import Server
 
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 OFFICE = str(Path(__file__).with_name("tokens_server.py"))

@@ -29,11 +29,11 @@ class ExecAgentApp(ExtensionApp, ExecAgentSettings):
     def initialize_settings(self) -> None:
         server = self._server
         server.event_logger.register_event_schema(events.SCHEMA)
-        places = find_places(self, _project_dir(server), self.log, server.root_dir)
-        _announce_project(server, places.root)
+        paths = find_places(self, _project_dir(server), self.log, server.root_dir)
+        _announce_project(server, paths.root)
         config_files = [*server.loaded_config_files, *self.loaded_config_files]
         self._service = Service(
-            self, places, server.kernel_manager, self.log, self._emit, config_files
+            self, paths, server.kernel_manager, self.log, self._emit, config_files
         )
         consoles.redirect_kernel_starts(server.session_manager, self._service)
         self._mcp = McpEndpoint(self._service)

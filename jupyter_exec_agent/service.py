@@ -7,38 +7,39 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from .agent import Tasks
-from .audit.replays import Replays
+from .audit.replay.manager import ReplayManager
+from .changes import ChangeNotifier, SessionChange
 from .errors import ExecutionDisabled, KernelUnavailable, StorageUnavailable
-from .execution.host import Host
-from .execution.sessions import Sessions
+from .kernels.factory import KernelFactory
 from .kernels.kernel import Kernel
-from .kernels.pool import Pool
-from .kernels.starter import Starter
+from .kernels.pool import KernelPool
 from .models import Isolation, Provider
-from .record.notebooks import Notebooks
+from .record.notebooks import NotebookWriter
 from .record.store import Store
+from .runs.host import Host
 from .sandbox.confinement import Confinement
-from .sandbox.folder import Folder
-from .sandbox.workspace import Workspace
-from .settings import ExecAgentSettings, Places, data_dir
+from .sessions.manager import SessionManager
+from .settings import ExecAgentSettings, Paths, data_dir
+from .tasks import TaskManager
 from .toolbox.box import Toolbox
 from .toolbox.config import env_files
-
-_BATCH_SECS = 0.03
+from .workspace.folder import Folder
+from .workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Parts:
+class Managers:
     """Those that need the record."""
 
-    sessions: Sessions
+    store: Store
+    notebooks: NotebookWriter
+    sessions: SessionManager
     toolbox: Toolbox
-    tasks: Tasks
+    tasks: TaskManager
 
 
 @dataclass(frozen=True)
-class Offer:
+class Capabilities:
     languages: list[str]
     providers: dict[str, Provider]
     isolation: Isolation
@@ -48,56 +49,58 @@ class Service:
     def __init__(
         self,
         settings: ExecAgentSettings,
-        places: Places,
+        paths: Paths,
         kernels: Any,
         log: logging.Logger,
         on_change: Callable[[dict[str, Any]], None],
         config_files: Iterable[str] = (),
     ) -> None:
-        self.settings, self.places, self.log = settings, places, log
-        secret_files = [*config_files, *env_files(settings, places)]
-        self.confinement = Confinement(settings, places, secret_files)
-        self.workspace = Workspace(places, self.confinement.secrets)
-        self.starter = Starter(kernels, settings, places, self.confinement)
-        self.replays = Replays()
+        self.settings, self.paths, self.log = settings, paths, log
+        secret_files = [*config_files, *env_files(settings, paths)]
+        self.confinement = Confinement(settings, paths, secret_files)
+        self.workspace = Workspace(paths, self.confinement.secrets)
+        self.kernel_factory = KernelFactory(kernels, settings, paths, self.confinement)
+        self.replays = ReplayManager()
         self._on_change = on_change
-        self._changes: dict[str, dict[str, bool]] = {}
-        self._parts: Parts | None = None
+        self._changes = ChangeNotifier(self._publish_change)
+        self._managers: Managers | None = None
         self._opening = asyncio.Lock()
         self._stopped = False
 
     @property
     def working(self) -> bool:
-        return self._parts is not None and (
-            self._parts.sessions.working or self._parts.tasks.working
+        return self._managers is not None and (
+            self._managers.sessions.working or self._managers.tasks.working
         )
 
     @property
     def has_record(self) -> bool:
-        return self._parts is not None or Store.exists(self.places.state)
+        return self._managers is not None or Store.exists(self.paths.state)
 
     @property
     def isolation(self) -> Isolation:
         """Of the default provider. It may block on the first probe of the sandbox."""
-        return self.starter.specs.default_elsewhere() or self.confinement.isolation
+        return self.kernel_factory.specs.default_elsewhere() or self.confinement.isolation
 
     @property
     def has_providers(self) -> bool:
-        return bool(self.settings.providers) or self.starter.specs.on_gateway
+        return bool(self.settings.providers) or self.kernel_factory.specs.on_gateway
 
-    async def offer(self) -> Offer:
+    async def capabilities(self) -> Capabilities:
         try:
-            specs = await self.starter.specs.all()
+            specs = await self.kernel_factory.specs.all()
         except KernelUnavailable as error:  # the rest is still worth telling
             self.log.warning("%s", error.message)
             specs = {}
         languages = {spec["language"].lower() for spec in specs.values()}
         languages |= {"shell"} if "python" in languages else set()
         usual, local = await asyncio.to_thread(lambda: (self.isolation, self.confinement.isolation))
-        return Offer(sorted(languages), self.starter.specs.providers(specs, local), usual)
+        return Capabilities(
+            sorted(languages), self.kernel_factory.specs.providers(specs, local), usual
+        )
 
     def busy_kernels(self) -> list[str]:
-        live = self._parts.sessions.live.values() if self._parts else ()
+        live = self._managers.sessions.live.values() if self._managers else ()
         return [run.record.kernel_id or "" for session in live for run in session.runs.values()]
 
     async def start(self) -> None:
@@ -112,10 +115,10 @@ class Service:
         self._stopped = True
         await self.replays.stop()
         async with self._opening:
-            if self._parts:
-                await self._parts.tasks.stop()
-                await self._parts.sessions.stop()
-                await self._parts.toolbox.stop()
+            if self._managers:
+                await self._managers.tasks.stop()
+                await self._managers.sessions.stop()
+                await self._managers.toolbox.stop()
 
     def check_enabled(self) -> None:
         if not self.settings.enabled:
@@ -125,48 +128,50 @@ class Service:
                 "jupyter_server_config.py, or `--ExecAgentApp.enabled=True`, and a restart.",
             )
 
-    async def sessions(self) -> Sessions:
-        return (await self.parts()).sessions
+    async def sessions(self) -> SessionManager:
+        return (await self.managers()).sessions
 
-    async def parts(self) -> Parts:
+    async def managers(self) -> Managers:
         if self._stopped:
             raise ExecutionDisabled("The server is shutting down.", "Call again once it is back.")
         # A caller that is cancelled must not leave the record half open, and locked.
-        return self._parts or await asyncio.shield(self._open_once())
+        return self._managers or await asyncio.shield(self._open_once())
 
-    async def _open_once(self) -> Parts:
+    async def _open_once(self) -> Managers:
         async with self._opening:
-            self._parts = self._parts or await self._open()
-            return self._parts
+            self._managers = self._managers or await self._open()
+            return self._managers
 
-    async def _open(self) -> Parts:
-        store = await asyncio.to_thread(Store, self.places.state)
+    async def _open(self) -> Managers:
+        store = await asyncio.to_thread(Store, self.paths.state)
         with contextlib.suppress(OSError):  # a kernel's policy hides only what exists by then
             data_dir().mkdir(parents=True, exist_ok=True)
-        notebooks = Notebooks(
+        notebooks = NotebookWriter(
             store,
-            Folder(self.places.notebooks),
+            Folder(self.paths.notebooks),
             self.log,
-            lambda session_id: self._announce(session_id, None, False),
+            self._changes.session_changed,
         )
-        pool = Pool(self.starter, self.settings, self.log)
-        sessions = Sessions(
+        pool = KernelPool(self.kernel_factory, self.settings, self.log)
+        sessions = SessionManager(
             Host(
                 self.settings,
-                self.places,
+                self.paths,
                 self.workspace,
                 store,
                 notebooks,
-                self.starter,
+                self.kernel_factory,
                 pool,
                 self.log,
-                self._announce,
+                self._changes,
                 self._on_kernel,
             )
         )
         try:
-            toolbox = await asyncio.to_thread(Toolbox, sessions)
-            tasks = Tasks(sessions)
+            toolbox = await asyncio.to_thread(
+                Toolbox, sessions, store, self.settings, self.paths, self._changes, self.log
+            )
+            tasks = TaskManager(sessions, store, self.settings, self._changes, self.log)
             await sessions.start()
             tasks.start()
         except BaseException:
@@ -175,31 +180,22 @@ class Service:
         isolation = await asyncio.to_thread(lambda: self.isolation)
         level = logging.WARNING if isolation.backend == "none" else logging.INFO
         self.log.log(level, "Agents' code is %s.", isolation.description)
-        return Parts(sessions, toolbox, tasks)
+        return Managers(store, notebooks, sessions, toolbox, tasks)
 
     async def _on_kernel(self, session_id: str, kernel: Kernel) -> None:
-        if self._parts:
-            await self._parts.toolbox.serve(session_id, kernel)
+        if self._managers:
+            await self._managers.toolbox.serve(session_id, kernel)
 
-    def _announce(self, session_id: str, run_id: str | None, is_job_status: bool) -> None:
-        if not self._changes:
-            asyncio.get_running_loop().call_later(_BATCH_SECS, self._send_changes)
-        runs = self._changes.setdefault(session_id, {})
-        if run_id:
-            runs[run_id] = runs.get(run_id, False) or is_job_status
-
-    def _send_changes(self) -> None:
-        changes, self._changes = self._changes, {}
-        if self._parts is None or self._stopped:
+    def _publish_change(self, change: SessionChange) -> None:
+        if self._managers is None or self._stopped:
             return
-        sessions = self._parts.sessions
-        for session_id, runs in changes.items():
-            found = sessions.live.get(session_id) or sessions.host.store.session(session_id)
-            self._on_change(
-                {
-                    "session_id": session_id,
-                    "state": sessions.state(found.record) if found else "deleted",
-                    "run_ids": list(runs),
-                    "job_ids": [run_id for run_id, is_job_status in runs.items() if is_job_status],
-                }
-            )
+        sessions, session_id = self._managers.sessions, change.session_id
+        found = sessions.live.get(session_id) or self._managers.store.session(session_id)
+        self._on_change(
+            {
+                "session_id": session_id,
+                "state": sessions.state(found.record) if found else "deleted",
+                "run_ids": change.run_ids,
+                "job_ids": change.job_ids,
+            }
+        )

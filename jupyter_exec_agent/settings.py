@@ -239,7 +239,7 @@ class ExecAgentSettings(Configurable):
 
 
 @dataclass(frozen=True)
-class Places:
+class Paths:
     """The folders that the settings name, as absolute paths without symlinks."""
 
     root: Path
@@ -248,7 +248,7 @@ class Places:
     state: Path
 
     @classmethod
-    def of(cls, settings: ExecAgentSettings, root_dir: str | Path) -> "Places":
+    def of(cls, settings: ExecAgentSettings, root_dir: str | Path) -> "Paths":
         """A default `state` is by the path alone. `record.location` finds the project's own."""
         root = Path(root_dir).resolve()
 

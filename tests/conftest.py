@@ -5,9 +5,13 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from .server import Server
+from jupyter_exec_agent.sandbox.confinement import BACKENDS, Confinement
+from jupyter_exec_agent.settings import ExecAgentSettings, Paths
 
-os.environ["PYTHONPATH"] = str(Path(__file__).with_name("quick_start"))
+from .support.console import Console
+from .support.server import Server
+
+os.environ["PYTHONPATH"] = str(Path(__file__).with_name("fast_startup"))
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -41,7 +45,45 @@ def start_server(tmp_path_factory):
         started.stop()
 
 
+@pytest.fixture
+def attach():
+    """Attaches a person's console to a kernel."""
+    consoles = []
+
+    def attach_to(server, kernel_id):
+        consoles.append(Console(server, kernel_id))
+        return consoles[-1]
+
+    yield attach_to
+    for console in consoles:
+        console.leave()
+
+
+@pytest.fixture(scope="session")
+def require(tmp_path_factory):
+    """Skips a test where a back end does not work."""
+    settings = ExecAgentSettings()
+    confinement = Confinement(settings, Paths.of(settings, tmp_path_factory.mktemp("probe")))
+    gaps = {backend: confinement.probe(backend) for backend in BACKENDS}
+
+    def skip_without(backend):
+        if gaps[backend]:
+            pytest.skip(f"{backend}: {gaps[backend]}")
+
+    return skip_without
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"server", "start_server"} & set(item.fixturenames):
+            item.add_marker("integration")
+
+
 def pytest_configure(config):
+    config.addinivalue_line(
+        "markers", "integration: starts a server, a kernel or a daemon, so --quick leaves it out"
+    )
     config.addinivalue_line("markers", "needs(program, package): skip without a system program")
     config.addinivalue_line("markers", "needs_root: skip as any other user")
 

@@ -17,7 +17,7 @@ from traitlets.config import Config
 
 from jupyter_exec_agent.settings import ExecAgentSettings
 
-from .server import Server
+from .support.server import Server
 
 ROOT = Path(__file__).parent.parent
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]

@@ -19,6 +19,6 @@ c.ServerApp.open_browser = False
 c.ServerApp.port_retries = 0
 
 # Tasks go to a scripted model, over real HTTP.
-scripted = runpy.run_path(str(Path(__file__).parents[1] / "tests/agent/scripted.py"))
+scripted = runpy.run_path(str(Path(__file__).parents[1] / "tests/tasks/scripted.py"))
 c.ExecAgentApp.agent_model = "scripted"
 c.ExecAgentApp.agent_base_url = scripted["ScriptedModel"]().url

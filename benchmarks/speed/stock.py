@@ -14,11 +14,11 @@ from unittest import mock
 
 from pydantic import BaseModel
 
-from jupyter_exec_agent.record.notebooks import Notebooks
+from jupyter_exec_agent.record.notebooks import NotebookWriter
 from jupyter_exec_agent.record.records import RunRecord
 from jupyter_exec_agent.record.store import Store
-from jupyter_exec_agent.sandbox.folder import Folder
-from jupyter_exec_agent.sandbox.workspace import artifact_dir
+from jupyter_exec_agent.workspace.folder import Folder
+from jupyter_exec_agent.workspace.workspace import artifact_dir
 
 from .connection import expect
 from .contenders import OursOverRest
@@ -89,7 +89,7 @@ class Stock:
 async def _write_notebooks(store: Store, home: Path, session_ids: list[str]) -> None:
     """Or else the server would write them as it starts, as it does after a crash."""
     folder = Folder(home / "project" / "agent-notebooks")
-    notebooks = Notebooks(store, folder, logging.getLogger(__name__), lambda _: None)
+    notebooks = NotebookWriter(store, folder, logging.getLogger(__name__), lambda _: None)
     for session_id in session_ids:
         notebooks.changed(session_id)
         await notebooks.release(session_id)

@@ -90,9 +90,9 @@ def _size(count: int) -> str:
 
 def _where(service: Service) -> str:
     """What code may do with files, by the policy that a new kernel gets."""
-    if service.starter.specs.default_elsewhere():
+    if service.kernel_factory.specs.default_elsewhere():
         return _ELSEWHERE
-    workspace, project = service.places.workspace, service.places.root
+    workspace, project = service.paths.workspace, service.paths.root
     reach = service.confinement.reach()
     if reach is None:
         rights = _UNCONFINED
@@ -146,7 +146,7 @@ def instructions(service: Service, toolset: Toolset) -> str:
 def _has_tools(service: Service) -> bool:
     settings = service.settings
     configured = settings.mcp_servers or settings.tools_dir or settings.skills_dir
-    return bool(configured) and not service.starter.specs.on_gateway
+    return bool(configured) and not service.kernel_factory.specs.on_gateway
 
 
 @operation("GET /briefing", tool=False)
@@ -155,7 +155,9 @@ async def get_briefing(call: Call, arguments: Arguments) -> Document:
     service = call.service
     pages = ["briefing.md", *["briefing-tools.md"] * _has_tools(service)]
     pages += ["briefing-providers.md"] * service.has_providers
-    providers = provider_lines((await service.offer()).providers, service.settings.default_provider)
+    providers = provider_lines(
+        (await service.capabilities()).providers, service.settings.default_provider
+    )
     template = Template("".join((files(__package__) / page).read_text("utf-8") for page in pages))
     text = template.substitute(
         await asyncio.to_thread(_facts, service), providers="- " + "\n- ".join(providers)

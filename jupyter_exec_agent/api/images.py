@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from .. import models
 from ..errors import ExecAgentError
 from ..outputs.summaries import RASTER
-from ..sandbox.folder import Folder
+from ..workspace.folder import Folder
 
 MAX_IMAGES, MAX_PIXELS = 4, 1568
 _MAX_BYTES = 750_000

@@ -63,10 +63,10 @@ def _annotations(entry: Operation, open_world: bool) -> dict[str, bool]:
 
 async def code_reaches_outside(service: Service) -> bool:
     """Whether any code can contact other systems, over the network or through the toolbox."""
-    settings, specs = service.settings, service.starter.specs
+    settings, specs = service.settings, service.kernel_factory.specs
     if (settings.mcp_servers or settings.tools_dir) and settings.allowed_tools != []:
         return True
-    if specs.on_gateway or (await service.offer()).isolation.network:
+    if specs.on_gateway or (await service.capabilities()).isolation.network:
         return True
     # A caller can choose any installed kernel, and a remote one is not confined.
     with contextlib.suppress(KernelUnavailable):

@@ -31,7 +31,7 @@ from ..record.lock import check_locking
 from ..sandbox import launcher
 from ..sandbox.confinement import Confinement
 from ..sandbox.policy import ignored_settings
-from ..settings import ExecAgentSettings, MiB, Places
+from ..settings import ExecAgentSettings, MiB, Paths
 
 _PLUGIN = "jupyter-exec-agent"
 _REINSTALL = "pip install --force-reinstall --no-deps jupyter-exec-agent"
@@ -87,14 +87,14 @@ def _examine(root_dir: str | None) -> tuple[list[Check], Isolation | None]:
     roots = (
         app.config[name].get("root_dir") for name in (*sections, "ContentsManager", "ServerApp")
     )
-    places = find_places(app, root_dir or next(filter(None, roots), "."))
-    confinement = Confinement(app, places, files)
+    paths = find_places(app, root_dir or next(filter(None, roots), "."))
+    confinement = Confinement(app, paths, files)
     checks += _configuration(app, files)
     checks += _installation(app.config)
-    checks += _execution(app, places)
+    checks += _execution(app, paths)
     checks += _kernels(app.config)
     checks += _back_ends(confinement)
-    checks += _enforcement(app, places, confinement)
+    checks += _enforcement(app, paths, confinement)
     return checks, confinement.isolation
 
 
@@ -143,15 +143,15 @@ def _installation(config: Config) -> Iterator[Check]:
         yield Check("pip", "warning", "missing, so agents cannot use %pip", remedy)
 
 
-def _execution(settings: ExecAgentSettings, places: Places) -> Iterator[Check]:
+def _execution(settings: ExecAgentSettings, paths: Paths) -> Iterator[Check]:
     if settings.enabled:
         yield Check("execution", "ok", "enabled")
     else:
         yield Check("execution", "problem", "disabled", "Set c.ExecAgentApp.enabled = True.")
     for name, setting, folder in (
-        ("workspace", "sandbox_dir", places.workspace),
-        ("notebooks", "notebook_dir", places.notebooks),
-        ("record", "state_dir", places.state),
+        ("workspace", "sandbox_dir", paths.workspace),
+        ("notebooks", "notebook_dir", paths.notebooks),
+        ("record", "state_dir", paths.state),
     ):
         nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))
         if nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK):
@@ -208,7 +208,7 @@ def _back_ends(confinement: Confinement) -> Iterator[Check]:
 
 
 def _enforcement(
-    settings: ExecAgentSettings, places: Places, confinement: Confinement
+    settings: ExecAgentSettings, paths: Paths, confinement: Confinement
 ) -> Iterator[Check]:
     isolation = confinement.isolation
     try:
@@ -233,7 +233,7 @@ def _enforcement(
     if settings.allow_network and "" in tokens:
         detail = "The server has no token, so code can reach it and start an unconfined kernel."
         yield Check("network", "warning", detail, "Set a token, or turn allow_network off.")
-    for sentence in ignored_settings(settings, places, confinement.secrets):
+    for sentence in ignored_settings(settings, paths, confinement.secrets):
         yield Check("settings", "warning", sentence, "It has no effect: correct or remove it.")
     limits = f"{settings.max_memory_bytes // MiB} MiB and {settings.max_processes} processes"
     yield Check("limits", "ok", f"{limits} for each session")

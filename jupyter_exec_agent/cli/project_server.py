@@ -15,7 +15,7 @@ from .. import discovery
 from ..client import Client
 from ..discovery import RunningServer
 from ..errors import ExecAgentError, Forbidden, InvalidArgument, ServerUnreachable
-from ..sandbox.workspace import is_private_entry
+from ..workspace.workspace import is_private_entry
 from . import launch, shared_server
 
 _ANSWER_SECS = 30

@@ -13,15 +13,15 @@ from jupyter_core.paths import jupyter_config_path
 from rich.progress import MofNCompleteColumn, Progress
 from traitlets.config import Application
 
-from ..audit.recorded import Recorded, read
-from ..audit.replay import Plan, replay
-from ..audit.verify import verify
-from ..audit.whereabouts import locate
+from ..audit.replay.original_paths import locate
+from ..audit.replay.recorded import Recorded, read
+from ..audit.replay.replayer import Plan, replay
+from ..audit.verify.verifier import verify
 from ..errors import InvalidArgument, IsolationUnavailable
 from ..models import Replay
 from ..record.signing import own_keys
 from ..sandbox.confinement import Confinement
-from ..settings import ExecAgentSettings, Places
+from ..settings import ExecAgentSettings, Paths
 from ..toolbox.config import env_files
 from . import display, options
 from .verify import existing_folder, printable
@@ -95,8 +95,8 @@ def _plan(arguments: argparse.Namespace, recorded: Recorded, is_own: bool) -> Pl
     workspace = arguments.workspace or workspace
     configured, files = _configured()
     settings = ExecAgentSettings(**configured)
-    places = Places.of(settings, project or workspace or "/")
-    secrets = Confinement(settings, places, [*files, *env_files(settings, places)]).secrets
+    paths = Paths.of(settings, project or workspace or "/")
+    secrets = Confinement(settings, paths, [*files, *env_files(settings, paths)]).secrets
     if arguments.unconfined:
         configured["isolation"] = "none"
     elif configured.get("isolation") not in ("bubblewrap", "landlock"):

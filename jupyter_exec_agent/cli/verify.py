@@ -5,12 +5,12 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..audit.verify import verify
-from ..audit.whereabouts import locate
+from ..audit.replay.original_paths import locate
+from ..audit.verify.verifier import verify
 from ..errors import InvalidArgument
 from ..record import signing
 from ..record.cells import Node
-from ..sandbox.folder import Folder
+from ..workspace.folder import Folder
 from . import display, options
 
 

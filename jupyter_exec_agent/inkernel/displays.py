@@ -8,15 +8,17 @@ import math
 from typing import Any
 
 from . import KEY
-from .origins import Origins
-from .outbox import Outbox
+from .parents import ParentTracker
+from .publisher import OutputPublisher
 from .streams import Streams
 from .values import valid_text
 
 _OUTPUTS = {"display_data", "update_display_data", "execute_result", "error", "clear_output"}
 
 
-def route(kernel: Any, outbox: Outbox, streams: Streams, origins: Origins, max_bytes: int) -> None:
+def route(
+    kernel: Any, outbox: OutputPublisher, streams: Streams, origins: ParentTracker, max_bytes: int
+) -> None:
     send = kernel.session.send
     capturing: set[str] = set()  # the Output widgets whose `with` block is running
 

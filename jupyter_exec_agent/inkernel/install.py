@@ -16,8 +16,8 @@ from IPython.core.error import StdinNotImplementedError
 from IPython.core.getipython import get_ipython
 
 from . import KEY, displays, packages
-from .origins import Origins
-from .outbox import Outbox
+from .parents import ParentTracker
+from .publisher import OutputPublisher
 from .runner import Runner
 from .shell import ShellExit
 from .streams import Streams
@@ -38,9 +38,9 @@ _QUIET = {
 def install(options: dict[str, Any]) -> Runner:
     shell: Any = get_ipython()
     kernel = shell.kernel
-    origins = Origins()
-    outbox = Outbox(kernel, options["black_box"], options["bytes_per_second"])
-    streams = Streams(outbox, origins, options["black_box"])
+    origins = ParentTracker()
+    outbox = OutputPublisher(kernel, options["crash_log"], options["bytes_per_second"])
+    streams = Streams(outbox, origins, options["crash_log"])
     displays.route(kernel, outbox, streams, origins, options["max_display_bytes"])
     runner = Runner(kernel, outbox, streams, origins)
 

@@ -15,8 +15,8 @@ from typing import Any
 
 from . import KEY, files, forks, packages, values
 from .charts import Charts
-from .origins import Origins
-from .outbox import Outbox
+from .parents import ParentTracker
+from .publisher import OutputPublisher
 from .redirects import StreamGuard
 from .shell import Shell, ShellExit
 from .signals import HandlerGuard, Interrupts
@@ -48,7 +48,9 @@ class RequestState:
 class Runner:
     """Handles the main thread's execute requests. Those of subshells pass through untouched."""
 
-    def __init__(self, kernel: Any, outbox: Outbox, streams: Streams, origins: Origins) -> None:
+    def __init__(
+        self, kernel: Any, outbox: OutputPublisher, streams: Streams, origins: ParentTracker
+    ) -> None:
         self.state = RequestState(None)
         self.bash = Shell(streams)
         self._kernel, self._shell = kernel, kernel.shell

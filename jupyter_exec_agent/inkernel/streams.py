@@ -13,8 +13,8 @@ import time
 from typing import Any
 
 from . import STREAMS
-from .origins import Header, Origins
-from .outbox import MESSAGE_BYTES, Outbox
+from .parents import Header, ParentTracker
+from .publisher import MESSAGE_BYTES, OutputPublisher
 
 BATCH_SECS = 0.05
 
@@ -22,7 +22,9 @@ BATCH_SECS = 0.05
 class Streams:
     """Takes over from ipykernel, which sends a message for each flush and needs TCP for forks."""
 
-    def __init__(self, outbox: Outbox, origins: Origins, black_box: str | None) -> None:
+    def __init__(
+        self, outbox: OutputPublisher, origins: ParentTracker, crash_log: str | None
+    ) -> None:
         self.forked = False
         self._outbox, self._origins = outbox, origins
         # Pipes that we read. Without a request of its own, a pipe's text is the latest run's.
@@ -40,7 +42,7 @@ class Streams:
             setattr(sys, name, new)
             setattr(sys, f"__{name}__", new)  # so that undoing a redirect leads back here
             if os.name == "posix":
-                self._capture(descriptor, name, black_box)
+                self._capture(descriptor, name, crash_log)
         if os.name == "posix":
             os.register_at_fork(after_in_child=lambda: setattr(self, "forked", True))
             threading.Thread(target=self._pump_pipes, name="pipes", daemon=True).start()
@@ -72,10 +74,10 @@ class Streams:
         self._watch(reading, name, self._origins.current())
         return writing
 
-    def _capture(self, descriptor: int, name: str, black_box: str | None) -> None:
-        if black_box:  # the server holds this pipe open too, and empties it after a crash
-            reading = os.open(os.path.join(black_box, name), os.O_RDONLY | os.O_NONBLOCK)
-            writing = os.open(os.path.join(black_box, name), os.O_WRONLY)
+    def _capture(self, descriptor: int, name: str, crash_log: str | None) -> None:
+        if crash_log:  # the server holds this pipe open too, and empties it after a crash
+            reading = os.open(os.path.join(crash_log, name), os.O_RDONLY | os.O_NONBLOCK)
+            writing = os.open(os.path.join(crash_log, name), os.O_WRONLY)
         else:
             reading, writing = os.pipe()
         with contextlib.suppress(AttributeError, OSError):

@@ -97,16 +97,16 @@ def _message(error: BaseException) -> str:
 
 def _frames(error: BaseException, shell: Any) -> list[tuple[bool, str]]:
     """Each frame's text, and whether it is the user's own. The machinery around it is left out."""
-    places = [
+    paths = [
         (frame.f_code.co_filename, line, frame.f_code.co_name, "")
         for frame, line in traceback.walk_tb(error.__traceback__)
     ]
     if isinstance(error, SyntaxError) and error.filename:
-        places.append((error.filename, error.lineno or 0, "<module>", error.text or ""))
+        paths.append((error.filename, error.lineno or 0, "<module>", error.text or ""))
     cells = getattr(shell.compile, "_filename_map", {})
-    first = next((i for i, place in enumerate(places) if place[0] in cells), None)
+    first = next((i for i, place in enumerate(paths) if place[0] in cells), None)
     frames = []
-    for file, line, function, text in places[first:]:
+    for file, line, function, text in paths[first:]:
         if file.startswith("<exec_agent") or (first is None and _is_machinery(file)):
             continue
         where = f"Cell {cells[file]}" if file in cells else file

@@ -7,7 +7,7 @@ loop. In a flood of output, hundreds of megabytes would wait in its socket.
 from typing import Any
 
 from ..models.base import now
-from .link import Message
+from .connection import Message
 
 
 class Activity:

@@ -9,9 +9,9 @@ from jupyter_server.gateway.gateway_client import GatewayClient, gateway_request
 from jupyter_server.utils import url_escape, url_path_join
 from tornado.web import HTTPError
 
-from .kernel import Ending, Kernel
-from .link import Link, Message
-from .websocket import WebSocketLink
+from .connection import KernelConnection, Message
+from .kernel import Kernel, KernelExit
+from .websocket import WebSocketConnection
 
 _LOOK_SECS, _REQUEST_SECS = 5, 5
 _RESTART_SECS = 120
@@ -33,11 +33,11 @@ class GatewayKernel(Kernel):
         return super().stopping or self._leaving_since is not None
 
     @property
-    def link_problem(self) -> str:
+    def connection_problem(self) -> str:
         return self._socket.problem
 
-    def _connect(self) -> Link:
-        self._socket = WebSocketLink(self.id, self._receive, self._on_back)
+    def _connect(self) -> KernelConnection:
+        self._socket = WebSocketConnection(self.id, self._receive, self._on_back)
         return self._socket
 
     def _on_back(self) -> None:
@@ -46,12 +46,12 @@ class GatewayKernel(Kernel):
 
     def _ask_who_is_there(self) -> None:
         self.send("control", "kernel_info_request", {})
-        self.nudge()
+        self.ping()
 
     def _receive(self, message: Message) -> None:
-        if message.author == self.link.client_id:  # the gateway itself speaks
+        if message.author == self.connection.client_id:  # the gateway itself speaks
             if message.content.get("execution_state") in ("restarting", "dead"):
-                self._end(Ending("died on the gateway, which does not say why"))
+                self._end(KernelExit("died on the gateway, which does not say why"))
         elif message.kind == "shutdown_reply":
             self._leaving_since = time.monotonic()
         elif message.kind == "status":
@@ -59,12 +59,12 @@ class GatewayKernel(Kernel):
             self._author = self._author or message.author
             if message.author != self._author:
                 by_person = self._leaving_since is not None
-                self._end(Ending("was restarted on the gateway", by_person=by_person))
-        if not self.ended.done():
+                self._end(KernelExit("was restarted on the gateway", by_person=by_person))
+        if not self.exited.done():
             super()._receive(message)
 
-    async def _look(self) -> Ending | None:
-        now, gone = time.monotonic(), Ending("was shut down on the gateway")
+    async def _look(self) -> KernelExit | None:
+        now, gone = time.monotonic(), KernelExit("was shut down on the gateway")
         if self.id not in self._kernels:
             return gone
         if self._leaving_since is not None:
@@ -86,7 +86,7 @@ class GatewayKernel(Kernel):
         return True
 
 
-async def shut_down_strays(notes: Path) -> None:
+async def shut_down_orphans(notes: Path) -> None:
     """End the kernels that were left on the gateway by a crash, or while it was out of reach."""
     await asyncio.gather(*map(_shut_down, list(notes.glob("*"))))
 

@@ -14,23 +14,23 @@ from ..errors import KernelUnavailable
 from ..inkernel import KEY
 from ..outputs.terminal import fold
 from .activity import Activity
-from .link import Channel, Link, Message
+from .connection import Channel, KernelConnection, Message
 from .provisioner import ConfinedProvisioner
 from .slurm import SlurmProvisioner
-from .zeromq import ZmqLink
+from .zeromq import ZmqConnection
 
 _ACKNOWLEDGE_BYTES = 2**19
 _SETTLE_SECS, _QUERY_SECS, _INTERRUPT_SECS = 30, 60, 5
 
 
 @dataclass(frozen=True)
-class Ending:
+class KernelExit:
     cause: str
     """Completes "The kernel …"."""
     exit_code: int | None = None
     by_person: bool = False
     """Whether it was restarted or shut down through Jupyter's own API."""
-    may_live: bool = False
+    may_be_running: bool = False
     """Whether it could not be reached to be stopped."""
 
 
@@ -39,7 +39,7 @@ class Kernel:
         """`kernels` is the server's kernel manager, which has started this kernel."""
         self.id = kernel_id
         self.on_message: Callable[[Message], None] = lambda _: None
-        self.ended: asyncio.Future[Ending] = asyncio.get_running_loop().create_future()
+        self.exited: asyncio.Future[KernelExit] = asyncio.get_running_loop().create_future()
         self.info: dict[str, Any] = {}
         self.instrumented = False
         """Whether it runs our `inkernel` code."""
@@ -56,7 +56,7 @@ class Kernel:
         self._life = self._manager.ready  # replaced at each shutdown and start
         provisioner = self._manager.provisioner
         self.local = provisioner if isinstance(provisioner, ConfinedProvisioner) else None
-        self.black_box = self.local.black_box if self.local else None
+        self.crash_log = self.local.crash_log if self.local else None
         self._replies: dict[str, asyncio.Future[Message]] = {}
         self._heard = asyncio.Event()
         self._received: dict[str, int] = {}
@@ -64,7 +64,7 @@ class Kernel:
         self._last_words = ""
         self._activity: Activity | None = None
         self._killing: asyncio.Task[None] | None = None
-        self.link = self._connect()
+        self.connection = self._connect()
         self._watcher = asyncio.create_task(self._watch())
 
     @property
@@ -73,7 +73,7 @@ class Kernel:
         return is_replaced or self._killing is not None
 
     @property
-    def has_exited(self) -> bool:
+    def process_has_exited(self) -> bool:
         """Known a moment before `ended`, for a local kernel."""
         try:
             return self.process is not None and self.process.status() == psutil.STATUS_ZOMBIE
@@ -81,10 +81,10 @@ class Kernel:
             return True
 
     @property
-    def link_problem(self) -> str:
+    def connection_problem(self) -> str:
         return ""
 
-    async def greet(self) -> None:
+    async def wait_for_ready(self) -> None:
         """Wait until the kernel answers, and until its output reaches us."""
         self.info = (await self.ask("kernel_info_request", {})).content
         self.process = self.local.kernel_process() if self.local else None
@@ -102,16 +102,16 @@ class Kernel:
         message_id = self.send("shell", kind, content, metadata)
         self._replies[message_id] = reply
         try:
-            either: list[asyncio.Future[Any]] = [reply, self.ended]
+            either: list[asyncio.Future[Any]] = [reply, self.exited]
             while not (await asyncio.wait(either, timeout=2, return_when="FIRST_COMPLETED"))[0]:
-                self.nudge()
+                self.ping()
         finally:
             del self._replies[message_id]
         if reply.done():
             return reply.result()
         words = f" Its last words:\n{self._last_words}" if self._last_words else ""
         raise KernelUnavailable(
-            f"The kernel {self.ended.result().cause}.{words}",
+            f"The kernel {self.exited.result().cause}.{words}",
             "Check that the kernel starts in a notebook, or choose another kernel_name.",
         )
 
@@ -148,10 +148,10 @@ class Kernel:
         metadata: dict[str, Any] | None = None,
     ) -> str:
         message_id = uuid.uuid4().hex
-        self.link.send(channel, kind, message_id, content, metadata or {})
+        self.connection.send(channel, kind, message_id, content, metadata or {})
         return message_id
 
-    def nudge(self) -> str:
+    def ping(self) -> str:
         """Some ipykernels leave a request unread until another arrives. This one is harmless."""
         return self.send("shell", "kernel_info_request", {})
 
@@ -172,21 +172,23 @@ class Kernel:
             self._killing = asyncio.create_task(self._shut_down())
         await asyncio.shield(self._killing)  # the manager cannot resume a shutdown
 
-    async def successor(self) -> str | None:
+    async def restarted_id(self) -> str | None:
         """Once it has ended: its id if a person restarted it. Else it is cleared away."""
-        if self.ended.result().by_person and await self._settled():
+        if self.exited.result().by_person and await self._settled():
             return self.id
         await self.kill()
         return None
 
-    def _connect(self) -> Link:
-        return ZmqLink(self._manager, self._receive)
+    def _connect(self) -> KernelConnection:
+        return ZmqConnection(self._manager, self._receive)
 
     async def _shut_down(self) -> None:
-        ending = Ending("was stopped")
+        ending = KernelExit("was stopped")
         try:
             if not await self._remove() and not self.local:
-                ending = Ending("could not be reached, and may still be running", may_live=True)
+                ending = KernelExit(
+                    "could not be reached, and may still be running", may_be_running=True
+                )
         finally:
             self._end(ending)
 
@@ -239,45 +241,45 @@ class Kernel:
             self.send("control", f"{KEY}_acknowledge", {"sent": marks["sent"]})
 
     async def _watch(self) -> None:
-        while not self.ended.done():
+        while not self.exited.done():
             await asyncio.sleep(0.1 if self.local else 1)
             try:
-                if not self.ended.done() and (ending := await self._look()):
+                if not self.exited.done() and (ending := await self._look()):
                     self._end(ending)
             except Exception:  # a provisioner's fault must not end the watch
                 self._kernels.log.exception("Could not tell whether kernel %s lives", self.id)
 
-    async def _look(self) -> Ending | None:
+    async def _look(self) -> KernelExit | None:
         provisioner = self._manager.provisioner
         code = None if self.stopping else await provisioner.poll()
         if self.stopping:
-            return Ending("was restarted or shut down from Jupyter", by_person=True)
+            return KernelExit("was restarted or shut down from Jupyter", by_person=True)
         if isinstance(provisioner, SlurmProvisioner) and provisioner.ended_because:
-            return Ending(provisioner.ended_because)
+            return KernelExit(provisioner.ended_because)
         if not provisioner.has_process:  # its code, if it gives one, is made up
-            return Ending("died, and its provisioner does not say why")
+            return KernelExit("died, and its provisioner does not say why")
         return None if code is None else _ending(code)
 
-    def _end(self, ending: Ending) -> None:
-        if self.ended.done():
+    def _end(self, ending: KernelExit) -> None:
+        if self.exited.done():
             return
         try:
-            self.link.poll()
-            if self.black_box:
-                self._last_words = fold(self.black_box.console_text())
-                self.unsent = self.black_box.unsent(self._received)
+            self.connection.poll()
+            if self.crash_log:
+                self._last_words = fold(self.crash_log.console_text())
+                self.unsent = self.crash_log.unsent(self._received)
         finally:
-            self.ended.set_result(ending)
-            self.link.close()
+            self.exited.set_result(ending)
+            self.connection.close()
             if self._activity and ending.by_person:
                 self._activity.hand_back()
-            if self.black_box:
-                self.black_box.close()
+            if self.crash_log:
+                self.crash_log.close()
 
 
-def _ending(code: int) -> Ending:
+def _ending(code: int) -> KernelExit:
     number = -code if code < 0 else code - 128  # a launcher reports a signal as a shell does
     if number not in set(signal.Signals):
-        return Ending(f"exited with code {code}", code)
+        return KernelExit(f"exited with code {code}", code)
     guess = ", perhaps for lack of memory" if number == signal.SIGKILL else ""
-    return Ending(f"was killed by {signal.Signals(number).name}{guess}", 128 + number)
+    return KernelExit(f"was killed by {signal.Signals(number).name}{guess}", 128 + number)

@@ -8,34 +8,36 @@ from collections import deque
 from ..errors import ExecAgentError
 from ..settings import ExecAgentSettings
 from . import bootstrap
+from .factory import KernelConfig, KernelFactory
 from .kernel import Kernel
-from .starter import Recipe, Starter
 
 _PRELOAD_SECS = 60
 Warming = asyncio.Task[Kernel | None]
 
 
-class Pool:
-    def __init__(self, starter: Starter, settings: ExecAgentSettings, log: logging.Logger) -> None:
+class KernelPool:
+    def __init__(
+        self, kernel_factory: KernelFactory, settings: ExecAgentSettings, log: logging.Logger
+    ) -> None:
         self.used_at = time.monotonic()
-        self._starter, self._settings, self._log = starter, settings, log
-        self._recipe: Recipe | None = None
+        self._kernel_factory, self._settings, self._log = kernel_factory, settings, log
+        self._config: KernelConfig | None = None
         self._warm: deque[Warming] = deque()
         self._leaving: set[asyncio.Task[None]] = set()
 
-    async def take(self, recipe: Recipe) -> Kernel:
+    async def take(self, config: KernelConfig) -> Kernel:
         """A warm kernel if they follow this recipe, else a new one. The pool then fills."""
-        if recipe != self._recipe:
+        if config != self._config:
             self.empty()
-        self._recipe, self.used_at = recipe, time.monotonic()
-        kernel = await self._take_warm(recipe) or await self._starter.start(recipe)
+        self._config, self.used_at = config, time.monotonic()
+        kernel = await self._take_warm(config) or await self._kernel_factory.start(config)
         self.used_at = time.monotonic()
-        while len(self._warm) < self._settings.warm_kernels and recipe == self._recipe:
-            self._warm.append(asyncio.create_task(self._warm_up(recipe)))
+        while len(self._warm) < self._settings.warm_kernels and config == self._config:
+            self._warm.append(asyncio.create_task(self._warm_up(config)))
         return kernel
 
     def empty(self) -> None:
-        self._recipe = None
+        self._config = None
         while self._warm:
             self._discard(self._warm.popleft())
 
@@ -43,8 +45,8 @@ class Pool:
         self.empty()
         await asyncio.gather(*self._leaving)
 
-    async def _take_warm(self, recipe: Recipe) -> Kernel | None:
-        while self._warm and recipe == self._recipe:
+    async def _take_warm(self, config: KernelConfig) -> Kernel | None:
+        while self._warm and config == self._config:
             warming = self._warm.popleft()
             try:
                 kernel = await asyncio.shield(warming)
@@ -52,7 +54,10 @@ class Pool:
                 self._discard(warming)
                 raise
             if kernel and not (
-                kernel.ended.done() or kernel.stopping or kernel.has_exited or kernel.has_run_code
+                kernel.exited.done()
+                or kernel.stopping
+                or kernel.process_has_exited
+                or kernel.has_run_code
             ):
                 return kernel
             self._discard(warming)
@@ -70,10 +75,10 @@ class Pool:
         self._leaving.add(task)
         task.add_done_callback(self._leaving.discard)
 
-    async def _warm_up(self, recipe: Recipe) -> Kernel | None:
+    async def _warm_up(self, config: KernelConfig) -> Kernel | None:
         await asyncio.sleep(0.05)  # the caller's first run goes first
         try:
-            kernel = await self._starter.start(recipe)
+            kernel = await self._kernel_factory.start(config)
             try:
                 await self._preload(kernel)
             except BaseException:

@@ -23,7 +23,7 @@ from ..sandbox.command import KernelCommand
 from ..sandbox.confinement import Confinement, Transport
 from ..sandbox.environment import launcher_environment
 from ..sandbox.policy import Policy
-from .blackbox import BlackBox
+from .crash_log import CrashLog
 from .startup import Startup, prepare_startup
 
 _POSIX = os.name == "posix"
@@ -53,7 +53,7 @@ class ConfinedProvisioner(LocalProvisioner):
     """Starts a kernel through the launcher, and signals the kernel itself beneath it."""
 
     launch: Launch
-    black_box: BlackBox | None = None
+    crash_log: CrashLog | None = None
     """The current process's. Whoever takes it closes it."""
     startup_code = ""
     """Python that the current process must run before any user's code, if there is any."""
@@ -93,15 +93,15 @@ class ConfinedProvisioner(LocalProvisioner):
             return {**kwargs, "cwd": str(launch.cwd), "env": env}
         self._argv, startup = await asyncio.to_thread(self._confine, kwargs["cmd"], env, manager)
         self.startup_code = startup.code
-        self.black_box = BlackBox(launch.private)
+        self.crash_log = CrashLog(launch.private)
         return {
             **kwargs,
             "cmd": list(self._argv),
             "cwd": str(startup.folder),
             "env": launcher_environment(launch.policy.write, os.environ),
             "stdin": subprocess.PIPE,  # the launcher's lifeline
-            "stdout": self.black_box.console,
-            "stderr": self.black_box.console,
+            "stdout": self.crash_log.console,
+            "stderr": self.crash_log.console,
         }
 
     def _refreshed(self, spec: KernelSpec) -> Launch:

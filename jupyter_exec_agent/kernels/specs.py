@@ -16,7 +16,7 @@ from ..settings import ExecAgentSettings
 Spec = dict[str, Any]
 
 
-class Specs:
+class KernelSpecs:
     def __init__(self, kernels: Any, settings: ExecAgentSettings) -> None:
         self.on_gateway = isinstance(kernels, GatewayMappingKernelManager)
         self._kernels, self._settings = kernels, settings

@@ -43,14 +43,14 @@ async def wait_for_local(kernel: Kernel, kernel_name: str) -> None:
     )
     may_lack_ipc = launch.transport == "ipc" and not launch.command.found.has_ipc
     try:
-        await (_greet_or_give_up(kernel, provisioner) if may_lack_ipc else kernel.greet())
+        await (_greet_or_give_up(kernel, provisioner) if may_lack_ipc else kernel.wait_for_ready())
     except KernelUnavailable as error:
         better = await asyncio.to_thread(diagnosis.failure, error, error.message)
         if launch.transport == "ipc" and not provisioner.has_sockets:
             better = better or _transport_failure(kernel_name, error, may_lack_ipc)
         raise better or error from None
     if launch.command.is_wrapped and (python := await _prefix_and_path(kernel)):
-        printed = kernel.black_box.console_text() if kernel.black_box else ""
+        printed = kernel.crash_log.console_text() if kernel.crash_log else ""
         if refusal := await asyncio.to_thread(diagnosis.wrong_python, *python, printed):
             raise refusal
 
@@ -76,7 +76,7 @@ def _transport_failure(
 
 async def _greet_or_give_up(kernel: Kernel, provisioner: ConfinedProvisioner) -> None:
     """A kernel that does not know IPC may wait for ever on some other address."""
-    greeting = asyncio.create_task(kernel.greet())
+    greeting = asyncio.create_task(kernel.wait_for_ready())
     try:
         used, busy_at = 0.0, time.monotonic()
         while not (await asyncio.wait([greeting], timeout=0.5))[0] and not provisioner.has_sockets:

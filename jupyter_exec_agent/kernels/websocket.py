@@ -16,14 +16,14 @@ from jupyter_server.utils import url_escape, url_path_join
 from tornado.httpclient import HTTPClientError, HTTPRequest
 from tornado.websocket import WebSocketClientConnection, WebSocketError, websocket_connect
 
-from .link import Channel, Message
+from .connection import Channel, Message
 
 _PING_SECS, _LONGEST_PAUSE_SECS = 20, 2
 # The kernel bounds its displays. A message over this size would break the connection.
 _MAX_MESSAGE_BYTES = 2**30
 
 
-class WebSocketLink:
+class WebSocketConnection:
     def __init__(
         self, kernel_id: str, on_message: Callable[[Message], None], on_back: Callable[[], None]
     ) -> None:

@@ -12,14 +12,14 @@ import zmq
 from jupyter_client.manager import KernelManager
 from jupyter_client.session import DELIM, Session
 
-from .link import Channel, Message
+from .connection import Channel, Message
 
 _KINDS: dict[Channel, int] = {"shell": zmq.DEALER, "control": zmq.DEALER, "iopub": zmq.SUB}
 _TURN_SECS = 0.02
 _READABLE = int(zmq.POLLIN)  # arithmetic on the enum is slow
 
 
-class ZmqLink:
+class ZmqConnection:
     def __init__(self, manager: KernelManager, on_message: Callable[[Message], None]) -> None:
         # An identity of our own: a console that shared ours would take over our replies.
         self.client_id = uuid.uuid4().hex

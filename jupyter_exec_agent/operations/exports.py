@@ -2,15 +2,15 @@
 
 from typing import Literal
 
-from ..audit.export import Format, export
-from ..audit.verify import note_later_gaps, verify
+from ..audit.export.formats import Format, export
+from ..audit.verify.verifier import note_later_gaps, verify
 from ..errors import NotFound
 from ..models import Problem, Replay, Verification
 from ..record.ipynb import View
 from ..record.signing import SigningKey
-from ..sandbox.folder import Folder
 from ..settings import ExecAgentSettings
 from ..workers import FILES
+from ..workspace.folder import Folder
 from .arguments import InSession, Seconds
 from .table import Call, Document, operation
 
@@ -52,7 +52,7 @@ async def verify_session(call: Call, arguments: InSession) -> Verification:
     record, host = sessions.row(arguments.session_id).record, sessions.host
 
     def check() -> Verification:
-        with Folder(host.places.notebooks).open(record.notebook_name) as file:
+        with Folder(host.paths.notebooks).open(record.notebook_name) as file:
             found = verify(file, {SigningKey(host.store.folder).public}, lambda _: [host.workspace])
         note_later_gaps(found, host.store, record.session_id)
         return found
@@ -83,8 +83,8 @@ async def start_replay(call: Call, arguments: AwaitReplay) -> Replay:
     record, host = sessions.row(arguments.session_id).record, sessions.host
     traits = ExecAgentSettings.class_trait_names(config=True)
     plan = {
-        "project": str(service.places.root),
-        "workspace": str(service.places.workspace),
+        "project": str(service.paths.root),
+        "workspace": str(service.paths.workspace),
         "settings": {name: getattr(service.settings, name) for name in traits},
         "secrets": [*map(str, service.confinement.secrets)],
     }

@@ -10,9 +10,9 @@ from pydantic import Field
 
 from .. import models, workers
 from ..errors import ExecAgentError, InvalidArgument, TooLarge
-from ..execution import transfers
 from ..outputs import lines, summaries
 from ..outputs.encodings import TextFile, open_text
+from ..runs.remote import transfers
 from .arguments import Arguments, InSession, Lines, Name, Paged, Path, Regex
 from .table import Call, Document, operation
 

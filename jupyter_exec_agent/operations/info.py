@@ -9,8 +9,8 @@ from pathlib import Path
 
 from .. import models
 from .._version import __version__
-from ..sandbox.workspace import ARTIFACTS
 from ..settings import machine_memory
+from ..workspace.workspace import ARTIFACTS
 from .arguments import Arguments
 from .table import Call, operation
 
@@ -37,8 +37,8 @@ def _gpus() -> list[str]:
 @operation("GET /info")
 async def execution_env_info(call: Call, arguments: Arguments) -> models.Info:
     """Limits, languages, packages, hardware and isolation of this server."""
-    service, settings, places = call.service, call.service.settings, call.service.places
-    offer = await service.offer()
+    service, settings, paths = call.service, call.service.settings, call.service.paths
+    offer = await service.capabilities()
     return models.Info(
         **{
             name: getattr(settings, name)
@@ -70,11 +70,11 @@ async def execution_env_info(call: Call, arguments: Arguments) -> models.Info:
             max_files_per_run=settings.artifact_max_files_per_run,
         ),
         artifact_root_relative=ARTIFACTS,
-        sandbox_dir=str(places.workspace),
-        workspace_path=places.workspace.relative_to(places.root).as_posix()
-        if places.workspace.is_relative_to(places.root)
+        sandbox_dir=str(paths.workspace),
+        workspace_path=paths.workspace.relative_to(paths.root).as_posix()
+        if paths.workspace.is_relative_to(paths.root)
         else None,
-        project_dir=str(places.root),
+        project_dir=str(paths.root),
         isolation=offer.isolation,
         agent_model=settings.agent_model or None,
         python_version=platform.python_version(),

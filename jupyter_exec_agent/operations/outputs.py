@@ -6,12 +6,12 @@ from urllib.parse import quote
 
 from .. import models, workers
 from ..errors import NotFound
-from ..execution.attachments import linked_path
 from ..outputs import lines
 from ..outputs.html import markdown_to_html
 from ..record import cells
 from ..record.integrity import StoredRun, load_run
-from ..sandbox.workspace import artifact_dir
+from ..runs.output.attachments import linked_path
+from ..workspace.workspace import artifact_dir
 from .arguments import Arguments, InSession, Lines, Name, Paged, Regex
 from .table import Call, operation
 

@@ -6,10 +6,10 @@ from typing import Annotated
 from pydantic import Field
 
 from .. import models
-from ..execution.run import CANCELLED, LiveRun, Request
-from ..execution.session import Session
-from ..execution.sessions import Sessions
 from ..record.records import RunRecord
+from ..runs.state import CANCELLED, LiveRun, Request
+from ..sessions.manager import SessionManager
+from ..sessions.session import Session
 from ..settings import MiB
 from .arguments import (
     Arguments,
@@ -111,7 +111,7 @@ async def _start(
     return await run_and_wait(call, session, request, wait_secs)
 
 
-async def _after_waiting(call: Call, arguments: Waiting) -> tuple[Sessions, RunRecord]:
+async def _after_waiting(call: Call, arguments: Waiting) -> tuple[SessionManager, RunRecord]:
     sessions = await call.service.sessions()
     record, run = sessions.find_run(arguments.job_id)
     if run and arguments.wait_secs:
@@ -122,7 +122,7 @@ async def _after_waiting(call: Call, arguments: Waiting) -> tuple[Sessions, RunR
 
 
 def _statuses(
-    sessions: Sessions, arguments: ByStatus, session: str | None, jobs: bool
+    sessions: SessionManager, arguments: ByStatus, session: str | None, jobs: bool
 ) -> tuple[list[models.Status], str | None]:
     session_id = sessions.row(session).record.session_id if session else None
     found = sessions.host.store.runs(

@@ -88,7 +88,7 @@ async def get_session(call: Call, arguments: InSession) -> models.Session:
 @operation("DELETE /sessions/{session_id}", action="execute", destructive=True)
 async def execution_session_close(call: Call, arguments: InSession) -> models.Session:
     """Close a session. Its run is cancelled and its variables go. Its record and files stay."""
-    parts = await call.service.parts()
+    parts = await call.service.managers()
     session_id = parts.sessions.row(arguments.session_id).record.session_id
     await parts.tasks.cancel_in(session_id)
     await parts.sessions.close(session_id)
@@ -120,7 +120,7 @@ async def execution_variables(call: Call, arguments: Variables) -> models.Variab
             f"Run {session.active.record.run_id} is using the kernel.",
             "Ask again when it has ended.",
         )
-    kernel = session.berth.ready
+    kernel = session.slot.ready
     if kernel is None:
         return models.VariableList(variables=[])
     if not kernel.instrumented:

@@ -8,11 +8,11 @@ from weakref import WeakValueDictionary
 
 from .. import models, workers
 from ..errors import InvalidArgument
-from ..execution.run import Request
-from ..execution.session import Session
-from ..execution.sessions import Sessions
 from ..outputs.bounds import shorten
 from ..record import cells
+from ..runs.state import Request
+from ..sessions.manager import SessionManager
+from ..sessions.session import Session
 from .arguments import Arguments, Code, Description, Language, Name, Timeout
 from .runs import run_and_wait
 from .sessions import SessionName
@@ -97,7 +97,7 @@ async def execute_python(call: Call, arguments: Python) -> models.PythonResult:
     )
 
 
-async def _last_value(sessions: Sessions, run: models.Run) -> str:
+async def _last_value(sessions: SessionManager, run: models.Run) -> str:
     """Models end their code with an expression, and expect to see it as in a notebook."""
     record = sessions.find_run(run.run_id)[0]
     if not any(output.kind == "execute_result" for output in record.outputs):

@@ -4,12 +4,12 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from ..agent import Order
-from ..agent.drafts import parse
-from ..agent.harness import count_tests
 from ..models.tasks import Task, TaskCancellation, TaskList, TaskSummary
 from ..outputs.bounds import shorten
 from ..record.tasks import TaskRecord
+from ..tasks import TaskRequest
+from ..tasks.drafts import parse
+from ..tasks.harness import count_tests
 from .arguments import Arguments, Code, Name, Paged, Seconds, Timeout
 from .table import Call, operation
 
@@ -82,7 +82,7 @@ async def agent_run(call: Call, arguments: NewTask) -> Task:
     """Hand a Python task to the server's own model, which writes code, tests it and fixes it.
     Returns at once: collect the tested code with agent_status."""
     call.service.check_enabled()
-    order = Order(
+    order = TaskRequest(
         arguments.task,
         arguments.tests or None,
         call.user,
@@ -91,13 +91,13 @@ async def agent_run(call: Call, arguments: NewTask) -> Task:
         arguments.timeout_secs,
         arguments.test_timeout_secs,
     )
-    return Task(**_summary(await (await call.service.parts()).tasks.begin(order)))
+    return Task(**_summary(await (await call.service.managers()).tasks.begin(order)))
 
 
 @operation("GET /agent-runs/{runId}")
 async def agent_status(call: Call, arguments: Waiting) -> Task:
     """An agent run's status, its best code so far, and how many tests that code passed."""
-    tasks = (await call.service.parts()).tasks
+    tasks = (await call.service.managers()).tasks
     await tasks.wait(arguments.runId, arguments.wait_secs)
     return Task(**_summary(tasks.get(arguments.runId)))
 
@@ -105,14 +105,14 @@ async def agent_status(call: Call, arguments: Waiting) -> Task:
 @operation("POST /agent-runs/{runId}/cancel", action="execute", destructive=True)
 async def agent_cancel(call: Call, arguments: OfTask) -> TaskCancellation:
     """Stop an agent run: its request to the model, and its running code."""
-    tasks = (await call.service.parts()).tasks
+    tasks = (await call.service.managers()).tasks
     return TaskCancellation(cancelled=await tasks.cancel(arguments.runId))
 
 
 @operation("GET /agent-runs", tool=False)
 async def agent_run_list(call: Call, arguments: Listing) -> TaskList:
     """Agent runs, newest first, without their code."""
-    sessions, tasks = await call.service.sessions(), (await call.service.parts()).tasks
+    sessions, tasks = await call.service.sessions(), (await call.service.managers()).tasks
     named = arguments.session_id
     session_id = sessions.row(named).record.session_id if named else None
     found = tasks.page(arguments.before, arguments.limit + 1, session_id)

@@ -12,7 +12,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ..settings import ExecAgentSettings, Places, data_dir
+from ..settings import ExecAgentSettings, Paths, data_dir
 from .folder_identity import FolderIdentity, identify
 
 _BINDING = "project.json"
@@ -129,27 +129,27 @@ def entries() -> list[CatalogEntry]:
     return [entry for entry in found if entry.is_in_use]
 
 
-def writable_folders(settings: ExecAgentSettings, places: Places) -> list[Path]:
-    return [places.workspace, *filter(None, map(places.named, settings.write_paths))]
+def writable_folders(settings: ExecAgentSettings, paths: Paths) -> list[Path]:
+    return [paths.workspace, *filter(None, map(paths.named, settings.write_paths))]
 
 
-def bind(settings: ExecAgentSettings, places: Places) -> None:
+def bind(settings: ExecAgentSettings, paths: Paths) -> None:
     """Note whose the record is. Only the server that holds its lock may call this."""
-    identity = identify(places.root)
-    if identity is None or places.state.parent != data_dir():
+    identity = identify(paths.root)
+    if identity is None or paths.state.parent != data_dir():
         return
-    entry = CatalogEntry(places.state)
+    entry = CatalogEntry(paths.state)
     writable = {
-        str(folder.relative_to(places.root) if folder.is_relative_to(places.root) else folder)
-        for folder in writable_folders(settings, places)
+        str(folder.relative_to(paths.root) if folder.is_relative_to(paths.root) else folder)
+        for folder in writable_folders(settings, paths)
     }
     binding = Binding(
-        path=str(places.root), identity=identity, writable=sorted(writable.union(entry.writable))
+        path=str(paths.root), identity=identity, writable=sorted(writable.union(entry.writable))
     )
     if binding != entry.binding:
-        draft = places.state / f"{_BINDING}.draft"
+        draft = paths.state / f"{_BINDING}.draft"
         with draft.open("w", encoding="ascii") as file:
             json.dump(binding.model_dump(), file)  # unlike pydantic, it takes any file name
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(places.state / _BINDING)
+        draft.replace(paths.state / _BINDING)

@@ -7,8 +7,8 @@ session, and a server that crashes finishes the work at its next start.
 from collections.abc import Callable
 
 from ..errors import ExecAgentError, StorageUnavailable
-from ..sandbox.folder import Folder
-from ..sandbox.workspace import artifact_dir
+from ..workspace.folder import Folder
+from ..workspace.workspace import artifact_dir
 from .notebooks import BEFORE_LOSS
 from .store import Store
 

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from ..outputs.bounds import one_line
-from ..settings import Places
+from ..settings import Paths
 
 Query = Callable[[str], Awaitable[dict[str, Any]]]
 
 _MAX_PACKAGES = 2000
 
 
-async def describe(places: Places, info: dict[str, Any], query: Query) -> dict[str, Any]:
+async def describe(paths: Paths, info: dict[str, Any], query: Query) -> dict[str, Any]:
     """`info` is the kernel's `kernel_info` reply. `query` calls our code in the kernel."""
     language = info.get("language_info") or {}
     name = f"{str(language.get('name', '')).capitalize()} {language.get('version', '')}"
@@ -24,9 +24,9 @@ async def describe(places: Places, info: dict[str, Any], query: Query) -> dict[s
     return {
         "interpreter": one_line(name),
         "packages": packages,
-        "git_commit": await asyncio.to_thread(commit, places.root),
-        "project_dir": str(places.root),
-        "workspace_dir": str(places.workspace),
+        "git_commit": await asyncio.to_thread(commit, paths.root),
+        "project_dir": str(paths.root),
+        "workspace_dir": str(paths.workspace),
     }
 
 

@@ -13,8 +13,8 @@ from typing import BinaryIO, NamedTuple
 
 from ..errors import ExecAgentError, NotFound
 from ..models.base import now
-from ..sandbox.folder import Folder
 from ..workers import RUN_OUTPUTS
+from ..workspace.folder import Folder
 from . import cells, ipynb
 from .integrity import load_run
 from .records import RunRecord
@@ -47,7 +47,7 @@ class _Book:
     task: asyncio.Task[None] | None = None
 
 
-class Notebooks:
+class NotebookWriter:
     def __init__(
         self, store: Store, folder: Folder, log: logging.Logger, on_written: Callable[[str], None]
     ) -> None:

@@ -6,7 +6,7 @@ from .store import Store
 USER = "user"
 
 
-class Ledger:
+class ToolCallTable:
     def __init__(self, store: Store) -> None:
         self._store = store
 

@@ -18,7 +18,7 @@ from jupyter_client.kernelspec import KernelSpec
 
 from ..errors import IsolationUnavailable
 from ..models import Isolation, Notice
-from ..settings import ExecAgentSettings, Places
+from ..settings import ExecAgentSettings, Paths
 from . import bubblewrap, git, landlock, launcher, seccomp
 from .command import KernelCommand, read_command
 from .environment import conceal_command_line, environment
@@ -58,10 +58,10 @@ def unconfined(reason: str) -> Isolation:
 
 class Confinement:
     def __init__(
-        self, settings: ExecAgentSettings, places: Places, config_files: Iterable[str] = ()
+        self, settings: ExecAgentSettings, paths: Paths, config_files: Iterable[str] = ()
     ) -> None:
-        self.secrets = secret_paths(places, [*config_files, *tool_paths(settings, places)])
-        self._settings, self._places = settings, places
+        self.secrets = secret_paths(paths, [*config_files, *tool_paths(settings, paths)])
+        self._settings, self._paths = settings, paths
 
     @functools.cached_property
     def isolation(self) -> Isolation:
@@ -84,7 +84,7 @@ class Confinement:
             folder
             for folder in os.get_exec_path()
             if os.path.isabs(folder)
-            and not is_changeable(Path(folder, "bwrap"), self._settings, self._places, True)
+            and not is_changeable(Path(folder, "bwrap"), self._settings, self._paths, True)
         ]
         return shutil.which("bwrap", path=os.pathsep.join(folders))
 
@@ -97,7 +97,7 @@ class Confinement:
             network=network,
             description=f"confined by {backend}, network {'on' if network else 'off'}",
             not_stopped=[
-                *gaps(launcher.landlock_abi(), policy, self._places.root),
+                *gaps(launcher.landlock_abi(), policy, self._paths.root),
                 _SHARED,
                 *[_NETWORK] * network,
             ],
@@ -116,7 +116,7 @@ class Confinement:
                 "allowed_commands needs confinement and Landlock, and one is missing here.",
                 "The owner can run `jupyter exec-agent doctor`, or unset allowed_commands.",
             )
-        if confined and (changeable := changeable_tools(settings, self._places)):
+        if confined and (changeable := changeable_tools(settings, self._paths)):
             raise IsolationUnavailable(
                 f"Code could change {changeable[0]}, whose tools run outside the sandbox.",
                 "The owner can move tools_dir or mcp_servers out of the writable folders.",
@@ -151,7 +151,7 @@ class Confinement:
 
     def command(self, spec: KernelSpec, cwd: Path) -> KernelCommand:
         """Read a kernelspec's command, for a session that works in `cwd`."""
-        root, workspace = self._places.root, self._places.workspace
+        root, workspace = self._paths.root, self._paths.workspace
         is_confined = self.isolation.backend != "none"
         base = functools.cache(lambda: self._policy(Findings()))
         command = read_command(
@@ -160,7 +160,7 @@ class Confinement:
             [cwd, root] if root.is_relative_to(workspace) else [root, cwd],
             isolation=self.isolation,
             is_changeable=lambda path: (
-                not is_confined or is_changeable(path, self._settings, self._places, self._nested)
+                not is_confined or is_changeable(path, self._settings, self._paths, self._nested)
             ),
             is_readable=lambda path: (
                 not is_confined or base().access(Path(os.path.realpath(path))) is not None
@@ -189,8 +189,8 @@ class Confinement:
         found = Findings([Path(command)]) if isinstance(command, str) else command.found
         policy = self._policy(found, self._nested)
         ruled = [*policy.write, *policy.hidden]
-        if self.isolation.backend == "landlock" and policy.access(self._places.root) == "read":
-            ruled += entries(self._places.root)  # they are granted one by one
+        if self.isolation.backend == "landlock" and policy.access(self._paths.root) == "read":
+            ruled += entries(self._paths.root)  # they are granted one by one
         inodes = []
         for path in ruled:
             with contextlib.suppress(OSError):
@@ -201,17 +201,17 @@ class Confinement:
         """None if code is not confined."""
         if self.isolation.backend == "none":
             return None
-        return reach_of(self._policy(Findings(), self._nested), self._settings, self._places)
+        return reach_of(self._policy(Findings(), self._nested), self._settings, self._paths)
 
     @property
     def _nested(self) -> bool:
         return self.isolation.backend != "landlock"
 
     def _policy(self, found: Findings, nested: bool = True) -> Policy:
-        return policy_for(self._settings, self._places, self.secrets, found, nested)
+        return policy_for(self._settings, self._paths, self.secrets, found, nested)
 
     def environment(self) -> dict[str, str]:
-        return environment(self._settings.pass_env, self._places.workspace, os.environ)
+        return environment(self._settings.pass_env, self._paths.workspace, os.environ)
 
     def temporary_root(self) -> Path:
         """A place for kernels' private folders: short, as a socket's path must be, and unshared."""
@@ -233,7 +233,7 @@ class Confinement:
         message = Explainer(
             lambda: self.policy(sys.executable),
             self._settings,
-            self._places.workspace,
+            self._paths.workspace,
             self.secrets,
             landlock=isolation.backend == "landlock",
         ).explain(failure)
@@ -262,7 +262,7 @@ class Confinement:
             landlock.check(policy, [*self.secrets, *others])
             conceal_command_line()
         # Unconfined code can reach the person's repositories, and gets no identity in those.
-        repositories = [self._places.workspace, private] if backend == "none" else [Path("/")]
+        repositories = [self._paths.workspace, private] if backend == "none" else [Path("/")]
         env = {**env, **git.default_identity(env, private, repositories)}
         return self._wrap(backend, policy, argv, env, private, cwd, lifeline, relays)
 

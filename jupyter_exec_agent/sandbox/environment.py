@@ -11,8 +11,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from ..workspace.workspace import SUPPORT
 from .installation import matching
-from .workspace import SUPPORT
 
 _PASSED = (
     *("PATH", "LANG", "LANGUAGE", "LC_*", "TZ", "USER", "LOGNAME", "LD_LIBRARY_PATH"),

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..settings import ExecAgentSettings
+from ..workspace.workspace import SUPPORT
 from .environment import is_never_passed, is_passed, search_path
 from .policy import Policy
-from .workspace import SUPPORT
 
 _NETWORK = re.compile(
     r"Network is unreachable|name resolution|Name or service not known|Could(?: not|n't) resolve"

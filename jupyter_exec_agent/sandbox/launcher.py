@@ -221,7 +221,7 @@ def main(plan_file: str) -> int:
         _thread.start_new_thread(_relay, relay)
     signal.signal(signal.SIGTERM, end_kernel)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
-    while (ended := os.waitpid(-1 if adopts else kernel, 0))[0] != kernel:
+    while (exited := os.waitpid(-1 if adopts else kernel, 0))[0] != kernel:
         pass
     with contextlib.suppress(OSError):
         os.killpg(kernel, signal.SIGKILL)
@@ -230,7 +230,7 @@ def main(plan_file: str) -> int:
     else:
         with searching:
             _kill_marked(f"{_MARK}={mark}")
-    code = os.waitstatus_to_exitcode(ended[1])
+    code = os.waitstatus_to_exitcode(exited[1])
     return code if code >= 0 else 128 - code
 
 

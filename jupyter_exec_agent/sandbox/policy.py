@@ -12,11 +12,11 @@ from pathlib import Path
 
 from jupyter_core.paths import jupyter_config_path, jupyter_data_dir, jupyter_runtime_dir
 
-from ..settings import ExecAgentSettings, Places, data_dir
+from ..settings import ExecAgentSettings, Paths, data_dir
+from ..workspace.workspace import is_private_entry
 from . import installation
 from .environment import search_path
 from .findings import Findings
-from .workspace import is_private_entry
 
 DEVICES = Path("/dev")
 _GPUS = ("nvidia*", "dri", "kfd", "dxg", "accel")
@@ -72,58 +72,58 @@ class Reach:
     read: tuple[Path, ...]
 
 
-def reach_of(policy: Policy, settings: ExecAgentSettings, places: Places) -> Reach:
-    read = (_real(_named(places, path)) for path in settings.read_paths)
+def reach_of(policy: Policy, settings: ExecAgentSettings, paths: Paths) -> Reach:
+    read = (_real(_named(paths, path)) for path in settings.read_paths)
     return Reach(
-        writes_project=policy.access(places.root) == "write",
-        write=tuple(path for path in policy.write if path not in (places.workspace, places.root)),
+        writes_project=policy.access(paths.root) == "write",
+        write=tuple(path for path in policy.write if path not in (paths.workspace, paths.root)),
         read=_existing(p for p in read if p in policy.read and policy.access(p) == "read"),
     )
 
 
-def secret_paths(places: Places, named: Iterable[str | Path] = ()) -> list[Path]:
+def secret_paths(paths: Paths, named: Iterable[str | Path] = ()) -> list[Path]:
     """The server's secrets and the record, which no setting opens."""
-    paths = [places.state, data_dir(), jupyter_runtime_dir(), *named]
-    paths += [Path(jupyter_data_dir(), "notebook_secret"), *_SYSTEM_SECRETS]
-    paths += filter(None, [os.environ.get("JUPYTER_TOKEN_FILE")])
+    listed = [paths.state, data_dir(), jupyter_runtime_dir(), *named]
+    listed += [Path(jupyter_data_dir(), "notebook_secret"), *_SYSTEM_SECRETS]
+    listed += filter(None, [os.environ.get("JUPYTER_TOKEN_FILE")])
     for folder in map(Path, jupyter_config_path()):
-        paths += folder.glob("jupyter_*config.*")
+        listed += folder.glob("jupyter_*config.*")
         if not folder.is_relative_to(sys.prefix):  # an environment's holds what packages ship
-            paths.append(folder)
+            listed.append(folder)
     # The server's log shows its token: think of nohup.out.
-    paths += [log for log in ("/proc/self/fd/1", "/proc/self/fd/2") if os.path.isfile(log)]
-    resolved = (_real(path) for path in paths)
+    listed += [log for log in ("/proc/self/fd/1", "/proc/self/fd/2") if os.path.isfile(log)]
+    resolved = (_real(path) for path in listed)
     # A configuration folder can be the project itself. Then only its files are secret.
-    return sorted({path for path in resolved if not places.root.is_relative_to(path)})
+    return sorted({path for path in resolved if not paths.root.is_relative_to(path)})
 
 
-def tool_paths(settings: ExecAgentSettings, places: Places) -> list[Path]:
+def tool_paths(settings: ExecAgentSettings, paths: Paths) -> list[Path]:
     """What the server runs outside the sandbox. It can hold keys, and code must not change it."""
     named = [settings.tools_dir, settings.mcp_servers]
-    return [_named(places, path) for path in named if path and isinstance(path, str)]
+    return [_named(paths, path) for path in named if path and isinstance(path, str)]
 
 
-def changeable_tools(settings: ExecAgentSettings, places: Places) -> list[Path]:
+def changeable_tools(settings: ExecAgentSettings, paths: Paths) -> list[Path]:
     """Those tool paths that hiding does not protect."""
-    writable = _writable(settings, places)
+    writable = _writable(settings, paths)
     return [
         path
-        for path in tool_paths(settings, places)
+        for path in tool_paths(settings, paths)
         if _through_link_in(path, writable)
         or any(folder.is_relative_to(_real(path)) for folder in writable)
         or (_inside(_real(path), writable) and not os.path.exists(path))
     ]
 
 
-def is_changeable(path: Path, settings: ExecAgentSettings, places: Places, nested: bool) -> bool:
+def is_changeable(path: Path, settings: ExecAgentSettings, paths: Paths, nested: bool) -> bool:
     """Whether confined code could have written this path, or a symlink on the way to it."""
-    writable = _writable(settings, places)
+    writable = _writable(settings, paths)
 
     def in_writable(real: Path) -> bool:
         if not _inside(real, writable):
             return False
-        if nested and real.is_relative_to(places.root) and real != places.root:
-            top = places.root / real.relative_to(places.root).parts[0]
+        if nested and real.is_relative_to(paths.root) and real != paths.root:
+            top = paths.root / real.relative_to(paths.root).parts[0]
             if _is_protected_environment(top) and not any(p.is_relative_to(top) for p in writable):
                 return False
         return True
@@ -133,21 +133,21 @@ def is_changeable(path: Path, settings: ExecAgentSettings, places: Places, neste
 
 def policy_for(
     settings: ExecAgentSettings,
-    places: Places,
+    paths: Paths,
     secrets: Sequence[Path],
     found: Findings,
     nested: bool = True,
 ) -> Policy:
     """The policy for a kernel whose command uses what was `found`."""
-    writable = _writable(settings, places)
+    writable = _writable(settings, paths)
 
-    def granted(paths: Iterable[str]) -> list[Path]:
-        named = (_named(places, path) for path in paths)
+    def granted(listed: Iterable[str]) -> list[Path]:
+        named = (_named(paths, path) for path in listed)
         return [path for path in named if not _objection(path, writable, secrets)]
 
     @functools.cache
     def changeable(path: Path) -> bool:
-        return is_changeable(path, settings, places, nested)
+        return is_changeable(path, settings, paths, nested)
 
     servers, kernels = installation.servers_paths(), _installed(found, changeable)
     installed = list(dict.fromkeys([*servers, *kernels]))
@@ -155,10 +155,10 @@ def policy_for(
     # An interpreter in ~/bin must not open the whole home folder.
     read = [path for path in map(_real, installed) if not home.is_relative_to(path)]
     read_paths, write_paths = granted(settings.read_paths), granted(settings.write_paths)
-    read += [*system, places.root, *map(_real, read_paths)]
-    write = [places.workspace, *map(_real, write_paths)]
-    if any(places.notebooks.is_relative_to(folder) for folder in write):
-        read.append(places.notebooks)
+    read += [*system, paths.root, *map(_real, read_paths)]
+    write = [paths.workspace, *map(_real, write_paths)]
+    if any(paths.notebooks.is_relative_to(folder) for folder in write):
+        read.append(paths.notebooks)
 
     folders = installation.editable_folders([*servers, *filterfalse(changeable, kernels)])
     editable = list(filterfalse(changeable, folders))
@@ -180,7 +180,7 @@ def policy_for(
     hidden = list(secrets)
     if _inside(home, system) and not _inside(home, {*read, *write} - {*system}):
         hidden += [home] * (home not in system)  # such as /usr/home/me
-    for entry in entries(places.root):
+    for entry in entries(paths.root):
         if is_private_entry(entry.name) and not entry.is_symlink():
             if _is_protected_environment(entry):
                 read.append(entry)
@@ -234,13 +234,13 @@ def _is_protected_environment(entry: Path) -> bool:
 
 
 def ignored_settings(
-    settings: ExecAgentSettings, places: Places, secrets: Sequence[Path]
+    settings: ExecAgentSettings, paths: Paths, secrets: Sequence[Path]
 ) -> list[str]:
     """A sentence for each path or command that the owner named in vain."""
-    writable, found = _writable(settings, places), []
+    writable, found = _writable(settings, paths), []
     for setting in ("read_paths", "write_paths"):
         for name in getattr(settings, setting):
-            path = _named(places, name)
+            path = _named(paths, name)
             missing = None if os.path.exists(path) else "does not exist"
             if reason := _objection(path, writable, secrets) or missing:
                 found.append(f"{setting}: {name} {reason}.")
@@ -254,12 +254,12 @@ def entries(folder: Path) -> list[Path]:
     return []
 
 
-def _named(places: Places, path: str) -> Path:
-    return places.root / os.path.expanduser(path)
+def _named(paths: Paths, path: str) -> Path:
+    return paths.root / os.path.expanduser(path)
 
 
-def _writable(settings: ExecAgentSettings, places: Places) -> list[Path]:
-    return [places.workspace, *(_real(_named(places, path)) for path in settings.write_paths)]
+def _writable(settings: ExecAgentSettings, paths: Paths) -> list[Path]:
+    return [paths.workspace, *(_real(_named(paths, path)) for path in settings.write_paths)]
 
 
 def _objection(path: Path, writable: Sequence[Path], secrets: Sequence[Path]) -> str | None:

@@ -4,25 +4,28 @@ import asyncio
 import contextlib
 import functools
 import json
+import logging
 import time
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
 from .. import models
+from ..changes import ChangeNotifier
 from ..errors import ExecAgentError
-from ..execution.sessions import Sessions
 from ..kernels.kernel import Kernel
 from ..models.base import now
 from ..outputs.bounds import one_line
-from ..record.store import NEWEST
-from ..record.toolbox import Ledger
+from ..record.store import NEWEST, Store
+from ..record.toolbox import ToolCallTable
+from ..sessions.manager import SessionManager
+from ..settings import ExecAgentSettings, Paths
 from .builtin import Builtins
 from .catalog import Catalog
 from .search import rank
 from .tool import MAX_BYTES, ToolFailure
 
-_CALLS_AT_ONCE, _NAMES_A_RUN = 16, 100
+_CALLS_AT_ONCE = 16
 
 
 class _Request(BaseModel):
@@ -32,13 +35,23 @@ class _Request(BaseModel):
 
 
 class Toolbox:
-    def __init__(self, sessions: Sessions) -> None:
+    def __init__(
+        self,
+        sessions: SessionManager,
+        store: Store,
+        settings: ExecAgentSettings,
+        paths: Paths,
+        changes: ChangeNotifier,
+        log: logging.Logger,
+    ) -> None:
         """It reads the `mcp_servers` file, which blocks."""
-        host = sessions.host
-        self.ledger = Ledger(host.store)
-        self.builtins = Builtins(sessions, self.ledger, host.places.named(host.settings.skills_dir))
+        self._store, self._settings, self._log = store, settings, log
+        self.ledger = ToolCallTable(store)
+        self.builtins = Builtins(
+            sessions, store, changes, self.ledger, paths.named(settings.skills_dir)
+        )
         self._sessions = sessions
-        self._catalog = Catalog(host.settings, host.places, self.builtins.tools, host.log)
+        self._catalog = Catalog(settings, paths, self.builtins.tools, log)
 
     async def serve(self, session_id: str, kernel: Kernel) -> None:
         """Listen for as long as the kernel lives."""
@@ -47,7 +60,7 @@ class Toolbox:
             server = await asyncio.start_unix_server(
                 answer, kernel.local.launch.private / "tools", backlog=1024
             )
-            kernel.ended.add_done_callback(lambda _: server.close())
+            kernel.exited.add_done_callback(lambda _: server.close())
 
     async def stop(self) -> None:
         await self._catalog.stop()
@@ -79,7 +92,7 @@ class Toolbox:
                     writer.write(reply)
                     await writer.drain()
                 elif isinstance(reply, Exception):
-                    self._sessions.host.log.error("A tool's call failed", exc_info=reply)
+                    self._log.error("A tool's call failed", exc_info=reply)
 
     async def _reply(self, session_id: str, line: bytearray) -> bytes:
         warnings: list[str] = []
@@ -127,7 +140,7 @@ class Toolbox:
             raise ToolFailure(f"{name} is not in allowed_tools, which the server's owner sets.")
 
     async def _call(self, session_id: str, request: _Request, sent_bytes: int) -> bytes:
-        name, secs = request.name or "", self._sessions.host.settings.tool_timeout_secs
+        name, secs = request.name or "", self._settings.tool_timeout_secs
         run_id, started = self._run_of(session_id), time.monotonic()
         call = models.ToolCall(
             name=one_line(name),
@@ -163,20 +176,9 @@ class Toolbox:
         session = self._sessions.live.get(session_id)
         if session and session.active:
             return session.active.record.run_id
-        latest = self._sessions.host.store.runs(NEWEST, 1, session_id=session_id)
+        latest = self._store.runs(NEWEST, 1, session_id=session_id)
         return latest[0][1].run_id if latest else None
 
     def _record(self, run_id: str, call: models.ToolCall) -> None:
         self.ledger.add_call(run_id, call)
-        record, _ = self._sessions.find_run(run_id)
-        names = [use.name for use in record.tools]
-        name = call.name if call.name in names or len(names) < _NAMES_A_RUN else "(others)"
-        if name not in names:
-            record.tools = [*record.tools, models.ToolUse(name=name)]
-        use = next(use for use in record.tools if use.name == name)
-        use.calls += 1
-        use.failures += call.outcome != "ok"
-        use.duration_ms += call.duration_ms
-        use.sent_bytes += call.sent_bytes
-        use.received_bytes += call.received_bytes
-        self._sessions.host.save(record)
+        self._sessions.count_tool_call(run_id, call)

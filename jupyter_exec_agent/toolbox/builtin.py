@@ -8,12 +8,13 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from .. import models, workers
+from ..changes import ChangeNotifier
 from ..errors import InvalidArgument, SessionClosed, TooLarge
-from ..execution.sessions import Sessions
 from ..models.base import now
 from ..outputs.bounds import one_line
-from ..record.store import NEWEST
-from ..record.toolbox import USER, Ledger
+from ..record.store import NEWEST, Store
+from ..record.toolbox import USER, ToolCallTable
+from ..sessions.manager import SessionManager
 from . import skills
 from .tool import Tool, ToolFailure
 
@@ -52,7 +53,15 @@ class _Skill(_Nothing):
 
 
 class Builtins:
-    def __init__(self, sessions: Sessions, ledger: Ledger, skills_dir: Path | None) -> None:
+    def __init__(
+        self,
+        sessions: SessionManager,
+        store: Store,
+        changes: ChangeNotifier,
+        ledger: ToolCallTable,
+        skills_dir: Path | None,
+    ) -> None:
+        self._store, self._changes = store, changes
         self._sessions, self._ledger, self._skills_dir = sessions, ledger, skills_dir
         self.tools = [
             _tool(self.send_message, _Message),
@@ -93,7 +102,7 @@ class Builtins:
             sent_at=now(),
         )
         ledger.add_mail(mail)
-        sessions.host.announce(sender if to == USER else to, None, False)
+        self._changes.session_changed(sender if to == USER else to)
         return mail
 
     async def send_message(self, session_id: str, message: _Message) -> Any:
@@ -115,13 +124,13 @@ class Builtins:
                 "state": self._sessions.state(row.record),
                 "stated_state": self._ledger.stated(row.record.session_id),
             }
-            for row in self._sessions.host.store.sessions(NEWEST, 500, False)
+            for row in self._store.sessions(NEWEST, 500, False)
         ]
 
     async def set_state(self, session_id: str, stated: _State) -> Any:
         """Say in a few words what you are doing. The user and other sessions see it."""
         self._ledger.set_stated(session_id, one_line(stated.state))
-        self._sessions.host.announce(session_id, None, False)
+        self._changes.session_changed(session_id)
         return {"state": one_line(stated.state)}
 
     async def list_skills(self, session_id: str, _: _Nothing) -> Any:

@@ -7,7 +7,7 @@ import logging
 import re
 from typing import TYPE_CHECKING
 
-from ..settings import ExecAgentSettings, Places
+from ..settings import ExecAgentSettings, Paths
 from .config import configured_servers
 from .scripts import script_tools
 from .search import nearest
@@ -19,12 +19,12 @@ if TYPE_CHECKING:
 
 class Catalog:
     def __init__(
-        self, settings: ExecAgentSettings, places: Places, builtins: list[Tool], log: logging.Logger
+        self, settings: ExecAgentSettings, paths: Paths, builtins: list[Tool], log: logging.Logger
     ) -> None:
-        self._settings, self._places, self._builtins, self._log = settings, places, builtins, log
-        self._configs, self._problems = configured_servers(settings, places)
+        self._settings, self._paths, self._builtins, self._log = settings, paths, builtins, log
+        self._configs, self._problems = configured_servers(settings, paths)
         self._servers: dict[str, McpServer] = {}
-        self._scripts = places.named(settings.tools_dir)
+        self._scripts = paths.named(settings.tools_dir)
         for problem in self._problems:
             log.warning("%s", problem)
 
@@ -55,7 +55,7 @@ class Catalog:
         if name not in self._servers:
             module = await asyncio.to_thread(importlib.import_module, ".servers", __package__)
             self._servers.setdefault(
-                name, module.McpServer(name, self._configs[name], self._places.root, self._log)
+                name, module.McpServer(name, self._configs[name], self._paths.root, self._log)
             )
         try:
             async with asyncio.timeout(self._settings.tool_timeout_secs):

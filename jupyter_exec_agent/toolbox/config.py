@@ -14,7 +14,7 @@ from dotenv import dotenv_values
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
 from ..outputs.encodings import text_blocks
-from ..settings import ExecAgentSettings, Places
+from ..settings import ExecAgentSettings, Paths
 from .tool import ToolFailure
 from .variables import Variables
 
@@ -46,17 +46,17 @@ class ServerConfig(BaseModel):
 
 
 def configured_servers(
-    settings: ExecAgentSettings, places: Places
+    settings: ExecAgentSettings, paths: Paths
 ) -> tuple[dict[str, ServerConfig], list[str]]:
     """`read_servers` for a server's settings."""
-    named = (places.root / os.path.expanduser(path) for path in settings.write_paths)
-    writable = [places.workspace, *(Path(os.path.realpath(path)) for path in named)]
-    return read_servers(settings.mcp_servers, places.root, writable)
+    named = (paths.root / os.path.expanduser(path) for path in settings.write_paths)
+    writable = [paths.workspace, *(Path(os.path.realpath(path)) for path in named)]
+    return read_servers(settings.mcp_servers, paths.root, writable)
 
 
-def env_files(settings: ExecAgentSettings, places: Places) -> list[str]:
+def env_files(settings: ExecAgentSettings, paths: Paths) -> list[str]:
     """The files that hold the MCP servers' credentials, which confined code must not read."""
-    servers, _ = configured_servers(settings, places)
+    servers, _ = configured_servers(settings, paths)
     return [config.env_file for config in servers.values() if config.env_file]
 
 

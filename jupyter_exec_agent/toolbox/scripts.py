@@ -80,6 +80,6 @@ async def _run(path: Path, session_id: str, arguments: dict[str, Any]) -> Any:
 async def _read(stream: asyncio.StreamReader) -> str:
     try:
         await stream.readexactly(MAX_BYTES)
-    except asyncio.IncompleteReadError as ended:
-        return ended.partial.decode(errors="replace")
+    except asyncio.IncompleteReadError as exited:
+        return exited.partial.decode(errors="replace")
     raise ToolFailure(f"The script wrote more than {MAX_BYTES:,} bytes.")

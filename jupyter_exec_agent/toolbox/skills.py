@@ -9,7 +9,7 @@ import yaml
 from ..errors import NotFound, OutsideSandbox
 from ..outputs.bounds import one_line
 from ..outputs.encodings import open_text
-from ..sandbox.folder import Folder
+from ..workspace.folder import Folder
 from .search import nearest
 from .tool import ToolFailure
 

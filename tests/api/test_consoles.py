@@ -4,8 +4,8 @@ import uuid
 
 import pytest
 
-from ..execution.console import Console
-from ..server import notices, wait_for
+from ..support.console import Console
+from ..support.server import notices, wait_for
 
 
 def open_console(server, folder, kernel):

@@ -6,8 +6,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from ..server import Server, wait_for
-from .refusals import refused
+from ..support.refusals import refused
+from ..support.server import Server, wait_for
 
 READ_ONLY = {"Deny": "write execute"}
 # Reached by POST, like every tool, though they change nothing.

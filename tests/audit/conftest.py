@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from ..server import Server, wait_for
+from ..support.server import Server, wait_for
 
 PICTURE = """\
 from IPython.display import JSON, display

@@ -7,8 +7,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from ..server import Server
-from .commands import audit_lines, export
+from ..support.commands import audit_lines, export
+from ..support.server import Server
 from .conftest import play_story
 
 

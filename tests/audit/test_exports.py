@@ -10,7 +10,7 @@ from html.parser import HTMLParser
 import nbformat
 import pytest
 
-from .commands import audit_lines, environment, export, report, saved
+from ..support.commands import audit_lines, environment, export, report, saved
 
 # Each relies on something that a stock kernel does not do by itself.
 WINDING = [

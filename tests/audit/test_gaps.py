@@ -12,10 +12,10 @@ from pathlib import Path
 import httpx
 import pytest
 
-from jupyter_exec_agent.audit.verify import verify
+from jupyter_exec_agent.audit.verify.verifier import verify
 
-from ..server import Server, Session, notices, wait_for
-from .commands import audit_lines, export, report, saved
+from ..support.commands import audit_lines, export, report, saved
+from ..support.server import Server, Session, notices, wait_for
 
 EVERYTHING = """\
 import os, pathlib, sys

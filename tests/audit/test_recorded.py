@@ -8,8 +8,8 @@ from importlib.metadata import version
 
 import nbformat
 
-from ..server import stored, wait_for
-from .commands import audit_lines, export
+from ..support.commands import audit_lines, export
+from ..support.server import stored, wait_for
 
 
 def runs_of(notebook):

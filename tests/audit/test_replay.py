@@ -11,8 +11,8 @@ from importlib.resources import files
 import psutil
 import pytest
 
-from ..server import wait_for
-from .commands import COMMAND, command, environment, report, saved
+from ..support.commands import COMMAND, command, environment, report, saved
+from ..support.server import wait_for
 
 WAITS_IN_A_REPLAY = "import os, time\ntime.sleep(999 * ('replay-' in os.getcwd()))"
 
@@ -33,7 +33,7 @@ def replaying(server):
     """The processes of the server's replays."""
     for process in server.descendants():
         with contextlib.suppress(psutil.Error):
-            if "jupyter_exec_agent.audit.worker" in process.cmdline():
+            if "jupyter_exec_agent.audit.replay.worker" in process.cmdline():
                 return [process, *process.children(recursive=True)]
     return []
 

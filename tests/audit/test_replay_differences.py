@@ -5,8 +5,8 @@ import zipfile
 
 import pytest
 
-from ..execution.console import Console
-from .commands import report, saved
+from ..support.commands import report, saved
+from ..support.console import Console
 
 SET_UP = """\
 import os, time, numpy as np, pandas as pd

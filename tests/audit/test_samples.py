@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
-from jupyter_exec_agent.audit.verify import verify
+from jupyter_exec_agent.audit.verify.verifier import verify
 
-from ..server import Session
-from .commands import audit_lines, report
+from ..support.commands import audit_lines, report
+from ..support.server import Session
 
 SAMPLES = Path(__file__).parent / "samples"
 FORMATS = sorted(path for path in SAMPLES.iterdir() if path.is_dir())

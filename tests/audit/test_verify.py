@@ -11,11 +11,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jupyter_exec_agent.audit.verify import verify
+from jupyter_exec_agent.audit.verify.verifier import verify
 from jupyter_exec_agent.record import ipynb, seals
 from jupyter_exec_agent.record.signing import SigningKey
 
-from .commands import audit_lines, command, export, report, saved
+from ..support.commands import audit_lines, command, export, report, saved
 
 
 @pytest.fixture(scope="module")

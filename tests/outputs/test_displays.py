@@ -8,7 +8,7 @@ import json
 import pytest
 from PIL import Image
 
-from .replies import cell_of, log_page, notice, output_folder, whole_log
+from ..support.replies import cell_of, log_page, notice, output_folder, whole_log
 
 SVG = b'<svg xmlns="http://www.w3.org/2000/svg" width="30" height="20"></svg>'
 TABLE = ("<table>" + "<tr><td>a</td><td>b</td></tr>" * 2000 + "</table>").encode()

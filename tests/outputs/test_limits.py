@@ -2,8 +2,8 @@
 
 import pytest
 
-from ..server import Server, notices
-from .replies import cell_of, notice, output_folder, whole_log
+from ..support.replies import cell_of, notice, output_folder, whole_log
+from ..support.server import Server, notices
 
 
 @pytest.fixture(scope="module")

@@ -17,7 +17,7 @@ from jupyter_exec_agent.outputs.encodings import text_blocks
 from jupyter_exec_agent.outputs.terminal import Terminal, fold
 from jupyter_exec_agent.record.logs import LogWriter
 
-from .replies import pages
+from ..support.replies import pages
 
 CONTROLS = ["\r", "\b", "\0", "\udc80", "\x1b", "\x1b[", "\x1b]0;title", "\x07", "\x1b\\", "\x1b(B"]
 CONTROLS += [f"\x1b[{code}" for code in "31m 0m K 1K 2K A 3A B 2C D 5G E F J 2J ?25l".split()]  # noqa: SIM905

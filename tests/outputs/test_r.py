@@ -2,7 +2,7 @@
 
 import pytest
 
-from .replies import cell_of, whole_log
+from ..support.replies import cell_of, whole_log
 
 pytestmark = pytest.mark.needs("R", "r-cran-irkernel")
 

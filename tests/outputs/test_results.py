@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from ..server import notices
-from .replies import cell_of
+from ..support.replies import cell_of
+from ..support.server import notices
 
 
 def size(value):

@@ -2,8 +2,8 @@
 
 import pytest
 
-from ..server import notices, wait_for
-from .replies import cell_of, notice, whole_log
+from ..support.replies import cell_of, notice, whole_log
+from ..support.server import notices, wait_for
 
 
 @pytest.fixture(scope="module")

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from ..server import wait_for
-from .replies import cell_of, output_folder
+from ..support.replies import cell_of, output_folder
+from ..support.server import wait_for
 
 NAMES = [
     ("EXEC_OUTPUT_DIR", "EXEC_TASK_SUMMARY", "EXEC_SESSION_SUMMARY"),

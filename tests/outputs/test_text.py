@@ -8,9 +8,9 @@ import time
 import psutil
 import pytest
 
-from ..execution.scenes import Gate
-from ..server import notices, wait_for
-from .replies import cell_of, log_page, notice, whole_log
+from ..support.replies import cell_of, log_page, notice, whole_log
+from ..support.runs import Gate
+from ..support.server import notices, wait_for
 
 
 def test_one_huge_line_is_cut_in_the_reply_and_pages_in_the_log(session):

@@ -12,7 +12,7 @@ from jupyter_exec_agent.record import catalog, folder_identity
 from jupyter_exec_agent.record.location import find_places
 from jupyter_exec_agent.record.records import SessionRecord
 from jupyter_exec_agent.record.store import Store
-from jupyter_exec_agent.settings import ExecAgentSettings, Places
+from jupyter_exec_agent.settings import ExecAgentSettings, Paths
 
 LONG_AGO_NS = 1_700_000_000_123_456_789
 
@@ -33,7 +33,7 @@ def work_in(root, *, is_bound=True, **settings):
     """Record a session there. Without `is_bound`, the record is as 0.1.0 left it."""
     os.makedirs(root, exist_ok=True)
     settings = ExecAgentSettings(**settings)
-    places = find_places(settings, root) if is_bound else Places.of(settings, root)
+    places = find_places(settings, root) if is_bound else Paths.of(settings, root)
     session_id = f"session-{os.urandom(5).hex()}"
     notebook = places.notebooks / f"{session_id}.ipynb"
     for folder in (places.notebooks, places.workspace):

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from ..audit.commands import report, saved
-from ..server import Server, Session
+from ..support.commands import report, saved
+from ..support.server import Server, Session
 
 # What NFS answers when its lock daemon is not running.
 NO_LOCKS = """

@@ -4,27 +4,13 @@ import sys
 
 import pytest
 
-from jupyter_exec_agent.sandbox.confinement import BACKENDS, Confinement
-from jupyter_exec_agent.settings import ExecAgentSettings, MiB, Places
+from jupyter_exec_agent.sandbox.confinement import BACKENDS
+from jupyter_exec_agent.settings import MiB
 
-from .account import account
+from ..support.account import account
 
 collect_ignore_glob = [] if sys.platform == "linux" else ["test_*.py"]
 USERS = ("root", "user") if sys.platform == "linux" and os.getuid() == 0 else ("user",)
-
-
-@pytest.fixture(scope="package")
-def require(tmp_path_factory):
-    """Skips a test where a back end does not work."""
-    settings = ExecAgentSettings()
-    confinement = Confinement(settings, Places.of(settings, tmp_path_factory.mktemp("probe")))
-    gaps = {backend: confinement.probe(backend) for backend in BACKENDS}
-
-    def skip_without(backend):
-        if gaps[backend]:
-            pytest.skip(f"{backend}: {gaps[backend]}")
-
-    return skip_without
 
 
 @pytest.fixture(

@@ -9,8 +9,8 @@ import pytest
 
 from jupyter_exec_agent.sandbox.launcher import landlock_abi
 
-from ..server import notices
-from .account import SECRET, account, denial, named, succeeded
+from ..support.account import SECRET, account, denial, named, succeeded
+from ..support.server import notices
 
 
 def private_files(server):

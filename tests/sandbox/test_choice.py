@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from .account import WITHOUT_LANDLOCK, account, denial, succeeded
+from ..support.account import WITHOUT_LANDLOCK, account, denial, succeeded
 
 
 def broken_bubblewrap(made):
@@ -81,7 +81,7 @@ def test_other_systems_load_the_sandbox_and_are_not_confined(system, tmp_path):
     code = f"""
 import sys, ctypes, psutil, tempfile, subprocess, jupyter_client.provisioning
 from jupyter_exec_agent.settings import ExecAgentSettings, Places
-import jupyter_exec_agent.models, jupyter_exec_agent.sandbox.workspace
+import jupyter_exec_agent.models, jupyter_exec_agent.workspace.workspace
 settings = ExecAgentSettings()
 places = Places.of(settings, {str(tmp_path)!r})
 sys.platform = {system!r}

@@ -12,9 +12,9 @@ from jupyter_client.kernelspec import KernelSpec
 from jupyter_exec_agent.sandbox import shell_words
 from jupyter_exec_agent.sandbox.confinement import Confinement
 from jupyter_exec_agent.sandbox.installation import links_on_the_way
-from jupyter_exec_agent.settings import ExecAgentSettings, Places
+from jupyter_exec_agent.settings import ExecAgentSettings, Paths
 
-from .account import account
+from ..support.account import account
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,7 @@ def made(require):
         made.write(".conda/environments.txt", f"{made.home}/elsewhere/listed\n")
         made.write("project/agent-workspace/keep", "")
         settings = ExecAgentSettings(isolation="bubblewrap")
-        made.confinement = Confinement(settings, Places.of(settings, made.home / "project"))
+        made.confinement = Confinement(settings, Paths.of(settings, made.home / "project"))
         yield made
 
 

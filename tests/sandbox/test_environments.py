@@ -8,9 +8,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from ..execution.scenes import install_kernelspec
-from ..server import wait_for
-from .account import SECRET, account, succeeded
+from ..support.account import SECRET, account, succeeded
+from ..support.runs import install_kernelspec
+from ..support.server import wait_for
 from .environments import KERNEL, MAMBA_ROOT, UV, conda_environment, uv_project, uv_pythons
 
 pytestmark = [pytest.mark.needs("micromamba", "micromamba"), pytest.mark.timeout(600)]

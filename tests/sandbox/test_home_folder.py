@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from ..execution.scenes import install_kernelspec
-from .account import account, denial, succeeded
+from ..support.account import account, denial, succeeded
+from ..support.runs import install_kernelspec
 
 KERNEL = ["-m", "ipykernel_launcher", "-f", "{connection_file}"]
 

@@ -1,7 +1,7 @@
 """Memory and processes. Every load here is bounded, and ends by itself if the limit does not."""
 
-from ..server import notices, wait_for
-from .account import named, succeeded
+from ..support.account import named, succeeded
+from ..support.server import notices, wait_for
 
 # 800 MiB at most, and then a pause in which the limit is sure to be noticed.
 GROW = "held = []\nfor _ in range(40): held.append(b'x' * 20 * 2**20); time.sleep(0.03)\n"

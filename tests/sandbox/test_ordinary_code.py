@@ -11,8 +11,8 @@ import psutil
 import pytest
 import websocket
 
-from ..server import wait_for
-from .account import denial, succeeded
+from ..support.account import denial, succeeded
+from ..support.server import wait_for
 
 
 def test_the_server_says_how_it_confines(server, shared, way):

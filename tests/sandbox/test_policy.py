@@ -11,9 +11,9 @@ import pytest
 from jupyter_exec_agent.errors import IsolationUnavailable
 from jupyter_exec_agent.sandbox import launcher, policy
 from jupyter_exec_agent.sandbox.confinement import BACKENDS, KERNELS_PREFIX, Confinement
-from jupyter_exec_agent.settings import ExecAgentSettings, Places
+from jupyter_exec_agent.settings import ExecAgentSettings, Paths
 
-from .account import account
+from ..support.account import account
 
 TRY = """
 def works(code):
@@ -37,7 +37,7 @@ def made(request, require, monkeypatch):
 
 def confine(made, argv, root="project", lifeline=False, **options):
     settings = ExecAgentSettings(isolation=made.isolation, **options)
-    places = Places.of(settings, made.home / root)
+    places = Paths.of(settings, made.home / root)
     places.workspace.mkdir(exist_ok=True)
     confinement = Confinement(settings, places)
     confinement.check()
@@ -117,7 +117,7 @@ def test_the_servers_log_is_hidden(made):
 
 def test_kernels_folders_are_kept_out_of_a_writable_tmp(made):
     settings = ExecAgentSettings(write_paths=[tempfile.gettempdir()])
-    confinement = Confinement(settings, Places.of(settings, made.home / "project"))
+    confinement = Confinement(settings, Paths.of(settings, made.home / "project"))
     assert not confinement.temporary_root().is_relative_to(Path(tempfile.gettempdir()))
 
 

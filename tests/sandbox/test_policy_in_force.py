@@ -9,9 +9,9 @@ import pytest
 
 from jupyter_exec_agent.sandbox.launcher import landlock_abi
 
-from ..execution.scenes import kernel_processes
-from ..server import Server
-from .account import account, denial, succeeded
+from ..support.account import account, denial, succeeded
+from ..support.runs import kernel_processes
+from ..support.server import Server
 
 
 @pytest.fixture(scope="module")

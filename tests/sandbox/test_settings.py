@@ -7,7 +7,7 @@ import pytest
 
 from jupyter_exec_agent.sandbox.launcher import landlock_abi
 
-from .account import SECRET, account, denial, succeeded
+from ..support.account import SECRET, account, denial, succeeded
 
 # Adds an option to the server's command line, as Binder does with the token.
 WITH_OPTION = ("/bin/sh", "-c", f'exec "$@" --GatewayClient.auth_token={SECRET}', "sh")

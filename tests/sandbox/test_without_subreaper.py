@@ -10,7 +10,7 @@ import pytest
 
 from jupyter_exec_agent.sandbox import launcher
 
-from ..server import wait_for
+from ..support.server import wait_for
 
 pytestmark = pytest.mark.needs("ps", "procps")
 AS_ON_MACOS = """

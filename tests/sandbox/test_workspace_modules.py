@@ -4,10 +4,10 @@ import sys
 
 import pytest
 
-from ..execution.console import Console
-from ..execution.scenes import install_kernelspec
-from ..server import wait_for
-from .account import account, succeeded
+from ..support.account import account, succeeded
+from ..support.console import Console
+from ..support.runs import install_kernelspec
+from ..support.server import wait_for
 
 START = ["-m", "ipykernel_launcher", "-f", "{connection_file}"]
 SHADOWING = (

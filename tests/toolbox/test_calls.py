@@ -9,9 +9,9 @@ import pytest
 
 from jupyter_exec_agent.client import Client
 
-from ..server import Server, notices, stored, wait_for
+from ..support.server import Server, notices, stored, wait_for
 
-OFFICE = str(Path(__file__).with_name("office.py"))
+OFFICE = str(Path(__file__).with_name("fake_mcp_server.py"))
 SERVERS = {
     "office": {"command": sys.executable, "args": [OFFICE], "env": {"OFFICE_KEY": "s3cret-key"}},
     "time": {"command": sys.executable, "args": ["-m", "mcp_server_time", "--local-timezone=UTC"]},

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from ..server import Server
+from ..support.server import Server
 
 # It reports its environment and arguments as the description of its one tool.
 MIRROR = """

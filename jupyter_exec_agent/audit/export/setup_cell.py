@@ -1,0 +1,126 @@
+"""The set-up cell: what a session gave its code, for a stock IPython kernel."""
+
+from collections.abc import Sequence
+
+from ...record.records import SessionRecord
+from ...workspace.workspace import artifact_dir
+
+_START = """\
+# Set-up: the folder and the variables that the session gave its code.
+def _set_up(workspace={workspace!r}):
+    import os, sys, tempfile
+
+    workspace = os.environ.get("EXEC_WORKSPACE", workspace)
+    workspace = os.path.abspath(workspace if os.path.isdir(workspace) else ".")
+    start, outputs = (os.path.join(workspace, path) for path in ({cwd!r}, {artifacts!r}))
+    for folder in (start, outputs):
+        os.makedirs(folder, exist_ok=True)
+    os.chdir(start)
+    outputs = tempfile.mkdtemp(prefix="rerun-", dir=outputs)
+    task, section = (os.path.join(outputs, f"{{kind}}-summary.md") for kind in ("task", "session"))
+    os.environ.update(
+        EXEC_WORKSPACE=workspace, EXEC_RUN_ID=os.path.basename(outputs),
+        EXEC_SESSION_ID={session_id!r}, AGENT_ID={session_id!r},
+        EXEC_OUTPUT_DIR=outputs, SCRIPTHUT_OUTPUT_DIR=outputs,
+        EXEC_TASK_SUMMARY=task, SCRIPTHUT_TASK_SUMMARY=task,
+        EXEC_SESSION_SUMMARY=section, SCRIPTHUT_RUN_SUMMARY=section,
+    )
+    shell, carried = get_ipython(), {{}}
+    shell.user_ns.update(exit=sys.exit, quit=sys.exit)
+"""
+# Each is part of the cell only if a later cell uses it.
+_MAGICS = {
+    "%%bash": '''
+    def bash(line, cell, stock=shell.find_cell_magic("bash")):
+        """The folder, exported variables and functions carry over from cell to cell."""
+        import pathlib, subprocess
+
+        if line.strip():
+            return stock(line, cell)
+        env = {**os.environ, **carried.get("env", {})}
+        env = {name: value for name, value in env.items() if value is not None}
+        cwd = carried.get("cwd", "") if os.path.isdir(carried.get("cwd", "")) else os.getcwd()
+        with tempfile.TemporaryDirectory() as folder:
+            code, state, out, err = (pathlib.Path(folder, name) for name in "csoe")
+            code.write_text(cell, "utf-8")
+            save = f'{{ set +eux; pwd; declare -f; printf "\\\\0"; env -0; }} >|"{state}" 2>&-'
+            main = f"{carried.get('functions', '')}\\ntrap '{save}' EXIT; source '{code}'"
+            with out.open("wb") as stdout, err.open("wb") as stderr:
+                status = subprocess.call(
+                    ["bash", "-O", "extglob", "-c", main], env={**env, "PWD": cwd}, cwd=cwd,
+                    stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr,
+                )
+            sys.stdout.write(out.read_text("utf-8", "replace"))
+            sys.stderr.write(err.read_text("utf-8", "replace"))
+            if state.exists():
+                first, *pairs = os.fsdecode(state.read_bytes()).split("\\0")
+                ended_in, _, carried["functions"] = first.partition("\\n")
+                carried.update({"cwd": ended_in} if ended_in != cwd else {})
+                after = dict(pair.split("=", 1) for pair in pairs if "=" in pair)
+                for name in {*env, *after} - {"_", "PWD", "SHLVL"}:
+                    if env.get(name) != after.get(name):
+                        carried.setdefault("env", {})[name] = after.get(name)
+        if status:
+            raise RuntimeError(f"The shell code exited with status {status}")
+
+    shell.register_magic_function(bash, "cell")
+''',
+    "%%in_folder": '''
+    import json
+    from IPython.core.magic import no_var_expand
+
+    def in_folder(line, cell):
+        """Run one cell in a folder of the workspace."""
+        before, shell_was_in = os.getcwd(), carried.pop("cwd", "")
+        os.chdir(os.path.join(workspace, json.loads(line)))
+        try:
+            shell.run_cell(cell).raise_error()
+        finally:
+            os.chdir(before)
+            carried["cwd"] = shell_was_in
+
+    shell.register_magic_function(no_var_expand(in_folder), "cell")
+''',
+    "%%until_exit": '''
+    def until_exit(line, cell):
+        """In the session, exit() ended the run alone."""
+        try:
+            exec(shell.transform_cell(cell), shell.user_ns)
+        except SystemExit as leaving:
+            if leaving.code:
+                raise
+
+    shell.register_magic_function(until_exit, "cell")
+''',
+    "%start_afresh": '''
+    def start_afresh(line, env=dict(os.environ), names=set(shell.user_ns)):
+        """Where the session had a new interpreter: forget variables, and go back to the start."""
+        for name in set(shell.user_ns) - names:
+            del shell.user_ns[name]
+        carried.clear()
+        os.environ.clear()
+        os.environ.update(env)
+        os.chdir(start)
+
+    shell.register_magic_function(start_afresh, "line")
+''',
+}
+
+
+def setup_code(session: SessionRecord, workspace: str, sources: Sequence[str]) -> str:
+    """`sources` are those of the cells that follow."""
+    code = _START.format(
+        workspace=workspace,
+        cwd=session.cwd,
+        artifacts=artifact_dir(session.session_id),
+        session_id=session.session_id,
+    )
+    if session.env_names:
+        code += (
+            f"    for name in {session.env_names!r}:  # their values were not recorded\n"
+            "        if name not in os.environ:\n"
+            '            print(f"The session had the variable {name}. Set it.", file=sys.stderr)\n'
+        )
+    for magic, definition in _MAGICS.items():
+        code += definition * any(magic in source for source in sources)
+    return f"{code}\n\n_set_up()"

@@ -1,0 +1,1 @@
+"""Runs a recorded notebook again, and compares the outputs."""

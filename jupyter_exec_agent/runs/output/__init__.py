@@ -1,0 +1,1 @@
+"""Collects what a run puts out: text, displays and files."""

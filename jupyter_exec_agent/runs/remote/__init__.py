@@ -1,0 +1,1 @@
+"""What a run needs when its kernel is on another machine."""

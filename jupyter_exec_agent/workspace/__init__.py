@@ -1,0 +1,1 @@
+"""Safe access to the files that confined code can write."""

@@ -1,0 +1,259 @@
+import asyncio
+import base64
+import contextlib
+import io
+import json
+import os
+import re
+import secrets
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import httpx2
+import mcp
+import pytest
+from mcp.client.streamable_http import streamable_http_client
+from PIL import Image
+
+from ..support.server import Server, wait_for
+
+STDIO = [sys.executable, "-m", "jupyter_exec_agent.cli", "mcp"]
+NODE = Path(__file__).parent / "node"
+
+
+@contextlib.asynccontextmanager
+async def connect(server, transport="http", mode="auto", toolset="execution"):
+    async with httpx2.AsyncClient(
+        headers={"Authorization": f"Bearer {server.token}"}, timeout=120, trust_env=False
+    ) as http:
+        if transport == "http":
+            target = streamable_http_client(
+                f"{server.url}exec-agent/mcp?toolset={toolset}", http_client=http
+            )
+        else:
+            target = mcp.StdioServerParameters(
+                command=STDIO[0],
+                args=[*STDIO[1:], "--toolset", toolset],
+                env=server.env,
+                cwd=server.root,
+            )
+        async with mcp.Client(target, mode=mode) as client:
+            yield client
+
+
+def converse(server, calls, **how):
+    async def talk():
+        async with connect(server, **how) as client:
+            return [(await client.call_tool(**call)).model_dump(by_alias=True) for call in calls]
+
+    return asyncio.run(talk())
+
+
+def call(tool, /, **arguments):
+    return {"name": tool, "arguments": arguments}
+
+
+def text_of(result):
+    return result["content"][0]["text"]
+
+
+def images_of(result):
+    return [
+        Image.open(io.BytesIO(base64.b64decode(block["data"]))) for block in result["content"][1:]
+    ]
+
+
+def analysis():
+    name = secrets.token_hex(4)
+    return [
+        call("execution_session_create", name=name),
+        call("execution_run", session_id=name, code="masses = [3, 5, 4]\nsum(masses)"),
+        call("execution_run", session_id=name, code="masses[7]"),
+        call(
+            "execution_run",
+            session_id=name,
+            code="import matplotlib.pyplot as plt\nplt.plot(masses)\nplt.title('Mass')\nplt.show()",
+        ),
+        call("execution_session_close", session_id=name),
+    ]
+
+
+def check_analysis(results):
+    _, total, mistake, plot, closed = results
+    assert [bool(result.get("isError")) for result in results] == [False, False, True, False, False]
+    assert text_of(total).endswith("result:\n12")
+    assert "masses[7]\nIndexError" in text_of(mistake)
+    assert '"Mass"' in text_of(plot)
+    assert [image.format for image in images_of(plot)] == ["PNG"]
+    assert "closed" in text_of(closed)
+    assert not any(result.get("structuredContent") for result in results)
+
+
+@pytest.mark.parametrize("mode", ["2026-07-28", "legacy"])
+@pytest.mark.parametrize("transport", ["http", "stdio"])
+def test_the_python_client_completes_an_analysis(server, transport, mode):
+    check_analysis(converse(server, analysis(), transport=transport, mode=mode))
+
+
+@pytest.mark.needs("node", "nodejs")
+@pytest.mark.parametrize("package", ["client", "sdk"])
+@pytest.mark.parametrize("transport", ["http", "stdio"])
+def test_the_typescript_clients_complete_an_analysis(server, transport, package):
+    plan = {
+        "calls": analysis(),
+        "url": f"{server.url}exec-agent/mcp",
+        "token": server.token,
+        "command": STDIO,
+    }
+    done = subprocess.run(
+        ["node", NODE / "analysis.js", package, transport],
+        input=json.dumps(plan),
+        capture_output=True,
+        text=True,
+        env=server.env,
+        cwd=server.root,
+    )
+    assert done.returncode == 0, done.stderr
+    check_analysis(json.loads(done.stdout)["results"])
+
+
+def test_images_are_few_and_small(server):
+    code = "from PIL import Image\n"
+    code += "for n in range(6): display(Image.new('RGB', (4000, 2000), (n, 0, 0)))"
+    [result] = converse(server, [call("execute_python", code=code)])
+    assert [image.size for image in images_of(result)] == [(1568, 784)] * 4
+    assert "4 of 6 images are shown" in text_of(result)
+    last = re.findall(r"\S+\.png", text_of(result))[-1]
+    [read] = converse(server, [call("read_file", path=last)])
+    assert images_of(read)[0].getpixel((0, 0)) == (5, 0, 0)
+
+
+@pytest.mark.parametrize(
+    ("transport", "mode"), [("http", "auto"), ("http", "legacy"), ("stdio", "auto")]
+)
+def test_progress_carries_the_last_line_while_a_call_waits(server, session, transport, mode):
+    gate = server.workspace / secrets.token_hex(4)
+
+    async def on_progress(progress, total, message):
+        if message == "epoch 1":
+            gate.touch()
+
+    async def talk():
+        code = "import os, time\nprint('epoch 1')\n"
+        code += f"while not os.path.exists({gate.name!r}): time.sleep(0.02)"
+        async with connect(server, transport, mode) as client:
+            return await client.call_tool(
+                "execution_run",
+                {"session_id": session.id, "code": code},
+                progress_callback=on_progress,
+            )
+
+    assert " completed " in asyncio.run(talk()).content[0].text
+
+
+def test_text_tells_how_to_go_on(server, session):
+    slow, lines = "import time; time.sleep(99)", "for n in range(9000): print(n)"
+    printed, promoted = converse(
+        server,
+        [
+            call("execution_run", session_id=session.id, code=lines),
+            call("execution_run", session_id=session.id, code=slow, wait_secs=0),
+        ],
+    )
+    assert "execution_read_log" in text_of(printed)
+    job_id = re.search(r'execution_job_result\(job_id="(.*?)"', text_of(promoted))[1]
+    busy, cancelled, log, listed, typo = converse(
+        server,
+        [
+            call("execution_run", session_id=session.id, code="1"),
+            call("execution_job_cancel", job_id=job_id),
+            call("execution_read_log", run_id=text_of(printed).split()[0]),
+            call("execution_run_list", session_id=session.id, limit=1),
+            call("execution_run", session_id=session.id, cod="1"),
+        ],
+    )
+    assert busy["isError"]
+    assert text_of(busy).startswith(f"session_busy: Job {job_id}")
+    assert not cancelled["isError"]
+    assert re.search(r"\[lines 1-\d+ of 9000; go on with start_line=\d+\]$", text_of(log))
+    assert re.fullmatch(
+        rf'{job_id} cancelled.*\n\[there are more: pass cursor="\d+"\]', text_of(listed)
+    )
+    assert "The nearest is 'code'" in text_of(typo)
+
+
+@pytest.mark.parametrize(("toolset", "budget"), [("execution", 8000), ("minimal", 2000)])
+def test_toolsets_fit_their_budgets(server, toolset, budget):
+    async def talk():
+        async with connect(server, toolset=toolset) as client:
+            return await client.list_tools(), client.instructions
+
+    listing, instructions = asyncio.run(talk())
+    assert len(listing.model_dump_json(by_alias=True, exclude_none=True)) <= budget
+    names = {tool.name for tool in listing.tools}
+    assert set(re.findall(r"\b(?:execut|search_|read_)\w+", instructions)) <= names
+    assert len(instructions) < 2000  # some clients cut there
+
+
+def test_mcp_is_behind_jupyters_authentication(server):
+    for method in ("GET", "POST", "DELETE"):
+        refused = httpx.request(method, f"{server.url}exec-agent/mcp", trust_env=False)
+        assert (refused.status_code, refused.json()["code"]) == (403, "forbidden")
+
+
+def test_each_tool_is_authorized_on_its_own(start_server, tmp_path):
+    (tmp_path / "readers.py").write_text(
+        "from jupyter_server.auth import Authorizer\n"
+        "class Readers(Authorizer):\n"
+        "    def is_authorized(self, handler, user, action, resource): return action == 'read'\n"
+    )
+    path = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))
+    server = start_server(
+        env={"PYTHONPATH": path}, config={"ServerApp": {"authorizer_class": "readers.Readers"}}
+    )
+    tools = server.get("/tools", toolset="all")["tools"]
+    results = converse(server, [call(tool["name"]) for tool in tools])
+    refused = {
+        tool["name"]
+        for tool, result in zip(tools, results, strict=True)
+        if text_of(result).startswith("forbidden")
+    }
+    assert refused == {
+        tool["name"] for tool in tools if not tool["annotations"].get("readOnlyHint")
+    }
+    assert {"execute_python", "execution_run", "write_file", "execution_job_cancel"} <= refused
+
+
+def test_stdio_starts_a_server_and_takes_it_along(tmp_path):
+    nobody = Server(tmp_path)
+
+    async def talk():
+        async with connect(nobody, "stdio", toolset="minimal") as client:
+            return client.instructions, await client.call_tool(
+                "execute_python", {"code": "result = 6 * 7"}
+            )
+
+    instructions, result = asyncio.run(talk())
+    assert result.content[0].text.endswith("result:\n42")
+    assert re.search(r"watch at http://127\.0\.0\.1:\d+/lab", instructions)
+    wait_for(lambda: not list(tmp_path.glob("runtime/jpserver-*.json")))
+    wait_for(
+        lambda: any(
+            "6 * 7" in file.read_text() for file in nobody.root.glob("agent-notebooks/*.ipynb")
+        )
+    )
+
+
+def test_stdio_follows_a_restarted_server(start_server):
+    server = start_server()
+
+    async def talk():
+        async with connect(server, "stdio") as client:
+            await client.call_tool("execute_python", {"code": "x = 1", "sessionId": "kept"})
+            server.stop()
+            server.start()
+            return await client.call_tool("execute_python", {"code": "x", "sessionId": "kept"})
+
+    assert "notice fresh_kernel" in asyncio.run(talk()).content[0].text

@@ -1,0 +1,222 @@
+"""Which Jupyter server the stdio bridge uses, and when it starts one."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+
+import httpx
+import psutil
+import pytest
+from jupyter_server.auth import passwd
+
+from ..support.bridge import Bridge
+from ..support.runs import Gate
+from ..support.server import Server, wait_for
+
+
+@pytest.fixture
+def owner(tmp_path):
+    """A person's account and their Jupyter, which is not started yet."""
+    server = Server(tmp_path.resolve(), max_sessions=7)
+    del server.env["JUPYTER_TOKEN"]  # an MCP client does not pass it on
+    yield server
+    if server.process:
+        server.stop()
+
+
+def start(server):
+    server.config["IdentityProvider"] = {"token": server.token}
+    return server.start()
+
+
+def announced(server):
+    """The account's running servers."""
+    found = [json.loads(file.read_text()) for file in server.home.glob("runtime/jpserver-*.json")]
+    return [info for info in found if is_alive(info["pid"])]
+
+
+def is_alive(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def announce(server, name, **info):
+    (server.home / "runtime").mkdir(exist_ok=True)
+    (server.home / f"runtime/jpserver-{name}.json").write_text(json.dumps(info))
+
+
+def neighbour(owner, root):
+    """Another Jupyter of the same account."""
+    other = Server(owner.home / "other-home", root=root)
+    other.env["JUPYTER_RUNTIME_DIR"] = owner.env["JUPYTER_RUNTIME_DIR"]
+    (other.home / "runtime").symlink_to(owner.home / "runtime")
+    return other
+
+
+def project_of(bridge):
+    lines = bridge.call("execution_env_info").splitlines()
+    return next(line for line in lines if "project" in line).rstrip(".")
+
+
+def test_it_waits_for_the_owners_server_and_takes_no_other(owner, request):
+    start(owner)
+    above = neighbour(owner, owner.home).start()
+    request.addfinalizer(above.stop)
+    with Bridge(owner.env, owner.root) as bridge:
+        bridge.initialize()
+        bridge.call("execution_session_create", name="kept")
+        owner.stop()
+        assert bridge.call("execution_session_list").startswith("server_unreachable")
+        above.stop()
+        assert bridge.call("execution_session_list").startswith("server_unreachable")
+        assert announced(owner) == []
+        assert bridge.answer(bridge.send("tools/list"))["result"]["tools"]
+
+        owner.token = "another-token"
+        owner.config["ExecAgentApp"]["allow_network"] = True
+        start(owner)
+        assert "kept" in bridge.call("execution_session_list")
+        tools = bridge.answer(bridge.send("tools/list"))["result"]["tools"]
+        assert any(tool["annotations"]["openWorldHint"] for tool in tools)
+
+
+def test_bridges_share_one_server_until_the_last_has_gone(owner):
+    (owner.home / "config/jupyter_server_config.json").write_text(json.dumps(owner.config))
+    with Bridge(owner.env, owner.root) as one, Bridge(owner.env, owner.root) as two:
+        one.initialize()
+        two.initialize()
+        [shared] = announced(owner)
+        starter, joiner = (one, two) if shared["token"] in one.stderr() else (two, one)
+        joiner.call("execution_session_create", name="work")
+        gate = Gate(owner)
+        job = joiner.call("execution_run_background", session_id="work", code=gate.code + "6 * 7")
+        gate.reached()
+
+        starter.kill_tree()
+        with Bridge(owner.env, owner.root) as third:
+            third.initialize()
+            assert third.leave() == 0
+        gate.open()
+        result = joiner.call("execution_job_result", job_id=job.split()[0], wait_secs=60)
+        assert result.endswith("result:\n42")
+        assert announced(owner) == [shared]
+
+        joiner.process.kill()
+        joiner.process.wait()
+    wait_for(lambda: not is_alive(shared["pid"]))
+    assert not list(owner.home.glob("runtime/jpserver-*.json"))
+
+
+def test_it_starts_its_own_beside_other_projects_and_stale_files(owner, server):
+    # Its server must have a token and serve the project, whatever the configuration says.
+    config = owner.config | {
+        "PasswordIdentityProvider": {"token": "", "hashed_password": passwd("pw")},
+        "FileContentsManager": {"root_dir": str(server.root)},
+    }
+    (owner.home / "config/jupyter_server_config.json").write_text(json.dumps(config))
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        port = unused.getsockname()[1]
+        theirs = {"url": server.url, "token": server.token, "pid": server.process.pid}
+        ours = {"root_dir": str(owner.root), "pid": os.getpid(), "port": port}
+        announce(owner, "other-project", **theirs, root_dir=str(server.root))
+        announce(owner, "password", **theirs | {"token": ""}, root_dir=f"{owner.root}-2")
+        announce(owner, "reused-pid", **ours, url=f"http://127.0.0.1:{port}/", token="old")
+        announce(owner, "reused-port", **ours, url=server.url, token=server.token)
+        (owner.home / "runtime/jpserver-damaged.json").write_text("[")
+        env = owner.env | {"JUPYTER_URL": server.url, "JUPYTER_TOKEN": server.token}
+        with Bridge(env, server.root, "--root-dir", owner.root) as bridge:
+            bridge.initialize()
+            assert str(owner.root) in project_of(bridge)
+
+            # No owner's settings are at stake, so it replaces its own server after a crash.
+            (owner.home / "runtime/jpserver-damaged.json").unlink()
+            known = (os.getpid(), server.process.pid)
+            [own] = [info["pid"] for info in announced(owner) if info["pid"] not in known]
+            os.kill(own, signal.SIGKILL)
+            wait_for(lambda: not is_alive(own))
+            assert str(owner.root) in project_of(bridge)
+    wait_for(lambda: all(info["pid"] in known for info in announced(owner)))
+
+
+def test_a_server_above_the_project_is_used_also_through_a_symlink(server, tmp_path):
+    project = server.root / "analyses" / "penguins"
+    project.mkdir(parents=True, exist_ok=True)
+    (tmp_path / "link").symlink_to(server.root)
+    with Bridge(server.env, tmp_path, "--root-dir", "link/analyses/penguins") as bridge:
+        instructions = bridge.initialize()
+        assert server.url in instructions
+        assert str(project) in instructions
+
+
+@pytest.mark.parametrize("place", ["home", "above home", "/"])
+def test_an_implied_home_or_root_is_refused(server, place):
+    folder = {"home": server.root, "above home": server.home, "/": "/"}[place]
+    with Bridge(server.env | {"HOME": str(server.root)}, folder) as bridge:
+        assert bridge.leave() == 2
+        assert "--root-dir" in bridge.stderr()
+
+
+@pytest.mark.parametrize("flag", ["--root-dir", "--url"])
+def test_home_is_served_when_it_is_asked_for(server, flag):
+    value = "~" if flag == "--root-dir" else server.url
+    with Bridge(server.env | {"HOME": str(server.root)}, server.root, flag, value) as bridge:
+        assert server.url in bridge.initialize()
+
+
+def test_a_password_alone_gets_a_remedy_that_works(owner):
+    owner.config["PasswordIdentityProvider"] = {"hashed_password": passwd("pw")}
+    owner.start()
+    with Bridge(owner.env, owner.root) as bridge:
+        assert bridge.leave() == 2
+        assert "password" in bridge.stderr()
+        assert "Restart that Jupyter with JUPYTER_TOKEN" in bridge.stderr()
+    command = [sys.executable, "-m", "jupyter_exec_agent.cli", "sessions"]
+    listing = subprocess.run(command, env=owner.env, cwd=owner.root, capture_output=True, text=True)
+    assert "Restart that Jupyter with JUPYTER_TOKEN" in listing.stderr
+
+    owner.stop()
+    env = dict(owner.env)
+    owner.env["JUPYTER_TOKEN"] = owner.token
+    owner.start()
+    with Bridge(env, owner.root) as bridge:
+        assert owner.url in bridge.initialize()
+    form = {"password": "pw", "_xsrf": "x"}
+    login = httpx.post(f"{owner.url}login", data=form, cookies={"_xsrf": "x"}, trust_env=False)
+    assert login.status_code == 302
+
+
+def test_a_server_without_any_login_is_used(owner):
+    owner.config["IdentityProvider"] = {"token": ""}
+    owner.start()
+    with Bridge(owner.env, owner.root) as bridge:
+        bridge.initialize()
+        assert not bridge.call("write_file", path="a.txt", content="a").startswith("forbidden")
+        assert (owner.workspace / "a.txt").read_text() == "a"
+
+        owner.stop()
+        assert bridge.call("execution_session_list").startswith("server_unreachable")
+        assert announced(owner) == []
+
+
+def test_other_commands_work_from_outside_every_project(owner, server):
+    for name in ("first", "second"):
+        info = {"url": server.url, "token": server.token, "pid": server.process.pid}
+        announce(owner, name, **info, root_dir=str(owner.home / name))
+    command = [sys.executable, "-m", "jupyter_exec_agent.cli", "sessions", "--json"]
+    done = subprocess.run(command, env=owner.env, cwd=owner.root, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_the_project_is_the_folder_that_the_contents_manager_serves(owner):
+    shown = owner.home / "shown"
+    shown.mkdir()
+    owner.config["FileContentsManager"] = {"root_dir": str(shown)}
+    start(owner)
+    with Bridge(owner.env, shown) as bridge:
+        assert owner.url in bridge.initialize()

@@ -1,3 +1,0 @@
-from ..sandbox.conftest import require
-
-__all__ = ["require"]

@@ -1,0 +1,10 @@
+import pytest
+
+pytest.register_assert_rewrite("tests.kernels.remote.conformance")
+
+
+@pytest.fixture(scope="module")
+def engine(request, tmp_path_factory):
+    """The one that the module names in `ENGINE`."""
+    with request.module.ENGINE(tmp_path_factory.mktemp("engine")) as started:
+        yield started

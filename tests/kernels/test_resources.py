@@ -1,0 +1,65 @@
+"""A kernel's processes are measured while they come and go."""
+
+import subprocess
+import sys
+
+import psutil
+
+from jupyter_exec_agent.kernels import resources
+from jupyter_exec_agent.settings import ExecAgentSettings, MiB
+
+from ..support.runs import alive
+from ..support.server import wait_for
+
+FAMILY = """
+import os, sys
+held = b"x" * 100 * 2**20
+if all(os.fork() for _ in range(3)):
+    print(flush=True)
+sys.stdin.read()
+"""
+
+
+def test_forks_that_exit_during_a_measurement_are_not_counted_twice(monkeypatch):
+    measure = resources._memory
+
+    def and_then_end(process, shared):
+        size = measure(process, shared)
+        if process in alive(forks):
+            process.kill()
+            wait_for(lambda: not alive([process]))
+        return size
+
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", FAMILY], **pipes) as started:
+        started.stdout.readline()
+        parent = psutil.Process(started.pid)
+        forks = parent.children()
+        monkeypatch.setattr(resources, "_memory", and_then_end)
+        total = sum(resources._shares(parent, forks).values())
+    assert len(forks) == 3
+    assert 25 * MiB <= total <= 120 * MiB
+
+
+def test_a_kernel_that_has_lost_its_launcher_takes_no_stranger_for_its_own(monkeypatch):
+    doomed = set()
+    # Only noted, so that a failure here ends nothing.
+    monkeypatch.setattr(psutil.Process, "kill", lambda process: doomed.add(process.pid))
+    monkeypatch.setattr(resources, "_clock", lambda: 0)  # every process is new
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", FAMILY], **pipes) as launcher:
+        launcher.stdout.readline()
+        kernel, *others = psutil.Process(launcher.pid).children()
+        meter = resources.ResourceMonitor(kernel, ExecAgentSettings(max_processes=2), None)
+        assert "3 processes" in meter.runaway()
+        meter.kill_new_processes()
+        assert doomed == {process.pid for process in others}
+
+        doomed.clear()
+        launcher.kill()
+        launcher.wait()
+        assert alive([kernel])
+        meter.kill_new_processes()
+        assert not doomed
+        assert meter.runaway() is None
+        assert meter.sample() is None

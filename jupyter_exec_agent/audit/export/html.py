@@ -38,7 +38,7 @@ _TEMPLATE = """
 def page(snapshot: Snapshot, view: View) -> Iterator[bytes]:
     try:
         from nbconvert import HTMLExporter
-        from pygments.formatters import HtmlFormatter
+        from pygments.formatters import HtmlFormatter  # type: ignore[import-untyped]
     except ImportError:
         raise ExtraMissing(
             "format: HTML needs nbconvert, which is not installed.",

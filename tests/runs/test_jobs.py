@@ -1,6 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
+import httpx2
 import pytest
 
 from ..support.runs import FOR_EVER, Gate, begun, cancel, cell_ids, refusal, result, runs, state
@@ -107,8 +107,8 @@ def test_a_waiting_run_is_cancelled_without_touching_the_active_one(server, sess
 def test_a_client_that_disconnects_and_retries_with_its_key_gets_the_one_run(server, session):
     gate, path = Gate(server), f"{session.path}/runs"
     body = {"code": f"n = globals().get('n', 0) + 1\n{gate.code}n", "idempotency_key": "step-1"}
-    with pytest.raises(httpx.ReadTimeout):
-        server.http.post(path, json=body, timeout=httpx.Timeout(60, read=0.1))
+    with pytest.raises(httpx2.ReadTimeout):
+        server.http.post(path, json=body, timeout=httpx2.Timeout(60, read=0.1))
     gate.reached()
 
     with ThreadPoolExecutor(4) as clients:

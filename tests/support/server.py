@@ -10,7 +10,7 @@ import sys
 import time
 from pathlib import Path
 
-import httpx
+import httpx2
 import nbformat
 import psutil
 
@@ -75,7 +75,7 @@ class Server:
                 command, env=self.env, stdin=subprocess.DEVNULL, stdout=log, stderr=log, **popen
             )
         self.url = wait_for(self._announced_url)
-        self.http = httpx.Client(
+        self.http = httpx2.Client(
             base_url=f"{self.url}exec-agent/v1",
             headers={"Authorization": f"token {self.token}"},
             timeout=120,
@@ -95,7 +95,7 @@ class Server:
     def _answers(self):
         try:
             return self.http.get(f"{self.url}api").is_success
-        except httpx.TransportError:
+        except httpx2.TransportError:
             return False
 
     def stop(self):

@@ -13,7 +13,7 @@ import json5
 from dotenv import dotenv_values
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
-from ..outputs.encodings import text_blocks
+from ..outputs.encodings import open_text
 from ..settings import ExecAgentSettings, Paths
 from .tool import ToolFailure
 from .variables import Variables
@@ -105,7 +105,8 @@ def read_servers(
 
 def _read_text(path: str) -> str:
     with open(path, "rb") as file:
-        return b"".join(text_blocks(file) or []).decode()
+        text = open_text(file)
+        return text.read() if text else ""
 
 
 def _parse(text: str) -> Any:

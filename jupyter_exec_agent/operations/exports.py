@@ -48,22 +48,25 @@ async def get_audit(call: Call, arguments: Download) -> Document:
 async def verify_session(call: Call, arguments: InSession) -> Verification:
     """Check the session's notebook file, and its attachments, against this server's signature.
     A note names each log or output that the record has lost since."""
-    sessions = await call.service.sessions()
-    record, host = sessions.row(arguments.session_id).record, sessions.host
+    managers = await call.service.managers()
+    sessions, store, notebooks = managers.sessions, managers.store, managers.notebooks
+    record = sessions.row(arguments.session_id).record
 
     def check() -> Verification:
-        with Folder(host.paths.notebooks).open(record.notebook_name) as file:
-            found = verify(file, {SigningKey(host.store.folder).public}, lambda _: [host.workspace])
-        note_later_gaps(found, host.store, record.session_id)
+        with Folder(call.service.paths.notebooks).open(record.notebook_name) as file:
+            found = verify(
+                file, {SigningKey(store.folder).public}, lambda _: [call.service.workspace]
+            )
+        note_later_gaps(found, store, record.session_id)
         return found
 
-    await host.notebooks.flush(record.session_id)
+    await notebooks.flush(record.session_id)
     try:
         found = await FILES.run(check)
     except NotFound:
         sessions.row(record.session_id)  # raises if it is the session that is gone
-        host.notebooks.changed(record.session_id)
-        await host.notebooks.flush(record.session_id)
+        notebooks.changed(record.session_id)
+        await notebooks.flush(record.session_id)
         found = await FILES.run(check)
         found.notes.append("The notebook file was missing. It was written again from the record.")
     sessions.row(record.session_id)  # a deletion may have taken the attachments meanwhile
@@ -79,8 +82,8 @@ async def start_replay(call: Call, arguments: AwaitReplay) -> Replay:
     compare. If that is under way already, this joins it."""
     service = call.service
     service.check_enabled()
-    sessions = await service.sessions()
-    record, host = sessions.row(arguments.session_id).record, sessions.host
+    managers = await service.managers()
+    record = managers.sessions.row(arguments.session_id).record
     traits = ExecAgentSettings.class_trait_names(config=True)
     plan = {
         "project": str(service.paths.root),
@@ -88,7 +91,7 @@ async def start_replay(call: Call, arguments: AwaitReplay) -> Replay:
         "settings": {name: getattr(service.settings, name) for name in traits},
         "secrets": [*map(str, service.confinement.secrets)],
     }
-    notebook = export(host.store, host.workspace, record, "audit", "ipynb").blocks
+    notebook = export(managers.store, service.workspace, record, "audit", "ipynb").blocks
     live = service.replays.start(record.session_id, plan, notebook)
     return await live.wait(arguments.wait_secs)
 
@@ -108,6 +111,6 @@ async def cancel_replay(call: Call, arguments: InSession) -> Replay:
 
 
 async def _document(call: Call, session_id: str, view: View, form: Format) -> Document:
-    sessions = await call.service.sessions()
-    record, host = sessions.row(session_id).record, sessions.host
-    return Document(*export(host.store, host.workspace, record, view, form))
+    managers = await call.service.managers()
+    record = managers.sessions.row(session_id).record
+    return Document(*export(managers.store, call.service.workspace, record, view, form))

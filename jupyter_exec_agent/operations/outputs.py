@@ -40,8 +40,8 @@ class Artifacts(Paged, InSession):
 @operation("GET /runs/{run_id}/log", cancellable=True)
 async def execution_read_log(call: Call, arguments: Log) -> models.LogPage:
     """Page or search a run's full output."""
-    sessions = await call.service.sessions()
-    record, _ = sessions.find_run(arguments.run_id)
+    managers = await call.service.managers()
+    record, _ = managers.sessions.find_run(arguments.run_id)
     start, end, limit = (
         arguments.start_line,
         arguments.end_line,
@@ -49,7 +49,7 @@ async def execution_read_log(call: Call, arguments: Log) -> models.LogPage:
     )
 
     def read() -> models.LogPage:
-        log = load_run(sessions.host.store, record).whole_log(arguments.stream)
+        log = load_run(managers.store, record).whole_log(arguments.stream)
         if arguments.pattern:
             return lines.page_of_matches(
                 log.blocks(), lines.Pattern(arguments.pattern), start, end, limit, log.lines
@@ -62,8 +62,8 @@ async def execution_read_log(call: Call, arguments: Log) -> models.LogPage:
 @operation("GET /runs/{run_id}/outputs", tool=False)
 async def get_outputs(call: Call, arguments: OfRun) -> models.RunOutputs:
     """A run's code and outputs, as a notebook has them. For front ends: images are embedded."""
-    sessions = await call.service.sessions()
-    record, store = sessions.find_run(arguments.run_id)[0], sessions.host.store
+    managers = await call.service.managers()
+    record, store = managers.sessions.find_run(arguments.run_id)[0], managers.store
 
     def read() -> models.RunOutputs:
         run = load_run(store, record)
@@ -80,9 +80,9 @@ async def get_outputs(call: Call, arguments: OfRun) -> models.RunOutputs:
 @operation("GET /sessions/{session_id}/summary", tool=False)
 async def get_summary(call: Call, arguments: Sections) -> models.SessionSummary:
     """The session's summary card: a section for each run that wrote one, in run order."""
-    sessions = await call.service.sessions()
-    session_id = sessions.row(arguments.session_id).record.session_id
-    found = sessions.host.store.runs_with_sections(
+    managers = await call.service.managers()
+    session_id = managers.sessions.row(arguments.session_id).record.session_id
+    found = managers.store.runs_with_sections(
         session_id, int(arguments.cursor or 0), arguments.limit + 1
     )
     page, cursor = arguments.page(found)
@@ -91,7 +91,7 @@ async def get_summary(call: Call, arguments: Sections) -> models.SessionSummary:
             models.SummarySection(
                 run_id=run.run_id,
                 description=run.description,
-                html=_html(call, load_run(sessions.host.store, run), "session"),
+                html=_html(call, load_run(managers.store, run), "session"),
             )
             for run in page
         ]
@@ -102,17 +102,17 @@ async def get_summary(call: Call, arguments: Sections) -> models.SessionSummary:
 @operation("GET /sessions/{session_id}/artifacts")
 async def execution_artifact_list(call: Call, arguments: Artifacts) -> models.ArtifactList:
     """List a session's attachments, newest first, each with a one-line summary."""
-    sessions = await call.service.sessions()
-    session_id = sessions.row(arguments.session_id).record.session_id
+    managers = await call.service.managers()
+    session_id = managers.sessions.row(arguments.session_id).record.session_id
     if arguments.run_id:
-        runs = [(0, sessions.find_run(arguments.run_id)[0])]
+        runs = [(0, managers.sessions.find_run(arguments.run_id)[0])]
         if runs[0][1].session_id != session_id:
             raise NotFound(
                 f"Run {arguments.run_id} is not in this session.", "List the session's runs."
             )
     else:
         before = arguments.before // _A_RUN + 1
-        runs = sessions.host.store.runs(
+        runs = managers.store.runs(
             before, arguments.limit + 2, session_id=session_id, with_attachments=True
         )
 

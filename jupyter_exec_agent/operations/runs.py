@@ -8,7 +8,7 @@ from pydantic import Field
 from .. import models
 from ..record.records import RunRecord
 from ..runs.state import CANCELLED, LiveRun, Request
-from ..sessions.manager import SessionManager
+from ..service import Managers
 from ..sessions.session import Session
 from ..settings import MiB
 from .arguments import (
@@ -78,19 +78,19 @@ class JobListing(ByStatus):
 async def run_and_wait(
     call: Call, session: Session, request: Request, wait_secs: float | None
 ) -> models.Run:
-    sessions = await call.service.sessions()
+    managers = await call.service.managers()
     # A job outlives its call, and a caller that gives a key means to come back for the result.
     cancellation = None if request.background or request.idempotency_key else call.cancellation
     if cancellation and cancellation.done():  # such as while its session was starting
         raise asyncio.CancelledError
-    record, run = await sessions.submit(session, request)
+    record, run = await managers.sessions.submit(session, request)
     if run and not request.background:
         call.on_run(record.run_id)
         if cancellation:
             cancellation.add_done_callback(lambda _: _cancel_unless_job(run))
-        await sessions.wait_or_promote(run, wait_secs)
-        run.capture.flush()
-    return run_view(sessions, record)
+        await managers.sessions.wait_or_promote(run, wait_secs)
+        record, _ = managers.sessions.current(run.record)
+    return run_view(managers, record)
 
 
 def _cancel_unless_job(run: LiveRun) -> None:
@@ -111,21 +111,21 @@ async def _start(
     return await run_and_wait(call, session, request, wait_secs)
 
 
-async def _after_waiting(call: Call, arguments: Waiting) -> tuple[SessionManager, RunRecord]:
-    sessions = await call.service.sessions()
-    record, run = sessions.find_run(arguments.job_id)
+async def _after_waiting(call: Call, arguments: Waiting) -> tuple[Managers, RunRecord]:
+    managers = await call.service.managers()
+    record, run = managers.sessions.find_run(arguments.job_id)
     if run and arguments.wait_secs:
         call.on_run(record.run_id)
         await run.wait(arguments.wait_secs)
-        run.capture.flush()
-    return sessions, record
+        record, _ = managers.sessions.current(run.record)
+    return managers, record
 
 
 def _statuses(
-    sessions: SessionManager, arguments: ByStatus, session: str | None, jobs: bool
+    managers: Managers, arguments: ByStatus, session: str | None, jobs: bool
 ) -> tuple[list[models.Status], str | None]:
-    session_id = sessions.row(session).record.session_id if session else None
-    found = sessions.host.store.runs(
+    session_id = managers.sessions.row(session).record.session_id if session else None
+    found = managers.store.runs(
         arguments.before,
         arguments.limit + 1,
         session_id=session_id,
@@ -133,7 +133,7 @@ def _statuses(
         jobs=jobs,
     )
     page, cursor = arguments.page(found)
-    return [status_view(sessions.current(record)[0]) for record in page], cursor
+    return [status_view(managers.sessions.current(record)[0]) for record in page], cursor
 
 
 @operation("POST /sessions/{session_id}/runs", action="execute", destructive=True, reach="sandbox")
@@ -157,7 +157,7 @@ async def execution_run_background(call: Call, arguments: Job) -> models.Run:
 @operation("GET /sessions/{session_id}/runs")
 async def execution_run_list(call: Call, arguments: RunListing) -> models.RunList:
     """List a session's runs, newest first."""
-    runs, cursor = _statuses(await call.service.sessions(), arguments, arguments.session_id, False)
+    runs, cursor = _statuses(await call.service.managers(), arguments, arguments.session_id, False)
     return models.RunList(runs=runs, next_cursor=cursor)
 
 
@@ -166,7 +166,7 @@ async def execution_job_list(call: Call, arguments: JobListing) -> models.JobLis
     """List jobs, newest first."""
     if not call.service.has_record and not arguments.session_id:
         return models.JobList(jobs=[])
-    jobs, cursor = _statuses(await call.service.sessions(), arguments, arguments.session_id, True)
+    jobs, cursor = _statuses(await call.service.managers(), arguments, arguments.session_id, True)
     return models.JobList(jobs=jobs, next_cursor=cursor)
 
 
@@ -185,19 +185,19 @@ async def execution_job_result(call: Call, arguments: Waiting) -> models.Run:
 @operation("POST /runs/{job_id}/cancel", action="execute", destructive=True)
 async def execution_job_cancel(call: Call, arguments: OfJob) -> models.Run:
     """Stop a job or run. The reply says whether the variables survived."""
-    sessions = await call.service.sessions()
-    record, run = sessions.find_run(arguments.job_id)
+    managers = await call.service.managers()
+    record, run = managers.sessions.find_run(arguments.job_id)
     if run:
         run.ask_to_stop(CANCELLED)
         await run.wait(_cancel_secs(call))
-    return run_view(sessions, record)
+    return run_view(managers, record)
 
 
 @operation("POST /sessions/{session_id}/cancel", action="execute", destructive=True)
 async def execution_cancel(call: Call, arguments: InSession) -> models.Cancellation:
     """Stop whatever a session is running, and the runs that wait behind it."""
-    sessions = await call.service.sessions()
-    session = sessions.get(arguments.session_id)
+    managers = await call.service.managers()
+    session = managers.sessions.get(arguments.session_id)
     active, runs = session.active, list(session.runs.values())
     for run in runs:
         run.ask_to_stop(CANCELLED)
@@ -205,7 +205,7 @@ async def execution_cancel(call: Call, arguments: InSession) -> models.Cancellat
         await run.wait(_cancel_secs(call))
     cancelled = any(run.record.status == "cancelled" for run in runs)
     return models.Cancellation(
-        cancelled=cancelled, run=run_view(sessions, active.record) if active else None
+        cancelled=cancelled, run=run_view(managers, active.record) if active else None
     )
 
 

@@ -47,9 +47,9 @@ class Variables(Paged, InSession):
 async def execution_session_create(call: Call, arguments: Create) -> models.Session:
     """Start a session: a kernel whose variables persist from run to run."""
     call.service.check_enabled()
-    sessions = await call.service.sessions()
-    session = await sessions.create(**arguments.model_dump())
-    return session_view(sessions, sessions.row(session.id))
+    managers = await call.service.managers()
+    session = await managers.sessions.create(**arguments.model_dump())
+    return session_view(managers, call.service.paths, managers.sessions.row(session.id))
 
 
 @operation("GET /sessions")
@@ -57,42 +57,46 @@ async def execution_session_list(call: Call, arguments: Listing) -> models.Sessi
     """List sessions, newest first."""
     if not call.service.has_record:
         return models.SessionList(sessions=[])
-    sessions, states = await call.service.sessions(), set(arguments.state)
+    managers = await call.service.managers()
+    sessions, states = managers.sessions, set(arguments.state)
 
     def rows() -> Iterator[SessionRow]:
         before = arguments.before
         if states and not states & {"stopped", "closed"}:
-            live = filter(None, map(sessions.host.store.session, sessions.live))
+            live = filter(None, map(managers.store.session, sessions.live))
             yield from sorted((row for row in live if row.seq < before), reverse=True)
             return
         closed = (
             True if states == {"closed"} else False if states and "closed" not in states else None
         )
-        while found := sessions.host.store.sessions(before, arguments.limit + 1, closed):
+        while found := managers.store.sessions(before, arguments.limit + 1, closed):
             yield from found
             before = found[-1].seq
 
     page, cursor = arguments.page(
         (row.seq, row) for row in rows() if not states or sessions.state(row.record) in states
     )
-    return models.SessionList(sessions=await session_views(sessions, page), next_cursor=cursor)
+    views = await session_views(managers, call.service.paths, call.service.kernel_factory, page)
+    return models.SessionList(sessions=views, next_cursor=cursor)
 
 
 @operation("GET /sessions/{session_id}", tool=False)
 async def get_session(call: Call, arguments: InSession) -> models.Session:
     """One session."""
-    sessions = await call.service.sessions()
-    return (await session_views(sessions, [sessions.row(arguments.session_id)]))[0]
+    managers = await call.service.managers()
+    row = managers.sessions.row(arguments.session_id)
+    (view,) = await session_views(managers, call.service.paths, call.service.kernel_factory, [row])
+    return view
 
 
 @operation("DELETE /sessions/{session_id}", action="execute", destructive=True)
 async def execution_session_close(call: Call, arguments: InSession) -> models.Session:
     """Close a session. Its run is cancelled and its variables go. Its record and files stay."""
-    parts = await call.service.managers()
-    session_id = parts.sessions.row(arguments.session_id).record.session_id
-    await parts.tasks.cancel_in(session_id)
-    await parts.sessions.close(session_id)
-    return session_view(parts.sessions, parts.sessions.row(session_id))
+    managers = await call.service.managers()
+    session_id = managers.sessions.row(arguments.session_id).record.session_id
+    await managers.tasks.cancel_in(session_id)
+    await managers.sessions.close(session_id)
+    return session_view(managers, call.service.paths, managers.sessions.row(session_id))
 
 
 @operation(

@@ -11,7 +11,7 @@ from ..errors import InvalidArgument
 from ..outputs.bounds import shorten
 from ..record import cells
 from ..runs.state import Request
-from ..sessions.manager import SessionManager
+from ..service import Managers
 from ..sessions.session import Session
 from .arguments import Arguments, Code, Description, Language, Name, Timeout
 from .runs import run_and_wait
@@ -45,10 +45,11 @@ class AnyCode(Shortcut):
 @asynccontextmanager
 async def _session(call: Call, name: str | None, language: str) -> AsyncIterator[Session]:
     call.service.check_enabled()
-    sessions = await call.service.sessions()
+    managers = await call.service.managers()
+    sessions = managers.sessions
     if name:
         async with _claims.setdefault(name, asyncio.Lock()):
-            row = sessions.host.store.session(name)
+            row = managers.store.session(name)
             if row is None or (row.record.closed and row.record.name == name):
                 await sessions.create(name=name, language=language)
         yield sessions.get(name)
@@ -56,7 +57,7 @@ async def _session(call: Call, name: str | None, language: str) -> AsyncIterator
     # Clean runs share a session, so that each does not leave a notebook of its own.
     for number in itertools.count(1):
         name = f"scratch-{language}" + f"-{number}" * (number > 1)
-        claim, row = _claims.setdefault(name, asyncio.Lock()), sessions.host.store.session(name)
+        claim, row = _claims.setdefault(name, asyncio.Lock()), managers.store.session(name)
         found = sessions.get(name) if row and not row.record.closed else None
         if not claim.locked() and (found is None or (found.record.clean and not found.runs)):
             async with claim:
@@ -82,11 +83,11 @@ async def execute_python(call: Call, arguments: Python) -> models.PythonResult:
         result_variable="result",
     )
     async with _session(call, arguments.sessionId, "python") as session:
-        sessions = await call.service.sessions()  # now, as a shutdown during the run refuses it
+        managers = await call.service.managers()  # now, as a shutdown during the run refuses it
         run = await run_and_wait(call, session, request, None)
     parts = [run.stdout, run.stderr]
     if run.result is None:
-        parts.append(await _last_value(sessions, run))
+        parts.append(await _last_value(managers, run))
     return models.PythonResult(
         output="".join(parts),
         error=run.error and run.error.as_text(),
@@ -97,12 +98,12 @@ async def execute_python(call: Call, arguments: Python) -> models.PythonResult:
     )
 
 
-async def _last_value(sessions: SessionManager, run: models.Run) -> str:
+async def _last_value(managers: Managers, run: models.Run) -> str:
     """Models end their code with an expression, and expect to see it as in a notebook."""
-    record = sessions.find_run(run.run_id)[0]
+    record = managers.sessions.find_run(run.run_id)[0]
     if not any(output.kind == "execute_result" for output in record.outputs):
         return ""
-    folder = sessions.host.store.files_of(run.session_id, run.run_id)
+    folder = managers.store.files_of(run.session_id, run.run_id)
     nodes = await workers.FILES.run(cells.outputs, record, folder)
     texts = (
         node["data"].get("text/plain", "")

@@ -27,10 +27,12 @@ class Reply(InSession):
 @operation("GET /runs/{run_id}/tool-calls", tool=False)
 async def list_tool_calls(call: Call, arguments: Calls) -> models.ToolCallList:
     """The tools that a run's code called, oldest first."""
-    parts = await call.service.managers()
-    record, _ = parts.sessions.find_run(arguments.run_id)
+    managers = await call.service.managers()
+    record, _ = managers.sessions.find_run(arguments.run_id)
     page, cursor = arguments.page(
-        parts.toolbox.ledger.calls(record.run_id, int(arguments.cursor or 0), arguments.limit + 1)
+        managers.toolbox.ledger.calls(
+            record.run_id, int(arguments.cursor or 0), arguments.limit + 1
+        )
     )
     return models.ToolCallList(tool_calls=page, next_cursor=cursor)
 
@@ -38,10 +40,10 @@ async def list_tool_calls(call: Call, arguments: Calls) -> models.ToolCallList:
 @operation("GET /sessions/{session_id}/mail", tool=False)
 async def list_mail(call: Call, arguments: Mailbox) -> models.MailList:
     """The mail between a session and the user, newest first."""
-    parts = await call.service.managers()
-    session_id = parts.sessions.row(arguments.session_id).record.session_id
+    managers = await call.service.managers()
+    session_id = managers.sessions.row(arguments.session_id).record.session_id
     page, cursor = arguments.page(
-        parts.toolbox.ledger.with_user(session_id, arguments.before, arguments.limit + 1)
+        managers.toolbox.ledger.with_user(session_id, arguments.before, arguments.limit + 1)
     )
     return models.MailList(messages=page, next_cursor=cursor)
 
@@ -49,8 +51,8 @@ async def list_mail(call: Call, arguments: Mailbox) -> models.MailList:
 @operation("POST /sessions/{session_id}/mail", action="write", status=201, tool=False)
 async def send_mail(call: Call, arguments: Reply) -> models.Mail:
     """Write to a session as the user. The reply to its next run says that mail is waiting."""
-    parts = await call.service.managers()
-    session_id = parts.sessions.row(arguments.session_id).record.session_id
-    return parts.toolbox.builtins.post(
+    managers = await call.service.managers()
+    session_id = managers.sessions.row(arguments.session_id).record.session_id
+    return managers.toolbox.builtins.post(
         USER, session_id, arguments.subject, arguments.body, "message"
     )

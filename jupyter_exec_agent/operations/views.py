@@ -5,37 +5,39 @@ from collections.abc import Iterable
 from typing import Any
 
 from .. import models
+from ..kernels.factory import KernelFactory
 from ..outputs.bounds import head_and_tail
 from ..record.integrity import load_run
 from ..record.records import RunRecord
 from ..record.store import SessionRow
 from ..record.toolbox import ToolCallTable
-from ..sessions.manager import SessionManager
+from ..service import Managers
+from ..settings import Paths
 from ..workspace.workspace import artifact_dir
 
 
 async def session_views(
-    sessions: SessionManager, rows: Iterable[SessionRow]
+    managers: Managers, paths: Paths, kernel_factory: KernelFactory, rows: Iterable[SessionRow]
 ) -> list[models.Session]:
     """An open session without a kernel shows the isolation that its next run will have.
 
     The settings may have changed since its last kernel. A closed one shows what it had.
     """
-    views = [session_view(sessions, row) for row in rows]
+    views = [session_view(managers, paths, row) for row in rows]
     waiting = [view for view in views if view.state in ("stopped", "starting")]
     for kernel_name in {view.kernel_name for view in waiting}:
-        if isolation := await sessions.host.kernel_factory.next_isolation(kernel_name):
+        if isolation := await kernel_factory.next_isolation(kernel_name):
             for view in waiting:
                 if view.kernel_name == kernel_name:
                     view.isolation = isolation
     return views
 
 
-def session_view(sessions: SessionManager, row: SessionRow) -> models.Session:
-    live, paths = sessions.live.get(row.record.session_id), sessions.host.paths
+def session_view(managers: Managers, paths: Paths, row: SessionRow) -> models.Session:
+    live = managers.sessions.live.get(row.record.session_id)
     record = live.record if live else row.record
     kernel, active = (live.slot.ready, live.active) if live else (None, None)
-    ledger = ToolCallTable(sessions.host.store)
+    ledger = ToolCallTable(managers.store)
     return models.Session(
         **{
             name: getattr(record, name)
@@ -52,7 +54,7 @@ def session_view(sessions: SessionManager, row: SessionRow) -> models.Session:
             )
         },
         kernel_id=kernel.id if kernel else None,
-        state=sessions.state(record),
+        state=managers.sessions.state(record),
         state_reason=live.state_reason if live else None,
         notebook_path=os.path.relpath(paths.notebooks / record.notebook_name, paths.root),
         artifact_dir=artifact_dir(record.session_id),
@@ -79,8 +81,8 @@ def status_view(record: RunRecord) -> models.Status:
     return models.Status(**_status_fields(record))
 
 
-def run_view(sessions: SessionManager, record: RunRecord) -> models.Run:
-    stored = load_run(sessions.host.store, record, quick=True)
+def run_view(managers: Managers, record: RunRecord) -> models.Run:
+    stored = load_run(managers.store, record, quick=True)
     text, truncated = {}, {}
     stream: models.Stream
     for stream in ("stdout", "stderr"):
@@ -106,11 +108,11 @@ def run_view(sessions: SessionManager, record: RunRecord) -> models.Run:
     if stored.gaps:
         message = " ".join(gap.describe(record.run_id) for gap in stored.gaps)
         notices.append(models.Notice(code="output_lost", message=message))
-    live = sessions.live.get(record.session_id)
+    live = managers.sessions.live.get(record.session_id)
     if live and record.status == "queued" and live.state == "starting":
         message = f"The run waits because {live.state_reason}. Its timeout has not begun."
         notices.append(models.Notice(code="waiting_for_kernel", message=message))
-    if unread := ToolCallTable(sessions.host.store).unread_count(record.session_id):
+    if unread := ToolCallTable(managers.store).unread_count(record.session_id):
         how = 'agent_tools.call("read_inbox") in Python, or `tools call read_inbox` in a shell'
         message = f"{unread} unread message(s). Run {how}."
         notices.append(models.Notice(code="mail_waiting", message=message))

@@ -4,11 +4,6 @@ A kernel may live in another environment or on another machine, so these modules
 each other, the standard library and IPython, and keep to the syntax of Python 3.9.
 """
 
-# The key under which our data rides on the metadata of Jupyter messages.
-KEY = "exec_agent"
+from .protocol import KEY, RING_BYTES, RING_SLOT, STREAMS
 
-# The last text of each stream is mirrored in a file that the server can read after a crash:
-# for each stream, a count of the bytes written and then a ring of this many bytes.
-RING_BYTES = 4 * 2**20
-RING_SLOT = 8 + RING_BYTES
-STREAMS = ("stdout", "stderr")
+__all__ = ["KEY", "RING_BYTES", "RING_SLOT", "STREAMS"]

@@ -65,6 +65,7 @@ class Runner:
             "variables": lambda: {"variables": values.variables(self._shell)},
             "last_run": lambda: self._last_run,
             "installed": packages.installed,
+            "enter_workspace": files.settle,
             "settle": files.settle,
             "read": files.read,
             "write": files.write,

@@ -1,0 +1,282 @@
+"""Every message that the server and our code in the kernel exchange.
+
+    server to kernel                                  kernel to server
+    the argument of `install()`: InstallOptions
+    execute_request, metadata[KEY]: RunSetup          execute_reply, metadata[KEY]: RunReport
+    execute_request, metadata[KEY]: Query             execute_reply, metadata[KEY]: its answer
+    ACKNOWLEDGE on the control channel                each output, metadata[KEY]: OutputMarks
+    INTERRUPT_SUBSHELL on the control channel
+
+An execute request with nothing under KEY is a person's. The user's code runs in the same process
+as ours, so these types say what the server can expect of a kernel, not what it can trust.
+
+Python 3.9 has no `NotRequired`, so a type with optional keys takes its other keys from a base.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Final, Literal, TypedDict
+
+KEY: Final = "exec_agent"
+"""The key of our data in the metadata of Jupyter messages."""
+
+Header = dict[str, Any]
+"""The header of a Jupyter message. An output's parent header names the request that caused it."""
+
+
+class InstallOptions(TypedDict):
+    """The settings that a kernel gets once, when our code is installed in it."""
+
+    crash_log: str | None
+    """The folder of the crash log (see the end of this file). None for a remote kernel."""
+    bytes_per_second: int
+    """Maximum output bytes a second, to stay below a gateway's rate limit. 0: no throttling."""
+    max_display_bytes: int
+    """A larger format of a display is left out before it is sent."""
+    packages: str | None
+    """The folder for the environment that `%pip install` fills. None for a remote kernel."""
+    env: dict[str, str]
+    """The session's environment variables."""
+
+
+# Runs
+
+
+class _RequiredRunSetup(TypedDict):
+    env: dict[str, str]
+    """The run's environment variables, among them EXEC_RUN_ID and EXEC_OUTPUT_DIR."""
+    workspace: str
+    """Where the kernel goes if its working directory has been deleted."""
+    cwd: str | None
+    """A working directory for this run only."""
+    clean: bool
+    """Whether shell code starts without the folder, exports and functions of earlier runs."""
+    result_variable: str | None
+    """The variable to report in place of the last expression, if the run assigns it."""
+    max_result_bytes: int
+
+
+class RunSetup(_RequiredRunSetup, total=False):
+    """How to run an agent's code. It is the metadata of the execute request."""
+
+    script: str
+    """Shell code. The request's own code is then a `%%bash` cell that stands in for it."""
+    list_files: int
+    """List up to this many files of EXEC_OUTPUT_DIR. Set if the kernel is on another machine."""
+
+
+class ErrorReport(TypedDict):
+    """An exception, in plain text of bounded size."""
+
+    type: str
+    message: str
+    traceback: str
+
+
+class FileListing(TypedDict):
+    """The files that a run on a remote kernel wrote, by path within its output folder."""
+
+    sizes: dict[str, int]
+    more: int
+    """How many regular files are not in `sizes`, because of the limit."""
+    skipped: list[tuple[str, str]]
+    """Each name that cannot be copied, and why."""
+
+
+class RunReport(TypedDict, total=False):
+    """How a run went. It is the metadata of the execute reply.
+
+    The report on a person's cell has `streams` and `sequence`, and on a subshell's it is empty.
+    """
+
+    exit_code: int
+    error: ErrorReport
+    """Present if the run failed."""
+    exited: bool
+    """Whether the code ended by `sys.exit(0)` or the like, which is no failure."""
+    json: str | None
+    """The result as JSON text. None if it is not plain data, or is too large."""
+    text: str
+    """The result variable as text, if it has no JSON form."""
+    charts: dict[str, str]
+    """A summary of each matplotlib figure that the run saved, by the file's real path."""
+    streams: str
+    """What to tell the agent about standard streams that the code broke or left redirected."""
+    sequence: int
+    """The number of the last output message sent, so that the server can tell if any are lost."""
+    files: FileListing
+    """Present if the setup had `list_files`."""
+
+
+# Queries
+
+QueryName = Literal["variables", "installed", "last_run", "enter_workspace", "read", "write"]
+
+
+class Query(TypedDict):
+    """A call of one of our functions in the kernel. It is the metadata of a silent request.
+
+    The reply's metadata is the answer, or a `QueryFailure`.
+
+        query            arguments                  answer
+        variables        none                       VariablesAnswer
+        installed        none                       InstalledAnswer
+        last_run         none                       LastRunAnswer
+        enter_workspace  EnterWorkspaceArguments    EnterWorkspaceAnswer
+        read             ReadArguments              ReadAnswer
+        write            WriteArguments             WriteAnswer
+    """
+
+    query: QueryName
+    arguments: dict[str, Any]
+
+
+class QueryFailure(TypedDict):
+    """The answer to a query that raised an exception or was interrupted."""
+
+    failure: str
+
+
+class _RequiredVariable(TypedDict):
+    name: str
+    type: str
+    preview: str
+
+
+class VariableInfo(_RequiredVariable, total=False):
+    """One of the user's variables."""
+
+    shape: list[int]
+    size: int
+    """In bytes."""
+
+
+class VariablesAnswer(TypedDict):
+    """The user's variables, sorted by name."""
+
+    variables: list[VariableInfo]
+
+
+class InstalledAnswer(TypedDict):
+    """The installed packages, as the names of their `.dist-info` and `.egg-info` folders."""
+
+    folders: list[str]
+
+
+class LastRunAnswer(TypedDict, total=False):
+    """A remote kernel's last report, in case its reply was lost. Empty before the first run."""
+
+    run_id: str
+    report: RunReport
+
+
+class EnterWorkspaceArguments(TypedDict):
+    """Asks a remote kernel to choose its workspace, and to change to a folder in it."""
+
+    cwd: str
+    """Relative to the workspace."""
+
+
+class EnterWorkspaceAnswer(TypedDict):
+    """The folder on the kernel's machine that stands in for the server's workspace."""
+
+    workspace: str
+
+
+class ReadArguments(TypedDict):
+    """Asks for `count` bytes of a file, from `offset`."""
+
+    path: str
+    offset: int
+    count: int
+    size: int
+    """The file's size when it was listed. The hash covers that many bytes."""
+
+
+class _RequiredReadAnswer(TypedDict):
+    data: str
+    """In base64."""
+
+
+class ReadAnswer(_RequiredReadAnswer, total=False):
+    """One chunk of a file."""
+
+    sha256: str
+    """Of the whole file. It comes with the first chunk only."""
+
+
+class WriteArguments(TypedDict):
+    """One chunk of a file to write."""
+
+    path: str
+    offset: int
+    data: str
+    """In base64."""
+    sha256: str | None
+    """Of the whole file. It comes with the last chunk only."""
+    mode: int
+    """The original's mode. Only its execute bits are copied."""
+
+
+class WriteAnswer(TypedDict):
+    """Empty: the chunk was written."""
+
+
+# Output
+
+
+class OutputMarks(TypedDict):
+    """Counters for flow control and for noticing losses. They are an output message's metadata."""
+
+    sequence: int
+    """The message's number, counted from 1 over the kernel's life."""
+    sent: int
+    """The bytes sent so far, with a fixed overhead for each message. The server acknowledges it."""
+    written: int | None
+    """For a stream message, the bytes of that stream that have been sent, these included."""
+
+
+class DisplayNotes(TypedDict, total=False):
+    """What the kernel knows of a display. It is under KEY in the display's own metadata."""
+
+    summary: str
+    """One line about a matplotlib figure."""
+    left_out: dict[str, int]
+    """The size in bytes of each format that was too large to send, by MIME type."""
+
+
+class WidgetCapture(TypedDict):
+    """Under KEY in the content of an output that was made in an Output widget's `with` block."""
+
+    widget: str
+    """The widget's comm id."""
+
+
+# Control messages. They get no reply.
+
+ACKNOWLEDGE: Final = f"{KEY}_acknowledge"
+INTERRUPT_SUBSHELL: Final = f"{KEY}_interrupt_subshell"
+
+
+class Acknowledge(TypedDict):
+    """The content of ACKNOWLEDGE. The kernel holds output back while too much is unacknowledged."""
+
+    sent: int
+    """From the `OutputMarks` of the latest message that has arrived."""
+
+
+class InterruptSubshell(TypedDict):
+    """The content of INTERRUPT_SUBSHELL."""
+
+    msg_id: str
+    """The execute request to interrupt."""
+
+
+# The crash log is a folder from which the server reads the text that a dead kernel had not sent.
+# It holds a named pipe for each stream, and the file "ring". That file has a slot for each stream:
+# a little-endian count of the bytes written, and then a ring buffer with the last of them.
+
+STREAMS: Final = ("stdout", "stderr")
+RING_COUNT_BYTES: Final = 8
+RING_BYTES: Final = 4 * 2**20
+RING_SLOT: Final = RING_COUNT_BYTES + RING_BYTES

@@ -9,7 +9,7 @@ import secrets
 import tempfile
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,8 @@ from ..workspace.workspace import SUPPORT
 from . import bootstrap, start_checks
 from .gateway import GatewayKernel, shut_down_orphans
 from .kernel import Kernel
+from .local import LocalKernel
+from .managed import ManagedKernel
 from .provisioner import ConfinedProvisioner, Launch, remove_folder
 from .slurm import SlurmProvisioner
 from .specs import KernelSpecs
@@ -47,6 +49,10 @@ class KernelConfig:
     """Its generation."""
     command: KernelCommand | None = None
     """Of a local kernel."""
+
+    @property
+    def is_local(self) -> bool:
+        return self.policy is not None
 
 
 @dataclass
@@ -145,7 +151,7 @@ class KernelFactory:
             undoing = asyncio.create_task(self._undo(launch, starting))
             self._chores.add(undoing)
             undoing.add_done_callback(self._chores.discard)
-            await asyncio.wait([undoing], timeout=None if config.policy else _UNDO_SECS)
+            await asyncio.wait([undoing], timeout=None if config.is_local else _UNDO_SECS)
             raise
         except ExecAgentError:
             raise
@@ -173,7 +179,7 @@ class KernelFactory:
         if self.specs.on_gateway:  # it chooses the id, and none of our paths means anything there
             return str(await self._kernels.start_kernel(kernel_name=config.kernel_name))
         cwd = self._paths.workspace
-        if config.policy:
+        if config.is_local:
             # Our provisioner chooses the folder. Should the manager pass it over, the kernel that
             # it starts unconfined must not import from the workspace before we stop it.
             cwd = self._private_folder()
@@ -198,13 +204,16 @@ class KernelFactory:
     def _kernel(self, kernel_id: str) -> Kernel:
         if self.specs.on_gateway:
             return GatewayKernel(self._kernels, kernel_id, self._gateway_notes)
-        return Kernel(self._kernels, kernel_id)
+        provisioner = self._kernels.get_kernel(kernel_id).provisioner
+        if isinstance(provisioner, ConfinedProvisioner):
+            return LocalKernel(self._kernels, kernel_id, provisioner)
+        return ManagedKernel(self._kernels, kernel_id)
 
     async def attach(self, kernel_id: str, config: KernelConfig) -> Kernel:
         kernel = self._kernel(kernel_id)
         try:
             async with asyncio.timeout(_START_SECS):
-                if config.policy:
+                if config.is_local:
                     await start_checks.wait_for_local(kernel, config.kernel_name)
                 else:
                     await kernel.wait_for_ready()
@@ -224,10 +233,12 @@ class KernelFactory:
 
     async def _instrument(self, kernel: Kernel, config: KernelConfig) -> None:
         options = {
-            "crash_log": str(kernel.crash_log.folder) if kernel.crash_log else None,
+            "crash_log": str(kernel.private_folder) if config.is_local else None,
             "bytes_per_second": self._settings.gateway_bytes_per_second * self.specs.on_gateway,
             "max_display_bytes": self._settings.artifact_max_file_bytes,
-            "packages": str(self._paths.workspace / SUPPORT / "packages") if kernel.local else None,
+            "packages": str(self._paths.workspace / SUPPORT / "packages")
+            if config.is_local
+            else None,
             "env": config.env,
         }
         reply = (await kernel.run_silently(bootstrap.install_code(options))).content
@@ -236,11 +247,12 @@ class KernelFactory:
                 f"The kernel could not be set up: {reply.get('ename')}: {reply.get('evalue')}",
                 "It needs Python 3.9 or later, and ipykernel 6.9 or later.",
             )
-        kernel.instrumented = True
-        if not kernel.local:
+        kernel.capabilities = replace(kernel.capabilities, instrumented=True)
+        if not config.is_local:
             cwd = config.cwd.relative_to(self._paths.workspace).as_posix()
             try:
-                kernel.workspace = (await kernel.query("settle", cwd=cwd))["workspace"]
+                workspace = (await kernel.query("settle", cwd=cwd))["workspace"]
+                kernel.capabilities = replace(kernel.capabilities, remote_workspace=workspace)
             except OSError as error:
                 raise KernelUnavailable(
                     f"The kernel has no folder to work in: {error}", "Choose another cwd."

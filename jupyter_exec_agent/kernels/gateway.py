@@ -10,14 +10,15 @@ from jupyter_server.utils import url_escape, url_path_join
 from tornado.web import HTTPError
 
 from .connection import KernelConnection, Message
-from .kernel import Kernel, KernelExit
+from .kernel import KernelExit
+from .managed import ManagedKernel
 from .websocket import WebSocketConnection
 
 _LOOK_SECS, _REQUEST_SECS = 5, 5
 _RESTART_SECS = 120
 
 
-class GatewayKernel(Kernel):
+class GatewayKernel(ManagedKernel):
     def __init__(self, kernels: Any, kernel_id: str, notes: Path) -> None:
         """`notes` has a file for each of our kernels that the gateway may still hold."""
         self._note = notes / url_escape(kernel_id)
@@ -51,7 +52,7 @@ class GatewayKernel(Kernel):
     def _receive(self, message: Message) -> None:
         if message.author == self.connection.client_id:  # the gateway itself speaks
             if message.content.get("execution_state") in ("restarting", "dead"):
-                self._end(KernelExit("died on the gateway, which does not say why"))
+                self._mark_exited(KernelExit("died on the gateway, which does not say why"))
         elif message.kind == "shutdown_reply":
             self._leaving_since = time.monotonic()
         elif message.kind == "status":
@@ -59,11 +60,11 @@ class GatewayKernel(Kernel):
             self._author = self._author or message.author
             if message.author != self._author:
                 by_person = self._leaving_since is not None
-                self._end(KernelExit("was restarted on the gateway", by_person=by_person))
+                self._mark_exited(KernelExit("was restarted on the gateway", by_person=by_person))
         if not self.exited.done():
             super()._receive(message)
 
-    async def _look(self) -> KernelExit | None:
+    async def _poll(self) -> KernelExit | None:
         now, gone = time.monotonic(), KernelExit("was shut down on the gateway")
         if self.id not in self._kernels:
             return gone
@@ -76,10 +77,10 @@ class GatewayKernel(Kernel):
         self._looked_at = now
         return gone if await _status_of("GET", self.id) == 404 else None
 
-    async def _settled(self) -> bool:
+    async def _wait_for_manager(self) -> bool:
         return self.id in self._kernels
 
-    async def _remove(self) -> bool:
+    async def _shut_down(self) -> bool:
         if not await _shut_down(self._note):
             return False
         self._kernels.remove_kernel(self.id)

@@ -93,7 +93,7 @@ class KernelPool:
         return None
 
     async def _preload(self, kernel: Kernel) -> None:
-        if self._settings.preload and kernel.instrumented:
+        if self._settings.preload and kernel.capabilities.instrumented:
             async with asyncio.timeout(_PRELOAD_SECS):
                 reply = await kernel.run_silently(bootstrap.preload_code(self._settings.preload))
             if reply.content["status"] != "ok":

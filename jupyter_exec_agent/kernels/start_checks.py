@@ -12,6 +12,7 @@ import psutil
 from ..errors import IsolationUnavailable, KernelUnavailable
 from ..sandbox.diagnosis import StartDiagnosis
 from .kernel import Kernel
+from .local import LocalKernel
 from .provisioner import ConfinedProvisioner
 
 _IDLE_SECS = 5
@@ -19,20 +20,21 @@ _TCP_REMEDY = "install bubblewrap, which gives a kernel TCP ports of its own, or
 _ABOUT_TRANSPORT = re.compile(r"\b(ipc|tcp)\b", re.IGNORECASE)
 
 
-def require_confined(kernel: Kernel) -> ConfinedProvisioner:
-    if kernel.local is None or not kernel.local.runs_our_command:
+def require_confined(kernel: Kernel) -> LocalKernel:
+    if not isinstance(kernel, LocalKernel) or not kernel.provisioner.runs_our_command:
         raise IsolationUnavailable(
             "The server's kernel manager did not start the kernel through this extension, so it "
             "was not confined. It has been stopped, and no code was sent to it.",
             "The owner can use Jupyter's own kernel manager, or report this with the versions of "
             "jupyter_client and jupyter_server.",
         )
-    return kernel.local
+    return kernel
 
 
 async def wait_for_local(kernel: Kernel, kernel_name: str) -> None:
     """Wait for a local kernel's first answer. Raises with the remedy if it cannot be used."""
-    provisioner = require_confined(kernel)
+    kernel = require_confined(kernel)
+    provisioner = kernel.provisioner
     launch = provisioner.launch
     is_confined = launch.confinement.isolation.backend != "none"
     diagnosis = StartDiagnosis(
@@ -114,8 +116,8 @@ async def _prefix_and_path(kernel: Kernel) -> tuple[str, str] | None:
 
 async def enter_session(kernel: Kernel) -> None:
     """The last step of a start: from here on, the kernel can import the workspace's modules."""
-    if kernel.local and kernel.local.startup_code:
-        reply = (await kernel.run_silently(kernel.local.startup_code)).content
+    if isinstance(kernel, LocalKernel) and kernel.provisioner.startup_code:
+        reply = (await kernel.run_silently(kernel.provisioner.startup_code)).content
         if reply.get("status") != "ok":
             raise KernelUnavailable(
                 f"The kernel could not enter the session's folder: {reply.get('evalue')}",

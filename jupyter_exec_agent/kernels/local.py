@@ -1,0 +1,70 @@
+"""A kernel that our provisioner started on this machine."""
+
+import signal
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from ..outputs.terminal import fold
+from .activity import Activity
+from .connection import Message
+from .managed import ManagedKernel
+from .provisioner import ConfinedProvisioner
+
+
+class LocalKernel(ManagedKernel):
+    """A kernel whose process we can see and signal, and whose last output survives a crash."""
+
+    _EXIT_POLL_SECS = 0.1
+
+    def __init__(self, kernels: Any, kernel_id: str, provisioner: ConfinedProvisioner) -> None:
+        self.provisioner = provisioner
+        self.crash_log = provisioner.crash_log
+        self._activity: Activity | None = None
+        super().__init__(kernels, kernel_id, is_local=True)
+
+    @property
+    def local(self) -> Any:
+        return self.provisioner
+
+    @property
+    def private_folder(self) -> Path:
+        return self.provisioner.launch.private
+
+    @property
+    def process_has_exited(self) -> bool:
+        try:
+            return self.process is not None and self.process.status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
+    async def wait_for_ready(self) -> None:
+        await super().wait_for_ready()
+        self.process = self.provisioner.kernel_process()
+        if not self.stopping and Activity.is_watched(self._manager):
+            self._activity = Activity(self._kernels, self.id)
+
+    def _receive(self, message: Message) -> None:
+        if self._activity and message.channel == "iopub":
+            self._activity.note(message)
+        super()._receive(message)
+
+    async def _interrupt_main_thread(self) -> None:
+        if self.capabilities.instrumented:  # it is ipykernel, whatever its spec's interrupt_mode
+            await self.provisioner.send_signal(signal.SIGINT)
+        else:
+            await super()._interrupt_main_thread()
+
+    def _collect_last_output(self) -> None:
+        super()._collect_last_output()
+        if self.crash_log:
+            self._console_tail = fold(self.crash_log.console_text())
+            self.unsent = self.crash_log.unsent(self._received_bytes)
+
+    def _close(self) -> None:
+        super()._close()
+        if self._activity and self.exited.result().by_person:
+            self._activity.hand_back()
+        if self.crash_log:
+            self.crash_log.close()

@@ -1,19 +1,20 @@
+import type { ISession } from '@jupyter-exec-agent/wire';
 import type { TranslationBundle } from '@jupyterlab/translation';
 import script from '../../jupyter_exec_agent/demo.json';
-import { type Client, Refusal } from './client';
-import type { ISession } from './wire';
+import { isApiError } from './errors';
+import type { IClient } from './tokens';
 
 /** Long enough to see each step arrive. */
 const PAUSE_MS = 700;
 
 const WAIT_SECS = 30;
 
-export async function createDemoSession(client: Client): Promise<ISession> {
+export async function createDemoSession(client: IClient): Promise<ISession> {
   for (let attempt = 1; ; attempt++) {
     try {
       return await client.createSession(script.session + (attempt > 1 ? `-${attempt}` : ''));
     } catch (error) {
-      if (!Refusal.is(error, 'name_taken')) {
+      if (!isApiError(error, 'name_taken')) {
         throw error;
       }
     }
@@ -22,7 +23,7 @@ export async function createDemoSession(client: Client): Promise<ISession> {
 
 /** Send the steps that the command line's demo sends, as an agent would. */
 export async function playDemo(
-  client: Client,
+  client: IClient,
   sessionId: string,
   trans: TranslationBundle
 ): Promise<void> {

@@ -1,17 +1,10 @@
 import { URLExt } from '@jupyterlab/coreutils';
 import type { ServerConnection } from '@jupyterlab/services';
 import { Poll } from '@lumino/polling';
-import { type ISignal, Signal } from '@lumino/signaling';
-import type { IChange } from './wire';
+import { Signal } from '@lumino/signaling';
+import type { IChange, IChangeFeed } from './tokens';
 
 const SCHEMA_ID = 'urn:jupyter-exec-agent:change:v1';
-
-export interface IChangeFeed {
-  readonly changed: ISignal<IChangeFeed, IChange>;
-  /** True when the stream opens, after which anything may have changed. False when it breaks. */
-  readonly connectionChanged: ISignal<IChangeFeed, boolean>;
-  readonly isBroken: boolean;
-}
 
 /**
  * The extension's events from Jupyter's event stream.
@@ -30,7 +23,7 @@ export class ChangeFeed implements IChangeFeed {
 
   readonly changed = new Signal<this, IChange>(this);
   readonly connectionChanged = new Signal<this, boolean>(this);
-  isBroken = false;
+  isDisconnected = false;
 
   /** Settles when the socket closes. It rejects if the socket never opened, so the poll backs off. */
   private _listen(): Promise<void> {
@@ -61,7 +54,7 @@ export class ChangeFeed implements IChangeFeed {
   }
 
   private _setConnected(connected: boolean): void {
-    this.isBroken = !connected;
+    this.isDisconnected = !connected;
     this.connectionChanged.emit(connected);
   }
 }

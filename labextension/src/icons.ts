@@ -1,5 +1,5 @@
+import type { RunStatus } from '@jupyter-exec-agent/wire';
 import { LabIcon } from '@jupyterlab/ui-components';
-import type { RunStatus } from './wire';
 
 /** A prompt with a spark: code that a model wrote. */
 export const agentIcon = new LabIcon({

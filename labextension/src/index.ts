@@ -9,7 +9,8 @@ import { sidebarPlugin } from './plugins/sidebar';
 import { tasksPlugin } from './plugins/tasks';
 import { viewsPlugin } from './plugins/views';
 
-export { CommandIDs, IExecAgent, ISessionViews } from './tokens';
+export { CommandIDs } from './constants';
+export { IExecAgent, ISessionViews } from './tokens';
 
 export default [
   connectionPlugin,

@@ -1,7 +1,13 @@
 /** How sessions, runs and quantities are put into words. */
 
+import type {
+  IIsolation,
+  ISession,
+  IStatus,
+  RunStatus,
+  SessionState
+} from '@jupyter-exec-agent/wire';
 import type { TranslationBundle } from '@jupyterlab/translation';
-import type { IIsolation, ISession, IStatus, RunStatus, SessionState } from './wire';
 
 export function sessionTitle(session: ISession): string {
   return session.name ?? session.session_id;

@@ -1,59 +1,224 @@
+/** The tokens that our plugins provide, and the interfaces behind them. It imports no local file. */
+
+import type {
+  ExportFormat,
+  ExportView,
+  IAttachment,
+  IInfo,
+  ILogPage,
+  ILogRange,
+  IMail,
+  IReplay,
+  IRun,
+  IRunOutputs,
+  ISession,
+  IStatus,
+  ISummarySection,
+  ITask,
+  IToolCall,
+  IVariable,
+  IVerification,
+  SessionState
+} from '@jupyter-exec-agent/wire';
 import { type ReadonlyPartialJSONObject, Token } from '@lumino/coreutils';
-import type { Client } from './client';
-import type { IChangeFeed } from './feed';
-import type { JobsModel } from './models/jobs';
-import type { SessionsModel } from './models/sessions';
-import type { SessionWidget } from './session/widget';
-import type { ISession } from './wire';
+import type { ISignal } from '@lumino/signaling';
+import type { FC } from 'react';
 
-/** The translation domain. */
-export const DOMAIN = 'jupyter_exec_agent';
-
-export const CommandIDs = {
-  showSidebar: 'exec-agent:show-sidebar',
-  playDemo: 'exec-agent:play-demo',
-  startTask: 'exec-agent:start-task',
-  openSession: 'exec-agent:open-session',
-  toggleVariables: 'exec-agent:toggle-variables',
-  cancelRun: 'exec-agent:cancel-run',
-  closeSession: 'exec-agent:close-session',
-  openConsole: 'exec-agent:open-console',
-  openNotebook: 'exec-agent:open-notebook',
-  continueInNotebook: 'exec-agent:continue-in-notebook',
-  exportSession: 'exec-agent:export-session',
-  verifySession: 'exec-agent:verify-session',
-  replaySession: 'exec-agent:replay-session',
-  openAttachment: 'exec-agent:open-attachment',
-  downloadAttachment: 'exec-agent:download-attachment',
-  copyAttachmentPath: 'exec-agent:copy-attachment-path'
-} as const;
-
-/** What a model needs: a way to ask the server, and word of when to ask again. */
-export interface IConnection {
-  readonly client: Client;
-  readonly feed: IChangeFeed;
-}
-
-/** The connection to the server extension, and the models that all plugins share. */
-export interface IExecAgent extends IConnection {
-  readonly sessions: SessionsModel;
-  readonly jobs: JobsModel;
-}
-
+/** The token of the connection to the server extension. */
 export const IExecAgent = new Token<IExecAgent>(
   'jupyter-exec-agent:IExecAgent',
   'The sessions and jobs of agents, and the client that reads them.'
 );
 
+/** The token of the open session views. */
+export const ISessionViews = new Token<ISessionViews>(
+  'jupyter-exec-agent:ISessionViews',
+  'The session views that are open.'
+);
+
+/** The connection to the server extension, and the models that all plugins share. */
+export interface IExecAgent extends IConnection {
+  readonly sessions: ISessionsModel;
+  readonly jobs: IJobsModel;
+}
+
+/** What a model needs: a client to read with, and events that say when to read again. */
+export interface IConnection {
+  readonly client: IClient;
+  readonly feed: IChangeFeed;
+}
+
+/** Opens session views, and knows which session a command is meant for. */
 export interface ISessionViews {
   /** The session that a command acts on: `sessionId`, else the one in view, else the latest. */
   target(args: ReadonlyPartialJSONObject): ISession | undefined;
 
   /** Bring a session's view to the front, opening it if need be. */
-  open(sessionId: string): SessionWidget;
+  open(sessionId: string): ISessionWidget;
 }
 
-export const ISessionViews = new Token<ISessionViews>(
-  'jupyter-exec-agent:ISessionViews',
-  'The session views that are open.'
-);
+/** The view of one session: a timeline of its runs, with cards beside it. */
+export interface ISessionWidget {
+  readonly sessionId: string;
+
+  hasCard(name: string): boolean;
+
+  /** Show a card above the others. It replaces any card of that name, and starts with no state. */
+  showCard(name: string, Card: FC<ICardProps>): void;
+
+  hideCard(name: string): void;
+
+  /** Scroll to a run. If it is the newest, the timeline goes on following new runs. */
+  reveal(runId: string): Promise<void>;
+}
+
+/** What a session view passes to each of its cards. */
+export interface ICardProps {
+  session: ISession;
+  onClose: () => void;
+}
+
+/** A copy of something on the server, kept current while it is watched. */
+export interface ILiveModel {
+  readonly changed: ISignal<unknown, void>;
+
+  /** Grows with every change. */
+  readonly revision: number;
+
+  /** Why the last load failed. What was loaded before it is kept. */
+  readonly error: Error | null;
+
+  /** Whether any load has succeeded. */
+  readonly isLoaded: boolean;
+
+  /** Keep the model current until the returned function is called. */
+  watch(): () => void;
+
+  /** Load everything again. It never rejects: see `error`. */
+  refresh(): Promise<void>;
+}
+
+/** The sessions, with the order, filter and expanded rows of the sidebar. */
+export interface ISessionsModel extends ILiveModel {
+  readonly isEmpty: boolean;
+
+  /** The most recently active session. It is listed first, and is expanded by default. */
+  readonly featured: ISession | undefined;
+
+  /** The sessions that pass the filter, as far as the person has paged. */
+  readonly shown: ISession[];
+
+  readonly hasMore: boolean;
+
+  get(id: string): ISession | undefined;
+
+  /** Show only the sessions whose name, id, state, language or isolation contain every word. */
+  setFilter(text: string): void;
+
+  showMore(): Promise<void>;
+
+  isExpanded(id: string): boolean;
+
+  /** Record the person's choice, which overrides the default for the featured session. */
+  setExpanded(id: string, expanded: boolean): void;
+}
+
+/** The jobs, or background runs, of all sessions. */
+export interface IJobsModel extends ILiveModel {
+  /** The jobs that are queued or running. */
+  readonly active: readonly IStatus[];
+
+  /** Emitted once for each job, even if it ended while the server was unreachable. */
+  readonly ended: ISignal<unknown, IStatus>;
+}
+
+/** The server extension's events, and the state of the connection that carries them. */
+export interface IChangeFeed {
+  readonly changed: ISignal<IChangeFeed, IChange>;
+
+  /** True when the stream opens, after which anything may have changed. False when it closes. */
+  readonly connectionChanged: ISignal<IChangeFeed, boolean>;
+
+  /** False until the first attempt to connect has failed, so that start-up shows no warning. */
+  readonly isDisconnected: boolean;
+}
+
+/**
+ * The event that says a session changed. It holds ids only, since every subscriber of the server
+ * receives it. Events are not in the OpenAPI document: the schema is in the server's `events.py`.
+ */
+export interface IChange {
+  session_id: string;
+  state: SessionState | 'deleted';
+  /** The runs that were created, changed status or have new output. */
+  run_ids: string[];
+  /** Those of them that are jobs and changed status, or have just become jobs. */
+  job_ids: string[];
+}
+
+/** The REST API of the server extension. A method rejects with an `ApiError` on an error reply. */
+export interface IClient {
+  readonly mcpUrl: string;
+
+  /** The time in milliseconds by the server's clock, which is the clock of the runs' timestamps. */
+  now(): number;
+
+  info(): Promise<IInfo>;
+
+  /** Newest first. `state` is a comma-separated list of the states to include. */
+  sessions(paging: IPaging, state?: string): Promise<IPage<ISession>>;
+  session(sessionId: string): Promise<ISession>;
+  createSession(name: string): Promise<ISession>;
+  closeSession(sessionId: string): Promise<ISession>;
+  variables(sessionId: string, paging: IPaging): Promise<IPage<IVariable>>;
+  summary(sessionId: string, paging: IPaging): Promise<IPage<ISummarySection>>;
+  mail(sessionId: string, paging: IPaging): Promise<IPage<IMail>>;
+  sendMail(sessionId: string, body: string): Promise<IMail>;
+
+  exportSession(sessionId: string, view: ExportView, format: ExportFormat): Promise<Blob>;
+  verify(sessionId: string): Promise<IVerification>;
+  /** Start a replay, or return the one that is running. */
+  startReplay(sessionId: string): Promise<IReplay>;
+  replay(sessionId: string, waitSecs: number): Promise<IReplay>;
+  cancelReplay(sessionId: string): Promise<IReplay>;
+
+  /** Newest first. */
+  runs(sessionId: string, paging: IPaging): Promise<IPage<IStatus>>;
+  activeJobs(paging: IPaging): Promise<IPage<IStatus>>;
+  startRun(sessionId: string, code: string, description: string): Promise<IRun>;
+  run(runId: string, waitSecs?: number): Promise<IRun>;
+  status(runId: string): Promise<IStatus>;
+  outputs(runId: string): Promise<IRunOutputs>;
+  log(runId: string, range: ILogRange): Promise<ILogPage>;
+  toolCalls(runId: string, paging: IPaging): Promise<IPage<IToolCall>>;
+  cancelRun(runId: string): Promise<IRun>;
+  attachments(sessionId: string, runId: string, paging: IPaging): Promise<IPage<IAttachment>>;
+
+  startTask(task: string, tests?: string): Promise<ITask>;
+  /** The task that a session was created for, if any. */
+  taskOf(sessionId: string): Promise<ITask | null>;
+  cancelTask(taskId: string): Promise<unknown>;
+
+  /** Download a file of the workspace. */
+  file(path: string): Promise<Response>;
+  /** A file's URL for an image or a link, which the browser fetches with its cookie. */
+  fileUrl(path: string, query?: Query): string;
+  /** The inverse of `fileUrl`. Null if the URL is not that of a file in the workspace. */
+  filePath(url: string): string | null;
+}
+
+/** The parameters of a URL. Those without a value are left out. */
+export type Query = Record<string, string | number | null | undefined>;
+
+/** Which page of a list to read. Without a cursor, the first. */
+export interface IPaging {
+  limit: number;
+  cursor?: string;
+}
+
+/** One page of a list. */
+export interface IPage<T> {
+  items: T[];
+  /** The cursor of the next page. Null on the last page. */
+  cursor: string | null;
+}

@@ -1,7 +1,7 @@
 import { MessageLoop } from '@lumino/messaging';
 import { Signal } from '@lumino/signaling';
 import type { Widget } from '@lumino/widgets';
-import type { LiveModel } from './models/live';
+import type { ILiveModel } from './tokens';
 
 /** Whether a person can see a widget: it is shown, and so is its browser tab. */
 export class Visibility {
@@ -34,7 +34,7 @@ export class Visibility {
 }
 
 /** Keep the model current whenever a person can see the widget. */
-export function watchWhileVisible(model: LiveModel, widget: Widget): void {
+export function watchWhileVisible(model: ILiveModel, widget: Widget): void {
   const visibility = new Visibility(widget);
   let unwatch = visibility.isVisible ? model.watch() : null;
   visibility.changed.connect((_, visible) => {

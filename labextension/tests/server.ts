@@ -1,20 +1,19 @@
+import type { ISession, IStatus } from '@jupyter-exec-agent/wire';
 import { ServerConnection } from '@jupyterlab/services';
 import { Signal } from '@lumino/signaling';
 import { Client } from '../src/client';
-import type { IChangeFeed } from '../src/feed';
 import type { LiveModel } from '../src/models/live';
-import type { IConnection } from '../src/tokens';
-import type { IChange, ISession, IStatus } from '../src/wire';
+import type { IChange, IChangeFeed, IConnection } from '../src/tokens';
 
 const BASE_URL = 'http://jupyter.test/user/a/';
 
 export class Feed implements IChangeFeed {
   readonly changed = new Signal<this, IChange>(this);
   readonly connectionChanged = new Signal<this, boolean>(this);
-  isBroken = false;
+  isDisconnected = false;
 
   emit(change: Partial<IChange>): void {
-    if (!this.isBroken) {
+    if (!this.isDisconnected) {
       this.changed.emit({ session_id: 's', state: 'busy', run_ids: [], job_ids: [], ...change });
     }
   }
@@ -67,7 +66,12 @@ export class Server implements IConnection {
       language: 'python',
       kernel_id: null,
       state: 'idle',
-      isolation: { backend: 'bubblewrap', network: false, description: '' },
+      isolation: { backend: 'bubblewrap', network: false, description: '', not_stopped: [] },
+      provider: 'local',
+      kernel_name: 'python3',
+      remote: false,
+      cwd: '',
+      artifact_dir: '',
       notebook_path: '',
       run_count: 0,
       active_run_id: null,
@@ -89,8 +93,10 @@ export class Server implements IConnection {
   }
 
   addRun(fields: Partial<IStatus> = {}): IStatus {
+    const id = `r${this.runs.length + 1}`;
     const run: IStatus = {
-      run_id: `r${this.runs.length + 1}`,
+      run_id: id,
+      job_id: id,
       session_id: 's',
       status: 'completed',
       terminal: true,
@@ -101,6 +107,7 @@ export class Server implements IConnection {
       actor: 'agent',
       created_at: this.tick(),
       started_at: null,
+      finished_at: null,
       duration_ms: null,
       last_line: '',
       attachment_count: 0,
@@ -124,9 +131,9 @@ export class Server implements IConnection {
 
   /** Whatever happens meanwhile is not told, as when the event stream is down. */
   whileDisconnected(happen: () => void): void {
-    this.feed.isBroken = true;
+    this.feed.isDisconnected = true;
     happen();
-    this.feed.isBroken = false;
+    this.feed.isDisconnected = false;
     this.feed.connectionChanged.emit(true);
   }
 

@@ -1,7 +1,7 @@
+import type { IRun, ISession } from '@jupyter-exec-agent/wire';
 import { randomUUID } from 'node:crypto';
 import { rmSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
-import type { IRun, ISession } from '../../labextension/src/wire';
 import type { JupyterServer } from './server';
 
 /** Plays the agent: a client of the REST API, outside the browser. */
@@ -36,11 +36,7 @@ export class Agent {
     return this.call('DELETE', `exec-agent/v1/sessions/${session_id}`);
   }
 
-  run(
-    { session_id }: ISession,
-    code: string,
-    description?: string
-  ): Promise<IRun & { result: unknown }> {
+  run({ session_id }: ISession, code: string, description?: string): Promise<IRun> {
     return this.call('POST', `exec-agent/v1/sessions/${session_id}/runs`, { code, description });
   }
 

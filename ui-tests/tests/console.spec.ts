@@ -1,6 +1,6 @@
+import type { ISession } from '@jupyter-exec-agent/wire';
 import type { ConsolePanel } from '@jupyterlab/console';
 import type { Page } from '@playwright/test';
-import type { ISession } from '../../labextension/src/wire';
 import type { Agent } from '../support/agent';
 import { expect, test } from '../support/fixtures';
 

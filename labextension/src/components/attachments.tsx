@@ -1,3 +1,4 @@
+import type { IAttachment } from '@jupyter-exec-agent/wire';
 import { PathExt } from '@jupyterlab/coreutils';
 import {
   copyIcon,
@@ -10,9 +11,8 @@ import {
   spreadsheetIcon
 } from '@jupyterlab/ui-components';
 import * as React from 'react';
+import { CommandIDs } from '../constants';
 import { formatBytes } from '../labels';
-import { CommandIDs } from '../tokens';
-import type { IAttachment } from '../wire';
 import { IconButton } from './buttons';
 import { useServices } from './context';
 

@@ -1,6 +1,6 @@
-import { useCallback, useContext, useEffect, useSyncExternalStore } from 'react';
 import type { ISignal } from '@lumino/signaling';
-import type { LiveModel } from '../models/live';
+import { useCallback, useContext, useEffect, useSyncExternalStore } from 'react';
+import type { ILiveModel } from '../tokens';
 import { VisibleContext } from './context';
 
 /** A value that is read again whenever the signal is emitted. */
@@ -16,7 +16,7 @@ export function useSignalled<T>(signal: ISignal<unknown, unknown>, read: () => T
 }
 
 /** Render again when the model changes, and keep it current while the view is visible. */
-export function useLive<T extends LiveModel>(model: T): T {
+export function useLive<T extends ILiveModel>(model: T): T {
   const visible = useContext(VisibleContext);
   useEffect(() => (visible ? model.watch() : undefined), [model, visible]);
   useSignalled(model.changed, () => model.revision);

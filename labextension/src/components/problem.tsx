@@ -1,13 +1,13 @@
 import * as React from 'react';
-import { Refusal } from '../client';
-import type { LiveModel } from '../models/live';
+import { isApiError } from '../errors';
+import type { ILiveModel } from '../tokens';
 import { TextButton } from './buttons';
 import { useServices } from './context';
 import { useSignalled } from './hooks';
 
 function useIsBroken(): boolean {
   const { feed } = useServices().agent;
-  return useSignalled(feed.connectionChanged, () => feed.isBroken);
+  return useSignalled(feed.connectionChanged, () => feed.isDisconnected);
 }
 
 /** Says that what is shown may be out of date. */
@@ -21,11 +21,11 @@ export function ConnectionBanner(): React.ReactElement | null {
 }
 
 /** Why a model could not load, unless the banner says it already. */
-export function Problem({ model }: { model: LiveModel }): React.ReactElement | null {
+export function Problem({ model }: { model: ILiveModel }): React.ReactElement | null {
   const { trans } = useServices();
   return useIsBroken() || !model.error ? null : (
     <p className="jp-ExecAgent-notice jp-mod-error" role="alert">
-      {Refusal.is(model.error, 'http_404')
+      {isApiError(model.error, 'http_404')
         ? trans.__(
             'The server extension is not loaded. Restart Jupyter, and see its log if this stays.'
           )

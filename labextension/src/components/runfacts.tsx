@@ -1,10 +1,10 @@
 /** The small facts about a run that the sidebar and the timeline both show. */
 
+import type { IStatus } from '@jupyter-exec-agent/wire';
 import * as React from 'react';
+import { CommandIDs } from '../constants';
 import { statusIcons } from '../icons';
 import { formatClock, formatDuration, runTitle, statusLabel } from '../labels';
-import { CommandIDs } from '../tokens';
-import type { IStatus } from '../wire';
 import { TextButton } from './buttons';
 import { useServices, VisibleContext } from './context';
 

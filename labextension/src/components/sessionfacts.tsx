@@ -1,6 +1,6 @@
+import type { ISession } from '@jupyter-exec-agent/wire';
 import * as React from 'react';
 import { isolationLabel, stateLabel } from '../labels';
-import type { ISession } from '../wire';
 import { useServices } from './context';
 
 export function SessionFacts({ session }: { session: ISession }): React.ReactElement {

@@ -1,8 +1,8 @@
+import type { ISession, ITask, RunStatus } from '@jupyter-exec-agent/wire';
 import type { TranslationBundle } from '@jupyterlab/translation';
 import * as React from 'react';
 import { taskModel } from '../models/queries';
 import { reporting } from '../reporting';
-import type { ISession, ITask, RunStatus } from '../wire';
 import { TextButton } from './buttons';
 import { useServices } from './context';
 import { useLive } from './hooks';

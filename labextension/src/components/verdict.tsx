@@ -1,6 +1,6 @@
+import type { RunStatus } from '@jupyter-exec-agent/wire';
 import * as React from 'react';
 import { statusIcons } from '../icons';
-import type { RunStatus } from '../wire';
 
 /** An outcome in one line, with the icon that a run would have. */
 export function Verdict({

@@ -2,7 +2,7 @@ import { PathExt } from '@jupyterlab/coreutils';
 import type { Contents, ServerConnection } from '@jupyterlab/services';
 import type { TranslationBundle } from '@jupyterlab/translation';
 import { Signal } from '@lumino/signaling';
-import type { Client } from '../client';
+import type { IClient } from '../tokens';
 
 /** A viewer holds the whole file in memory. */
 export const MAX_VIEWED_BYTES = 32 * 1024 * 1024;
@@ -15,7 +15,7 @@ export const MAX_VIEWED_BYTES = 32 * 1024 * 1024;
  */
 export class WorkspaceDrive implements Contents.IDrive {
   constructor(
-    private readonly _client: Client,
+    private readonly _client: IClient,
     readonly serverSettings: ServerConnection.ISettings,
     private readonly _trans: TranslationBundle
   ) {}

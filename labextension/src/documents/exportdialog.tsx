@@ -1,8 +1,8 @@
+import type { ExportFormat, ExportView } from '@jupyter-exec-agent/wire';
 import { Dialog, showDialog } from '@jupyterlab/apputils';
 import type { TranslationBundle } from '@jupyterlab/translation';
 import { ReactWidget } from '@jupyterlab/ui-components';
 import * as React from 'react';
-import type { ExportFormat, ExportView } from '../wire';
 
 interface IChoice {
   view: ExportView;

@@ -1,9 +1,8 @@
 import type { NotebookPanel } from '@jupyterlab/notebook';
 import type { Contents } from '@jupyterlab/services';
-import type { IChangeFeed } from '../feed';
 import { LiveModel } from '../models/live';
+import type { IChange, IChangeFeed } from '../tokens';
 import { watchWhileVisible } from '../visibility';
-import type { IChange } from '../wire';
 
 /** Keeps an open notebook read-only, and in step with the record that the server writes. */
 export class RecordedNotebook extends LiveModel {

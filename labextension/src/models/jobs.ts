@@ -1,11 +1,12 @@
+import type { IStatus } from '@jupyter-exec-agent/wire';
 import { Signal } from '@lumino/signaling';
-import { collect, Refusal } from '../client';
-import type { IConnection } from '../tokens';
-import type { IChange, IStatus } from '../wire';
+import { isApiError } from '../errors';
+import { readPages } from '../paging';
+import type { IChange, IConnection, IJobsModel } from '../tokens';
 import { LiveModel } from './live';
 
 /** The jobs that have not ended. Their output is no concern here, so watching is cheap. */
-export class JobsModel extends LiveModel {
+export class JobsModel extends LiveModel implements IJobsModel {
   constructor(private readonly _connection: IConnection) {
     super(_connection.feed);
   }
@@ -24,7 +25,7 @@ export class JobsModel extends LiveModel {
     for (const id of changes?.flatMap(change => change.job_ids) ?? []) {
       this._awaited.add(id);
     }
-    const { items } = await collect(paging => this._connection.client.activeJobs(paging));
+    const { items } = await readPages(paging => this._connection.client.activeJobs(paging));
     this.active = items;
     const activeIds = new Set(items.map(job => job.run_id));
     await Promise.all([...this._awaited].filter(id => !activeIds.has(id)).map(id => this._end(id)));
@@ -39,7 +40,7 @@ export class JobsModel extends LiveModel {
         this.ended.emit(job);
       }
     } catch (error) {
-      if (!Refusal.is(error, 'not_found')) {
+      if (!isApiError(error, 'not_found')) {
         throw error;
       }
     }

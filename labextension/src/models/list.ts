@@ -1,6 +1,5 @@
-import { collect, type IPage, type IPaging } from '../client';
-import type { IChangeFeed } from '../feed';
-import type { IChange } from '../wire';
+import { readPages } from '../paging';
+import type { IChange, IChangeFeed, IPage, IPaging } from '../tokens';
 import { LiveModel } from './live';
 
 /** The start of a paged list, read again whenever a change concerns it. */
@@ -23,7 +22,7 @@ export class ListModel<T> extends LiveModel {
   }
 
   protected async load(): Promise<void> {
-    const { items, cursor } = await collect(this._read, this._count);
+    const { items, cursor } = await readPages(this._read, this._count);
     this.items = items;
     this.hasMore = cursor !== null;
   }

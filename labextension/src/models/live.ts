@@ -1,6 +1,5 @@
 import { Signal } from '@lumino/signaling';
-import type { IChangeFeed } from '../feed';
-import type { IChange } from '../wire';
+import type { IChange, IChangeFeed, ILiveModel } from '../tokens';
 
 /**
  * Something on the server, kept current while it is watched.
@@ -9,7 +8,7 @@ import type { IChange } from '../wire';
  * again. Loads never overlap, so an old answer cannot replace a newer one, and a burst of events
  * costs one further load.
  */
-export abstract class LiveModel {
+export abstract class LiveModel implements ILiveModel {
   constructor(private readonly _feed: IChangeFeed) {}
 
   readonly changed = new Signal<this, void>(this);

@@ -1,5 +1,5 @@
-import type { IConnection } from '../tokens';
-import type { IChange, ILogPage, Stream } from '../wire';
+import type { ILogPage, Stream } from '@jupyter-exec-agent/wire';
+import type { IChange, IConnection } from '../tokens';
 import { LiveModel } from './live';
 
 export const PAGE_LINES = 200;

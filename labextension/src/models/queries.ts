@@ -1,9 +1,7 @@
 /** The models that need no logic but what to read, and when. */
 
-import type { IConnection } from '../tokens';
 import type {
   IAttachment,
-  IChange,
   IInfo,
   IMail,
   IRun,
@@ -14,7 +12,8 @@ import type {
   ITask,
   IToolCall,
   IVariable
-} from '../wire';
+} from '@jupyter-exec-agent/wire';
+import type { IChange, IConnection } from '../tokens';
 import { ListModel } from './list';
 import { ValueModel } from './value';
 

@@ -1,5 +1,5 @@
+import type { IReplay } from '@jupyter-exec-agent/wire';
 import type { IConnection } from '../tokens';
-import type { IReplay } from '../wire';
 import { LiveModel } from './live';
 
 const WAIT_SECS = 1;

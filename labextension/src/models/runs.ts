@@ -1,6 +1,6 @@
-import { MAX_PAGE } from '../client';
-import type { IConnection } from '../tokens';
-import type { IChange, IStatus } from '../wire';
+import type { IStatus } from '@jupyter-exec-agent/wire';
+import { MAX_PAGE_SIZE } from '../paging';
+import type { IChange, IConnection } from '../tokens';
 import { LiveModel } from './live';
 
 /** The most runs that are shown at once, however far back the person goes. */
@@ -84,7 +84,7 @@ export class RunsModel extends LiveModel {
     await Promise.all([...stale].filter(id => this._indexOf(id) >= 0).map(id => this._readOne(id)));
 
     while (this._cursor !== null && !this._isFarEnough()) {
-      const page = await this._readPage(this._cursor, MAX_PAGE);
+      const page = await this._readPage(this._cursor, MAX_PAGE_SIZE);
       this._runs.push(...page.items);
       this._cursor = page.cursor;
     }
@@ -96,7 +96,7 @@ export class RunsModel extends LiveModel {
     const fresh = page.items;
     const reachesKnown = () => fresh.some(run => run.run_id === this._runs[0]?.run_id);
     while (!this.isFollowing && page.cursor !== null && !reachesKnown()) {
-      page = await this._readPage(page.cursor, MAX_PAGE);
+      page = await this._readPage(page.cursor, MAX_PAGE_SIZE);
       fresh.push(...page.items);
     }
     const ids = new Set(fresh.map(run => run.run_id));

@@ -1,6 +1,7 @@
-import { collect, MAX_PAGE, Refusal } from '../client';
-import type { IConnection } from '../tokens';
-import type { IChange, ISession } from '../wire';
+import type { ISession } from '@jupyter-exec-agent/wire';
+import { isApiError } from '../errors';
+import { MAX_PAGE_SIZE, readPages } from '../paging';
+import type { IChange, IConnection, ISessionsModel } from '../tokens';
 import { LiveModel } from './live';
 
 const PAGE_SIZE = 40;
@@ -16,7 +17,7 @@ export function isActive({ state }: ISession): boolean {
 }
 
 /** The sessions, in the order and with the folding that the sidebar shows. */
-export class SessionsModel extends LiveModel {
+export class SessionsModel extends LiveModel implements ISessionsModel {
   constructor(private readonly _connection: IConnection) {
     super(_connection.feed);
   }
@@ -53,7 +54,7 @@ export class SessionsModel extends LiveModel {
     this._shownCount += PAGE_SIZE;
     this.notify();
     if (this._serverHasMore && this._matching().length < this._shownCount) {
-      this._readCount += MAX_PAGE;
+      this._readCount += MAX_PAGE_SIZE;
       await this.refresh();
     }
   }
@@ -85,9 +86,9 @@ export class SessionsModel extends LiveModel {
   /** The list is by creation, so an old session that is still active has to be asked for. */
   private async _readAll(): Promise<void> {
     const { client } = this._connection;
-    const newest = await collect(paging => client.sessions(paging), this._readCount);
+    const newest = await readPages(paging => client.sessions(paging), this._readCount);
     const active = newest.cursor
-      ? await collect(paging => client.sessions(paging, 'starting,idle,busy'))
+      ? await readPages(paging => client.sessions(paging, 'starting,idle,busy'))
       : { items: [] };
     this._sessions = new Map([...newest.items, ...active.items].map(s => [s.session_id, s]));
     this._serverHasMore = newest.cursor !== null;
@@ -98,7 +99,7 @@ export class SessionsModel extends LiveModel {
       const session = await this._connection.client.session(id);
       this._sessions.set(id, session);
     } catch (error) {
-      if (!Refusal.is(error, 'not_found')) {
+      if (!isApiError(error, 'not_found')) {
         throw error;
       }
       this._sessions.delete(id);
@@ -144,7 +145,7 @@ export class SessionsModel extends LiveModel {
   private _featuredAt = 0;
   private _words: string[] = [];
   private _shownCount = PAGE_SIZE;
-  private _readCount = MAX_PAGE;
+  private _readCount = MAX_PAGE_SIZE;
   private _serverHasMore = false;
 }
 

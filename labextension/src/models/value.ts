@@ -1,5 +1,4 @@
-import type { IChangeFeed } from '../feed';
-import type { IChange } from '../wire';
+import type { IChange, IChangeFeed } from '../tokens';
 import { LiveModel } from './live';
 
 /** One reply, read again whenever a change concerns it. */

@@ -9,12 +9,13 @@ import {
   notebookIcon,
   stopIcon
 } from '@jupyterlab/ui-components';
+import { CommandIDs, TRANSLATION_DOMAIN } from '../constants';
 import { saveUnderFreeName } from '../documents/copy';
 import { downloadBlob } from '../documents/download';
 import { askForExport } from '../documents/exportdialog';
 import { fileStem, sessionTitle } from '../labels';
 import { reporting } from '../reporting';
-import { CommandIDs, DOMAIN, IExecAgent, ISessionViews } from '../tokens';
+import { IExecAgent, ISessionViews } from '../tokens';
 import { stringArg, takes } from './args';
 import { sessionActions } from './sessionactions';
 
@@ -31,7 +32,7 @@ export const actionsPlugin: JupyterFrontEndPlugin<void> = {
     translator: ITranslator,
     palette: ICommandPalette | null
   ) => {
-    const trans = translator.load(DOMAIN);
+    const trans = translator.load(TRANSLATION_DOMAIN);
     const category = trans.__('Agent Sessions');
 
     const add = sessionActions({ commands, client, views, palette, trans });

@@ -3,10 +3,11 @@ import { Clipboard } from '@jupyterlab/apputils';
 import { PathExt } from '@jupyterlab/coreutils';
 import { ITranslator } from '@jupyterlab/translation';
 import type { ReadonlyPartialJSONObject } from '@lumino/coreutils';
+import { CommandIDs, TRANSLATION_DOMAIN } from '../constants';
 import { downloadUrl } from '../documents/download';
 import { MAX_VIEWED_BYTES, WorkspaceDrive } from '../documents/drive';
 import { reporting } from '../reporting';
-import { CommandIDs, DOMAIN, IExecAgent } from '../tokens';
+import { IExecAgent } from '../tokens';
 import { stringArg, takes } from './args';
 
 export const attachmentsPlugin: JupyterFrontEndPlugin<void> = {
@@ -19,7 +20,7 @@ export const attachmentsPlugin: JupyterFrontEndPlugin<void> = {
     { client }: IExecAgent,
     translator: ITranslator
   ) => {
-    const trans = translator.load(DOMAIN);
+    const trans = translator.load(TRANSLATION_DOMAIN);
     const drive = new WorkspaceDrive(client, serviceManager.serverSettings, trans);
     serviceManager.contents.addDrive(drive);
     const pathOf = (args: ReadonlyPartialJSONObject) => stringArg(args, 'path') ?? '';

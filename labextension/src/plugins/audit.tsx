@@ -3,9 +3,10 @@ import { ICommandPalette } from '@jupyterlab/apputils';
 import { ITranslator } from '@jupyterlab/translation';
 import { checkIcon, refreshIcon } from '@jupyterlab/ui-components';
 import * as React from 'react';
+import { CommandIDs, TRANSLATION_DOMAIN } from '../constants';
 import { ReplayCard } from '../session/cards/replay';
 import { VerificationCard } from '../session/cards/verification';
-import { CommandIDs, DOMAIN, IExecAgent, ISessionViews } from '../tokens';
+import { IExecAgent, ISessionViews } from '../tokens';
 import { sessionActions } from './sessionactions';
 
 export const auditPlugin: JupyterFrontEndPlugin<void> = {
@@ -21,7 +22,7 @@ export const auditPlugin: JupyterFrontEndPlugin<void> = {
     translator: ITranslator,
     palette: ICommandPalette | null
   ) => {
-    const trans = translator.load(DOMAIN);
+    const trans = translator.load(TRANSLATION_DOMAIN);
     const add = sessionActions({ commands, client, views, palette, trans });
 
     add(CommandIDs.verifySession, {

@@ -3,8 +3,9 @@ import { ICommandPalette } from '@jupyterlab/apputils';
 import { type ConsolePanel, IConsoleTracker } from '@jupyterlab/console';
 import { ITranslator } from '@jupyterlab/translation';
 import { consoleIcon } from '@jupyterlab/ui-components';
+import { CommandIDs, TRANSLATION_DOMAIN } from '../constants';
 import { consoleName, consolePath, SessionConsole, sessionIdOfConsole } from '../session/console';
-import { CommandIDs, DOMAIN, IExecAgent, ISessionViews } from '../tokens';
+import { IExecAgent, ISessionViews } from '../tokens';
 import { sessionActions } from './sessionactions';
 
 /**
@@ -27,7 +28,7 @@ export const consolePlugin: JupyterFrontEndPlugin<void> = {
     consoles: IConsoleTracker | null,
     palette: ICommandPalette | null
   ) => {
-    const trans = translator.load(DOMAIN);
+    const trans = translator.load(TRANSLATION_DOMAIN);
 
     const adopt = (panel: ConsolePanel) => {
       const { sessionContext } = panel;

@@ -1,3 +1,4 @@
+import type { IStatus } from '@jupyter-exec-agent/wire';
 import type { JupyterFrontEndPlugin } from '@jupyterlab/application';
 import { Notification } from '@jupyterlab/apputils';
 import { ISettingRegistry } from '@jupyterlab/settingregistry';
@@ -6,10 +7,10 @@ import { ITranslator, type TranslationBundle } from '@jupyterlab/translation';
 import { ReactWidget, UseSignal } from '@jupyterlab/ui-components';
 import type { CommandRegistry } from '@lumino/commands';
 import * as React from 'react';
+import { CommandIDs, TRANSLATION_DOMAIN } from '../constants';
 import { agentIcon } from '../icons';
 import { runTitle, statusLabel } from '../labels';
-import { CommandIDs, DOMAIN, IExecAgent } from '../tokens';
-import type { IStatus } from '../wire';
+import { IExecAgent } from '../tokens';
 
 export const jobsPlugin: JupyterFrontEndPlugin<void> = {
   id: 'jupyter-exec-agent:jobs',
@@ -24,7 +25,7 @@ export const jobsPlugin: JupyterFrontEndPlugin<void> = {
     statusBar: IStatusBar | null,
     settingRegistry: ISettingRegistry | null
   ) => {
-    const trans = translator.load(DOMAIN);
+    const trans = translator.load(TRANSLATION_DOMAIN);
     const count = () => (
       <button
         className="jp-ExecAgent-jobCount"

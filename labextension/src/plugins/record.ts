@@ -3,8 +3,9 @@ import { ISessionContextDialogs } from '@jupyterlab/apputils';
 import { INotebookTracker, type NotebookPanel } from '@jupyterlab/notebook';
 import { ITranslator } from '@jupyterlab/translation';
 import { CommandToolbarButton } from '@jupyterlab/ui-components';
+import { CommandIDs, TRANSLATION_DOMAIN } from '../constants';
 import { RecordedNotebook } from '../documents/record';
-import { CommandIDs, DOMAIN, IExecAgent } from '../tokens';
+import { IExecAgent } from '../tokens';
 
 export const recordPlugin: JupyterFrontEndPlugin<void> = {
   id: 'jupyter-exec-agent:record',
@@ -18,7 +19,7 @@ export const recordPlugin: JupyterFrontEndPlugin<void> = {
     dialogs: ISessionContextDialogs,
     translator: ITranslator
   ) => {
-    const trans = translator.load(DOMAIN);
+    const trans = translator.load(TRANSLATION_DOMAIN);
 
     const adopt = async (panel: NotebookPanel) => {
       const { context, sessionContext } = panel;

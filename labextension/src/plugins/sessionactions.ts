@@ -1,16 +1,15 @@
+import type { ISession } from '@jupyter-exec-agent/wire';
 import type { ICommandPalette } from '@jupyterlab/apputils';
 import type { TranslationBundle } from '@jupyterlab/translation';
 import type { LabIcon } from '@jupyterlab/ui-components';
 import type { CommandRegistry } from '@lumino/commands';
-import type { Client } from '../client';
 import { reporting } from '../reporting';
-import type { ISessionViews } from '../tokens';
-import type { ISession } from '../wire';
+import type { IClient, ISessionViews } from '../tokens';
 import { stringArg, takes } from './args';
 
 interface IOptions {
   commands: CommandRegistry;
-  client: Client;
+  client: IClient;
   views: ISessionViews;
   palette: ICommandPalette | null;
   trans: TranslationBundle;

@@ -2,10 +2,11 @@ import { ILayoutRestorer, type JupyterFrontEndPlugin } from '@jupyterlab/applica
 import { ICommandPalette } from '@jupyterlab/apputils';
 import { ISettingRegistry } from '@jupyterlab/settingregistry';
 import { ITranslator } from '@jupyterlab/translation';
+import { CommandIDs, TRANSLATION_DOMAIN } from '../constants';
 import { createDemoSession, playDemo } from '../demo';
-import { SidebarWidget } from '../sidebar/widget';
 import { reporting } from '../reporting';
-import { CommandIDs, DOMAIN, IExecAgent } from '../tokens';
+import { SidebarWidget } from '../sidebar/widget';
+import { IExecAgent } from '../tokens';
 import { takes } from './args';
 
 /** Read at load, because Lab's router rewrites the address while it starts. */
@@ -25,7 +26,7 @@ export const sidebarPlugin: JupyterFrontEndPlugin<void> = {
     palette: ICommandPalette | null,
     settingRegistry: ISettingRegistry | null
   ) => {
-    const trans = translator.load(DOMAIN);
+    const trans = translator.load(TRANSLATION_DOMAIN);
     const sidebar = new SidebarWidget({ agent, commands, trans });
     shell.add(sidebar, 'left', { rank: 250, type: 'Agent Sessions' });
     restorer?.add(sidebar, 'exec-agent-sidebar');

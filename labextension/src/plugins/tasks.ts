@@ -1,9 +1,10 @@
 import type { JupyterFrontEndPlugin } from '@jupyterlab/application';
 import { ICommandPalette, Notification } from '@jupyterlab/apputils';
 import { ITranslator } from '@jupyterlab/translation';
+import { CommandIDs, TRANSLATION_DOMAIN } from '../constants';
 import { reporting } from '../reporting';
 import { editTask, type ITaskDraft } from '../sidebar/taskdialog';
-import { CommandIDs, DOMAIN, IExecAgent, ISessionViews } from '../tokens';
+import { IExecAgent, ISessionViews } from '../tokens';
 import { takes } from './args';
 
 export const tasksPlugin: JupyterFrontEndPlugin<void> = {
@@ -19,7 +20,7 @@ export const tasksPlugin: JupyterFrontEndPlugin<void> = {
     translator: ITranslator,
     palette: ICommandPalette | null
   ) => {
-    const trans = translator.load(DOMAIN);
+    const trans = translator.load(TRANSLATION_DOMAIN);
     // Kept until a task has started, so that a refusal does not cost the person their text.
     let draft: ITaskDraft = { task: '', tests: '' };
 

@@ -3,12 +3,13 @@ import { ICommandPalette, MainAreaWidget, WidgetTracker } from '@jupyterlab/appu
 import { IEditorLanguageRegistry } from '@jupyterlab/codemirror';
 import { IRenderMimeRegistry } from '@jupyterlab/rendermime';
 import { ITranslator, type TranslationBundle } from '@jupyterlab/translation';
-import { CommandToolbarButton, Toolbar, tableRowsIcon } from '@jupyterlab/ui-components';
+import { CommandToolbarButton, tableRowsIcon, Toolbar } from '@jupyterlab/ui-components';
 import type { CommandRegistry } from '@lumino/commands';
+import { CommandIDs, TRANSLATION_DOMAIN } from '../constants';
 import { VariablesCard } from '../session/cards/variables';
 import { withSafeSvg } from '../session/renderers';
 import { SessionWidget } from '../session/widget';
-import { CommandIDs, DOMAIN, IExecAgent, ISessionViews } from '../tokens';
+import { IExecAgent, ISessionViews } from '../tokens';
 import { stringArg, takes } from './args';
 
 type View = MainAreaWidget<SessionWidget>;
@@ -30,7 +31,7 @@ export const viewsPlugin: JupyterFrontEndPlugin<ISessionViews> = {
     restorer: ILayoutRestorer | null,
     palette: ICommandPalette | null
   ) => {
-    const trans = translator.load(DOMAIN);
+    const trans = translator.load(TRANSLATION_DOMAIN);
     const tracker = new WidgetTracker<View>({ namespace: 'exec-agent-session' });
     const viewOf = (id?: string) => tracker.find(view => view.content.sessionId === id);
 

@@ -1,12 +1,12 @@
+import type { ISession } from '@jupyter-exec-agent/wire';
 import { type ISessionContext, Notification } from '@jupyterlab/apputils';
 import type { ConsolePanel } from '@jupyterlab/console';
 import type { Kernel } from '@jupyterlab/services';
 import type { TranslationBundle } from '@jupyterlab/translation';
 import { sessionTitle } from '../labels';
 import { LiveModel } from '../models/live';
-import type { IConnection } from '../tokens';
+import type { IChange, IConnection } from '../tokens';
 import { watchWhileVisible } from '../visibility';
-import type { IChange, ISession } from '../wire';
 
 const NOTIFICATION_MS = 15_000;
 

@@ -4,7 +4,7 @@ import { JSONExt } from '@lumino/coreutils';
 import { Widget } from '@lumino/widgets';
 import * as React from 'react';
 import { useServices } from '../components/context';
-import { CommandIDs } from '../tokens';
+import { CommandIDs } from '../constants';
 import { useRenderers } from './renderers';
 
 /** One output, through Lab's renderers. It is never trusted, so only the safe ones are used. */

@@ -1,5 +1,5 @@
 import type { IEditorLanguageRegistry } from '@jupyterlab/codemirror';
-import { type IRenderMime, type IRenderMimeRegistry } from '@jupyterlab/rendermime';
+import type { IRenderMime, IRenderMimeRegistry } from '@jupyterlab/rendermime';
 import { Widget } from '@lumino/widgets';
 import { createContext, useContext } from 'react';
 

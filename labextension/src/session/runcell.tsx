@@ -1,3 +1,4 @@
+import type { IRun, IStatus } from '@jupyter-exec-agent/wire';
 import * as React from 'react';
 import { Attachments } from '../components/attachments';
 import { TextButton } from '../components/buttons';
@@ -7,7 +8,6 @@ import { Problem } from '../components/problem';
 import { Actor, CancelButton, Duration, RunTitle, StatusIcon } from '../components/runfacts';
 import { runTitle, statusLabel } from '../labels';
 import { runModel } from '../models/queries';
-import type { IRun, IStatus } from '../wire';
 import { Code } from './code';
 import { Log } from './log';
 import { Html, Output } from './output';

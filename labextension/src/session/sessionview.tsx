@@ -1,13 +1,13 @@
+import type { ISession } from '@jupyter-exec-agent/wire';
 import * as React from 'react';
-import { Refusal } from '../client';
 import { useServices } from '../components/context';
 import { useLive } from '../components/hooks';
 import { ConnectionBanner, Problem } from '../components/problem';
 import { SessionFacts, StartingReason, StatedState } from '../components/sessionfacts';
 import { SessionTask } from '../components/task';
+import { isApiError } from '../errors';
 import { sessionTitle } from '../labels';
 import type { ValueModel } from '../models/value';
-import type { ISession } from '../wire';
 import { MailCard } from './cards/mail';
 import { SummaryCard } from './cards/summary';
 import { Timeline } from './timeline';
@@ -20,7 +20,7 @@ interface IProps extends React.ComponentProps<typeof Timeline> {
 export function SessionView({ model, renderCards, ...timeline }: IProps): React.ReactElement {
   const { trans } = useServices();
   const { value: session, error } = useLive(model);
-  if (Refusal.is(error, 'not_found')) {
+  if (isApiError(error, 'not_found')) {
     return (
       <p className="jp-ExecAgent-placeholder">{trans.__('This session’s record was deleted.')}</p>
     );

@@ -1,3 +1,4 @@
+import type { IStatus } from '@jupyter-exec-agent/wire';
 import * as React from 'react';
 import { useServices } from '../components/context';
 import { useLive } from '../components/hooks';
@@ -5,7 +6,6 @@ import { More } from '../components/more';
 import { Problem } from '../components/problem';
 import { formatBytes, formatDuration } from '../labels';
 import { toolCallsModel } from '../models/queries';
-import type { IStatus } from '../wire';
 
 /** The tools that a run called. What they were sent and answered is never recorded. */
 export function ToolCalls({ run }: { run: IStatus }): React.ReactElement {

@@ -1,3 +1,4 @@
+import type { ISession } from '@jupyter-exec-agent/wire';
 import * as React from 'react';
 import type { IServices } from '../components/context';
 import { LiveWidget } from '../components/livewidget';
@@ -6,15 +7,14 @@ import { sessionTitle } from '../labels';
 import { sessionModel } from '../models/queries';
 import { RunsModel } from '../models/runs';
 import type { ValueModel } from '../models/value';
-import type { ISession } from '../wire';
-import type { ICardProps } from './cards/card';
+import type { ICardProps, ISessionWidget } from '../tokens';
 import { type IRenderers, RenderersContext } from './renderers';
 import { SessionView } from './sessionview';
 
 const PAGE_SIZE = 20;
 
 /** One session's runs, as a live timeline. */
-export class SessionWidget extends LiveWidget {
+export class SessionWidget extends LiveWidget implements ISessionWidget {
   constructor(
     readonly sessionId: string,
     services: IServices,

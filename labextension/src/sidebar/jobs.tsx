@@ -1,13 +1,13 @@
+import type { IStatus } from '@jupyter-exec-agent/wire';
 import * as React from 'react';
 import { useServices } from '../components/context';
 import { useLive } from '../components/hooks';
 import { Problem } from '../components/problem';
 import { CancelButton, Duration, RunTitle, StatusIcon } from '../components/runfacts';
+import { CommandIDs } from '../constants';
 import { sessionTitle } from '../labels';
 import { statusModel } from '../models/queries';
 import { parseProgress } from '../progress';
-import { CommandIDs } from '../tokens';
-import type { IStatus } from '../wire';
 
 export function Jobs(): React.ReactElement {
   const { agent, trans } = useServices();

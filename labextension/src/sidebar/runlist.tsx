@@ -1,3 +1,4 @@
+import type { IStatus } from '@jupyter-exec-agent/wire';
 import * as React from 'react';
 import { Attachments } from '../components/attachments';
 import { useServices } from '../components/context';
@@ -5,11 +6,10 @@ import { useLive } from '../components/hooks';
 import { More } from '../components/more';
 import { Problem } from '../components/problem';
 import { Actor, CancelButton, Duration, RunTitle, StatusIcon } from '../components/runfacts';
+import { CommandIDs } from '../constants';
 import { statusLabel } from '../labels';
 import { attachmentsModel } from '../models/queries';
 import { RunsModel } from '../models/runs';
-import { CommandIDs } from '../tokens';
-import type { IStatus } from '../wire';
 
 export function RunList(props: { sessionId: string; pageSize: number }): React.ReactElement {
   const { sessionId, pageSize } = props;

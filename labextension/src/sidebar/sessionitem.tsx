@@ -1,3 +1,4 @@
+import type { ISession } from '@jupyter-exec-agent/wire';
 import {
   caretDownIcon,
   caretRightIcon,
@@ -11,9 +12,8 @@ import { IconButton, TextButton } from '../components/buttons';
 import { useServices } from '../components/context';
 import { SessionFacts, StartingReason, StatedState } from '../components/sessionfacts';
 import { SessionTask } from '../components/task';
+import { CommandIDs } from '../constants';
 import { sessionTitle } from '../labels';
-import { CommandIDs } from '../tokens';
-import type { ISession } from '../wire';
 import { RunList } from './runlist';
 
 interface IProps {

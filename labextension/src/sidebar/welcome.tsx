@@ -1,11 +1,11 @@
+import type { IInfo } from '@jupyter-exec-agent/wire';
 import { Clipboard } from '@jupyterlab/apputils';
 import { copyIcon } from '@jupyterlab/ui-components';
 import * as React from 'react';
 import { IconButton } from '../components/buttons';
 import { useServices } from '../components/context';
+import { CommandIDs } from '../constants';
 import { agentIcon } from '../icons';
-import { CommandIDs } from '../tokens';
-import type { IInfo } from '../wire';
 
 /** The empty state. It never shows the real token, since screens get shared. */
 export function Welcome({ info }: { info: IInfo | null }): React.ReactElement {

@@ -2,12 +2,6 @@ import { closeIcon } from '@jupyterlab/ui-components';
 import * as React from 'react';
 import { IconButton } from '../../components/buttons';
 import { useServices } from '../../components/context';
-import type { ISession } from '../../wire';
-
-export interface ICardProps {
-  session: ISession;
-  onClose: () => void;
-}
 
 /** A panel beside the timeline. It folds, since in a narrow view it takes the timeline's room. */
 export function Card(

@@ -1,3 +1,4 @@
+import type { IMail, ISession } from '@jupyter-exec-agent/wire';
 import * as React from 'react';
 import { TextButton } from '../../components/buttons';
 import { useServices, VisibleContext } from '../../components/context';
@@ -6,7 +7,6 @@ import { More } from '../../components/more';
 import { Problem } from '../../components/problem';
 import { mailModel } from '../../models/queries';
 import { reporting } from '../../reporting';
-import type { IMail, ISession } from '../../wire';
 import { Card } from './card';
 
 /** The messages between a session's agent and the person, newest first. */

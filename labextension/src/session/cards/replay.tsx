@@ -1,3 +1,4 @@
+import type { IReplay, RunStatus } from '@jupyter-exec-agent/wire';
 import type { TranslationBundle } from '@jupyterlab/translation';
 import * as React from 'react';
 import { TextButton } from '../../components/buttons';
@@ -5,11 +6,11 @@ import { useServices } from '../../components/context';
 import { useLive } from '../../components/hooks';
 import { Problem } from '../../components/problem';
 import { Verdict } from '../../components/verdict';
+import { CommandIDs } from '../../constants';
 import { ReplayModel } from '../../models/replay';
 import { reporting } from '../../reporting';
-import { CommandIDs } from '../../tokens';
-import type { IReplay, RunStatus } from '../../wire';
-import { Card, type ICardProps, Notes } from './card';
+import type { ICardProps } from '../../tokens';
+import { Card, Notes } from './card';
 
 export function ReplayCard({ session, onClose }: ICardProps): React.ReactElement {
   const { agent, trans } = useServices();

@@ -1,13 +1,13 @@
+import type { ISession, IVariable } from '@jupyter-exec-agent/wire';
 import * as React from 'react';
-import { Refusal } from '../../client';
 import { useServices } from '../../components/context';
 import { useLive } from '../../components/hooks';
 import { More } from '../../components/more';
 import { Problem } from '../../components/problem';
+import { isApiError } from '../../errors';
 import { formatBytes } from '../../labels';
 import { variablesModel } from '../../models/queries';
 import { isActive } from '../../models/sessions';
-import type { ISession, IVariable } from '../../wire';
 import { Card } from './card';
 
 export function VariablesCard({ session }: { session: ISession }): React.ReactElement {
@@ -33,7 +33,7 @@ function Variables({ sessionId, busy }: { sessionId: string; busy: boolean }): R
           <Variable key={variable.name} variable={variable} />
         ))}
       </dl>
-      {!Refusal.is(model.error, 'session_busy') && <Problem model={model} />}
+      {!isApiError(model.error, 'session_busy') && <Problem model={model} />}
       {busy && (
         <p className="jp-ExecAgent-placeholder">{trans.__('They are read when the run ends.')}</p>
       )}

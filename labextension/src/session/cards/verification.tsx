@@ -1,9 +1,9 @@
+import type { IVerification } from '@jupyter-exec-agent/wire';
 import * as React from 'react';
 import { TextButton } from '../../components/buttons';
 import { useServices } from '../../components/context';
 import { Verdict } from '../../components/verdict';
-import { CommandIDs } from '../../tokens';
-import type { IVerification } from '../../wire';
+import { CommandIDs } from '../../constants';
 import { Card, Notes } from './card';
 
 interface IProps {

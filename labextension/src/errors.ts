@@ -1,0 +1,29 @@
+/** The error that the client throws for an error reply. */
+
+import type { IErrorBody } from '@jupyter-exec-agent/wire';
+
+/** An error reply from the server. The message ends with the server's hint on what to do next. */
+export class ApiError extends Error {
+  constructor(
+    readonly code: string,
+    message: string
+  ) {
+    super(message);
+  }
+
+  /**
+   * A proxy, or a server without the extension, does not reply with our error body. The code is
+   * then the HTTP status, such as `http_404`.
+   */
+  static async fromResponse(response: Response): Promise<ApiError> {
+    const body = (await response.json().catch(() => ({}))) as Partial<IErrorBody>;
+    const code = body.code ?? `http_${response.status}`;
+    const message = body.message ?? `${response.status} ${response.statusText}`;
+    return new ApiError(code, `${message} ${body.hint ?? ''}`.trim());
+  }
+}
+
+/** Whether `error` is an error reply with this code. */
+export function isApiError(error: unknown, code: string): boolean {
+  return error instanceof ApiError && error.code === code;
+}

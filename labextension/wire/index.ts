@@ -1,0 +1,68 @@
+/**
+ * Short names for the types of the REST API's replies.
+ *
+ * `npm run wire` generates `openapi.d.ts` from `tests/public/openapi.json`, which a Python test
+ * keeps equal to what the server serves. Building and linting generate it first.
+ *
+ * These types belong to the server, so they are a package of their own that knows nothing of the
+ * plugin, as `@jupyterlab/nbformat` is for JupyterLab's plugins.
+ */
+
+import type { IOutput } from '@jupyterlab/nbformat';
+import type { components, operations } from './openapi';
+
+type Schemas = components['schemas'];
+type QueryOf<Id extends keyof operations> = NonNullable<operations[Id]['parameters']['query']>;
+
+/** The server's settings and limits. */
+export type IInfo = Schemas['Info'];
+/** The sandbox that a session's code runs in. */
+export type IIsolation = Schemas['Isolation'];
+/** A session: one kernel at a time, and the record of what ran in it. */
+export type ISession = Schemas['Session'];
+/** A run without its output, as lists show it. */
+export type IStatus = Schemas['Status'];
+/** A run with its result, error and notices. */
+export type IRun = Schemas['Run'];
+/** A run's code and outputs. The OpenAPI document leaves the shape of an output to nbformat. */
+export type IRunOutputs = Omit<Schemas['RunOutputs'], 'outputs'> & { outputs: IOutput[] };
+/** A file that a run made. */
+export type IAttachment = Schemas['Attachment'];
+/** A range of lines from a run's full log. */
+export type ILogPage = Schemas['LogPage'];
+/** A variable in a session's kernel. */
+export type IVariable = Schemas['Variable'];
+/** What one run wrote for its session's summary. */
+export type ISummarySection = Schemas['SummarySection'];
+/** One call that a run's code made to a tool. */
+export type IToolCall = Schemas['ToolCall'];
+/** A message between sessions, or between a session and the person. */
+export type IMail = Schemas['Mail'];
+/** The result of checking a session's record against its signatures. */
+export type IVerification = Schemas['Verification'];
+/** The progress or result of running a session's record again. */
+export type IReplay = Schemas['Replay'];
+/** Work that was handed to the server's own model, which writes, tests and fixes code. */
+export type ITask = Schemas['Task'];
+/** The body of an error reply. */
+export type IErrorBody = Schemas['Refusal'];
+
+/** The fields of all paged replies. Each reply has `next_cursor` and one of the lists. */
+export type IListFields = Schemas['ArtifactList'] &
+  Schemas['JobList'] &
+  Schemas['MailList'] &
+  Schemas['RunList'] &
+  Schemas['SessionList'] &
+  Schemas['SessionSummary'] &
+  Schemas['TaskList'] &
+  Schemas['ToolCallList'] &
+  Schemas['VariableList'];
+
+/** The query that selects a range of a run's log. */
+export type ILogRange = QueryOf<'execution_read_log'>;
+
+export type SessionState = ISession['state'];
+export type RunStatus = IStatus['status'];
+export type Stream = NonNullable<ILogRange['stream']>;
+export type ExportView = NonNullable<QueryOf<'get_notebook'>['view']>;
+export type ExportFormat = NonNullable<QueryOf<'get_notebook'>['format']>;

@@ -1,1 +1,9 @@
-"""Starting kernels through the server's own manager, and talking to them."""
+"""Starts kernels through the server's own kernel manager, and exchanges messages with them.
+
+What a kernel is     kernel, capabilities; its life cycle in managed, local and gateway
+Connections          connection, zeromq, websocket
+Starting one         factory, pool; specs, config, spawner, start_checks, bootstrap
+Provisioners         provisioner and startup (local); slurm, slurm_environment, slurm_node
+Of a local kernel    resources, processes, crash_log, activity, runtime_files
+Jupyter's internals  compat
+"""

@@ -1,11 +1,16 @@
-"""The code that carries the `inkernel` package into a Python kernel."""
+"""Builds the code that installs the `inkernel` package in a Python kernel."""
 
 import functools
 from importlib.resources import files
-from typing import Any
 
 from .. import inkernel
+from ..inkernel.protocol import InstallOptions
 
+# These reach a kernel by other ways, and no module of the package imports them.
+_STANDALONE_FILES = ("agent_tools.py", "startup.py")
+
+# Runs in the kernel, with `sources` and `options` as its globals. It imports the package from
+# that text, since the kernel may be on another machine.
 _LOADER = """
 import importlib.machinery, sys, ipykernel
 
@@ -31,17 +36,21 @@ sys.modules["_exec_agent"].runner = install.install(options)
 
 @functools.cache
 def _sources() -> dict[str, str]:
-    return {
-        f"_exec_agent.{file.name[:-3]}".removesuffix(".__init__"): file.read_text("utf-8")
-        for file in files(inkernel).iterdir()
-        if file.name.endswith(".py")
-    }
+    """The text of each module, by the name that it has in the kernel."""
+    sources = {}
+    for file in files(inkernel).iterdir():
+        if file.name.endswith(".py") and file.name not in _STANDALONE_FILES:
+            module = f"_exec_agent.{file.name.removesuffix('.py')}".removesuffix(".__init__")
+            sources[module] = file.read_text("utf-8")
+    return sources
 
 
-def install_code(options: dict[str, Any]) -> str:
+def install_code(options: InstallOptions) -> str:
     """One expression, which leaves nothing in the user's namespace."""
-    return f"exec({_LOADER!r}, {dict(sources=_sources(), options=options)!r})"  # noqa: C408
+    loader_globals = {"sources": _sources(), "options": options}
+    return f"exec({_LOADER!r}, {loader_globals!r})"
 
 
 def preload_code(modules: list[str]) -> str:
+    """Code that imports these modules in an instrumented kernel, and binds no name."""
     return f"__import__('sys').modules['_exec_agent.install'].preload({modules!r})"

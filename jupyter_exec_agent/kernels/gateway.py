@@ -1,112 +1,130 @@
-"""A kernel on a gateway, whose life is known from its messages and the gateway's API alone."""
+"""A kernel on a gateway. Only its messages and the gateway's REST API tell whether it lives."""
 
 import asyncio
 import time
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
 from jupyter_server.gateway.gateway_client import GatewayClient, gateway_request
+from jupyter_server.gateway.managers import GatewayMappingKernelManager
 from jupyter_server.utils import url_escape, url_path_join
 from tornado.web import HTTPError
 
+from . import compat
 from .connection import KernelConnection, Message
 from .kernel import KernelExit
 from .managed import ManagedKernel
 from .websocket import WebSocketConnection
 
-_LOOK_SECS, _REQUEST_SECS = 5, 5
-_RESTART_SECS = 120
+_API_POLL_SECS = 5
+_GET_TIMEOUT_SECS = 5
+_DELETE_TIMEOUT_SECS = 30
+_RESTART_TIMEOUT_SECS = 120
+_SHUT_DOWN = KernelExit("was shut down on the gateway")
+
+
+def is_gateway(kernels: Any) -> bool:
+    """Whether the server starts all its kernels on a gateway."""
+    return isinstance(kernels, GatewayMappingKernelManager)
 
 
 class GatewayKernel(ManagedKernel):
-    def __init__(self, kernels: Any, kernel_id: str, notes: Path) -> None:
-        """`notes` has a file for each of our kernels that the gateway may still hold."""
-        self._note = notes / url_escape(kernel_id)
-        self._author: str | None = None
-        self._leaving_since: float | None = None
-        self._looked_at = time.monotonic()
-        notes.mkdir(exist_ok=True)
-        self._note.touch()
+    """A remote kernel on a Kernel Gateway or an Enterprise Gateway, reached by WebSocket."""
+
+    def __init__(self, kernels: Any, kernel_id: str, markers: Path) -> None:
+        """`markers` has an empty file for each of our kernels that the gateway may still hold."""
+        self._marker = markers / url_escape(kernel_id)
+        self._process_session: str | None = None
+        """The `session` in the kernel's headers. Each process has its own."""
+        self._shutdown_seen_at: float | None = None
+        """When the kernel answered someone's request to shut down or restart."""
+        self._polled_at = time.monotonic()
+        markers.mkdir(exist_ok=True)
+        self._marker.touch()
         super().__init__(kernels, kernel_id)
 
     @property
     def stopping(self) -> bool:
-        return super().stopping or self._leaving_since is not None
+        return super().stopping or self._shutdown_seen_at is not None
 
     @property
     def connection_problem(self) -> str:
-        return self._socket.problem
+        return self._websocket.problem
 
     def _connect(self) -> KernelConnection:
-        self._socket = WebSocketConnection(self.id, self._receive, self._on_back)
-        return self._socket
+        self._websocket = WebSocketConnection(self.id, self._receive, self._on_reconnect)
+        return self._websocket
 
-    def _on_back(self) -> None:
+    def _on_reconnect(self) -> None:
         self.outages += 1
-        self._ask_who_is_there()
+        self._request_status()
 
-    def _ask_who_is_there(self) -> None:
-        self.send("control", "kernel_info_request", {})
+    def _request_status(self) -> None:
+        """Provoke a status message, whose header shows if the process is still the same."""
+        self.send("control", "kernel_info_request", {})  # answered even while code runs
         self.ping()
 
     def _receive(self, message: Message) -> None:
-        if message.author == self.connection.client_id:  # the gateway itself speaks
+        if message.author == self.connection.client_id:  # the gateway writes its own under our id
             if message.content.get("execution_state") in ("restarting", "dead"):
                 self._mark_exited(KernelExit("died on the gateway, which does not say why"))
         elif message.kind == "shutdown_reply":
-            self._leaving_since = time.monotonic()
+            self._shutdown_seen_at = time.monotonic()
         elif message.kind == "status":
-            # Each process signs with a name of its own, which shows a restart that we missed.
-            self._author = self._author or message.author
-            if message.author != self._author:
-                by_person = self._leaving_since is not None
+            self._process_session = self._process_session or message.author
+            if message.author != self._process_session:  # even if we missed the restart itself
+                by_person = self._shutdown_seen_at is not None
                 self._mark_exited(KernelExit("was restarted on the gateway", by_person=by_person))
         if not self.exited.done():
             super()._receive(message)
 
     async def _poll(self) -> KernelExit | None:
-        now, gone = time.monotonic(), KernelExit("was shut down on the gateway")
+        now = time.monotonic()
         if self.id not in self._kernels:
-            return gone
-        if self._leaving_since is not None:
-            if now - self._leaving_since > _RESTART_SECS:
-                return gone
-            self._ask_who_is_there()
-        elif now - self._looked_at < _LOOK_SECS:
+            return _SHUT_DOWN
+        if self._shutdown_seen_at is not None:  # either a new process answers, or the kernel goes
+            if now - self._shutdown_seen_at > _RESTART_TIMEOUT_SECS:
+                return _SHUT_DOWN
+            self._request_status()
+        elif now - self._polled_at < _API_POLL_SECS:
             return None
-        self._looked_at = now
-        return gone if await _status_of("GET", self.id) == 404 else None
+        self._polled_at = now
+        status = await _request("GET", self.id, _GET_TIMEOUT_SECS)
+        return _SHUT_DOWN if status == HTTPStatus.NOT_FOUND else None
 
     async def _wait_for_manager(self) -> bool:
-        return self.id in self._kernels
+        return self.id in self._kernels  # a restart is over by the time that we notice it
 
     async def _shut_down(self) -> bool:
-        if not await _shut_down(self._note):
-            return False
-        self._kernels.remove_kernel(self.id)
-        return True
+        is_gone = await _delete_kernel(self._marker)
+        if is_gone:
+            self._kernels.remove_kernel(self.id)
+        return is_gone
 
 
-async def shut_down_orphans(notes: Path) -> None:
+async def shut_down_orphans(markers: Path) -> None:
     """End the kernels that were left on the gateway by a crash, or while it was out of reach."""
-    await asyncio.gather(*map(_shut_down, list(notes.glob("*"))))
+    await asyncio.gather(*[_delete_kernel(marker) for marker in markers.glob("*")])
 
 
-async def _shut_down(note: Path) -> bool:
-    is_gone = await _status_of("DELETE", note.name, secs=30) in (204, 404)
+async def _delete_kernel(marker: Path) -> bool:
+    """True if the gateway confirms that the kernel is gone. Only then is the marker removed."""
+    status = await _request("DELETE", marker.name, _DELETE_TIMEOUT_SECS)
+    is_gone = status in (HTTPStatus.NO_CONTENT, HTTPStatus.NOT_FOUND)
     if is_gone:
-        note.unlink(missing_ok=True)
+        marker.unlink(missing_ok=True)
     return is_gone
 
 
-async def _status_of(method: str, kernel_id: str, secs: float = _REQUEST_SECS) -> int | None:
+async def _request(method: str, kernel_id: str, timeout_secs: float) -> int | None:
+    """The HTTP status of a request about one kernel. None if the gateway was not reached."""
     gateway = GatewayClient.instance()
     url = url_path_join(gateway.url or "", gateway.kernels_endpoint, kernel_id)
     try:
-        async with asyncio.timeout(secs):
+        async with asyncio.timeout(timeout_secs):
             return (await gateway_request(url, method=method)).code
     except HTTPError as error:
-        # A name that does not resolve is reported as 404 too.
-        return None if isinstance(error.__cause__, OSError) else error.status_code
+        return compat.gateway_status(error)
     except OSError:
         return None

@@ -4,15 +4,15 @@ import abc
 import asyncio
 import contextlib
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import psutil
 
 from ..errors import KernelUnavailable
-from ..inkernel import KEY
+from ..inkernel.protocol import ACKNOWLEDGE, KEY, Acknowledge, OutputMarks, Query, QueryName
 from .capabilities import KernelCapabilities
 from .connection import Channel, KernelConnection, Message
 
@@ -134,12 +134,12 @@ class Kernel(abc.ABC):
         self,
         channel: Channel,
         kind: str,
-        content: dict[str, Any],
+        content: Mapping[str, Any],
         metadata: dict[str, Any] | None = None,
     ) -> str:
         """Send a message without waiting for a reply, and return its id."""
         message_id = uuid.uuid4().hex
-        self.connection.send(channel, kind, message_id, content, metadata or {})
+        self.connection.send(channel, kind, message_id, dict(content), metadata or {})
         return message_id
 
     def ping(self) -> str:
@@ -166,13 +166,13 @@ class Kernel(abc.ABC):
             del self._pending_replies[message_id]
         if reply.done():
             return reply.result()
-        printed = f" Its last words:\n{self._console_tail}" if self._console_tail else ""
+        printed = f" Its last output:\n{self._console_tail}" if self._console_tail else ""
         raise KernelUnavailable(
             f"The kernel {self.exited.result().cause}.{printed}",
             "Check that the kernel starts in a notebook, or choose another kernel_name.",
         )
 
-    async def run_silently(self, code: str, request: dict[str, Any] | None = None) -> Message:
+    async def run_silently(self, code: str, request: Mapping[str, Any] | None = None) -> Message:
         """Run code that leaves no output and no history. `request` is for our code there."""
         content = {
             "code": code,
@@ -187,7 +187,9 @@ class Kernel(abc.ABC):
         """Call a function of our code in the kernel. Its failure there is an OSError here."""
         try:
             async with asyncio.timeout(_QUERY_TIMEOUT_SECS):
-                reply = await self.run_silently("", {"query": name, "arguments": arguments})
+                reply = await self.run_silently(
+                    "", Query(query=cast(QueryName, name), arguments=arguments)
+                )
         except TimeoutError:
             raise KernelUnavailable(
                 f"The kernel did not answer within {_QUERY_TIMEOUT_SECS} s.",
@@ -220,18 +222,18 @@ class Kernel(abc.ABC):
         elif message.channel == "shell" and not reply.done():
             reply.set_result(message)
 
-    def _account_for(self, message: Message, marks: dict[str, int]) -> None:
+    def _account_for(self, message: Message, marks: OutputMarks) -> None:
         """Note a numbered output message, and any gap before it."""
         sequence = marks["sequence"]
         self._last_received_sequence = sequence
         self.expect(sequence - 1)
         self._accounted_sequence = max(self._accounted_sequence, sequence)
         if message.kind == "stream":
-            self._received_bytes[message.content["name"]] = marks["written"]
+            self._received_bytes[message.content["name"]] = marks["written"] or 0
         # The kernel pauses its output while too much of it is unacknowledged.
         if marks["sent"] - self._acknowledged_bytes >= _ACKNOWLEDGE_EVERY_BYTES:
             self._acknowledged_bytes = marks["sent"]
-            self.send("control", f"{KEY}_acknowledge", {"sent": marks["sent"]})
+            self.send("control", ACKNOWLEDGE, Acknowledge(sent=marks["sent"]))
 
     def _mark_exited(self, kernel_exit: KernelExit) -> None:
         """Deliver the last messages, resolve `exited` and close. The first cause stands."""

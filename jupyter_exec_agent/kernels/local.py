@@ -2,12 +2,15 @@
 
 import signal
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import psutil
 
+from ..errors import KernelUnavailable
 from ..outputs.terminal import fold
-from .activity import Activity
+from . import compat
+from .activity import ActivityTracker
 from .connection import Message
 from .managed import ManagedKernel
 from .provisioner import ConfinedProvisioner
@@ -21,16 +24,16 @@ class LocalKernel(ManagedKernel):
     def __init__(self, kernels: Any, kernel_id: str, provisioner: ConfinedProvisioner) -> None:
         self.provisioner = provisioner
         self.crash_log = provisioner.crash_log
-        self._activity: Activity | None = None
+        self._activity: ActivityTracker | None = None
         super().__init__(kernels, kernel_id, is_local=True)
 
     @property
     def local(self) -> Any:
-        return self.provisioner
+        return SimpleNamespace(launch=SimpleNamespace(private=self.private_folder))
 
     @property
     def private_folder(self) -> Path:
-        return self.provisioner.launch.private
+        return self.provisioner.plan.private_folder
 
     @property
     def process_has_exited(self) -> bool:
@@ -42,12 +45,22 @@ class LocalKernel(ManagedKernel):
     async def wait_for_ready(self) -> None:
         await super().wait_for_ready()
         self.process = self.provisioner.kernel_process()
-        if not self.stopping and Activity.is_watched(self._manager):
-            self._activity = Activity(self._kernels, self.id)
+        if not self.stopping and compat.is_watching_activity(self._manager):
+            self._activity = ActivityTracker(self._kernels, self.id)
+
+    async def enter_session(self) -> None:
+        """Give the kernel its session's folder and variables. `startup` says why only now."""
+        if code := self.provisioner.enter_session_code:
+            reply = (await self.run_silently(code)).content
+            if reply.get("status") != "ok":
+                raise KernelUnavailable(
+                    f"The kernel could not enter the session's folder: {reply.get('evalue')}",
+                    "Choose another cwd, or correct the folder's permissions.",
+                )
 
     def _receive(self, message: Message) -> None:
         if self._activity and message.channel == "iopub":
-            self._activity.note(message)
+            self._activity.on_message(message)
         super()._receive(message)
 
     async def _interrupt_main_thread(self) -> None:

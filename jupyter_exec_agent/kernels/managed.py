@@ -5,7 +5,8 @@ import contextlib
 import signal
 from typing import Any
 
-from ..inkernel import KEY
+from ..inkernel.protocol import INTERRUPT_SUBSHELL, InterruptSubshell
+from . import compat
 from .capabilities import KernelCapabilities
 from .connection import KernelConnection
 from .kernel import Kernel, KernelExit
@@ -31,8 +32,7 @@ class ManagedKernel(Kernel):
         """`kernels` is the server's `MappingKernelManager`, which has started this kernel."""
         self._kernels = kernels
         self._manager = kernels.get_kernel(kernel_id)
-        # The manager replaces this future at each shutdown and start, so it identifies a process.
-        self._ready_at_start = self._manager.ready
+        self._process_identity = compat.process_identity(self._manager)
         self._kill_task: asyncio.Task[None] | None = None
         super().__init__(kernel_id, KernelCapabilities(is_local=is_local))
         self._exit_monitor = asyncio.create_task(self._monitor_exit())
@@ -41,7 +41,7 @@ class ManagedKernel(Kernel):
     def stopping(self) -> bool:
         return (
             self._kill_task is not None
-            or self._manager.ready is not self._ready_at_start
+            or compat.process_identity(self._manager) is not self._process_identity
             or self.id not in self._kernels
         )
 
@@ -51,7 +51,7 @@ class ManagedKernel(Kernel):
 
     async def interrupt(self, subshell_request: str | None = None) -> None:
         if subshell_request:
-            self.send("control", f"{KEY}_interrupt_subshell", {"msg_id": subshell_request})
+            self.send("control", INTERRUPT_SUBSHELL, InterruptSubshell(msg_id=subshell_request))
         else:
             await self._interrupt_main_thread()
 

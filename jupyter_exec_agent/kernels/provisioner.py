@@ -1,4 +1,4 @@
-"""Runs any local kernelspec confined, with its sockets in a private folder."""
+"""Launches any local kernelspec in the sandbox, with its sockets in a private folder."""
 
 import asyncio
 import contextlib
@@ -24,178 +24,207 @@ from ..sandbox.confinement import Confinement, Transport
 from ..sandbox.environment import launcher_environment
 from ..sandbox.policy import Policy
 from .crash_log import CrashLog
+from .runtime_files import remove_folder as remove_folder
 from .startup import Startup, prepare_startup
 
-_POSIX = os.name == "posix"
 _LOOPBACK = "127.0.0.1"
 # In the kernel's own network nothing else listens, and Linux picks no port this high for a client.
 _FIRST_RELAYED_PORT = 61001
+_SOCKET_PREFIX = "s"
+"""Jupyter names a kernel's IPC sockets by adding -1, -2 and so on."""
 
 
 @dataclass(frozen=True)
-class Launch:
+class LaunchPlan:
     """All that the provisioner needs to start one kernel."""
 
     confinement: Confinement
     command: KernelCommand
     policy: Policy
-    private: Path
+    private_folder: Path
     workspace: Path
     cwd: Path
     env: dict[str, str]
+    """The session's own variables."""
 
     @property
     def transport(self) -> Transport:
         return self.confinement.transport(self.command)
 
+    @property
+    def connection_file(self) -> Path:
+        """The copy that the kernel reads."""
+        return self.private_folder / "kernel.json"
+
 
 class ConfinedProvisioner(LocalProvisioner):
-    """Starts a kernel through the launcher, and signals the kernel itself beneath it."""
+    """Starts a kernel beneath the sandbox's launcher, and sends signals to the kernel itself.
 
-    launch: Launch
+    The launcher's stdin is a pipe from the server. When that closes, even because the server has
+    crashed, the launcher kills the kernel and all its processes.
+    """
+
+    plan: LaunchPlan
     crash_log: CrashLog | None = None
-    """The current process's. Whoever takes it closes it."""
-    startup_code = ""
+    """Of the current process. The `LocalKernel` that takes it closes it."""
+    enter_session_code = ""
     """Python that the current process must run before any user's code, if there is any."""
     _kernel: psutil.Process | None = None
     _argv: list[str] | None = None
 
     @property
     def runs_our_command(self) -> bool:
-        """False if the kernel manager started something else than what `pre_launch` gave it."""
+        """False if the kernel manager started something other than what `pre_launch` gave it."""
         process: Any = self.process
         if self._argv is None or process is None:
             return False
         return list(process.args)[-len(self._argv) :] == self._argv  # it may put `nice` in front
 
     @property
-    def has_sockets(self) -> bool:
+    def has_ipc_sockets(self) -> bool:
         """Whether the kernel has opened the IPC transport."""
-        return os.path.exists(self.launch.private / "s-1")
+        return os.path.exists(self.plan.private_folder / f"{_SOCKET_PREFIX}-1")
 
     async def pre_launch(self, **kwargs: Any) -> dict[str, Any]:
         manager: Any = self.parent
-        if self.pid:  # a restart from Jupyter: the project may have changed since
-            self.launch = await asyncio.to_thread(self._refreshed, manager.kernel_spec)
-        launch, self._kernel = self.launch, None
-        launch.cwd.mkdir(parents=True, exist_ok=True)
-        if _POSIX:
-            launch.private.mkdir(parents=True, mode=0o700)
-        if _POSIX and launch.transport != "tcp":
-            manager.transport, manager.ip = "ipc", str(launch.private / "s")
-            manager.cache_ports = False
+        if self.pid:  # a restart from Jupyter: the project may have changed since the first start
+            self.plan = await asyncio.to_thread(self._plan_for_restart, manager.kernel_spec)
+        plan = self.plan
+        self._kernel = None
+        plan.cwd.mkdir(parents=True, exist_ok=True)
+        plan.private_folder.mkdir(parents=True, mode=0o700)
+        if plan.transport == "tcp":
+            manager.transport = "tcp"
+            manager.ip = _LOOPBACK
         else:
-            manager.transport, manager.ip = "tcp", _LOOPBACK
-        kwargs = await super().pre_launch(**{**kwargs, "env": launch.command.env})
-        env = {**launch.command.env, **launch.env}
-        if not _POSIX:  # no launcher there, and nothing for it to apply
-            self._argv = list(kwargs["cmd"])
-            return {**kwargs, "cwd": str(launch.cwd), "env": env}
-        self._argv, startup = await asyncio.to_thread(self._confine, kwargs["cmd"], env, manager)
-        self.startup_code = startup.code
-        self.crash_log = CrashLog(launch.private)
+            manager.transport = "ipc"
+            manager.ip = str(plan.private_folder / _SOCKET_PREFIX)
+            manager.cache_ports = False  # that would look for free TCP ports
+        kwargs = await super().pre_launch(**{**kwargs, "env": plan.command.env})
+        self._argv, startup = await asyncio.to_thread(
+            self._confine, kwargs["cmd"], manager.connection_file
+        )
+        self.enter_session_code = startup.enter_session_code
+        self.crash_log = CrashLog(plan.private_folder)
         return {
             **kwargs,
             "cmd": list(self._argv),
             "cwd": str(startup.folder),
-            "env": launcher_environment(launch.policy.write, os.environ),
-            "stdin": subprocess.PIPE,  # the launcher's lifeline
+            "env": launcher_environment(plan.policy.write, os.environ),
+            "stdin": subprocess.PIPE,
             "stdout": self.crash_log.console,
             "stderr": self.crash_log.console,
         }
 
-    def _refreshed(self, spec: KernelSpec) -> Launch:
-        launch = self.launch
-        command = launch.confinement.command(spec, launch.cwd)
-        if launch.confinement.transport(command) != launch.transport:  # clients stay connected
-            command = launch.command
-        return replace(launch, command=command, policy=launch.confinement.policy(command))
-
-    def _confine(
-        self, argv: list[str], env: dict[str, str], manager: Any
-    ) -> tuple[list[str], Startup]:
-        launch, policy = self.launch, self.launch.policy
-        # The manager's own file stays in the runtime folder, for `jupyter console --existing`.
-        original, copy = os.path.realpath(manager.connection_file), launch.private / "kernel.json"
-        shutil.copy(original, copy)
-        relays = _change_to_relayed_ports(copy) if launch.transport == "relayed" else {}
-        argv = [part.replace(original, str(copy)) for part in argv]
-        if "ipykernel_launcher" in argv:
-            argv.append("--HistoryManager.enabled=False")
-        env = _with_tools(env, launch.private)
-        if policy.programs is not None:
-            tools = (launch.private / "bin" / "tools", Path(sys.executable).resolve())
-            policy = replace(policy, programs=(*policy.programs, *tools))
-        startup = prepare_startup(launch.command, env, launch.cwd, launch.workspace, launch.private)
-        command = launch.confinement.wrap(
-            policy, argv, startup.env, launch.private, startup.folder, lifeline=True, relays=relays
-        )
-        return command, startup
-
-    def kernel_process(self) -> psutil.Process | None:
-        """The kernel itself, beneath bubblewrap, the launcher and any wrapper. Once it answers."""
-        self._kernel = self._kernel or self._find_kernel()
-        return self._kernel
-
-    def _find_kernel(self) -> psutil.Process | None:
-        if not self.pid:
-            return None
-        with contextlib.suppress(psutil.Error, OSError, ValueError, StopIteration):
-            top = psutil.Process(self.pid)
-            if not _POSIX:
-                return top
-            first = next(p for p in top.children(recursive=True) if os.getpgid(p.pid) == p.pid)
-            if self.launch.command.is_servers_python:
-                return first
-            return _beneath_wrappers(first, str(self.launch.private / "kernel.json"))
-        return None
-
     async def send_signal(self, signum: int) -> None:
-        if not _POSIX or not self.runs_our_command:  # there is no launcher
+        if not self.runs_our_command:  # there is no launcher
             await super().send_signal(signum)
         elif self.process is None or self.process.poll() is not None:
             return
         elif signum in (signal.SIGKILL, signal.SIGTERM):
-            self._cut_lifeline()
+            self._close_launcher_stdin()
         elif kernel := self._kernel or self._find_kernel():
             _signal_kernel(kernel, signum)
 
-    def _cut_lifeline(self) -> None:
-        """The launcher then kills the whole tree, and is the last to end."""
+    async def cleanup(self, restart: bool = False) -> None:
+        self._close_launcher_stdin()
+        await super().cleanup(restart)
+        await asyncio.to_thread(remove_folder, self.plan.private_folder)
+
+    def kernel_process(self) -> psutil.Process | None:
+        """The kernel itself, beneath bubblewrap, the launcher and any wrapper.
+
+        Call this only once the kernel has answered. Before that it may find a wrapper, and keep it.
+        """
+        if self._kernel is None:
+            self._kernel = self._find_kernel()
+        return self._kernel
+
+    def _plan_for_restart(self, spec: KernelSpec) -> LaunchPlan:
+        plan = self.plan
+        command = plan.confinement.command(spec, plan.cwd)
+        # Clients stay connected through a restart, so the transport must not change.
+        if plan.confinement.transport(command) != plan.transport:
+            command = plan.command
+        return replace(plan, command=command, policy=plan.confinement.policy(command))
+
+    def _confine(self, argv: list[str], connection_file: str) -> tuple[list[str], Startup]:
+        """Fill the private folder, and return the command that runs `argv` in the sandbox."""
+        plan = self.plan
+        # The manager's own file stays in the runtime folder, for `jupyter console --existing`.
+        original = os.path.realpath(connection_file)
+        shutil.copy(original, plan.connection_file)
+        relays = {}
+        if plan.transport == "relayed":
+            relays = _change_to_relayed_ports(plan.connection_file)
+        argv = [part.replace(original, str(plan.connection_file)) for part in argv]
+        if "ipykernel_launcher" in argv:
+            argv.append("--HistoryManager.enabled=False")
+        env = _install_tools_client({**plan.command.env, **plan.env}, plan.private_folder)
+        policy = plan.policy
+        if policy.programs is not None:  # the command `tools` is allowed whatever else is
+            tools = (plan.private_folder / "bin" / "tools", Path(sys.executable).resolve())
+            policy = replace(policy, programs=(*policy.programs, *tools))
+        startup = prepare_startup(plan.command, env, plan.cwd, plan.workspace, plan.private_folder)
+        confined_argv = plan.confinement.wrap(
+            policy,
+            argv,
+            startup.env,
+            plan.private_folder,
+            startup.folder,
+            lifeline=True,
+            relays=relays,
+        )
+        return confined_argv, startup
+
+    def _find_kernel(self) -> psutil.Process | None:
+        if not self.pid:
+            return None
+        with contextlib.suppress(psutil.Error, OSError, ValueError):
+            for process in psutil.Process(self.pid).children(recursive=True):
+                # The launcher makes the kernelspec's command the leader of a process group.
+                if os.getpgid(process.pid) == process.pid:
+                    if self.plan.command.is_servers_python:
+                        return process
+                    return _kernel_beneath_wrappers(process, str(self.plan.connection_file))
+        return None
+
+    def _close_launcher_stdin(self) -> None:
+        """The launcher then kills the whole tree, and is the last to exit."""
         if self.process and self.process.stdin:
             self.process.stdin.close()
 
-    async def cleanup(self, restart: bool = False) -> None:
-        self._cut_lifeline()
-        await super().cleanup(restart)
-        await asyncio.to_thread(remove_folder, self.launch.private)
-
 
 def _change_to_relayed_ports(connection_file: Path) -> dict[str, int]:
-    """Have the kernel listen on TCP. Returns the port that each IPC socket is to lead to."""
+    """Have the kernel listen on TCP. Returns the port to which each IPC socket is to be relayed."""
     connection = json.loads(connection_file.read_bytes())
-    relays: dict[str, int] = {}
-    for name in [name for name in connection if name.endswith("_port")]:
-        socket = f"{connection['ip']}-{connection[name]}"
-        relays[socket] = connection[name] = _FIRST_RELAYED_PORT + len(relays)
+    port_names = [name for name in connection if name.endswith("_port")]
+    relays = {}
+    for port, name in enumerate(port_names, start=_FIRST_RELAYED_PORT):
+        socket_path = f"{connection['ip']}-{connection[name]}"
+        relays[socket_path] = port
+        connection[name] = port
     connection_file.write_text(json.dumps({**connection, "transport": "tcp", "ip": _LOOPBACK}))
     return relays
 
 
-def _beneath_wrappers(process: psutil.Process, connection_file: str) -> psutil.Process:
-    """`uv run`, `conda run` and scripts stay as the kernel's parents, and pass its file down."""
-    found = process
-    for child in process.children(recursive=True):
+def _kernel_beneath_wrappers(outermost: psutil.Process, connection_file: str) -> psutil.Process:
+    """The innermost process that was given the connection file.
+
+    `uv run`, `conda run` and scripts stay as the kernel's parents, and pass the file down.
+    """
+    kernel = outermost
+    for child in outermost.children(recursive=True):
         with contextlib.suppress(psutil.Error):
-            words = child.cmdline()
-            # A fork has its parent's command line.
-            if any(connection_file in word for word in words) and words != found.cmdline():
-                found = child
-    return found
+            argv = child.cmdline()
+            has_file = any(connection_file in argument for argument in argv)
+            if has_file and argv != kernel.cmdline():  # a mere fork has its parent's command line
+                kernel = child
+    return kernel
 
 
 def _signal_kernel(kernel: psutil.Process, signum: int) -> None:
-    """Signal its process group, but not its wrappers, some of which end when interrupted."""
+    """Signal its process group, but not its wrappers, some of which exit when interrupted."""
     with contextlib.suppress(ProcessLookupError, psutil.Error):
         group = os.getpgid(kernel.pid)
         if group == kernel.pid:
@@ -207,32 +236,27 @@ def _signal_kernel(kernel: psutil.Process, signum: int) -> None:
                     process.send_signal(signum)
 
 
-def _with_tools(env: dict[str, str], private: Path) -> dict[str, str]:
-    """Provide the module `agent_tools` and the command `tools`, which call the server's tools."""
-    module, command = private / "lib" / "agent_tools.py", private / "bin" / "tools"
+def _install_tools_client(env: dict[str, str], private_folder: Path) -> dict[str, str]:
+    """Write the module `agent_tools` and the command `tools`, which call the server's tools.
+
+    Returns `env` with the variables through which code finds them.
+    """
+    module = private_folder / "lib" / "agent_tools.py"
     module.parent.mkdir()
     module.write_bytes((files(inkernel) / module.name).read_bytes())
+
+    command = private_folder / "bin" / "tools"
     command.parent.mkdir()
-    python = shlex.join([os.path.realpath(sys.executable), "-IS", str(module)])
-    command.write_text(f'#!/bin/sh\nexec {python} "$@"\n', "utf-8")
+    run_module = shlex.join([os.path.realpath(sys.executable), "-IS", str(module)])
+    command.write_text(f'#!/bin/sh\nexec {run_module} "$@"\n', "utf-8")
     command.chmod(0o700)
-
-    def first_on(name: str, folder: Path) -> str:
-        return os.pathsep.join(filter(None, [str(folder), env.get(name)]))
-
     return {
         **env,
-        "PATH": first_on("PATH", command.parent),
-        "PYTHONPATH": first_on("PYTHONPATH", module.parent),
-        "EXEC_TOOLS_SOCKET": str(private / "tools"),
+        "PATH": _prepend(command.parent, env.get("PATH")),
+        "PYTHONPATH": _prepend(module.parent, env.get("PYTHONPATH")),
+        "EXEC_TOOLS_SOCKET": str(private_folder / "tools"),
     }
 
 
-def remove_folder(folder: Path) -> None:
-    """Remove a private folder, in which code may have left folders that it closed to us."""
-    for parent, names, _ in os.walk(folder):
-        for path in (os.path.join(parent, name) for name in names):
-            if not os.path.islink(path) and not os.access(path, os.R_OK | os.W_OK | os.X_OK):
-                with contextlib.suppress(OSError):
-                    os.chmod(path, 0o700)
-    shutil.rmtree(folder, ignore_errors=True)
+def _prepend(folder: Path, search_path: str | None) -> str:
+    return f"{folder}{os.pathsep}{search_path}" if search_path else str(folder)

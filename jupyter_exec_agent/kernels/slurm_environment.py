@@ -14,7 +14,7 @@ _CONFLICTING = (
 )
 # Slurm describes a job to its processes with these. Passed on, they would make the kernel a step
 # of that job, or ask for its resources again.
-_OF_A_JOB = (
+_JOB_DESCRIPTION = (
     *("SLURM_*", "SLURMD_*", "SRUN_*", "PMI_*", "PMIX_*"),
     *("CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK"),
 )
@@ -29,16 +29,17 @@ _SHARED_DEFAULTS = ("ACCOUNT", "PARTITION", "QOS")
 def slurm_environment(env: Mapping[str, str], from_kernelspec: Collection[str]) -> dict[str, str]:
     """`from_kernelspec` names the variables in `env` that the kernelspec set."""
     passed = {name: value for name, value in env.items() if name not in _SECRETS}
-    own_job = env.get("SLURM_JOB_ID") or env.get("SLURM_JOBID")
+    servers_job_id = env.get("SLURM_JOB_ID") or env.get("SLURM_JOBID")
     for name in list(passed):
         is_wanted = name in from_kernelspec or _matches(name, _PREFERENCES)
-        is_inherited = own_job and not is_wanted and _describes_job(name, env[name], own_job)
-        if is_inherited or _matches(name, _CONFLICTING):
+        is_of_servers_job = servers_job_id and _describes_job(name, env[name], servers_job_id)
+        if (is_of_servers_job and not is_wanted) or _matches(name, _CONFLICTING):
             del passed[name]
     # Many people set their defaults only for salloc or sbatch, whose variables srun ignores.
     for option in _SHARED_DEFAULTS:
         fallback = env.get(f"SALLOC_{option}") or env.get(f"SBATCH_{option}")
-        if value := passed.pop(f"SLURM_{option}", fallback):
+        value = passed.pop(f"SLURM_{option}", fallback)
+        if value:  # one that is set but empty turns the fallback off
             passed[f"SLURM_{option}"] = value
     return passed
 
@@ -46,7 +47,7 @@ def slurm_environment(env: Mapping[str, str], from_kernelspec: Collection[str]) 
 def _describes_job(name: str, value: str, job_id: str) -> bool:
     if name == "TMPDIR":  # a site may give each job a folder, and remove it when the job ends
         return job_id in re.findall(r"\d+", value)
-    return _matches(name, _OF_A_JOB)
+    return _matches(name, _JOB_DESCRIPTION)
 
 
 def _matches(name: str, patterns: Sequence[str]) -> bool:

@@ -17,7 +17,7 @@ import tempfile
 import threading
 from typing import Any
 
-MARK = "exec-agent-connection "
+ADDRESS_PREFIX = "exec-agent-connection "
 # `python -m` would import from the working directory first, where a types.py stops the kernel.
 # IPython puts that directory back on the path, after the standard library.
 _START_IPYKERNEL = (
@@ -27,13 +27,13 @@ _START_IPYKERNEL = (
 
 
 def _address() -> dict[str, Any]:
-    """This node's address on the way to the server, and ports that are free there."""
+    """This node's address on the network that leads to the server, and free ports on it."""
     with socket.socket(type=socket.SOCK_DGRAM) as probe:
         probe.connect((os.environ["SLURM_LAUNCH_NODE_IPADDR"], 9))  # nothing is sent
         found = {"transport": "tcp", "ip": probe.getsockname()[0]}
-    with contextlib.ExitStack() as held:
+    with contextlib.ExitStack() as listeners:
         for name in ("shell", "iopub", "stdin", "control", "hb"):
-            listener = held.enter_context(socket.socket())
+            listener = listeners.enter_context(socket.socket())
             listener.bind((found["ip"], 0))
             found[f"{name}_port"] = listener.getsockname()[1]
     return found
@@ -41,29 +41,30 @@ def _address() -> dict[str, Any]:
 
 def main() -> int:
     stdin = open(0, "rb", buffering=0)  # noqa: SIM115  (a buffered reader would block the exit)
-    order, address = json.loads(stdin.readline()), _address()
+    request = json.loads(stdin.readline())
+    address = _address()
     with tempfile.NamedTemporaryFile("w", prefix="kernel-", suffix=".json") as file:
-        json.dump({**order["connection"], **address}, file)
+        json.dump({**request["connection"], **address}, file)
         file.flush()
-        argv = [part.replace(order["connection_file"], file.name) for part in order["argv"]]
+        argv = [part.replace(request["connection_file"], file.name) for part in request["argv"]]
         if argv[1:3] == ["-m", "ipykernel_launcher"]:
             argv[1:3] = ["-c", _START_IPYKERNEL]
         kernel = subprocess.Popen(argv, stdin=subprocess.DEVNULL, start_new_session=True)
 
-        def send(number: int) -> None:
+        def signal_kernel(signum: int) -> None:
             with contextlib.suppress(OSError):
-                os.killpg(kernel.pid, number)
+                os.killpg(kernel.pid, signum)
 
-        def obey() -> None:
+        def forward_signals() -> None:
             for line in stdin:
-                send(int(line))
-            send(signal.SIGKILL)
+                signal_kernel(int(line))
+            signal_kernel(signal.SIGKILL)
 
-        signal.signal(signal.SIGTERM, lambda *_: send(signal.SIGKILL))
-        threading.Thread(target=obey, daemon=True).start()
-        print(MARK + json.dumps(address), flush=True)
-        code = kernel.wait()
-    return code if code >= 0 else 128 - code
+        signal.signal(signal.SIGTERM, lambda *_: signal_kernel(signal.SIGKILL))
+        threading.Thread(target=forward_signals, daemon=True).start()
+        print(ADDRESS_PREFIX + json.dumps(address), flush=True)
+        exit_code = kernel.wait()
+    return exit_code if exit_code >= 0 else 128 - exit_code  # a signal, as a shell reports it
 
 
 if __name__ == "__main__":

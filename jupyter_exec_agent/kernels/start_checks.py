@@ -1,4 +1,4 @@
-"""Checks that a kernel which has just started is the one that its session will be told it has."""
+"""Checks that a new local kernel is confined, answers, and runs the Python that it should."""
 
 import ast
 import asyncio
@@ -13,14 +13,18 @@ from ..errors import IsolationUnavailable, KernelUnavailable
 from ..sandbox.diagnosis import StartDiagnosis
 from .kernel import Kernel
 from .local import LocalKernel
-from .provisioner import ConfinedProvisioner
+from .processes import cpu_secs
 
-_IDLE_SECS = 5
+_MAX_IDLE_SECS = 5
+_IDLE_CHECK_SECS = 0.5
+_IDLE_CPU_SECS = 0.015
+"""A kernel that uses no more CPU time than this between two checks is idle."""
 _TCP_REMEDY = "install bubblewrap, which gives a kernel TCP ports of its own, or set allow_network"
-_ABOUT_TRANSPORT = re.compile(r"\b(ipc|tcp)\b", re.IGNORECASE)
+_MENTIONS_TRANSPORT = re.compile(r"\b(ipc|tcp)\b", re.IGNORECASE)
 
 
 def require_confined(kernel: Kernel) -> LocalKernel:
+    """Raise unless our provisioner started it. A customized kernel manager may have ignored it."""
     if not isinstance(kernel, LocalKernel) or not kernel.provisioner.runs_our_command:
         raise IsolationUnavailable(
             "The server's kernel manager did not start the kernel through this extension, so it "
@@ -31,37 +35,38 @@ def require_confined(kernel: Kernel) -> LocalKernel:
     return kernel
 
 
-async def wait_for_local(kernel: Kernel, kernel_name: str) -> None:
+async def wait_for_local(kernel: LocalKernel, kernel_name: str) -> None:
     """Wait for a local kernel's first answer. Raises with the remedy if it cannot be used."""
-    kernel = require_confined(kernel)
-    provisioner = kernel.provisioner
-    launch = provisioner.launch
-    is_confined = launch.confinement.isolation.backend != "none"
+    plan = kernel.provisioner.plan
+    is_confined = plan.confinement.isolation.backend != "none"
     diagnosis = StartDiagnosis(
         kernel_name,
-        launch.command,
-        launch.policy if is_confined else None,
-        launch.confinement.secrets,
+        plan.command,
+        plan.policy if is_confined else None,
+        plan.confinement.secrets,
     )
-    may_lack_ipc = launch.transport == "ipc" and not launch.command.found.has_ipc
+    may_lack_ipc = plan.transport == "ipc" and not plan.command.found.has_ipc
     try:
-        await (_greet_or_give_up(kernel, provisioner) if may_lack_ipc else kernel.wait_for_ready())
+        if may_lack_ipc:
+            await _wait_for_ready_unless_idle(kernel)
+        else:
+            await kernel.wait_for_ready()
     except KernelUnavailable as error:
-        better = await asyncio.to_thread(diagnosis.failure, error, error.message)
-        if launch.transport == "ipc" and not provisioner.has_sockets:
-            better = better or _transport_failure(kernel_name, error, may_lack_ipc)
-        raise better or error from None
-    if launch.command.is_wrapped and (python := await _prefix_and_path(kernel)):
+        explained = await asyncio.to_thread(diagnosis.failure, error, error.message)
+        if not explained and plan.transport == "ipc" and not kernel.provisioner.has_ipc_sockets:
+            explained = _transport_failure(kernel_name, error, may_lack_ipc)
+        raise explained or error from None
+    if plan.command.is_wrapped and (prefix_and_path := await _ask_prefix_and_path(kernel)):
         printed = kernel.crash_log.console_text() if kernel.crash_log else ""
-        if refusal := await asyncio.to_thread(diagnosis.wrong_python, *python, printed):
+        if refusal := await asyncio.to_thread(diagnosis.wrong_python, *prefix_and_path, printed):
             raise refusal
 
 
 def _transport_failure(
     kernel_name: str, error: KernelUnavailable, may_lack_ipc: bool
 ) -> KernelUnavailable | None:
-    """For a kernel that was to use IPC, and ended before it had opened a socket."""
-    if _ABOUT_TRANSPORT.search(error.message):
+    """A better error for a kernel that was to use IPC, and failed before it opened a socket."""
+    if _MENTIONS_TRANSPORT.search(error.message):
         return KernelUnavailable(
             f"The kernel {kernel_name!r} cannot be confined: it did not open the IPC transport "
             f"(Unix sockets), and the sandbox has no network for TCP. {error.message}",
@@ -76,50 +81,45 @@ def _transport_failure(
     return None
 
 
-async def _greet_or_give_up(kernel: Kernel, provisioner: ConfinedProvisioner) -> None:
-    """A kernel that does not know IPC may wait for ever on some other address."""
-    greeting = asyncio.create_task(kernel.wait_for_ready())
+async def _wait_for_ready_unless_idle(kernel: LocalKernel) -> None:
+    """Give up on a kernel that goes idle with no IPC socket: it may be waiting on TCP for ever."""
+    provisioner = kernel.provisioner
+    ready_task = asyncio.create_task(kernel.wait_for_ready())
+    cpu_secs_before = 0.0
+    busy_at = time.monotonic()
     try:
-        used, busy_at = 0.0, time.monotonic()
-        while not (await asyncio.wait([greeting], timeout=0.5))[0] and not provisioner.has_sockets:
-            before, used = used, await asyncio.to_thread(_cpu_secs, provisioner.pid)
-            if abs(used - before) > 0.015:
+        while True:
+            await asyncio.wait([ready_task], timeout=_IDLE_CHECK_SECS)
+            if ready_task.done() or provisioner.has_ipc_sockets:
+                break
+            cpu_secs_now = await asyncio.to_thread(_cpu_secs_beneath, provisioner.pid)
+            if abs(cpu_secs_now - cpu_secs_before) > _IDLE_CPU_SECS:
                 busy_at = time.monotonic()
-            elif time.monotonic() - busy_at > _IDLE_SECS:
+            elif time.monotonic() - busy_at > _MAX_IDLE_SECS:
                 raise KernelUnavailable(
-                    f"It was idle for {_IDLE_SECS} s without opening its IPC sockets.", ""
+                    f"It was idle for {_MAX_IDLE_SECS} s without opening its IPC sockets.", ""
                 )
-        await greeting
+            cpu_secs_before = cpu_secs_now
+        await ready_task
     finally:
-        greeting.cancel()
-        await asyncio.gather(greeting, return_exceptions=True)
+        ready_task.cancel()
+        await asyncio.gather(ready_task, return_exceptions=True)
 
 
-def _cpu_secs(pid: int | None) -> float:
+def _cpu_secs_beneath(pid: int | None) -> float:
     with contextlib.suppress(psutil.Error):
-        return sum(sum(child.cpu_times()[:4]) for child in psutil.Process(pid).children(True))
+        return sum(map(cpu_secs, psutil.Process(pid).children(recursive=True)))
     return 0.0
 
 
-async def _prefix_and_path(kernel: Kernel) -> tuple[str, str] | None:
-    """Its `sys.prefix` and PATH."""
+async def _ask_prefix_and_path(kernel: Kernel) -> tuple[str, str] | None:
+    """The kernel's `sys.prefix` and PATH, or None if it does not tell them."""
     facts = "[__import__('sys').prefix, __import__('os').environ.get('PATH', '')]"
-    question = {"facts": f"__import__('json').dumps({facts})"}
-    request = {"code": "", "silent": True, "store_history": False, "user_expressions": question}
+    expressions = {"facts": f"__import__('json').dumps({facts})"}
+    request = {"code": "", "silent": True, "store_history": False, "user_expressions": expressions}
     reply = await kernel.ask("execute_request", request)
     with contextlib.suppress(KeyError, TypeError, ValueError, SyntaxError):
-        answer = reply.content["user_expressions"]["facts"]["data"]["text/plain"]
-        prefix, path = json.loads(ast.literal_eval(answer))
+        repr_of_json = reply.content["user_expressions"]["facts"]["data"]["text/plain"]
+        prefix, path = json.loads(ast.literal_eval(repr_of_json))
         return prefix, path
     return None
-
-
-async def enter_session(kernel: Kernel) -> None:
-    """The last step of a start: from here on, the kernel can import the workspace's modules."""
-    if isinstance(kernel, LocalKernel) and kernel.provisioner.startup_code:
-        reply = (await kernel.run_silently(kernel.provisioner.startup_code)).content
-        if reply.get("status") != "ok":
-            raise KernelUnavailable(
-                f"The kernel could not enter the session's folder: {reply.get('evalue')}",
-                "Choose another cwd, or correct the folder's permissions.",
-            )

@@ -1,4 +1,9 @@
-"""Where and with which variables a local kernel starts, and how it gets its session's later."""
+"""Chooses the folder and the variables with which a local kernel's process starts.
+
+They are not yet the session's. Python imports from its working directory and from PYTHONPATH, so
+a `json.py` that code left in the workspace would run in place of a module that the kernel needs.
+A Python kernel therefore starts elsewhere, and enters its session once it is set up.
+"""
 
 import functools
 import os
@@ -17,53 +22,59 @@ class Startup:
 
     folder: Path
     env: dict[str, str]
-    code: str = ""
+    enter_session_code: str = ""
     """Python that gives the running kernel its session's folder and variables."""
 
 
 def prepare_startup(
-    command: KernelCommand, env: Mapping[str, str], cwd: Path, workspace: Path, private: Path
+    command: KernelCommand, env: Mapping[str, str], cwd: Path, workspace: Path, private_folder: Path
 ) -> Startup:
-    """For a kernel that is to have `env` and `cwd`. It writes in the kernel's `private` folder."""
-    temporary = dict(command.startup_variables)
+    """For a kernel that is to end up with `env` and `cwd`. It writes in `private_folder`."""
+    overrides = dict(command.startup_variables)
     for path in command.home_links:
-        link = private / "home" / path.relative_to(Path.home())
+        link = private_folder / "home" / path.relative_to(Path.home())
         link.parent.mkdir(parents=True, exist_ok=True)
         link.symlink_to(path)
-        temporary["HOME"] = str(private / "home")
+        overrides["HOME"] = str(private_folder / "home")
     if command.language != "python":  # it runs no code of ours, so it keeps what it starts with
-        return Startup(cwd, {**env, **temporary})
+        return Startup(cwd, {**env, **overrides})
 
-    entries = env["PYTHONPATH"].split(os.pathsep) if env.get("PYTHONPATH") else []
+    python_path = env["PYTHONPATH"].split(os.pathsep) if env.get("PYTHONPATH") else []
     deferred = [
         entry
-        for entry in entries
+        for entry in python_path
         if not os.path.isabs(entry) or Path(os.path.realpath(entry)) in (cwd, workspace)
     ]
     if deferred:
-        temporary["PYTHONPATH"] = os.pathsep.join(e for e in entries if e not in deferred)
-    if folder := command.found.start_folder:
-        temporary["PYTHONSAFEPATH"] = "1"  # code may be able to write in that folder
+        kept = [entry for entry in python_path if entry not in deferred]
+        overrides["PYTHONPATH"] = os.pathsep.join(kept)
+
+    folder = command.found.start_folder
+    if folder:
+        overrides["PYTHONSAFEPATH"] = "1"  # code may be able to write in that folder
     else:
-        (folder := private / "start").mkdir()
-    session = {
+        folder = private_folder / "start"
+        folder.mkdir()
+
+    arguments = {
         "cwd": str(cwd),
-        "variables": {name: env.get(name) for name in temporary},
+        "variables": {name: env.get(name) for name in overrides},
         "python_path": deferred,
-        "private": None if command.is_servers_python else str(private),
+        "private": None if command.is_servers_python else str(private_folder),
     }
-    script = private / "ipython" / "profile_default" / "startup" / "enter_session.py"
+    # After a restart from Jupyter, a person's cell may arrive before any code of ours.
+    script = private_folder / "ipython" / "profile_default" / "startup" / "enter_session.py"
     script.parent.mkdir(parents=True)
-    script.write_text(_call("enter_before_first_cell", session), "utf-8")
-    return Startup(folder, {**env, **temporary}, _call("enter_session", session))
+    script.write_text(_code_that_calls("enter_before_first_cell", arguments), "utf-8")
+    return Startup(folder, {**env, **overrides}, _code_that_calls("enter_session", arguments))
 
 
-def _call(function: str, arguments: Mapping[str, object]) -> str:
-    """One expression, which leaves nothing in the user's namespace."""
-    code = f"{_source()}\n{function}(**{arguments!a})"
+def _code_that_calls(function: str, arguments: Mapping[str, object]) -> str:
+    """A call of a function of inkernel/startup.py that leaves nothing in the user's namespace."""
+    code = f"{_inkernel_source()}\n{function}(**{arguments!a})"
     return f"exec({code!r}, {{}})"
 
 
 @functools.cache
-def _source() -> str:
+def _inkernel_source() -> str:
     return (files(inkernel) / "startup.py").read_text("utf-8")

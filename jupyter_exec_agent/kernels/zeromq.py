@@ -1,4 +1,4 @@
-"""A link to a kernel's ZeroMQ sockets."""
+"""A connection to a kernel's ZeroMQ sockets."""
 
 import asyncio
 import hmac
@@ -12,14 +12,20 @@ import zmq
 from jupyter_client.manager import KernelManager
 from jupyter_client.session import DELIM, Session
 
+from . import compat
 from .connection import Channel, Message
 
-_KINDS: dict[Channel, int] = {"shell": zmq.DEALER, "control": zmq.DEALER, "iopub": zmq.SUB}
-_TURN_SECS = 0.02
+_SOCKET_TYPES: dict[Channel, int] = {"shell": zmq.DEALER, "control": zmq.DEALER, "iopub": zmq.SUB}
+_READ_SLICE_SECS = 0.02
+"""How long to read one socket before the event loop gets to do other work."""
+_POLL_SLICE_SECS = 1
+_RECONNECT_INTERVAL_MS = 10
 _READABLE = int(zmq.POLLIN)  # arithmetic on the enum is slow
 
 
 class ZmqConnection:
+    """A `KernelConnection` that reads the kernel's sockets on the event loop, with no thread."""
+
     def __init__(self, manager: KernelManager, on_message: Callable[[Message], None]) -> None:
         # An identity of our own: a console that shared ours would take over our replies.
         self.client_id = uuid.uuid4().hex
@@ -32,10 +38,11 @@ class ZmqConnection:
         self._loop = asyncio.get_running_loop()
         self._sockets: dict[Channel, zmq.Socket[bytes]] = {}
         self._manager = manager
-        self._awaits_reply = False
+        self._is_awaiting_reply = False
         self._wakeup_socket: zmq.Socket[bytes] | None = None
-        for channel in _KINDS:
-            socket = self._sockets[channel] = self._connect(channel)
+        for channel in _SOCKET_TYPES:
+            socket = self._connect(channel)
+            self._sockets[channel] = socket
             self._loop.add_reader(socket.fileno(), self._read, channel)
             self._loop.call_soon(self._read, channel)
 
@@ -47,24 +54,24 @@ class ZmqConnection:
         content: dict[str, Any],
         metadata: dict[str, Any],
     ) -> None:
-        if channel not in self._sockets:
+        if channel not in self._sockets:  # the connection is closed
             return
         if channel == "shell":
-            if self._awaits_reply and kind == "kernel_info_request":
+            if self._is_awaiting_reply and kind == "kernel_info_request":
                 self._wake_kernel()
-            self._awaits_reply = True
+            self._is_awaiting_reply = True
         header = {**self._session.msg_header(kind), "msg_id": message_id}
         message = self._session.msg(kind, content, header=header, metadata=metadata)
         try:
             self._sockets[channel].send_multipart(self._session.serialize(message), zmq.NOBLOCK)
-        except zmq.Again:  # a thousand are waiting for a kernel that does not read
+        except zmq.Again:  # the send queue is full, because the kernel does not read
             return
-        # The socket signals edges only, and sending can swallow one.
+        # The socket's descriptor is edge-triggered, and a send can consume a pending event.
         self._loop.call_soon(self._read, channel)
 
     def poll(self) -> None:
-        for channel in _KINDS:
-            self._read(channel, secs=1)
+        for channel in _SOCKET_TYPES:
+            self._read(channel, secs=_POLL_SLICE_SECS)
 
     def close(self) -> None:
         for socket in self._sockets.values():
@@ -75,17 +82,20 @@ class ZmqConnection:
             self._wakeup_socket.close()
 
     def _connect(self, channel: Channel) -> zmq.Socket[bytes]:
-        manager, kind = self._manager, _KINDS[channel]
-        socket: zmq.Socket[bytes] = zmq.Context.instance().socket(kind)
-        # At its default mark, ZeroMQ drops output. The kernel bounds the flow instead.
-        socket.rcvhwm = socket.linger = 0
-        socket.reconnect_ivl = 10
-        if kind == zmq.SUB:
+        manager = self._manager
+        socket_type = _SOCKET_TYPES[channel]
+        socket: zmq.Socket[bytes] = zmq.Context.instance().socket(socket_type)
+        # No high-water mark, since ZeroMQ drops output above it. The kernel limits the flow.
+        socket.rcvhwm = 0
+        socket.linger = 0
+        socket.reconnect_ivl = _RECONNECT_INTERVAL_MS
+        if socket_type == zmq.SUB:
             socket.subscribe(b"")
-        # An older jupyter_client has no CurveZMQ encryption, and so no such attributes.
-        if getattr(manager, "curve_publickey", None) and manager.curve_secretkey:
-            socket.curve_publickey = socket.curve_serverkey = manager.curve_publickey
-            socket.curve_secretkey = manager.curve_secretkey
+        if keys := compat.curve_keys(manager):  # both ends use the same pair
+            public_key, secret_key = keys
+            socket.curve_publickey = public_key
+            socket.curve_serverkey = public_key
+            socket.curve_secretkey = secret_key
         separator = ":" if manager.transport == "tcp" else "-"
         port = getattr(manager, f"{channel}_port")
         socket.connect(f"{manager.transport}://{manager.ip}{separator}{port}")
@@ -101,24 +111,27 @@ class ZmqConnection:
             self._wakeup_socket.close()
         self._wakeup_socket = self._connect("shell")
 
-    def _read(self, channel: Channel, secs: float = _TURN_SECS) -> None:
-        until = time.monotonic() + secs
+    def _read(self, channel: Channel, secs: float = _READ_SLICE_SECS) -> None:
+        deadline = time.monotonic() + secs
         while socket := self._sockets.get(channel):
             if not int(socket.getsockopt(zmq.EVENTS)) & _READABLE:
                 return
-            if time.monotonic() > until:  # others get their turn in a flood
+            if time.monotonic() > deadline:  # a flood must not starve the event loop
                 self._loop.call_soon(self._read, channel)
                 return
             if message := self._parse(channel, socket.recv_multipart(zmq.NOBLOCK)):
                 if channel == "shell":
-                    self._awaits_reply = False
+                    self._is_awaiting_reply = False
                 self._on_message(message)
 
     def _parse(self, channel: Channel, frames: list[bytes]) -> Message | None:
+        """None for a message that is malformed or wrongly signed. Binary buffers are ignored."""
         try:
-            signature, *parts = frames[frames.index(DELIM) + 1 :][:5]
+            signature, *rest = frames[frames.index(DELIM) + 1 :]
+            parts = rest[:4]  # header, parent header, metadata and content
             if not hmac.compare_digest(signature, self._session.sign(parts)):
                 return None
-            return Message.of(channel, *(json.loads(p.decode(errors="replace")) for p in parts))
+            decoded = [json.loads(part.decode(errors="replace")) for part in parts]
+            return Message.of(channel, *decoded)
         except (ValueError, KeyError, TypeError, RecursionError):
             return None

@@ -5,7 +5,7 @@ import sys
 
 import psutil
 
-from jupyter_exec_agent.kernels import resources
+from jupyter_exec_agent.kernels import processes, resources
 from jupyter_exec_agent.settings import ExecAgentSettings, MiB
 
 from ..support.runs import alive
@@ -21,10 +21,10 @@ sys.stdin.read()
 
 
 def test_forks_that_exit_during_a_measurement_are_not_counted_twice(monkeypatch):
-    measure = resources._memory
+    measure = processes.proportional_memory_bytes
 
-    def and_then_end(process, shared):
-        size = measure(process, shared)
+    def and_then_end(process):
+        size = measure(process)
         if process in alive(forks):
             process.kill()
             wait_for(lambda: not alive([process]))
@@ -35,8 +35,8 @@ def test_forks_that_exit_during_a_measurement_are_not_counted_twice(monkeypatch)
         started.stdout.readline()
         parent = psutil.Process(started.pid)
         forks = parent.children()
-        monkeypatch.setattr(resources, "_memory", and_then_end)
-        total = sum(resources._shares(parent, forks).values())
+        monkeypatch.setattr(processes, "proportional_memory_bytes", and_then_end)
+        total = sum(processes.memory_by_process(parent, forks).values())
     assert len(forks) == 3
     assert 25 * MiB <= total <= 120 * MiB
 
@@ -45,7 +45,7 @@ def test_a_kernel_that_has_lost_its_launcher_takes_no_stranger_for_its_own(monke
     doomed = set()
     # Only noted, so that a failure here ends nothing.
     monkeypatch.setattr(psutil.Process, "kill", lambda process: doomed.add(process.pid))
-    monkeypatch.setattr(resources, "_clock", lambda: 0)  # every process is new
+    monkeypatch.setattr(processes, "start_time_now", lambda: 0)  # every process is new
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", FAMILY], **pipes) as launcher:
         launcher.stdout.readline()

@@ -3,7 +3,7 @@
 import contextlib
 import subprocess
 
-import httpx
+import httpx2
 import pytest
 
 from ...support.server import notices, wait_for
@@ -21,7 +21,7 @@ def through_a_relay(base):
         kernel_gateway_process(base) as port,
         contextlib.closing(Relay(port)) as relay,
         serving(behind_gateway(base / "server", f"http://127.0.0.1:{relay.port}")) as server,
-        httpx.Client(
+        httpx2.Client(
             base_url=f"http://127.0.0.1:{port}/api/kernels",
             headers={"Authorization": "token secret"},
             trust_env=False,

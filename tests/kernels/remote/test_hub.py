@@ -7,7 +7,7 @@ import sys
 from datetime import UTC, datetime
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 
 from jupyter_exec_agent.client import Client
@@ -49,7 +49,7 @@ def hub(tmp_path):
     command = [sys.executable, "-m", "jupyterhub", "-f", "hub.json"]
     with (
         daemon(command, tmp_path / "hub.log", port=port, cwd=tmp_path, env=own_jupyter(tmp_path)),
-        httpx.Client(
+        httpx2.Client(
             base_url=f"http://127.0.0.1:{port}",
             headers={"Authorization": f"token {token}"},
             trust_env=False,

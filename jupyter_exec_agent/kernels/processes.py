@@ -1,0 +1,142 @@
+"""Finds and measures the processes of a local kernel. Any of them may exit at any moment."""
+
+import contextlib
+import os
+import re
+import sys
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+_IS_LINUX = sys.platform == "linux"
+_MEMORY_FIELD = re.compile(rb"\n(Rss\w+|VmHWM|VmSwap|Pss_\w+|SwapPss):\s+(\d+) kB")
+_NANOSECONDS_PER_TICK = 10**7
+_START_TIME_FIELD = 19
+"""In /proc/PID/stat, counted from the field after the command's name."""
+_RESET_PEAK_MEMORY = b"5"
+"""A command of /proc/PID/clear_refs."""
+
+
+class ProcessTree(NamedTuple):
+    """The processes around a kernel."""
+
+    launcher: psutil.Process | None
+    others: list[psutil.Process]
+    """All that lives beneath the launcher, except the kernel. The launcher adopts any orphan."""
+
+
+def process_tree(kernel: psutil.Process) -> ProcessTree:
+    """It is empty if the kernel or its launcher is gone."""
+    with contextlib.suppress(psutil.Error, OSError):
+        launcher = kernel.parent()
+        group = os.getpgid(kernel.pid)
+        # Wrappers such as `uv run` stand between the two, in the kernel's process group.
+        while launcher and os.getpgid(launcher.pid) == group and launcher.ppid() != os.getpid():
+            launcher = launcher.parent()
+        # If the launcher was killed, the parent is init, and every process is beneath that.
+        if launcher and _descends_from_server(launcher):
+            descendants = launcher.children(recursive=True)
+            others = [other for other in descendants if other != kernel and _is_alive(other)]
+            return ProcessTree(launcher, others)
+    return ProcessTree(None, [])
+
+
+def _descends_from_server(process: psutil.Process) -> bool:
+    parent = process.parent()
+    return parent is not None and (parent.pid == os.getpid() or _descends_from_server(parent))
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        # A process shows as a zombie once its main thread has exited, even if others run.
+        return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
+    except psutil.Error:
+        return False
+
+
+def start_time_now() -> float:
+    """The start time that a process would get now, for `started_since`.
+
+    On Linux it is in ticks since boot, which no change of the wall clock moves.
+    """
+    if sys.platform == "linux":
+        return time.clock_gettime_ns(time.CLOCK_BOOTTIME) // _NANOSECONDS_PER_TICK
+    return time.time()
+
+
+def started_since(process: psutil.Process, start_time: float) -> bool:
+    try:
+        if _IS_LINUX:
+            stat = Path(f"/proc/{process.pid}/stat").read_bytes()
+            fields = stat.rpartition(b")")[2].split()
+            return int(fields[_START_TIME_FIELD]) >= start_time
+        return process.create_time() >= start_time
+    except (psutil.Error, OSError, IndexError):
+        return False
+
+
+def cpu_secs(process: psutil.Process) -> float:
+    """Its own CPU time, and that of the children that it has waited for."""
+    try:
+        times = process.cpu_times()
+    except psutil.Error:
+        return 0
+    return times.user + times.system + times.children_user + times.children_system
+
+
+def memory_bytes(process: psutil.Process) -> int:
+    """Its memory that no file backs, so that a memory-mapped data set does not count."""
+    sizes = _memory_fields(process, "status")
+    if "RssAnon" in sizes:
+        return sizes["RssAnon"] + sizes["RssShmem"] + sizes["VmSwap"]
+    try:
+        return int(process.memory_info().rss)
+    except psutil.Error:
+        return 0
+
+
+def proportional_memory_bytes(process: psutil.Process) -> int:
+    """The same, with each shared page divided among the processes that share it (PSS)."""
+    sizes = _memory_fields(process, "smaps_rollup")
+    if "Pss_Anon" in sizes:
+        return sizes["Pss_Anon"] + sizes["Pss_Shmem"] + sizes["SwapPss"]
+    return memory_bytes(process)
+
+
+def memory_by_process(
+    kernel: psutil.Process, others: list[psutil.Process]
+) -> dict[psutil.Process, int]:
+    """Sizes that can be added up: memory that forks share is counted once."""
+    if not others:
+        return {kernel: memory_bytes(kernel)}
+    first = {process: proportional_memory_bytes(process) for process in (kernel, *others)}
+    # A fork that exits meanwhile leaves its share to the rest, and would be counted twice. So
+    # measure again, and take the smaller size.
+    return {
+        process: min(size, proportional_memory_bytes(process)) for process, size in first.items()
+    }
+
+
+def peak_memory_bytes(process: psutil.Process) -> int:
+    """Its high-water mark, less the memory that files back. 0 where it is not known."""
+    sizes = _memory_fields(process, "status")
+    return sizes.get("VmHWM", 0) - sizes.get("RssFile", 0)
+
+
+def reset_peak_memory(process: psutil.Process) -> None:
+    if _IS_LINUX:
+        path = f"/proc/{process.pid}/clear_refs"
+        with contextlib.suppress(OSError), open(path, "wb", buffering=0) as file:
+            file.write(_RESET_PEAK_MEMORY)
+
+
+def _memory_fields(process: psutil.Process, file_name: str) -> dict[str, int]:
+    """The sizes in one of a process's files in /proc, in bytes."""
+    try:
+        with open(f"/proc/{process.pid}/{file_name}", "rb", buffering=0) as file:
+            data = file.read()
+    except OSError:
+        return {}
+    return {name.decode(): int(kibibytes) * 1024 for name, kibibytes in _MEMORY_FIELD.findall(data)}

@@ -1,1 +1,1 @@
-"""Safe access to the files that confined code can write."""
+"""The server's own access to files that confined code can write, and so cannot be trusted."""

@@ -1,4 +1,4 @@
-"""A folder that confined code can write to, and that the server must not be led out of."""
+"""Reads, writes and lists files in a folder, without ever following a symlink out of it."""
 
 import contextlib
 import errno
@@ -14,37 +14,60 @@ from typing import BinaryIO
 from ..errors import ExecAgentError, InvalidArgument, NotFound, OutsideSandbox
 from ..workers import cancellable
 
-_HINT = "Give a path relative to the workspace, without `..` or a symlink that leads out of it."
-_ELSE = "Read the project's files from code."
-_NOT_UTF8 = re.compile("[\ud800-\udfff]")
+_PATH_HINT = (
+    "Give a path relative to the workspace, without `..` or a symlink that leads out of it."
+)
+_PROJECT_HINT = "Read the project's files from code."
+_NOT_UTF8 = re.compile("[\ud800-\udfff]")  # how Python decodes such bytes in a file name
+_MAX_PATH_BYTES = 4000
+_MAX_QUOTED_CHARS = 200
+_MAX_DEPTH = 64
+_EXECUTE_BITS = stat.S_IXUSR | stat.S_IXGRP | stat.S_IXOTH
+# Errors that the caller's path causes, and not the server or its disk.
+_BAD_PATH_ERRORS = {
+    errno.ENOTDIR,
+    errno.EISDIR,
+    errno.ENAMETOOLONG,
+    errno.EACCES,
+    errno.EBUSY,
+    errno.ENXIO,
+    errno.ENOTEMPTY,
+}
 
 
 class Folder:
-    """Paths are checked, and then opened one step at a time without following symlinks, so that
-    code cannot swap a part of the path between the check and the use."""
+    """A folder that confined code can change at any moment. Paths are relative to its root.
+
+    A path is checked, and then opened one part at a time without following symlinks, so that code
+    cannot swap a part of it between the check and the use.
+    """
 
     def __init__(self, root: Path, is_hidden: Callable[[Path], bool] = lambda _: False) -> None:
         self.root = root
         self._is_hidden = is_hidden
 
     def resolve(self, path: str) -> Path:
+        """The real path, if it is valid, inside this folder and not hidden. It need not exist."""
         try:
-            if "\0" in path or len(os.fsencode(path)) > 4000:
+            if "\0" in path or len(os.fsencode(path)) > _MAX_PATH_BYTES:
                 raise ValueError
-            found = Path(os.path.realpath(self.root / path))
+            real = Path(os.path.realpath(self.root / path))
         except (ValueError, OSError):
-            raise InvalidArgument(f"path: {path[:200]!r} is not a valid path.", _HINT) from None
-        if not found.is_relative_to(self.root) or self._is_hidden(found):
-            raise OutsideSandbox(f"{path!r} is outside the workspace.", f"{_HINT} {_ELSE}")
+            quoted = path[:_MAX_QUOTED_CHARS]
+            raise InvalidArgument(f"path: {quoted!r} is not a valid path.", _PATH_HINT) from None
+        if not real.is_relative_to(self.root) or self._is_hidden(real):
+            hint = f"{_PATH_HINT} {_PROJECT_HINT}"
+            raise OutsideSandbox(f"{path!r} is outside the workspace.", hint)
         if path.startswith("/"):
-            raise OutsideSandbox(f"{path!r} is absolute.", f"Send {self.relative(found)!r}.")
-        return found
+            raise OutsideSandbox(f"{path!r} is absolute.", f"Send {self.relative(real)!r}.")
+        return real
 
     def relative(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
 
     def open(self, path: str) -> BinaryIO:
-        with self._parent(path, create=False) as (folder, name):
+        """Open a regular file for reading."""
+        with self._open_parent(path, create=False) as (folder, name):
             # Without O_NONBLOCK, opening a named pipe would wait for ever.
             file = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
         if not stat.S_ISREG(os.fstat(file).st_mode):
@@ -54,15 +77,15 @@ class Folder:
 
     @contextlib.contextmanager
     def replace(self, path: str, mode: int = 0o666) -> Iterator[BinaryIO]:
-        """Write a file. It takes its place when the block ends, and only if the block succeeds."""
-        with self._parent(path, create=True) as (folder, name):
+        """Write a file atomically: it appears when the block ends, if the block succeeds."""
+        with self._open_parent(path, create=True) as (folder, name):
             draft = f".{secrets.token_hex(6)}.draft"
             flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
             try:
                 with os.fdopen(os.open(draft, flags, mode, dir_fd=folder), "wb") as file:
                     with contextlib.suppress(FileNotFoundError):  # a script stays executable
-                        old = os.lstat(name, dir_fd=folder).st_mode
-                        os.fchmod(file.fileno(), os.fstat(file.fileno()).st_mode | old & 0o111)
+                        executable = os.lstat(name, dir_fd=folder).st_mode & _EXECUTE_BITS
+                        os.fchmod(file.fileno(), os.fstat(file.fileno()).st_mode | executable)
                     yield file
                 os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
             finally:
@@ -70,39 +93,40 @@ class Folder:
                     os.unlink(draft, dir_fd=folder)
 
     def remove(self, path: str) -> None:
-        """Remove a file or a tree if it is there. Of a symlink, only the link goes."""
+        """Remove a file or a tree if it is there. A symlink's target is left alone."""
         parent, _, name = path.rpartition("/")
-        with contextlib.suppress(NotFound), self._inside(parent) as folder:
+        with contextlib.suppress(NotFound), self._open_folder(parent) as folder:
             if stat.S_ISDIR(os.lstat(name, dir_fd=folder).st_mode):
                 shutil.rmtree(name, dir_fd=folder)
             else:
                 os.unlink(name, dir_fd=folder)
 
     def delete_file(self, path: str) -> int:
-        """Delete one file, and return its size. Of a symlink, only the link goes."""
+        """Delete one file, and return its size. A symlink's target is left alone."""
         self.resolve(path)
         entry = self.locate_entry(path)
-        with self._descend(path, entry.parent.relative_to(self.root).parts, False) as folder:
-            found = os.lstat(entry.name, dir_fd=folder)
-            if stat.S_ISDIR(found.st_mode):
-                raise _is_a_folder(path)
+        parts = entry.parent.relative_to(self.root).parts
+        with self._open_parts(path, parts, create=False) as folder:
+            status = os.lstat(entry.name, dir_fd=folder)
+            if stat.S_ISDIR(status.st_mode):
+                raise _is_a_folder_error(path)
             os.unlink(entry.name, dir_fd=folder)
-        return found.st_size
+        return status.st_size
 
     def locate_entry(self, path: str) -> Path:
         """Like `resolve`, but a symlink at the end of the path is not followed."""
         given = PurePosixPath(path)
         if given.name in ("", ".."):
             self.resolve(path)
-            raise _is_a_folder(path)
+            raise _is_a_folder_error(path)
         entry = self.resolve(str(given.parent)) / given.name
         if self._is_hidden(entry):
-            raise OutsideSandbox(f"{path!r} is outside the workspace.", _HINT)
+            raise OutsideSandbox(f"{path!r} is outside the workspace.", _PATH_HINT)
         return entry
 
     def remove_if_empty(self, path: str) -> None:
         parent, _, name = path.rpartition("/")
-        with contextlib.suppress(OSError, ExecAgentError), self._inside(parent) as folder:
+        with contextlib.suppress(OSError, ExecAgentError), self._open_folder(parent) as folder:
             os.rmdir(name, dir_fd=folder)
 
     def walk(
@@ -113,42 +137,51 @@ class Folder:
     ) -> Iterator[tuple[str, int]]:
         """Each regular file's path and size, in the order of their paths' parts.
 
-        `on_skip` is told of each entry that exists and cannot be listed, and why.
+        `enter` decides whether to look inside a folder. `on_skip` is called with each entry that
+        exists and cannot be listed, and the reason.
         """
         try:
-            with self._inside(path) as folder, os.scandir(folder) as listing:
-                entries = sorted((e.name, _stat(e)) for e in cancellable(listing))
+            with self._open_folder(path) as folder, os.scandir(folder) as listing:
+                entries = sorted(
+                    (entry.name, _lstat_or_none(entry)) for entry in cancellable(listing)
+                )
         except NotFound:
             return
         except ExecAgentError:
             on_skip(path, "it cannot be read")
             return
-        for name, found in cancellable(entries):
+        for name, status in cancellable(entries):
             child = (PurePosixPath(path) / name).as_posix()
-            if not found or self._is_hidden(self.root / child):
+            if not status or self._is_hidden(self.root / child):
                 continue
             if _NOT_UTF8.search(name):
                 on_skip(child, "its name is not UTF-8")
-            elif stat.S_ISREG(found.st_mode):
-                yield child, found.st_size
-            elif not stat.S_ISDIR(found.st_mode):
+            elif stat.S_ISREG(status.st_mode):
+                yield child, status.st_size
+            elif not stat.S_ISDIR(status.st_mode):
                 on_skip(child, "it is a link or a special file")
-            elif child.count("/") >= 64:
+            elif child.count("/") >= _MAX_DEPTH:
                 on_skip(child, "it is nested too deeply")
             elif enter(child):
                 yield from self.walk(child, enter, on_skip)
 
     @contextlib.contextmanager
-    def _parent(self, path: str, create: bool) -> Iterator[tuple[int, str]]:
+    def _open_parent(self, path: str, create: bool) -> Iterator[tuple[int, str]]:
+        """A descriptor of the folder that holds `path`, and the last part of the path."""
         *folders, name = self.resolve(path).relative_to(self.root).parts or ["."]
-        with self._descend(path, folders, create) as folder:
+        with self._open_parts(path, folders, create) as folder:
             yield folder, name
 
-    def _inside(self, path: str) -> contextlib.AbstractContextManager[int]:
-        return self._descend(path, self.resolve(path).relative_to(self.root).parts, False)
+    def _open_folder(self, path: str) -> contextlib.AbstractContextManager[int]:
+        parts = self.resolve(path).relative_to(self.root).parts
+        return self._open_parts(path, parts, create=False)
 
     @contextlib.contextmanager
-    def _descend(self, path: str, folders: Sequence[str], create: bool) -> Iterator[int]:
+    def _open_parts(self, path: str, folders: Sequence[str], create: bool) -> Iterator[int]:
+        """Open nested folders from the root down, and yield the last one's descriptor.
+
+        An `OSError`, from the caller's block too, becomes an error about `path` where it can.
+        """
         flags = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
         with contextlib.ExitStack() as opened:
             try:
@@ -165,31 +198,22 @@ class Folder:
                 yield folder
             except OSError as error:
                 if error.errno == errno.ELOOP:
-                    raise OutsideSandbox(f"{path!r} leads through a symlink.", _HINT) from None
+                    raise OutsideSandbox(f"{path!r} leads through a symlink.", _PATH_HINT) from None
                 if error.errno in (errno.ENOENT, errno.ENOTDIR) and not create:
                     hint = "Find it with glob_files."
                     raise NotFound(f"There is no file {path!r}.", hint) from None
-                if error.errno in _PATHS_FAULT:
-                    raise InvalidArgument(f"path: {path!r}: {error.strerror}.", _HINT) from None
+                if error.errno in _BAD_PATH_ERRORS:
+                    raise InvalidArgument(
+                        f"path: {path!r}: {error.strerror}.", _PATH_HINT
+                    ) from None
                 raise
 
 
-_PATHS_FAULT = {
-    errno.ENOTDIR,
-    errno.EISDIR,
-    errno.ENAMETOOLONG,
-    errno.EACCES,
-    errno.EBUSY,
-    errno.ENXIO,
-    errno.ENOTEMPTY,
-}
-
-
-def _is_a_folder(path: str) -> InvalidArgument:
+def _is_a_folder_error(path: str) -> InvalidArgument:
     return InvalidArgument(f"path: {path!r} is a folder.", "Name a file, or remove it from code.")
 
 
-def _stat(entry: os.DirEntry[str]) -> os.stat_result | None:
+def _lstat_or_none(entry: os.DirEntry[str]) -> os.stat_result | None:
     try:
         return entry.stat(follow_symlinks=False)
     except OSError:

@@ -1,36 +1,29 @@
-"""The workspace: its layout, and finding files in it."""
+"""The workspace as the file operations see it."""
 
-import fnmatch
-import functools
-import itertools
-import math
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..errors import InvalidArgument, OutsideSandbox
+from ..errors import OutsideSandbox
 from ..settings import Paths
 from .folder import Folder
-
-ARTIFACTS = ".execution_artifacts"
-# The sessions' home folder and installed packages.
-SUPPORT = ".exec_agent"
+from .glob_pattern import GlobPattern
+from .layout import ARTIFACTS as ARTIFACTS
+from .layout import SUPPORT as SUPPORT
+from .layout import artifact_dir as artifact_dir
+from .layout import is_private_entry as is_private_entry
 
 
 class Workspace(Folder):
-    def __init__(self, paths: Paths, secrets: Sequence[Path]) -> None:
-        def is_hidden(path: Path) -> bool:
-            # What code cannot see, the file routes do not show either.
-            inside = path.relative_to(paths.workspace).parts
-            if paths.workspace == paths.root and inside and is_private_entry(inside[0]):
-                return True
-            return any(path.is_relative_to(secret) for secret in within)
+    """The folder that code writes in. What is hidden from code is hidden here too."""
 
-        within = [secret for secret in secrets if secret.is_relative_to(paths.workspace)]
-        super().__init__(paths.workspace, is_hidden)
+    def __init__(self, paths: Paths, secrets: Sequence[Path]) -> None:
+        super().__init__(paths.workspace, self._is_hidden_from_code)
+        self._is_project = paths.workspace == paths.root
+        self._secrets = [secret for secret in secrets if secret.is_relative_to(paths.workspace)]
         self._notebooks = paths.notebooks
 
     def check_writable(self, path: str) -> None:
+        """Refuse a path among the recorded notebooks."""
         if self.resolve(path).is_relative_to(self._notebooks):
             raise OutsideSandbox(f"{path!r} is part of the record.", "Write to another folder.")
 
@@ -40,62 +33,14 @@ class Workspace(Folder):
         return super().delete_file(path)
 
     def glob(self, pattern: str) -> Iterator[tuple[str, int]]:
-        """Files that match. `**` spans folders; it skips dot-folders, except for attachments."""
-        parts = [part for part in pattern.split("/") if part not in ("", ".")]
-        if pattern.startswith("/") or ".." in parts:
-            raise OutsideSandbox(
-                f"{pattern!r} is outside the workspace.", "Give a pattern such as **/*.csv."
-            )
-        if not 0 < len(parts) <= 32:
-            raise InvalidArgument("pattern: it must have 1 to 32 parts.", "Try **/*.csv.")
-        if re.search(r"\{[^{}]*/[^{}]*\}", pattern):
-            raise InvalidArgument("pattern: braces cannot hold a `/`.", "Make a call for each.")
-        if parts[-1] == "**":
-            parts.append("*")
-
-        def positions(path: str) -> set[int]:
-            """Where in the pattern the path can have got to."""
-            reached = {0}
-            for name in path.split("/"):
-                for at in range(len(parts)):
-                    if at in reached and parts[at] == "**":
-                        reached.add(at + 1)
-                reached = {
-                    at + (parts[at] != "**")
-                    for at in reached - {len(parts)}
-                    if _matches(name, parts[at])
-                }
-            return reached
-
-        for path, size in self.walk(enter=lambda folder: bool(positions(folder) - {len(parts)})):
-            if len(parts) in positions(path):
+        """The path and size of each file that matches. See `GlobPattern`."""
+        matcher = GlobPattern(pattern)
+        for path, size in self.walk(enter=matcher.may_match_inside):
+            if matcher.matches(path):
                 yield path, size
 
-
-def _matches(name: str, part: str) -> bool:
-    return any(_matches_plain(name, choice) for choice in _choices(part))
-
-
-@functools.lru_cache(maxsize=64)
-def _choices(part: str) -> list[str]:
-    """`*.{csv,tsv}` has two. It keeps its literal meaning as well."""
-    pieces = re.split(r"\{([^{},]*,[^{}]*)\}", part)
-    options = [piece.split(",") if at % 2 else [piece] for at, piece in enumerate(pieces)]
-    if math.prod(map(len, options)) > 100:
-        raise InvalidArgument("pattern: its braces make over 100 choices.", "Use `*` instead.")
-    return list({part, *map("".join, itertools.product(*options))})
-
-
-def _matches_plain(name: str, part: str) -> bool:
-    if name.startswith(".") and not part.startswith(".") and name != ARTIFACTS:
-        return False
-    return fnmatch.fnmatchcase(name, part)
-
-
-def is_private_entry(name: str) -> bool:
-    """Whether code is kept from an entry at the top of the project, such as `.env` or `.git`."""
-    return name.startswith(".") and name not in (ARTIFACTS, SUPPORT)
-
-
-def artifact_dir(session_id: str, run_id: str = "") -> str:
-    return f"{ARTIFACTS}/{session_id}/{run_id}".rstrip("/")
+    def _is_hidden_from_code(self, path: Path) -> bool:
+        parts = path.relative_to(self.root).parts
+        if self._is_project and parts and is_private_entry(parts[0]):
+            return True
+        return any(path.is_relative_to(secret) for secret in self._secrets)

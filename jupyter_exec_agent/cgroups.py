@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 
 class _Mount(NamedTuple):
+    """A mounted cgroup hierarchy."""
+
     version: int
     group: str
     """The group that appears at the mount point. In a container it need not be the top one."""
@@ -47,6 +49,7 @@ def _own_groups(listing: str) -> dict[int, str]:
 
 
 def _mounts(mountinfo: str) -> Iterator[_Mount]:
+    # See /proc/PID/mountinfo in proc(5).
     lines = re.findall(r"(?m)^(?:\S+ ){3}(\S+) (\S+) .* - (cgroup2?) \S* (\S+)$", mountinfo)
     for group, point, filesystem, options in lines:
         if filesystem == "cgroup2":
@@ -57,7 +60,7 @@ def _mounts(mountinfo: str) -> Iterator[_Mount]:
 
 def _unescape(field: str) -> str:
     """mountinfo writes spaces and backslashes in octal."""
-    return re.sub(r"\\([0-7]{3})", lambda found: chr(int(found[1], 8)), field)
+    return re.sub(r"\\([0-7]{3})", lambda match: chr(int(match[1], 8)), field)
 
 
 def _limits(folder: Path, version: int) -> list[int]:

@@ -36,22 +36,22 @@ class WorkerPool:
 
     def __init__(self, name: str) -> None:
         self._executor = ThreadPoolExecutor(_THREADS, thread_name_prefix=f"exec-agent-{name}")
-        self._turns = _TurnQueue()
+        self._turns = _FairSemaphore()
 
     async def run(self, function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Call a function in a thread. If the caller is cancelled, the job ends before it does."""
         job = _Job(self._turns)
         submitted = self._executor.submit(job.run, lambda: function(*args, **kwargs))
-        outcome = asyncio.wrap_future(submitted)
+        future = asyncio.wrap_future(submitted)
         try:
-            await asyncio.wait([outcome])
+            await asyncio.wait([future])
         except asyncio.CancelledError:
             job.cancel()
-            outcome.add_done_callback(_discard_outcome)
+            future.add_done_callback(_ignore_exception)
             if not submitted.cancel():  # it has started, and may be using the caller's files
-                await asyncio.wait([outcome])
+                await asyncio.wait([future])
             raise
-        return outcome.result()
+        return future.result()
 
 
 def check_cancelled() -> None:
@@ -68,15 +68,15 @@ def cancellable(items: Iterable[T]) -> Iterator[T]:
         yield item
 
 
-class _TurnQueue:
-    """A first-in, first-out semaphore. The standard one lets a thread take back what it gave."""
+class _FairSemaphore:
+    """First in, first out. With the standard one, a thread can release and win again at once."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._tickets: deque[threading.Event] = deque()
 
     def join(self) -> threading.Event:
-        """A ticket, which is set when its turn has come."""
+        """Join the queue. The returned ticket is set when its turn has come."""
         ticket = threading.Event()
         with self._lock:
             self._tickets.append(ticket)
@@ -94,7 +94,9 @@ class _TurnQueue:
 
 
 class _Job:
-    def __init__(self, turns: _TurnQueue) -> None:
+    """One call in a pool's thread: whether it is cancelled, and when its time slice ends."""
+
+    def __init__(self, turns: _FairSemaphore) -> None:
         self._turns = turns
         self._ticket: threading.Event | None = None
         self._slice_ends = 0.0
@@ -113,6 +115,7 @@ class _Job:
         self._cancelled = True
 
     def check(self) -> None:
+        """Wait for another turn if the time slice is over. Raise if the job is cancelled."""
         if time.monotonic() > self._slice_ends:
             self._give_up_turn()
             self._ticket = self._turns.join()
@@ -128,10 +131,10 @@ class _Job:
             self._ticket = None
 
 
-def _discard_outcome(outcome: asyncio.Future[T]) -> None:
-    """Else asyncio logs that nobody retrieved the exception."""
+def _ignore_exception(future: asyncio.Future[T]) -> None:
+    """Otherwise asyncio logs that nobody retrieved the exception."""
     with contextlib.suppress(asyncio.CancelledError):
-        outcome.exception()
+        future.exception()
 
 
 _thread_state = threading.local()

@@ -1,243 +1,143 @@
-"""Chooses the back end, and wraps a kernel's command in it."""
+"""The sandbox as the rest of the server uses it: confines a command, and says how."""
 
 import contextlib
 import functools
-import json
 import os
-import platform
-import shutil
-import subprocess
 import sys
-import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from jupyter_client.kernelspec import KernelSpec
 
 from ..errors import IsolationUnavailable
 from ..models import Isolation, Notice
 from ..settings import ExecAgentSettings, Paths
-from . import bubblewrap, git, landlock, launcher, seccomp
+from . import git_identity, launcher
+from .backends import CONFINING_BACKENDS, backend_of, is_confined
+from .backends.protocol import SandboxBackend
+from .backends.unconfined import unconfined as unconfined
 from .command import KernelCommand, read_command
-from .environment import conceal_command_line, environment
-from .explanations import Explainer
-from .findings import Findings
-from .policy import (
-    Policy,
-    Reach,
-    changeable_tools,
-    entries,
-    is_changeable,
-    policy_for,
-    reach_of,
-    secret_paths,
-    tool_paths,
-)
+from .environment import kernel_environment
+from .explanations import DenialExplainer
+from .filesystem import existing, list_folder, real_path
+from .kernelspec.dependencies import Dependencies
+from .launch_plan import write_plan
+from .path_settings import PathSettings
+from .policy import ExtraAccess, Policy
+from .policy_builder import PolicyBuilder
+from .private_folders import KERNELS_PREFIX as KERNELS_PREFIX
+from .private_folders import temporary_root
+from .selection import BackendSelector
 
-Backend = Literal["bubblewrap", "landlock", "none"]
+BACKENDS = tuple(CONFINING_BACKENDS)
 Transport = Literal["ipc", "relayed", "tcp"]
 """`relayed` is TCP in the kernel's own network, which the launcher offers as IPC outside it."""
-BACKENDS: tuple[Backend, ...] = ("bubblewrap", "landlock")
-KERNELS_PREFIX = "exec-agent-"
-"""Starts the name of the folder that holds each kernel's private folder."""
-_SHARED = "Changing other sessions' files and packages in the workspace, and filling the disk."
 _OPEN_PORTS = "Listening to this kernel's output from another session, since it uses TCP ports."
-_NETWORK = "Reaching any address, the server's own too."
-
-
-def unconfined(reason: str) -> Isolation:
-    return Isolation(
-        backend="none",
-        network=True,
-        description=f"not confined: {reason}",
-        not_stopped=["Anything that the kernel's user can do."],
-    )
 
 
 class Confinement:
+    """One project's sandbox.
+
+    To start a kernel, call `check`, `command`, `policy` and `wrap`, in that order.
+    """
+
     def __init__(
         self, settings: ExecAgentSettings, paths: Paths, config_files: Iterable[str] = ()
     ) -> None:
-        self.secrets = secret_paths(paths, [*config_files, *tool_paths(settings, paths)])
-        self._settings, self._paths = settings, paths
+        self._settings = settings
+        self._paths = paths
+        self._path_settings = PathSettings(settings, paths, config_files)
+        self._policies = PolicyBuilder(settings, paths, self._path_settings)
+        self._selector = BackendSelector(
+            settings, paths.root, self._policies, self._path_settings.find_trusted_program
+        )
+        self.secrets = self._path_settings.secrets
+
+    # Choosing a back end.
 
     @functools.cached_property
     def isolation(self) -> Isolation:
-        """What holds here. The first use runs the probes, which blocks for a moment."""
-        settings = self._settings
-        if settings.isolation == "none":
-            return unconfined("the owner set isolation to none")
-        gaps = []
-        for backend in BACKENDS:
-            if settings.isolation in (backend, "auto", "required"):
-                if not (gap := self.probe(backend)):
-                    return self._confined_by(backend)
-                gaps.append(f"{backend}: {gap}")
-        return unconfined("; ".join(gaps))
+        """What is enforced here. The first use probes the back ends, which blocks for a moment."""
+        return self._selector.select()
 
-    @functools.cached_property
-    def _bwrap(self) -> str | None:
-        """It starts unconfined, so it must not come from a folder that code can write."""
-        folders = [
-            folder
-            for folder in os.get_exec_path()
-            if os.path.isabs(folder)
-            and not is_changeable(Path(folder, "bwrap"), self._settings, self._paths, True)
-        ]
-        return shutil.which("bwrap", path=os.pathsep.join(folders))
+    @property
+    def backend(self) -> SandboxBackend:
+        return backend_of(self.isolation)
 
-    def _confined_by(self, backend: Backend) -> Isolation:
-        network = self._settings.allow_network
-        policy = self._policy(Findings(), nested=backend == "bubblewrap")
-        gaps = landlock.not_stopped if backend == "landlock" else bubblewrap.not_stopped
-        return Isolation(
-            backend=backend,
-            network=network,
-            description=f"confined by {backend}, network {'on' if network else 'off'}",
-            not_stopped=[
-                *gaps(launcher.landlock_abi(), policy, self._paths.root),
-                _SHARED,
-                *[_NETWORK] * network,
-            ],
-        )
+    def probe(self, name: str) -> str | None:
+        """Why the named back end does not work here, or None if it does."""
+        return self._selector.probe(CONFINING_BACKENDS[name])
+
+    # Starting a kernel.
 
     def check(self) -> None:
-        """Refuse if the owner asked for more than can be enforced."""
-        settings, confined = self._settings, self.isolation.backend != "none"
+        """Raise `IsolationUnavailable` if the settings ask for more than can be enforced."""
+        settings = self._settings
+        confined = self.backend.confines
         if not confined and settings.isolation not in ("auto", "none"):
             raise IsolationUnavailable(
                 f"isolation is {settings.isolation!r}, but code is {self.isolation.description}.",
                 "The owner can run `jupyter exec-agent doctor` for the remedy.",
             )
-        if settings.allowed_commands is not None and not (confined and launcher.landlock_abi() > 1):
+        if settings.allowed_commands is not None and (
+            not confined or launcher.landlock_abi() < launcher.ABI_MINIMUM
+        ):
             raise IsolationUnavailable(
                 "allowed_commands needs confinement and Landlock, and one is missing here.",
                 "The owner can run `jupyter exec-agent doctor`, or unset allowed_commands.",
             )
-        if confined and (changeable := changeable_tools(settings, self._paths)):
+        if confined and (tools := self._path_settings.tools_code_can_change()):
             raise IsolationUnavailable(
-                f"Code could change {changeable[0]}, whose tools run outside the sandbox.",
+                f"Code could change {tools[0]}, whose tools run outside the sandbox.",
                 "The owner can move tools_dir or mcp_servers out of the writable folders.",
             )
-        if self.isolation.backend == "landlock":
-            landlock.check(self._policy(Findings()), self.secrets)
-
-    def probe(self, backend: Backend) -> str | None:
-        """Why a back end does not work here, found by running it. None if it works."""
-        if sys.platform != "linux":
-            return "needs Linux"
-        if backend == "bubblewrap" and not self._bwrap:
-            return "bwrap is not installed"
-        if backend == "landlock" and launcher.landlock_abi() < 2:
-            return "this Linux kernel lacks it, or is older than 5.19"
-        if backend == "landlock" and not seccomp.is_supported():
-            return f"not supported on {platform.machine()}"
-        policy = replace(self._policy(Findings()), write=(), programs=None)
-        argv = [sys.executable, "-ISc", ""]
-        try:
-            with tempfile.TemporaryDirectory(dir=self.temporary_root()) as folder:
-                private = Path(folder)
-                command = self._wrap(backend, policy, argv, {"HOME": folder}, private, private)
-                tried = subprocess.run(
-                    command, stdin=subprocess.DEVNULL, capture_output=True, timeout=60, check=False
-                )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            return str(error)[-300:]
-        if tried.returncode == 0:
-            return None
-        return " ".join(tried.stderr.decode(errors="replace").split())[-300:] or "the probe failed"
+        if self.backend.grants_only:
+            self._check_not_writable(self.secrets, self._policies.build())
 
     def command(self, spec: KernelSpec, cwd: Path) -> KernelCommand:
-        """Read a kernelspec's command, for a session that works in `cwd`."""
-        root, workspace = self._paths.root, self._paths.workspace
-        is_confined = self.isolation.backend != "none"
-        base = functools.cache(lambda: self._policy(Findings()))
+        """Work out what a kernelspec's command needs, for a session that works in `cwd`."""
+        backend = self.backend
+        base_policy = functools.cache(self._policies.build)
+
+        def code_can_change(path: Path) -> bool:
+            if not backend.confines:
+                return True
+            return self._path_settings.code_can_change(path, nested_rules=not backend.grants_only)
+
+        def code_can_read(path: Path) -> bool:
+            return not backend.confines or base_policy().access(real_path(path)) is not None
+
+        project = self._paths.root
+        works_in_project = project.is_relative_to(self._paths.workspace)
         command = read_command(
             spec,
             self.environment(),
-            [cwd, root] if root.is_relative_to(workspace) else [root, cwd],
+            start_folders=[cwd, project] if works_in_project else [project, cwd],
             isolation=self.isolation,
-            is_changeable=lambda path: (
-                not is_confined or is_changeable(path, self._settings, self._paths, self._nested)
-            ),
-            is_readable=lambda path: (
-                not is_confined or base().access(Path(os.path.realpath(path))) is not None
-            ),
+            code_can_change=code_can_change,
+            code_can_read=code_can_read,
         )
         if spec.resource_dir:
             command.found.readable.append(Path(spec.resource_dir).absolute())
         return command
 
-    def transport(self, command: KernelCommand) -> Transport:
-        """Every kernel has TCP, and only some have IPC, which needs no network."""
-        if command.found.has_ipc:
-            return "ipc"
-        if self.isolation.network:
-            return "tcp"
-        return "relayed" if self.isolation.backend == "bubblewrap" else "ipc"
-
-    def isolation_of(self, command: KernelCommand) -> Isolation:
-        isolation = self.isolation
-        if isolation.backend == "none" or self.transport(command) != "tcp":
-            return isolation
-        return isolation.model_copy(update={"not_stopped": [*isolation.not_stopped, _OPEN_PORTS]})
-
     def policy(self, command: KernelCommand | str) -> Policy:
-        """For a kernelspec's command, or for one program."""
-        found = Findings([Path(command)]) if isinstance(command, str) else command.found
-        policy = self._policy(found, self._nested)
-        ruled = [*policy.write, *policy.hidden]
-        if self.isolation.backend == "landlock" and policy.access(self._paths.root) == "read":
-            ruled += entries(self._paths.root)  # they are granted one by one
+        """The policy for a kernelspec's command, or for the program at a path."""
+        if isinstance(command, str):
+            dependencies = Dependencies(programs=[Path(command)])
+        else:
+            dependencies = command.found
+        policy = self._policies.build(dependencies, nested_rules=not self.backend.grants_only)
+        bound_paths = [*policy.write, *policy.hidden]
+        if self.backend.grants_only and policy.access(self._paths.root) == "read":
+            bound_paths += list_folder(self._paths.root)  # they are granted one by one
         inodes = []
-        for path in ruled:
+        for path in bound_paths:
             with contextlib.suppress(OSError):
                 inodes.append(path.stat().st_ino)
         return replace(policy, inodes=tuple(inodes))
-
-    def reach(self) -> Reach | None:
-        """None if code is not confined."""
-        if self.isolation.backend == "none":
-            return None
-        return reach_of(self._policy(Findings(), self._nested), self._settings, self._paths)
-
-    @property
-    def _nested(self) -> bool:
-        return self.isolation.backend != "landlock"
-
-    def _policy(self, found: Findings, nested: bool = True) -> Policy:
-        return policy_for(self._settings, self._paths, self.secrets, found, nested)
-
-    def environment(self) -> dict[str, str]:
-        return environment(self._settings.pass_env, self._paths.workspace, os.environ)
-
-    def temporary_root(self) -> Path:
-        """A place for kernels' private folders: short, as a socket's path must be, and unshared."""
-        policy = self._policy(Findings())
-        names = [tempfile.gettempdir(), "/tmp", "/var/tmp", os.environ.get("XDG_RUNTIME_DIR")]
-        usable = [
-            path
-            for path in (Path(name).resolve() for name in names if name)
-            if len(os.fsencode(path)) < 55 and os.access(path, os.W_OK)
-        ]
-        openness = {None: 0, "read": 1, "write": 2}
-        fallback = Path(tempfile.gettempdir()).resolve()
-        return min(usable, key=lambda path: openness[policy.access(path)], default=fallback)
-
-    def explain(self, failure: str, isolation: Isolation) -> Notice | None:
-        """A notice if the text of a failure shows the sandbox's hand."""
-        if isolation.backend == "none":
-            return None
-        message = Explainer(
-            lambda: self.policy(sys.executable),
-            self._settings,
-            self._paths.workspace,
-            self.secrets,
-            landlock=isolation.backend == "landlock",
-        ).explain(failure)
-        return Notice(code="sandbox_denied", message=message) if message else None
 
     def wrap(
         self,
@@ -250,68 +150,89 @@ class Confinement:
         lifeline: bool = False,
         relays: Mapping[str, int] | None = None,
     ) -> list[str]:
-        """The command that runs `argv` confined. `private` is an empty folder of its own.
+        """The command that runs `argv` confined. `private` is a folder for it alone.
 
-        With `lifeline`, all its processes are killed when the command's standard input ends.
-        `relays` names Unix sockets that are to lead to ports in the kernel's own network.
+        `launcher.Plan` describes `lifeline` and `relays`.
         """
-        backend = self.isolation.backend
-        others = [private.parent] if private.parent.name.startswith(KERNELS_PREFIX) else []
-        policy = replace(policy, hidden=(*policy.hidden, *others))
-        if backend == "landlock":
-            landlock.check(policy, [*self.secrets, *others])
-            conceal_command_line()
-        # Unconfined code can reach the person's repositories, and gets no identity in those.
-        repositories = [self._paths.workspace, private] if backend == "none" else [Path("/")]
-        env = {**env, **git.default_identity(env, private, repositories)}
-        return self._wrap(backend, policy, argv, env, private, cwd, lifeline, relays)
+        backend = self.backend
+        other_kernels = [private.parent] if private.parent.name.startswith(KERNELS_PREFIX) else []
+        policy = replace(policy, hidden=(*policy.hidden, *other_kernels))
+        if backend.grants_only:
+            self._check_not_writable([*self.secrets, *other_kernels], policy)
+        backend.prepare_server()
+        # Unconfined code can reach the person's own repositories, and gets no identity in those.
+        repositories = [Path("/")] if backend.confines else [self._paths.workspace, private]
+        env = {**env, **git_identity.write_default(env, private, repositories)}
+        launch = write_plan(backend, policy, argv, env, private, lifeline=lifeline, relays=relays)
+        find_program = self._path_settings.find_trusted_program
+        return [*backend.command_prefix(policy, private, cwd, find_program), *launch]
 
-    def _wrap(
-        self,
-        backend: Backend,
-        policy: Policy,
-        argv: list[str],
-        env: Mapping[str, str],
-        private: Path,
-        cwd: Path,
-        lifeline: bool = False,
-        relays: Mapping[str, int] | None = None,
-    ) -> list[str]:
-        (private / "tmp").mkdir()
-        plan = {
-            "argv": argv,
-            # In the plan, so that a variable such as LD_PRELOAD acts only once confined.
-            "env": {**env, "TMPDIR": str(private / "tmp"), "IPYTHONDIR": str(private / "ipython")},
-            "server": os.getpid(),
-            "lifeline": lifeline,
-            "relays": relays or {},
-            **_restrictions(backend, policy, private),
-        }
-        (private / "plan.json").write_text(json.dumps(plan), "utf-8")
-        script = str(shutil.copy(launcher.__file__, private))  # the package may be out of sight
-        command = [os.path.realpath(sys.executable), "-I", "-S", script, str(private / "plan.json")]
-        if backend == "bubblewrap":
-            bwrap = self._bwrap or "bwrap"
-            return [*bubblewrap.command(bwrap, policy, private, cwd), *command]
-        return command
+    def transport(self, command: KernelCommand) -> Transport:
+        """How to reach a kernel. All support TCP, and only some IPC, which needs no network."""
+        if command.found.has_ipc:
+            return "ipc"
+        if self.isolation.network:
+            return "tcp"
+        return "relayed" if self.backend.has_own_network else "ipc"
 
+    def environment(self) -> dict[str, str]:
+        """The environment variables that every kernel gets."""
+        return kernel_environment(self._settings.pass_env, self._paths.workspace, os.environ)
 
-def _restrictions(backend: Backend, policy: Policy, private: Path) -> dict[str, Any]:
-    """What the launcher applies itself."""
-    abi, rules, calls = launcher.landlock_abi(), None, b""
-    if backend == "landlock":
-        rules = landlock.rules(policy, private)
-        spared = [os.getpid(), -os.getpgrp() or -1, -1]
-        calls = seccomp.program(None if policy.network else seccomp.UNIX_SOCKETS, spared)
-    elif backend == "bubblewrap":
-        if abi >= 6 or policy.programs is not None:
-            rules = landlock.rules_within_bubblewrap(policy, private)
-        if seccomp.is_supported():
-            calls = seccomp.program(None if policy.network else seccomp.NAMESPACED_SOCKETS, [])
-    return {
-        "confined": backend != "none",
-        "abi": abi,
-        "landlock": rules,
-        "programs": None if policy.programs is None else list(map(str, policy.programs)),
-        "seccomp": calls.hex(),
-    }
+    def temporary_root(self) -> Path:
+        """Where to keep kernels' private folders."""
+        return temporary_root(self._policies.build())
+
+    def _check_not_writable(self, secrets: Sequence[Path], policy: Policy) -> None:
+        for secret in secrets:
+            for folder in policy.write:
+                if secret.is_relative_to(folder):
+                    raise IsolationUnavailable(
+                        f"{self.backend.title} cannot hide {secret} inside the writable folder "
+                        f"{folder}.",
+                        "The owner can narrow sandbox_dir or write_paths, or install bubblewrap.",
+                    )
+
+    # Telling people and agents about it.
+
+    def isolation_of(self, command: KernelCommand) -> Isolation:
+        """`isolation`, with what this command's transport leaves open."""
+        isolation = self.isolation
+        if not is_confined(isolation) or self.transport(command) != "tcp":
+            return isolation
+        return isolation.model_copy(update={"not_stopped": [*isolation.not_stopped, _OPEN_PORTS]})
+
+    def reach(self) -> ExtraAccess | None:
+        """What the settings add to the default policy. None if code is not confined."""
+        if not self.backend.confines:
+            return None
+        policy = self._policies.build(nested_rules=not self.backend.grants_only)
+        project, workspace = self._paths.root, self._paths.workspace
+        named = [self._path_settings.absolute(name) for name in self._settings.read_paths]
+        return ExtraAccess(
+            writes_project=policy.access(project) == "write",
+            write=tuple(path for path in policy.write if path not in (workspace, project)),
+            read=existing(
+                path
+                for path in map(real_path, named)
+                if path in policy.read and policy.access(path) == "read"
+            ),
+        )
+
+    def ignored_settings(self) -> list[str]:
+        """A sentence for each path or command in the settings that has no effect."""
+        return self._path_settings.ignored()
+
+    def explain(self, failure: str, isolation: Isolation) -> Notice | None:
+        """A notice, if the text of a failure shows that the sandbox caused it."""
+        if not is_confined(isolation):
+            return None
+        explainer = DenialExplainer(
+            backend_of(isolation),
+            lambda: self.policy(sys.executable),
+            self._settings,
+            self._paths.workspace,
+            self.secrets,
+        )
+        message = explainer.explain(failure)
+        return Notice(code="sandbox_denied", message=message) if message else None

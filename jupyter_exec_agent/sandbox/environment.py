@@ -1,59 +1,55 @@
-"""What code sees of the server's environment and command line."""
+"""The environment variables that a kernel gets, and which of the server's are among them."""
 
-import contextlib
 import fnmatch
 import functools
 import importlib.util
 import os
-import re
 import site
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from ..workspace.workspace import SUPPORT
-from .installation import matching
+from ..workspace.layout import SUPPORT
+from .filesystem import glob_in, is_inside, real_path
 
-_PASSED = (
+_ALWAYS_PASSED = (
     *("PATH", "LANG", "LANGUAGE", "LC_*", "TZ", "USER", "LOGNAME", "LD_LIBRARY_PATH"),
     *("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV", "CONDA_PREFIX", "JAVA_HOME", "R_HOME", "R_LIBS*"),
     *("CUDA_HOME", "*_VISIBLE_DEVICES", "*_NUM_THREADS", "OPENBLAS_CORETYPE"),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT"),
     *("GDAL_DATA", "PROJ_DATA"),
-    *("SYSTEMROOT", "SYSTEMDRIVE", "WINDIR", "COMSPEC", "PATHEXT", "USERPROFILE", "TEMP", "TMP")
-    * (os.name == "nt"),
 )
-# Jupyter's own credentials, and a variable that makes a confined kernel think itself an orphan.
-_NEVER = ("JUPYTER*TOKEN*", "JPY_API_TOKEN", "JPY_COOKIE_SECRET", "JPY_PARENT_PID")
-_SECRET_OPTION = re.compile(
-    rb"(--[\w.-]*(?:token|password|secret|key|mcp_servers)[=\0])([^\0]+)", re.IGNORECASE
-)
+# Jupyter's own credentials, and a variable that makes a confined kernel think that it is an orphan.
+_NEVER_PASSED = ("JUPYTER*TOKEN*", "JPY_API_TOKEN", "JPY_COOKIE_SECRET", "JPY_PARENT_PID")
 
 
 def is_passed(name: str, pass_env: Sequence[str]) -> bool:
-    return _matches(name, [*_PASSED, *pass_env]) and not is_never_passed(name)
+    """Whether kernels get the server's variable of this name."""
+    return _matches(name, [*_ALWAYS_PASSED, *pass_env]) and not is_never_passed(name)
 
 
 def is_never_passed(name: str) -> bool:
-    return _matches(name, _NEVER)
+    """Whether a variable is withheld even if `pass_env` names it."""
+    return _matches(name, _NEVER_PASSED)
 
 
 def _matches(name: str, patterns: Sequence[str]) -> bool:
     return any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def search_path(server: Mapping[str, str]) -> str:
-    return os.pathsep.join([os.path.dirname(sys.executable), server.get("PATH", os.defpath)])
+def search_path(server_env: Mapping[str, str]) -> str:
+    """A kernel's PATH: the server's, after the folder of the server's Python."""
+    return os.pathsep.join([os.path.dirname(sys.executable), server_env.get("PATH", os.defpath)])
 
 
-def environment(
-    pass_env: Sequence[str], workspace: Path, server: Mapping[str, str]
+def kernel_environment(
+    pass_env: Sequence[str], workspace: Path, server_env: Mapping[str, str]
 ) -> dict[str, str]:
-    env = {name: value for name, value in server.items() if is_passed(name, pass_env)}
-    home = workspace / SUPPORT / "home"
-    if "HOME" not in env or "HOME" not in pass_env:  # a wildcard does not ask for the real one
-        env["HOME"] = str(home)
-    env["PATH"] = search_path(server)
+    env = {name: value for name, value in server_env.items() if is_passed(name, pass_env)}
+    # Only HOME by name passes the real home folder. A wildcard that matches it does not.
+    if "HOME" not in env or "HOME" not in pass_env:
+        env["HOME"] = str(workspace / SUPPORT / "home")
+    env["PATH"] = search_path(server_env)
     env.setdefault("LANG", "C.UTF-8")
     # A set of strings then has the same order in a replay as it had in the session.
     env.setdefault("PYTHONHASHSEED", "0")
@@ -62,45 +58,36 @@ def environment(
 
 
 def bytecode_variables(environments: Sequence[Path], home: Path) -> dict[str, str]:
-    """A read-only environment without bytecode, as uv leaves it, would compile at every start."""
-    pattern = "lib/python*/site-packages/ipykernel"
-    packages = (
-        package for prefix in reversed(environments) for package in matching(prefix, pattern)
-    )
-    package = next(packages, None) or _servers_ipykernel()
+    """Cache bytecode under `home`, if the kernel's environment was installed without any.
+
+    uv does that. The environment is read-only, so Python would compile it again at every start.
+    """
     # Nothing imports this module, so only an installer would have compiled it.
-    if matching(package, "gui/__pycache__/gtkembed.*.pyc"):
+    if glob_in(_find_ipykernel(environments), "gui/__pycache__/gtkembed.*.pyc"):
         return {}
     return {"PYTHONPYCACHEPREFIX": str(home / ".cache" / "bytecode")}
 
 
-def launcher_environment(writable: Sequence[Path], server: Mapping[str, str]) -> dict[str, str]:
-    """The launcher starts unconfined, so it must load no library that code could have written."""
-    folders = [
-        folder
-        for folder in server.get("LD_LIBRARY_PATH", "").split(os.pathsep)
-        if os.path.isabs(folder)  # an empty or relative entry starts at the working directory
-        and not any(Path(os.path.realpath(folder)).is_relative_to(path) for path in writable)
-    ]
-    return {"LD_LIBRARY_PATH": os.pathsep.join(folders)} if folders else {}
+def _find_ipykernel(environments: Sequence[Path]) -> Path:
+    """The package in the last environment that has it, or else the server's."""
+    for environment in reversed(environments):
+        if packages := glob_in(environment, "lib/python*/site-packages/ipykernel"):
+            return packages[0]
+    return _server_ipykernel()
 
 
 @functools.cache
-def _servers_ipykernel() -> Path:
+def _server_ipykernel() -> Path:
     spec = importlib.util.find_spec("ipykernel")
-    return Path(spec.origin or "" if spec else "").parent
+    return Path(spec.origin).parent if spec and spec.origin else Path()
 
 
-def conceal_command_line() -> None:
-    """Blank the secrets in this process's command line, which Landlock leaves readable."""
-    with contextlib.suppress(OSError, ValueError, IndexError):
-        shown = Path("/proc/self/cmdline").read_bytes()
-        blanked = _SECRET_OPTION.sub(lambda found: found[1] + b"*" * len(found[2]), shown)
-        # Field 48 of stat(5) is where the arguments lie. Python works on copies of them.
-        start, end = map(
-            int, Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[45:47]
-        )
-        if blanked != shown and len(blanked) == end - start:
-            with open("/proc/self/mem", "r+b", buffering=0) as memory:
-                memory.seek(start)
-                memory.write(blanked)
+def launcher_environment(writable: Sequence[Path], server_env: Mapping[str, str]) -> dict[str, str]:
+    """The launcher starts unconfined, so it must load no library that code could have written."""
+    folders = [
+        folder
+        for folder in server_env.get("LD_LIBRARY_PATH", "").split(os.pathsep)
+        if os.path.isabs(folder)  # an empty or relative entry starts at the working directory
+        and not is_inside(real_path(folder), writable)
+    ]
+    return {"LD_LIBRARY_PATH": os.pathsep.join(folders)} if folders else {}

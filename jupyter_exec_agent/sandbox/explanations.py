@@ -1,130 +1,178 @@
-"""Recognises a failure that the sandbox caused, and names the setting that would allow it."""
+"""Recognises a run's failure that the sandbox caused, and names the setting that would allow it."""
 
 import functools
 import os
 import re
 import shutil
+import stat
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..settings import ExecAgentSettings
-from ..workspace.workspace import SUPPORT
+from ..workspace.layout import SUPPORT
+from .backends.protocol import SandboxBackend
 from .environment import is_never_passed, is_passed, search_path
+from .filesystem import is_inside, real_path
 from .policy import Policy
 
-_NETWORK = re.compile(
+# How much of a failure's text is examined, and how much of a name is quoted.
+_MAX_NETWORK_CHARS = 20_000
+_MAX_LINES = 40
+_MAX_LINE_CHARS = 2000
+_MAX_NAME_CHARS = 200
+
+_NETWORK_ERROR = re.compile(
     r"Network is unreachable|name resolution|Name or service not known|Could(?: not|n't) resolve"
     r"|Failed to establish a new connection|Connection refused|Could(?: not|n't) connect to server"
     r"|Cannot assign requested address|urlopen error|ConnectError: "
 )
-# Under bubblewrap only the session's own loopback can refuse. Other addresses are unreachable.
 _NOTHING_LISTENS = (
     "Nothing listens on that port of the session's own loopback. A server that the code starts "
     "is reachable once it is up. For one outside the sandbox, the owner can set allow_network."
 )
-_VARIABLE = re.compile(r"KeyError:? '(\w+)'|(\w+): (?:unbound variable|parameter n)")
-_TROUBLE = re.compile(
-    r"Read-only file system|Permission denied|No such file or directory|non-existent directory"
-)
+_MISSING_VARIABLE = re.compile(r"KeyError:? '(\w+)'|(\w+): (?:unbound variable|parameter n)")
+
+_READ_ONLY = "Read-only file system"
+_DENIED = "Permission denied"
+_NOT_FOUND = ("No such file or directory", "non-existent directory")
+_FILE_ERROR = re.compile("|".join([_READ_ONLY, _DENIED, *_NOT_FOUND]))
 # A name in quotes, or one that stands before a colon as in "cat: ../.env: Permission denied".
-_NAME = re.compile(r"""['‘"]([^'’"\0]+)['’"]|(?:^|(?<=: ))([^:'"\0]+)(?=: )""")  # noqa: RUF001
-# As in "tar: data/a.csv: Cannot open: Permission denied", where it would pass for the name.
+_FILE_NAME = re.compile(r"""['‘"]([^'’"\0]+)['’"]|(?:^|(?<=: ))([^:'"\0]+)(?=: )""")  # noqa: RUF001
+# As in "tar: data/a.csv: Cannot open: Permission denied", where it would be taken for the name.
 _TAR_ACTION = re.compile(r": Cannot \w+(?=: )")
 
 
 @dataclass
-class Explainer:
-    find_policy: Callable[[], Policy]
+class DenialExplainer:
+    """Compares the text of a failure with the policy, to tell whether the sandbox was the cause."""
+
+    backend: SandboxBackend
+    get_policy: Callable[[], Policy]
     settings: ExecAgentSettings
     workspace: Path
     secrets: Sequence[Path]
-    landlock: bool
 
     @functools.cached_property
-    def policy(self) -> Policy:
-        """Found late, since most failures have nothing to do with files."""
-        return self.find_policy()
+    def _policy(self) -> Policy:
+        """Built on demand, since most failures have nothing to do with files."""
+        return self.get_policy()
 
     def explain(self, failure: str) -> str | None:
         """`failure` is the end of a failed run's stderr, its traceback and its message."""
-        if not self.settings.allow_network and _NETWORK.search(failure[-20_000:]):
-            if not self.landlock and "Connection refused" in failure[-20_000:]:
-                return _NOTHING_LISTENS
-            return "The sandbox has no network. The owner can set allow_network."
-        readers: list[Callable[[str], str | None]] = [self._file, self._variable]
-        lines = (line[:2000] for line in reversed(failure.splitlines()[-40:]))
-        return next(filter(None, (read(line) for line in lines for read in readers)), None)
+        if message := self._explain_network(failure[-_MAX_NETWORK_CHARS:]):
+            return message
+        for whole_line in reversed(failure.splitlines()[-_MAX_LINES:]):
+            line = whole_line[:_MAX_LINE_CHARS]
+            if message := self._explain_file(line) or self._explain_variable(line):
+                return message
+        return None
 
-    def _variable(self, line: str) -> str | None:
-        found = _VARIABLE.search(line)
-        name = (found[1] or found[2]) if found else ""
-        passed = is_passed(name, self.settings.pass_env)
-        if name not in os.environ or passed or is_never_passed(name):
+    def _explain_network(self, text: str) -> str | None:
+        if self.settings.allow_network or not _NETWORK_ERROR.search(text):
+            return None
+        # Only the session's own loopback can refuse. Other addresses are unreachable.
+        if self.backend.has_own_network and "Connection refused" in text:
+            return _NOTHING_LISTENS
+        return "The sandbox has no network. The owner can set allow_network."
+
+    def _explain_variable(self, line: str) -> str | None:
+        match = _MISSING_VARIABLE.search(line)
+        if not match:
+            return None
+        name = match[1] or match[2]
+        is_withheld = name in os.environ and not is_passed(name, self.settings.pass_env)
+        if not is_withheld or is_never_passed(name):
             return None
         return f"The sandbox does not pass the variable {name}. The owner can add it to pass_env."
 
-    def _file(self, line: str) -> str | None:
-        if not (trouble := _TROUBLE.search(line)):
+    def _explain_file(self, line: str) -> str | None:
+        match = _FILE_ERROR.search(line)
+        if not match:
             return None
-        line = _TAR_ACTION.sub("", line)
-        # The last name is the one in trouble. Before it come the shell's and the program's.
-        names = [quoted or bare for quoted, bare in _NAME.findall(line) if trouble[0] not in bare]
-        quoted_names = [quoted for quoted, _ in _NAME.findall(line) if quoted]
-        for name in reversed(quoted_names or names[-1:]):
-            if message := self._program(name, trouble[0]) or self._path(name, trouble[0]):
+        error = match[0]
+        for name in _file_names(line, error):
+            if message := self._explain_program(name, error) or self._explain_path(name, error):
                 return message
-        if trouble[0].startswith("Read-only"):  # a name that is relative to some other folder
+        if error == _READ_ONLY:  # the name is relative to some other folder than the workspace
             return _not_writable("there")
         return None
 
-    def _program(self, name: str, trouble: str) -> str | None:
-        if self.policy.programs is None or trouble != "Permission denied":
+    def _explain_program(self, name: str, error: str) -> str | None:
+        if self._policy.programs is None or error != _DENIED:
             return None
-        found = shutil.which(name, path=search_path(os.environ))
-        path = Path(os.path.realpath(found or self.workspace / name))
-        allowed = any(path.is_relative_to(program) for program in self.policy.programs)
-        if allowed or not (path.is_file() and os.access(path, os.X_OK)):
+        on_path = shutil.which(name, path=search_path(os.environ))
+        path = real_path(on_path or self.workspace / name)
+        if is_inside(path, self._policy.programs):
             return None
-        return f"The sandbox does not start {name[:200]}. The owner can add it to allowed_commands."
+        if not (path.is_file() and os.access(path, os.X_OK)):
+            return None
+        shown = name[:_MAX_NAME_CHARS]
+        return f"The sandbox does not start {shown}. The owner can add it to allowed_commands."
 
-    def _path(self, name: str, trouble: str) -> str | None:
+    def _explain_path(self, name: str, error: str) -> str | None:
         try:
-            path = Path(os.path.realpath(self.workspace / name))
+            path = real_path(self.workspace / name)
         except ValueError:
             return None
-        name, access = name[:200], self.policy.access(path)
-        home = self.workspace / SUPPORT / "home"
-        if path.is_relative_to(home) and not os.path.lexists(path):
-            meant = Path(os.path.realpath(Path.home() / path.relative_to(home)))
-            if os.path.exists(meant):
-                advice = "Name it so." if self.policy.access(meant) else _kept_from("it")
-                return f"In the sandbox, ~ is not the person's home. Theirs has {meant}. {advice}"
+        name = name[:_MAX_NAME_CHARS]
+        access = self._policy.access(path)
+        if message := self._explain_home(path):
+            return message
         if access == "write":
-            # Nothing here would be refused, so the name is relative to some other folder.
-            open_to_us = os.path.isdir(path.parent) and path.parent.stat().st_mode & 0o300 == 0o300
-            elsewhere = open_to_us and not os.path.isabs(name) and not os.path.lexists(path)
-            return _kept_from(name) if elsewhere and trouble == "Permission denied" else None
-        if any(path.is_relative_to(secret) for secret in self.secrets):
+            # Nothing here would be refused, so the name must be relative to some other folder.
+            if error == _DENIED and not os.path.isabs(name) and _could_be_created(path):
+                return _not_readable(name)
+            return None
+        if is_inside(path, self.secrets):
             return f"The sandbox keeps code from {name}. No setting opens secrets or the record."
-        if trouble.startswith(("No such", "non-existent")):
-            # bubblewrap shows what it hides as missing, so ask whether it is really there.
-            hidden_folder = not self.policy.access(path.parent) and os.path.isdir(path.parent)
-            if access or not (os.path.exists(path) or hidden_folder):
-                return None
-        elif trouble.startswith("Read-only") or not os.path.exists(path):
+        if error in _NOT_FOUND:
+            # What is not mounted looks missing, so ask whether it is really there.
+            in_hidden_folder = not self._policy.access(path.parent) and os.path.isdir(path.parent)
+            if not access and (os.path.exists(path) or in_hidden_folder):
+                return _not_readable(name)
+            return None
+        if error == _READ_ONLY or not os.path.exists(path):
             return _not_writable(name)
-        elif access:
-            if not self.landlock:
-                return None
+        if not access:
+            return _not_readable(name)
+        if self.backend.grants_only:
             return (
                 f"{_not_writable(name)} If it was only read: a file that came to the top of the "
                 "project after this kernel started is readable in a new session."
             )
-        return _kept_from(name)
+        return None
+
+    def _explain_home(self, path: Path) -> str | None:
+        """For a path under `~` that exists only in the person's real home folder."""
+        kernel_home = self.workspace / SUPPORT / "home"
+        if not path.is_relative_to(kernel_home) or os.path.lexists(path):
+            return None
+        meant = real_path(Path.home() / path.relative_to(kernel_home))
+        if not os.path.exists(meant):
+            return None
+        advice = "Name it so." if self._policy.access(meant) else _not_readable("it")
+        return f"In the sandbox, ~ is not the person's home. Theirs has {meant}. {advice}"
 
 
-def _kept_from(name: str) -> str:
+def _file_names(line: str, error: str) -> list[str]:
+    """The names in a line that the error may be about, the most likely first."""
+    matches = _FILE_NAME.findall(_TAR_ACTION.sub("", line))
+    if quoted_names := [quoted for quoted, _ in matches if quoted]:
+        return quoted_names[::-1]
+    # The last bare name is the file's. Before it come the shell's and the program's.
+    bare_names = [bare for _, bare in matches if error not in bare]
+    return bare_names[-1:]
+
+
+def _could_be_created(path: Path) -> bool:
+    """Whether the path is free, and its folder's own permissions allow adding a file."""
+    needed = stat.S_IWUSR | stat.S_IXUSR
+    is_open = os.path.isdir(path.parent) and path.parent.stat().st_mode & needed == needed
+    return is_open and not os.path.lexists(path)
+
+
+def _not_readable(name: str) -> str:
     return (
         f"The sandbox keeps code from {name}. Code writes in the workspace and $TMPDIR, and reads "
         "the project less its dot entries. The owner can add to read_paths or write_paths."

@@ -1,19 +1,21 @@
 """Where a kernel's program and its packages are installed."""
 
 import contextlib
-import glob
 import os
 import re
 import site
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-_MAX_LINKS = 40
+from .filesystem import MAX_SYMLINKS, glob_in
+
+_MAX_CONFIG_BYTES = 8192
+_MAX_DEPTH_IN_ENVIRONMENT = 3  # as in etc/profile.d/conda.sh
 
 
-def servers_paths() -> list[Path]:
-    """The server's Python, which runs the launcher."""
+def server_paths() -> list[Path]:
+    """The installation and packages of the server's Python, which runs the launcher."""
     paths = [*program_paths(Path(sys.executable)), Path(sys.prefix), Path(sys.base_prefix)]
     paths += [Path(path) for path in sys.path if path.endswith("-packages")]
     entries = os.environ.get("PYTHONPATH", "").split(os.pathsep)
@@ -23,10 +25,10 @@ def servers_paths() -> list[Path]:
 def program_paths(program: Path) -> list[Path]:
     """The installation of a program, and of each program that its symlinks lead to."""
     chain = [program]
-    while os.path.islink(chain[-1]) and len(chain) < _MAX_LINKS:
+    while os.path.islink(chain[-1]) and len(chain) < MAX_SYMLINKS:
         chain.append(Path(os.path.realpath(chain[-1].parent), chain[-1].readlink()))
-    paths = [path.parent.parent if has_prefix(path) else path for path in chain]
-    if os.path.isfile(paths[0] / "pyvenv.cfg"):  # its Python may be a copy, and not a link
+    paths = [path.parent.parent if has_own_prefix(path) else path for path in chain]
+    if _is_virtual_environment(paths[0]):  # its Python may be a copy, and not a symlink
         return [*paths, *_base_installation(paths[0])]
     if version := re.fullmatch(r"python\d\.\d+", chain[-1].name):  # `pip install --user`
         paths.append(Path(site.getuserbase(), "lib", version[0], "site-packages"))
@@ -35,66 +37,55 @@ def program_paths(program: Path) -> list[Path]:
 
 def readable_paths(path: Path) -> list[Path]:
     """A file or folder, with the Python that it is based on if it is a virtual environment."""
-    is_virtual = os.path.isfile(path / "pyvenv.cfg")
-    return [path, *program_paths(path / "bin" / "python")] if is_virtual else [path]
+    if _is_virtual_environment(path):
+        return [path, *program_paths(path / "bin" / "python")]
+    return [path]
 
 
-def has_prefix(program: Path) -> bool:
-    """Whether the folder above its `bin` is its own. ~/.local and ~/.cargo hold other things."""
+def has_own_prefix(program: Path) -> bool:
+    """Whether the folder above a program's `bin` is its installation."""
     prefix = program.parent.parent
+    # ~/.local and ~/.cargo hold other things too. The second has no `lib`.
     return (
         program.parent.name == "bin" and prefix.name != ".local" and os.path.isdir(prefix / "lib")
     )
 
 
 def environment_of(path: Path) -> Path | None:
-    """The virtual or conda environment that is this path, or that has it near its top."""
-    for folder in (path, *path.parents[:3]):
-        if os.path.isfile(folder / "pyvenv.cfg") or os.path.isdir(folder / "conda-meta"):
+    """The virtual or conda environment that is this path, or holds it a few levels down."""
+    for folder in (path, *path.parents[:_MAX_DEPTH_IN_ENVIRONMENT]):
+        if _is_virtual_environment(folder) or is_conda_environment(folder):
             return folder
     return None
 
 
+def is_conda_environment(folder: Path) -> bool:
+    return os.path.isdir(folder / "conda-meta")
+
+
+def _is_virtual_environment(folder: Path) -> bool:
+    return os.path.isfile(folder / "pyvenv.cfg")
+
+
 def is_python_installation(folder: Path) -> bool:
     """Whether it holds a standard library, which no virtual environment or project does."""
-    return any(matching(folder, "lib*/py*/os.py"))
+    return any(glob_in(folder, "lib*/py*/os.py"))
 
 
-def matching(folder: Path, pattern: str) -> list[Path]:
-    """Unlike `Path.glob`, this does not raise for a folder that the server may not enter."""
-    return [folder / name for name in sorted(glob.glob(pattern, root_dir=str(folder)))]
-
-
-def links_on_the_way(path: Path) -> Iterator[Path]:
-    """Each symlink that is followed to reach an absolute path."""
-    # With strings, since pathlib would take a third of a warm session's start here.
-    reached, pending, followed = "/", str(path).split("/")[::-1], 0
-    while pending and followed < _MAX_LINKS:
-        step = os.path.normpath(os.path.join(reached, pending.pop()))
-        try:
-            target = os.readlink(step)
-        except OSError:
-            reached = step
-        else:
-            yield Path(step)
-            followed += 1
-            pending += target.split("/")[::-1]
-            reached = "/" if os.path.isabs(target) else reached
-
-
-def editable_folders(installed: Iterable[Path]) -> Iterator[Path]:
+def editable_folders(installed: Sequence[Path]) -> Iterator[Path]:
     """The folders that .pth files add to Python's path, as `pip install -e` leaves them."""
     sites = {path for path in installed if path.name.endswith("-packages")}
-    sites |= {found for path in installed for found in matching(path, "lib/python*/site-packages")}
-    for file in (file for folder in sites for file in matching(folder, "*.pth")):
+    for path in installed:
+        sites.update(glob_in(path, "lib/python*/site-packages"))
+    for file in (file for folder in sites for file in glob_in(folder, "*.pth")):
         with contextlib.suppress(OSError, ValueError):
             lines = map(str.strip, file.read_text("utf-8").splitlines())
             folders = (file.parent / line for line in lines if line and line[0] != "#")
             yield from filter(os.path.isdir, folders)
 
 
-def importable(folder: Path) -> Iterator[Path]:
-    """The packages and modules in a folder. The rest of someone's checkout is not code's affair."""
+def importable_entries(folder: Path) -> Iterator[Path]:
+    """The packages and modules in a folder. Code has no need for the rest of a checkout."""
     with contextlib.suppress(OSError):
         for entry in folder.iterdir():
             is_module = entry.suffix in (".py", ".so", ".egg-info")
@@ -103,7 +94,11 @@ def importable(folder: Path) -> Iterator[Path]:
 
 
 def _base_installation(environment: Path) -> list[Path]:
+    """The Python that a virtual environment's pyvenv.cfg names, if it really is one."""
     with contextlib.suppress(OSError), open(environment / "pyvenv.cfg", "rb") as file:
-        if home := re.search(r"^home\s*=\s*(/[^\0]*?)\s*$", os.fsdecode(file.read(8192)), re.M):
-            return [path for path in [Path(home[1]).parent] if is_python_installation(path)]
+        config = os.fsdecode(file.read(_MAX_CONFIG_BYTES))
+        if home := re.search(r"^home\s*=\s*(/[^\0]*?)\s*$", config, re.MULTILINE):
+            prefix = Path(home[1]).parent
+            if is_python_installation(prefix):
+                return [prefix]
     return []

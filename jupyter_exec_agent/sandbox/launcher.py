@@ -1,8 +1,10 @@
-"""The parent of a local kernel: `python -I -S launcher.py PLAN`.
+"""The parent process of a local kernel: `python -I -S launcher.py PLAN`.
 
 It starts the kernel under the plan's restrictions and adopts the kernel's orphans. When the
-kernel or the server ends, it kills them all. It runs as a script, with the standard library alone,
-and imports what only some kernels need when they need it, since every start waits for it.
+kernel or the server ends, it kills them all.
+
+It is copied into the sandbox and run as a script, so it is one file and uses only the standard
+library. Every start waits for it, so modules that only some kernels need are imported late.
 """
 
 import _thread
@@ -14,100 +16,267 @@ import signal
 import stat
 import struct
 import sys
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TypedDict
 
-LINUX = sys.platform == "linux"
-_MARK = "EXEC_KERNEL_MARK"
-_PR_SET_PDEATHSIG, _PR_SET_DUMPABLE, _PR_SET_SECCOMP = 1, 4, 22
-_PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 36, 38
+
+class Plan(TypedDict):
+    """What to start, and how. `launch_plan.py` writes it as JSON."""
+
+    argv: list[str]
+    env: dict[str, str]
+    server: int
+    """The server's process ID."""
+    lifeline: bool
+    """Whether to kill the kernel when our standard input ends, as it does if the server dies."""
+    relays: Mapping[str, int]
+    """Unix sockets to listen on, each with a TCP port in the kernel's network to forward to."""
+    confined: bool
+    """Whether to drop root's capabilities, and forbid gaining privileges."""
+    abi: int
+    """The version of Landlock to use."""
+    landlock: Sequence[tuple[str, str]] | None
+    """Rules, each a kind of access and a path. See `_apply_landlock`."""
+    programs: list[str] | None
+    """The only files and folders to execute from. None allows any that can be read."""
+    seccomp: str
+    """The filter, in hexadecimal."""
+
+
+# The versions of Landlock's ABI that matter here.
+ABI_MINIMUM = 2  # Linux 5.19. Before it, no file can be moved to another folder.
+ABI_TRUNCATE = 3
+ABI_DEVICE_IOCTL = 5
+ABI_SCOPES = 6
+ABI_UNIX_SOCKETS = 9
+
+_IS_LINUX = sys.platform == "linux"
+_MARK_VARIABLE = "EXEC_KERNEL_MARK"
+_MAX_KILL_ROUNDS = 20
+_RELAY_BUFFER_BYTES = 2**16
+_RELAY_RETRY_SECS = 0.02
+_EXIT_CANNOT_START = 127
+_EXIT_SIGNAL_BASE = 128
+
+# From <linux/prctl.h>, <linux/seccomp.h> and <linux/capability.h>.
+_PR_SET_PDEATHSIG = 1
+_PR_SET_DUMPABLE = 4
+_PR_SET_SECCOMP = 22
+_PR_SET_CHILD_SUBREAPER = 36
+_PR_SET_NO_NEW_PRIVS = 38
+_SECCOMP_MODE_FILTER = 2
+_BPF_INSTRUCTION_BYTES = 8
+_CAPABILITY_VERSION_3 = 0x20080522
+_NO_CAPABILITIES = bytes(24)
+
+# From <linux/landlock.h>, and the numbers of its three system calls.
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
-_EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
-_REFER, _TRUNCATE, _IOCTL_DEV, _RESOLVE_UNIX = 1 << 13, 1 << 14, 1 << 15, 1 << 16
+_CREATE_RULESET_VERSION = 1
+_RULE_PATH_BENEATH = 1
+_SCOPE_ABSTRACT_SOCKETS = 1 << 0
+_SCOPE_SIGNALS = 1 << 1
+_EXECUTE = 1 << 0
+_WRITE_FILE = 1 << 1
+_READ_FILE = 1 << 2
+_READ_DIR = 1 << 3
+_REFER = 1 << 13
+_TRUNCATE = 1 << 14
+_IOCTL_DEV = 1 << 15
+_RESOLVE_UNIX = 1 << 16
+_RIGHTS_OF_ABI_1 = _REFER - 1
+_RIGHTS_ADDED_BY_ABI = {
+    ABI_MINIMUM: _REFER,
+    ABI_TRUNCATE: _TRUNCATE,
+    ABI_DEVICE_IOCTL: _IOCTL_DEV,
+    ABI_UNIX_SOCKETS: _RESOLVE_UNIX,
+}
 _FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _IOCTL_DEV | _RESOLVE_UNIX
 
 
-def _call(function: str, *arguments: int | bytes | None) -> int:
-    typed = (ctypes.c_long(a) if isinstance(a, int) else a for a in arguments)
-    result: int = getattr(ctypes.CDLL(None, use_errno=True), function)(*typed)
-    if result < 0:
-        raise OSError(ctypes.get_errno(), f"{function}: {os.strerror(ctypes.get_errno())}")
-    return result
+def main(plan_file: str) -> int:
+    """Run the kernel to its end, and return its exit status as a shell would report it."""
+    with open(plan_file, encoding="utf-8") as file:
+        plan: Plan = json.load(file)
+    os.unlink(plan_file)
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])  # until there is a kernel to kill
+    if _IS_LINUX:
+        _libc("prctl", _PR_SET_DUMPABLE, 0)  # the kernel cannot trace us, its less confined parent
+    adopts_orphans = _become_subreaper()
+    mark = os.urandom(8).hex()
+    if not adopts_orphans:
+        plan["env"][_MARK_VARIABLE] = mark
+    if _IS_LINUX and os.getpid() != 1:  # bubblewrap does this for its first process
+        _libc("prctl", _PR_SET_PDEATHSIG, signal.SIGTERM)
+        if os.getppid() != plan["server"]:  # it has died already
+            return 1
+    kernel_pid = _start_kernel(plan)
+
+    search_lock = _thread.RLock()
+
+    def kill_marked() -> None:
+        with search_lock:
+            _kill_marked(f"{_MARK_VARIABLE}={mark}")
+
+    def kill_kernel(*_: object) -> None:
+        if not adopts_orphans:  # first, while the kernel's children can be found by their parent
+            kill_marked()
+        with contextlib.suppress(OSError):
+            os.kill(kernel_pid, signal.SIGKILL)
+
+    def watch_lifeline() -> None:
+        """Our standard input ends when the server closes it or dies, at whatever moment."""
+        while os.read(0, 1):
+            pass
+        kill_kernel()
+
+    if plan["lifeline"]:
+        _thread.start_new_thread(watch_lifeline, ())
+    for path, port in plan.get("relays", {}).items():
+        _thread.start_new_thread(_relay, (path, port))
+    signal.signal(signal.SIGTERM, kill_kernel)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
+
+    exit_code = _wait_for_kernel(kernel_pid, reap_orphans=adopts_orphans)
+    with contextlib.suppress(OSError):
+        os.killpg(kernel_pid, signal.SIGKILL)
+    if adopts_orphans:
+        _kill_adopted()
+    else:
+        kill_marked()
+    return exit_code if exit_code >= 0 else _EXIT_SIGNAL_BASE - exit_code
 
 
-def landlock_abi() -> int:
-    try:
-        return _call("syscall", _CREATE_RULESET, None, 0, 1) if LINUX else 0
-    except OSError:
-        return 0
+# Starting and restricting the kernel.
 
 
-def _landlock(abi: int, rules: list[list[str]], programs: list[str] | None) -> None:
-    newer = ((2, _REFER), (3, _TRUNCATE), (5, _IOCTL_DEV), (9, _RESOLVE_UNIX))
-    handled = (1 << 13) - 1 + sum(right for since, right in newer if abi >= since)
-    run = _EXECUTE if programs is None else 0
-    rights = {
-        "list": _READ_DIR,
-        "read": _READ_DIR | _READ_FILE | run,
-        "write": handled & ~_EXECUTE | run,
-        "mounted": handled & ~_EXECUTE & ~_RESOLVE_UNIX | run,
-        "run": _EXECUTE | _READ_FILE,
-    }
-    scopes = 0b11 if abi >= 6 else 0  # signals and abstract sockets stay among the kernel's own
-    attributes = struct.pack("QQQ", handled, 0, scopes)
-    ruleset = _call("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
-    for kind, path in [*rules, *(["run", path] for path in programs or [])]:
+def _start_kernel(plan: Plan) -> int:
+    pid = os.fork()
+    if pid == 0:
         try:
-            # The policy's paths hold no links. One that does now was changed under us.
-            target = os.open(path, os.O_PATH | os.O_NOFOLLOW)
-        except OSError:
-            continue
-        allowed = rights[kind]
-        if not stat.S_ISDIR(os.fstat(target).st_mode):
-            allowed &= _FILE_RIGHTS
-        with contextlib.suppress(OSError):  # a rule that is left out grants nothing
-            _call("syscall", _ADD_RULE, ruleset, 1, struct.pack("=Qi", allowed, target), 0)
-        os.close(target)
-    _call("syscall", _RESTRICT_SELF, ruleset, 0)
-    os.close(ruleset)
+            signal.pthread_sigmask(signal.SIG_SETMASK, [])
+            _exec_kernel(plan)
+        except OSError as error:
+            print(f"Cannot start {plan['argv'][0]}: {error.strerror}", file=sys.stderr, flush=True)
+        finally:
+            os._exit(_EXIT_CANNOT_START)
+    return pid
 
 
-def _seccomp(program: bytes) -> None:
-    code = ctypes.create_string_buffer(program)
-    _call("prctl", _PR_SET_SECCOMP, 2, struct.pack("HP", len(program) // 8, ctypes.addressof(code)))
-
-
-def _become_kernel(plan: dict[str, Any]) -> None:
-    os.setpgid(0, 0)  # an interrupt goes to the kernel and its children, and not to us
+def _exec_kernel(plan: Plan) -> None:
+    """Restrict this process, and replace it with the kernel."""
+    os.setpgid(0, 0)  # an interrupt goes to the kernel and its children, and not to the launcher
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGPIPE):
         signal.signal(number, signal.SIG_DFL)
     if plan["lifeline"]:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    if LINUX:
-        _call("prctl", _PR_SET_PDEATHSIG, signal.SIGKILL)
-        _call("prctl", _PR_SET_DUMPABLE, 1)
-        # When memory runs out, Linux should take this process and not the server.
+    if _IS_LINUX:
+        _libc("prctl", _PR_SET_PDEATHSIG, signal.SIGKILL)
+        _libc("prctl", _PR_SET_DUMPABLE, 1)
+        # When memory runs out, Linux should kill this process and not the server.
         with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
             score.write("1000")
     if plan["confined"]:
-        _call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
-        _call("capset", struct.pack("Ii", 0x20080522, 0), bytes(24))  # root becomes a plain user
+        _libc("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+        # Root becomes an ordinary user.
+        _libc("capset", struct.pack("Ii", _CAPABILITY_VERSION_3, 0), _NO_CAPABILITIES)
     if plan["landlock"]:
-        _landlock(plan["abi"], plan["landlock"], plan["programs"])
+        _apply_landlock(plan["abi"], plan["landlock"], plan["programs"])
     if plan["seccomp"]:
-        _seccomp(bytes.fromhex(plan["seccomp"]))
+        _apply_seccomp(bytes.fromhex(plan["seccomp"]))
     with contextlib.suppress(OSError):
         os.makedirs(plan["env"]["HOME"], exist_ok=True)
     os.execvpe(plan["argv"][0], plan["argv"], plan["env"])
 
 
-def _adopt_orphans() -> bool:
-    """Become the parent of the kernel's orphans, if the system allows it."""
-    if LINUX and os.getpid() != 1:  # bubblewrap's first process adopts them anyway
+def landlock_abi() -> int:
+    """The version of Landlock that this system has, or 0."""
+    if not _IS_LINUX:
+        return 0
+    try:
+        return _libc("syscall", _CREATE_RULESET, None, 0, _CREATE_RULESET_VERSION)
+    except OSError:
+        return 0
+
+
+def _apply_landlock(abi: int, rules: Sequence[tuple[str, str]], programs: list[str] | None) -> None:
+    all_rights = _RIGHTS_OF_ABI_1
+    for first_abi, right in _RIGHTS_ADDED_BY_ABI.items():
+        if abi >= first_abi:
+            all_rights |= right
+    execute = _EXECUTE if programs is None else 0
+    rights_by_kind = {
+        "list": _READ_DIR,
+        "read": _READ_DIR | _READ_FILE | execute,
+        "write": (all_rights & ~_EXECUTE) | execute,
+        # Mounts decide about the files. Landlock only keeps code from the sockets among them.
+        "mounted": (all_rights & ~_EXECUTE & ~_RESOLVE_UNIX) | execute,
+        "run": _EXECUTE | _READ_FILE,
+    }
+    # Signals and abstract sockets then reach only the kernel's own processes.
+    scopes = _SCOPE_ABSTRACT_SOCKETS | _SCOPE_SIGNALS if abi >= ABI_SCOPES else 0
+    network_rights = 0
+    attributes = struct.pack("QQQ", all_rights, network_rights, scopes)
+    ruleset = _libc("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
+    for kind, path in rules:
+        _add_landlock_rule(ruleset, path, rights_by_kind[kind])
+    for path in programs or []:
+        _add_landlock_rule(ruleset, path, rights_by_kind["run"])
+    _libc("syscall", _RESTRICT_SELF, ruleset, 0)
+    os.close(ruleset)
+
+
+def _add_landlock_rule(ruleset: int, path: str, rights: int) -> None:
+    """Errors are ignored, which is safe: a rule that is left out grants nothing."""
+    try:
+        # The policy's paths hold no symlinks. If one does now, it has been swapped since.
+        target = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+    except OSError:
+        return
+    if not stat.S_ISDIR(os.fstat(target).st_mode):
+        rights &= _FILE_RIGHTS
+    with contextlib.suppress(OSError):
+        rule = struct.pack("=Qi", rights, target)
+        _libc("syscall", _ADD_RULE, ruleset, _RULE_PATH_BENEATH, rule, 0)
+    os.close(target)
+
+
+def _apply_seccomp(program: bytes) -> None:
+    buffer = ctypes.create_string_buffer(program)
+    header = struct.pack("HP", len(program) // _BPF_INSTRUCTION_BYTES, ctypes.addressof(buffer))
+    _libc("prctl", _PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, header)
+
+
+def _libc(function: str, *arguments: int | bytes | None) -> int:
+    """Call a function of the C library, and raise `OSError` if it fails."""
+    converted = (ctypes.c_long(each) if isinstance(each, int) else each for each in arguments)
+    result: int = getattr(ctypes.CDLL(None, use_errno=True), function)(*converted)
+    if result < 0:
+        raise OSError(ctypes.get_errno(), f"{function}: {os.strerror(ctypes.get_errno())}")
+    return result
+
+
+# Cleaning up the kernel's processes.
+
+
+def _become_subreaper() -> bool:
+    """Become the parent of the kernel's orphans. Return whether the system allows it."""
+    if _IS_LINUX and os.getpid() != 1:  # bubblewrap's first process adopts them anyway
         try:
-            _call("prctl", _PR_SET_CHILD_SUBREAPER, 1)
+            _libc("prctl", _PR_SET_CHILD_SUBREAPER, 1)
         except OSError:
             return False
-    return LINUX
+    return _IS_LINUX
+
+
+def _wait_for_kernel(kernel_pid: int, reap_orphans: bool) -> int:
+    """The kernel's exit code, which is negative if a signal ended it."""
+    any_child = -1
+    while True:
+        pid, status = os.waitpid(any_child if reap_orphans else kernel_pid, 0)
+        if pid == kernel_pid:
+            return os.waitstatus_to_exitcode(status)
 
 
 def _kill_adopted() -> None:
@@ -115,7 +284,9 @@ def _kill_adopted() -> None:
     while True:
         for pid in filter(str.isdigit, os.listdir("/proc")):
             with contextlib.suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
-                if int(file.read().rpartition(b")")[2].split()[1]) == os.getpid():
+                fields_after_name = file.read().rpartition(b")")[2].split()
+                parent_pid = int(fields_after_name[1])
+                if parent_pid == os.getpid():
                     os.kill(int(pid), signal.SIGKILL)
         try:
             os.wait()
@@ -126,38 +297,52 @@ def _kill_adopted() -> None:
 
 
 def _kill_marked(mark: str) -> None:
-    """Without adoption: kill what descends from us, or has the mark among its variables."""
-    import subprocess
-
+    """Where orphans cannot be adopted: kill our descendants, and all with the mark's variable."""
     killed: set[int] = set()
-    for _ in range(20):  # they may be starting others meanwhile
-        try:
-            # `e` adds each process's variables to its command.
-            listing = ["ps", "axeww", "-o", "pid=", "-o", "ppid=", "-o", "command="]
-            with subprocess.Popen(listing, stdout=subprocess.PIPE, stdin=subprocess.DEVNULL) as ps:
-                rows = [line.split() for line in ps.communicate()[0].splitlines()]
-        except OSError:
+    for _ in range(_MAX_KILL_ROUNDS):  # they may be starting others meanwhile
+        remaining = _find_marked(mark) - killed
+        if not remaining:
             return
-        rows = [row for row in rows if len(row) > 2 and row[0].isdigit() and row[1].isdigit()]
-        ours = {os.getpid(), *(int(row[0]) for row in rows if mark.encode() in row)}
-        while children := {int(row[0]) for row in rows if int(row[1]) in ours} - ours:
-            ours |= children
-        if not (new := ours - killed - {os.getpid(), ps.pid}):
-            return
-        killed |= new
-        for pid in new:
+        killed |= remaining
+        for pid in remaining:
             with contextlib.suppress(OSError):
                 os.kill(pid, signal.SIGKILL)
 
 
+def _find_marked(mark: str) -> set[int]:
+    import subprocess
+
+    # `e` adds each process's environment variables to its command.
+    argv = ["ps", "axeww", "-o", "pid=", "-o", "ppid=", "-o", "command="]
+    try:
+        with subprocess.Popen(argv, stdout=subprocess.PIPE, stdin=subprocess.DEVNULL) as ps:
+            listing, _ = ps.communicate()
+    except OSError:
+        return set()
+    parent_pids = {}
+    found = {os.getpid()}
+    for words in map(bytes.split, listing.splitlines()):
+        if len(words) > 2 and words[0].isdigit() and words[1].isdigit():
+            pid = int(words[0])
+            parent_pids[pid] = int(words[1])
+            if mark.encode() in words:
+                found.add(pid)
+    while children := {pid for pid, parent in parent_pids.items() if parent in found} - found:
+        found |= children
+    return found - {os.getpid(), ps.pid}
+
+
+# Reaching a kernel that has only TCP, in a network of its own.
+
+
 def _relay(path: str, port: int) -> None:
-    """Lead each connection to a Unix socket on to a TCP port in the kernel's own network."""
+    """Forward each connection to the Unix socket at `path` to a TCP port of the kernel."""
     import socket
     import time
 
     def copy(source: socket.socket, target: socket.socket) -> None:
         with contextlib.suppress(OSError):
-            while data := source.recv(2**16):
+            while data := source.recv(_RELAY_BUFFER_BYTES):
                 target.sendall(data)
         with contextlib.suppress(OSError):  # this ends the copy in the other direction too
             target.shutdown(socket.SHUT_RDWR)
@@ -166,72 +351,13 @@ def _relay(path: str, port: int) -> None:
         listener.bind(path)
         listener.listen()
         while True:
-            client, kernel = listener.accept()[0], socket.socket()
+            client, _ = listener.accept()
+            kernel = socket.socket()
             while kernel.connect_ex(("127.0.0.1", port)):  # it is still starting
-                time.sleep(0.02)
+                time.sleep(_RELAY_RETRY_SECS)
             kernel.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             _thread.start_new_thread(copy, (client, kernel))
             _thread.start_new_thread(copy, (kernel, client))
-
-
-def main(plan_file: str) -> int:
-    with open(plan_file, encoding="utf-8") as file:
-        plan = json.load(file)
-    os.unlink(plan_file)
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
-    if LINUX:
-        _call("prctl", _PR_SET_DUMPABLE, 0)  # the kernel cannot trace us, its less confined parent
-    adopts, mark = _adopt_orphans(), os.urandom(8).hex()
-    if not adopts:
-        plan["env"][_MARK] = mark
-    if LINUX and os.getpid() != 1:  # bubblewrap does this for its first process
-        _call("prctl", _PR_SET_PDEATHSIG, signal.SIGTERM)
-        if os.getppid() != plan["server"]:
-            return 1
-    kernel = os.fork()
-    if kernel == 0:
-        try:
-            signal.pthread_sigmask(signal.SIG_SETMASK, [])
-            _become_kernel(plan)
-        except OSError as error:
-            print(f"Cannot start {plan['argv'][0]}: {error.strerror}", file=sys.stderr, flush=True)
-        finally:
-            os._exit(127)
-
-    searching = _thread.RLock()
-
-    def end_kernel(*_: object) -> None:
-        if not adopts:  # now, while the kernel's children can still be told by their parent
-            with searching:
-                _kill_marked(f"{_MARK}={mark}")
-        with contextlib.suppress(OSError):
-            os.kill(kernel, signal.SIGKILL)
-
-    def watch_lifeline() -> None:
-        """Our standard input ends when the server closes it or dies, at whatever moment."""
-        while os.read(0, 1):
-            pass
-        end_kernel()
-
-    if plan["lifeline"]:
-        _thread.start_new_thread(watch_lifeline, ())
-    for relay in plan.get("relays", {}).items():
-        _thread.start_new_thread(_relay, relay)
-    signal.signal(signal.SIGTERM, end_kernel)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
-    while (exited := os.waitpid(-1 if adopts else kernel, 0))[0] != kernel:
-        pass
-    with contextlib.suppress(OSError):
-        os.killpg(kernel, signal.SIGKILL)
-    if adopts:
-        _kill_adopted()
-    else:
-        with searching:
-            _kill_marked(f"{_MARK}={mark}")
-    code = os.waitstatus_to_exitcode(exited[1])
-    return code if code >= 0 else 128 - code
 
 
 if __name__ == "__main__":

@@ -80,14 +80,14 @@ def test_landlock_refuses_a_workspace_that_holds_the_record(require):
 def test_other_systems_load_the_sandbox_and_are_not_confined(system, tmp_path):
     code = f"""
 import sys, ctypes, psutil, tempfile, subprocess, jupyter_client.provisioning
-from jupyter_exec_agent.settings import ExecAgentSettings, Places
+from jupyter_exec_agent.settings import ExecAgentSettings, Paths
 import jupyter_exec_agent.models, jupyter_exec_agent.workspace.workspace
 settings = ExecAgentSettings()
-places = Places.of(settings, {str(tmp_path)!r})
+paths = Paths.of(settings, {str(tmp_path)!r})
 sys.platform = {system!r}
 sys.modules.update(fcntl=None, resource=None, pwd=None, termios=None)
 from jupyter_exec_agent.sandbox.confinement import Confinement
-confinement = Confinement(settings, places)
+confinement = Confinement(settings, paths)
 confinement.check()
 print(confinement.isolation.description)
 """

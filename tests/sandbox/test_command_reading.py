@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from jupyter_client.kernelspec import KernelSpec
 
-from jupyter_exec_agent.sandbox import shell_words
 from jupyter_exec_agent.sandbox.confinement import Confinement
-from jupyter_exec_agent.sandbox.installation import links_on_the_way
+from jupyter_exec_agent.sandbox.filesystem import symlinks_followed
+from jupyter_exec_agent.sandbox.kernelspec import shell_words
 from jupyter_exec_agent.settings import ExecAgentSettings, Paths
 
 from ..support.account import account
@@ -140,7 +140,9 @@ def test_every_link_on_the_way_to_a_file_is_found(tmp_path):
     links = {"first": tmp_path / "second/bin", "second": "real", "real/bin/up": "../../real"}
     for name, target in links.items():
         (tmp_path / name).symlink_to(target)
-    assert list(links_on_the_way(tmp_path / "first/up/file")) == [tmp_path / name for name in links]
+    assert list(symlinks_followed(tmp_path / "first/up/file")) == [
+        tmp_path / name for name in links
+    ]
 
 
 @given(st.text("$(){}`'\"\\~/:-=;&|# \ncd0"))

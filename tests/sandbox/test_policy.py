@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from jupyter_exec_agent.errors import IsolationUnavailable
-from jupyter_exec_agent.sandbox import launcher, policy
+from jupyter_exec_agent.sandbox import launcher, policy_builder
 from jupyter_exec_agent.sandbox.confinement import BACKENDS, KERNELS_PREFIX, Confinement
 from jupyter_exec_agent.settings import ExecAgentSettings, Paths
 
@@ -37,14 +37,14 @@ def made(request, require, monkeypatch):
 
 def confine(made, argv, root="project", lifeline=False, **options):
     settings = ExecAgentSettings(isolation=made.isolation, **options)
-    places = Paths.of(settings, made.home / root)
-    places.workspace.mkdir(exist_ok=True)
-    confinement = Confinement(settings, places)
+    paths = Paths.of(settings, made.home / root)
+    paths.workspace.mkdir(exist_ok=True)
+    confinement = Confinement(settings, paths)
     confinement.check()
     private = made.home / f"{KERNELS_PREFIX}test" / "mine"
     private.mkdir(parents=True)
     rules, env = confinement.policy(sys.executable), confinement.environment()
-    return confinement.wrap(rules, argv, env, private, places.workspace, lifeline=lifeline)
+    return confinement.wrap(rules, argv, env, private, paths.workspace, lifeline=lifeline)
 
 
 def which_work(made, *attempts, **options):
@@ -56,7 +56,7 @@ def which_work(made, *attempts, **options):
 def test_gpu_device_files_stay_usable(made, monkeypatch):
     gpu, disk = made.write("dev/nvidia0", ""), made.write("dev/sda", "")
     card = made.write("dev/dri/renderD128", "")
-    monkeypatch.setattr(policy, "DEVICES", made.home / "dev")
+    monkeypatch.setattr(policy_builder, "DEVICES", made.home / "dev")
     opens = [f"open('{device}', 'r+b')" for device in (gpu, card, disk)]
     assert which_work(made, *opens) == [True, True, False]
 
@@ -107,8 +107,9 @@ def test_tools_that_code_could_change_are_refused(made, tools_dir):
 def test_the_servers_log_is_hidden(made):
     log = made.home / "project/nohup.out"
     code = (
-        "import sys; from jupyter_exec_agent.sandbox.policy import *; "
-        "print(*secret_paths(Places.of(ExecAgentSettings(), '.')), sep='\\n')"
+        "from jupyter_exec_agent.sandbox.secret_paths import secret_paths; "
+        "from jupyter_exec_agent.settings import ExecAgentSettings, Paths; "
+        "print(*secret_paths(Paths.of(ExecAgentSettings(), '.')), sep='\\n')"
     )
     with log.open("w") as file:
         subprocess.run([sys.executable, "-c", code], stdout=file, cwd=log.parent, check=True)

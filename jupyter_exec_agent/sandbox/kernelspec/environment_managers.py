@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .installation import environment_of
+from ..installation import environment_of, is_conda_environment
 
 CONDA_PROGRAMS = ("conda", "mamba", "micromamba")
 _UV_PROJECT_FILES = ("pyproject.toml", "uv.lock", ".python-version")
@@ -14,7 +14,7 @@ _UV_PROJECT_FILES = ("pyproject.toml", "uv.lock", ".python-version")
 
 @dataclass
 class Selection:
-    """What an environment manager chooses, and what it needs to make that choice confined."""
+    """What an environment manager chooses, and what it needs to do so in the sandbox."""
 
     environment: Path | None = None
     readable: list[Path] = field(default_factory=list)
@@ -24,34 +24,46 @@ class Selection:
 def uv_selection(
     arguments: Sequence[str], variables: Mapping[str, str], cwd: Path, network: bool
 ) -> Selection:
-    folder = cwd / (_option(arguments, "--directory") or variables.get("UV_WORKING_DIR", ""))
-    folder /= _option(arguments, "--project") or variables.get("UV_PROJECT", "")
-    folders = [Path(os.path.normpath(folder)), *Path(os.path.normpath(folder)).parents]
-    found = Selection(readable=[at / name for at in folders for name in _UV_PROJECT_FILES])
+    """For `uv run`, which looks for a project in a folder and then in its parents."""
+    start = cwd / (_option(arguments, "--directory") or variables.get("UV_WORKING_DIR", ""))
+    start /= _option(arguments, "--project") or variables.get("UV_PROJECT", "")
+    start = Path(os.path.normpath(start))
+    folders = [start, *start.parents]
+    selection = Selection(
+        readable=[folder / name for folder in folders for name in _UV_PROJECT_FILES]
+    )
     if not network:
-        found.variables["UV_OFFLINE"] = "1"  # else it retries for ten seconds
+        selection.variables["UV_OFFLINE"] = "1"  # otherwise it retries for ten seconds
     name = variables.get("UV_PROJECT_ENVIRONMENT", ".venv")
     if "--active" in arguments and "VIRTUAL_ENV" in variables:
-        found.environment = Path(variables["VIRTUAL_ENV"])
+        selection.environment = Path(variables["VIRTUAL_ENV"])
     elif "--isolated" not in arguments and "--no-project" not in arguments:
-        candidates = (at / name for at in folders)
-        found.environment = next((at for at in candidates if environment_of(at) == at), None)
-    if found.environment:
-        found.variables |= {
-            "UV_PROJECT_ENVIRONMENT": str(found.environment),
+        candidates = (folder / name for folder in folders)
+        selection.environment = next(filter(_is_environment, candidates), None)
+    if selection.environment:
+        selection.variables |= {
+            "UV_PROJECT_ENVIRONMENT": str(selection.environment),
             "UV_NO_SYNC": "1",  # the environment is read-only
             "UV_NO_CONFIG": "1",  # uv.toml is hidden: it can hold a package index's password
         }
         if not _option(arguments, "--project", "--directory"):
-            # Else a pyproject.toml that code leaves in the workspace would choose the project.
-            project = next((at for at in folders if os.path.isfile(at / "pyproject.toml")), None)
-            found.variables["UV_PROJECT"] = str(project or found.environment.parent)
+            # Otherwise a pyproject.toml that code leaves in the workspace would choose the project.
+            project = next(filter(_has_pyproject, folders), None)
+            selection.variables["UV_PROJECT"] = str(project or selection.environment.parent)
     data = Path(variables.get("XDG_DATA_HOME") or Path.home() / ".local/share")
     pythons = Path(variables.get("UV_PYTHON_INSTALL_DIR") or data / "uv/python")
-    if not found.environment and os.path.isdir(pythons):
-        found.readable.append(pythons)
-        found.variables["UV_PYTHON_INSTALL_DIR"] = str(pythons)
-    return found
+    if not selection.environment and os.path.isdir(pythons):
+        selection.readable.append(pythons)
+        selection.variables["UV_PYTHON_INSTALL_DIR"] = str(pythons)
+    return selection
+
+
+def _is_environment(folder: Path) -> bool:
+    return environment_of(folder) == folder
+
+
+def _has_pyproject(folder: Path) -> bool:
+    return os.path.isfile(folder / "pyproject.toml")
 
 
 def uv_cache(variables: Mapping[str, str]) -> Path:
@@ -61,52 +73,53 @@ def uv_cache(variables: Mapping[str, str]) -> Path:
 
 def pyenv_selection(variables: Mapping[str, str], folder: Path | None) -> Selection:
     root = Path(variables.get("PYENV_ROOT") or Path.home() / ".pyenv")
-    found = Selection(variables={"PYENV_ROOT": str(root)})
+    selection = Selection(variables={"PYENV_ROOT": str(root)})
     if os.path.isdir(root / "versions"):
-        found.readable.append(root)
+        selection.readable.append(root)
     if folder:
-        found.readable.append(folder / ".python-version")
+        selection.readable.append(folder / ".python-version")
     if "PYENV_VERSION" in variables:
-        found.variables["PYENV_VERSION"] = variables["PYENV_VERSION"]
-    return found
+        selection.variables["PYENV_VERSION"] = variables["PYENV_VERSION"]
+    return selection
 
 
 def conda_selection(
     arguments: Sequence[str], variables: Mapping[str, str], cwd: Path, installations: Sequence[Path]
 ) -> Selection:
     """For `run` and `activate`. `installations` are the conda prefixes that the wrapper uses."""
-    found = Selection()
+    selection = Selection()
+    roots = list(installations)
     if root := _option(arguments, "-r", "--root-prefix") or variables.get("MAMBA_ROOT_PREFIX"):
-        found.variables["MAMBA_ROOT_PREFIX"] = root
-    roots = [*([Path(root)] if root else []), *installations]
+        selection.variables["MAMBA_ROOT_PREFIX"] = root
+        roots.insert(0, Path(root))
     roots += [Path.home() / name for name in (".conda", "micromamba", ".local/share/mamba")]
     wanted = _option(arguments, "-p", "--prefix", "-n", "--name")
     if not wanted and "activate" in arguments:
         rest = arguments[arguments.index("activate") + 1 :]
         wanted = next((word for word in rest if not word.startswith("-")), "base")
     if not wanted:
-        return found
+        return selection
     if "/" in wanted or _option(arguments, "-p", "--prefix"):
-        found.environment = cwd / wanted
-        return found
-    candidates = (
-        [*installations, *roots]
-        if wanted == "base"
-        else _named_environments(wanted, variables, roots)
-    )
-    found.environment = next((at for at in candidates if os.path.isdir(at / "conda-meta")), None)
-    if found.environment is None:
-        found.environment = roots[0] / "envs" / wanted
+        selection.environment = cwd / wanted
+        return selection
+    if wanted == "base":
+        candidates = iter([*installations, *roots])
+    else:
+        candidates = _named_environments(wanted, variables, roots)
+    selection.environment = next(filter(is_conda_environment, candidates), None)
+    if selection.environment is None:
+        selection.environment = roots[0] / "envs" / wanted
     elif wanted == "base":
-        found.variables["MAMBA_ROOT_PREFIX"] = str(found.environment)
+        selection.variables["MAMBA_ROOT_PREFIX"] = str(selection.environment)
     else:  # the files that list a person's environments are hidden
-        found.variables["CONDA_ENVS_PATH"] = str(found.environment.parent)
-    return found
+        selection.variables["CONDA_ENVS_PATH"] = str(selection.environment.parent)
+    return selection
 
 
 def _named_environments(
     name: str, variables: Mapping[str, str], roots: Sequence[Path]
 ) -> Iterator[Path]:
+    """Where a conda environment of this name could be."""
     for variable in ("CONDA_ENVS_PATH", "CONDA_ENVS_DIRS"):
         folders = filter(None, variables.get(variable, "").split(os.pathsep))
         yield from (Path(folder, name) for folder in folders)
@@ -117,6 +130,7 @@ def _named_environments(
 
 
 def _option(arguments: Sequence[str], *names: str) -> str | None:
+    """The value of the first of these options, given as `--name value` or `--name=value`."""
     for word, following in zip(arguments, [*arguments[1:], None], strict=True):
         name, equals, value = word.partition("=")
         if name in names:

@@ -12,7 +12,8 @@ from collections.abc import Iterator, Mapping
 
 UNKNOWN = "\N{REPLACEMENT CHARACTER}"
 """Stands for a value that only running the script would give."""
-_MAX_LINE = 8192
+_MAX_LINE_CHARS = 8192
+# $NAME, ${NAME}, ${NAME[0]}, ${NAME:-default}, ${NAME:=default} or ${NAME%/*}
 _VARIABLE = re.compile(r"\$(?:(\w+)|\{(\w+)(?:\[0\])?(?:(:?[-=]|%/\*)([^{}]*))?\})")
 _INNERMOST_SUBSTITUTION = re.compile(r"\$\(([^()]*)\)|`([^`]*)`")
 _TILDE = re.compile(r"(?:^|(?<=[=:]))~(?=/|$)")
@@ -21,26 +22,28 @@ _KEYWORDS = frozenset(("if", "then", "elif", "else", "while", "until", "do", "!"
 
 
 def commands(script: str, variables: Mapping[str, str]) -> Iterator[list[str]]:
-    """Each command's words. `variables` is read late, so the caller can apply assignments."""
+    """Each command's words. The caller can update `variables` between two commands."""
     for line in script.replace("\\\n", "").splitlines():
-        if line.lstrip().startswith("#") or len(line) > _MAX_LINE:
+        if line.lstrip().startswith("#") or len(line) > _MAX_LINE_CHARS:
             continue
-        results: dict[str, str] = {}
-        while found := _INNERMOST_SUBSTITUTION.search(line):
+        outputs: dict[str, str] = {}
+        # Replace each $(...) by a made-up variable that holds its output.
+        while match := _INNERMOST_SUBSTITUTION.search(line):
             inner = [
-                _expand(words, {**variables, **results}) for words in _split(found[1] or found[2])
+                _expand(words, {**variables, **outputs}) for words in _split(match[1] or match[2])
             ]
             yield from (words for words in inner if words[0] != "cd")
-            name = f"_substitution_{len(results)}"
-            results[name] = _output_of(inner, variables["PWD"])
-            line = f"{line[: found.start()]}${{{name}}}{line[found.end() :]}"
+            name = f"_substitution_{len(outputs)}"
+            outputs[name] = _output_of(inner, variables["PWD"])
+            line = f"{line[: match.start()]}${{{name}}}{line[match.end() :]}"
         for words in _split(line):
-            yield _expand(words, {**variables, **results})
+            yield _expand(words, {**variables, **outputs})
 
 
 def _split(line: str | None) -> Iterator[list[str]]:
     lexer = shlex.shlex(line or "", posix=True, punctuation_chars=True)
-    lexer.whitespace_split, lexer.commenters = True, ""
+    lexer.whitespace_split = True
+    lexer.commenters = ""
     try:
         tokens = list(itertools.takewhile(lambda token: not token.startswith("#"), lexer))
     except ValueError:  # a quotation that goes on in the next line
@@ -58,17 +61,18 @@ def _split(line: str | None) -> Iterator[list[str]]:
 
 
 def _expand(words: list[str], variables: Mapping[str, str]) -> list[str]:
-    def value_of(found: re.Match[str]) -> str:
-        value = variables.get(found[1] or found[2])
-        if found[3] == "%/*":
+    def value_of(match: re.Match[str]) -> str:
+        bare_name, braced_name, operator, default = match.groups()
+        value = variables.get(bare_name or braced_name)
+        if operator == "%/*":
             return os.path.dirname(value or UNKNOWN)
-        if found[3] and not value:
-            return expanded(found[4])
+        if operator and not value:
+            return expanded(default)
         return UNKNOWN if value is None else value
 
     def expanded(word: str) -> str:
         word = _TILDE.sub(lambda _: variables["HOME"], word)
-        return _VARIABLE.sub(value_of, word)[:_MAX_LINE]
+        return _VARIABLE.sub(value_of, word)[:_MAX_LINE_CHARS]
 
     return [expanded(word) for word in words]
 

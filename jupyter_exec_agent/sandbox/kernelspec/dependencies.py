@@ -1,28 +1,31 @@
-"""What reading a kernelspec's command found."""
+"""The result of reading a kernelspec's command."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
 
 
 @dataclass
-class Findings:
-    """What a command uses. Paths are as the command names them, with their symlinks."""
+class Dependencies:
+    """What a command needs. Paths are as the command names them, with symlinks unresolved.
+
+    The policy opens `programs` and `readable`. The other paths grant nothing by being listed.
+    """
 
     programs: list[Path] = field(default_factory=list)
     readable: list[Path] = field(default_factory=list)
     """Environments, and the scripts and project files that choose them."""
     environments: list[Path] = field(default_factory=list)
-    """Those that it activates, or whose interpreter it names. They need not exist."""
+    """The environments that it activates, or whose interpreter it names. They need not exist."""
     used: list[Path] = field(default_factory=list)
-    """Every path that a command of it reads or runs. Being listed here grants nothing."""
+    """Every path that it reads or runs."""
     assigned: list[Path] = field(default_factory=list)
     """Paths that it only puts in variables."""
     variables: dict[str, str] = field(default_factory=dict)
-    """What its environment managers need to be told."""
+    """Environment variables that uv, conda or pyenv need in order to work in the sandbox."""
     start_folder: Path | None = None
-    """Where it must start, if it depends on that."""
+    """The folder in which it must start, if that matters."""
     uses_home: bool = False
     uses_conda: bool = False
     uses_uv: bool = False
     has_ipc: bool = False
-    """Whether it ends in a kernel that is known to have the IPC transport."""
+    """Whether the kernel that it starts is known to support the IPC transport."""

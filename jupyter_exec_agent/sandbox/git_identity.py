@@ -9,21 +9,20 @@ from pathlib import Path
 _IDENTITY = "[user]\nname = Jupyter agent\nemail = agent@jupyter.invalid\n"
 
 
-def default_identity(
-    env: Mapping[str, str], private: Path, folders: Sequence[Path]
-) -> dict[str, str]:
+def write_default(env: Mapping[str, str], private: Path, folders: Sequence[Path]) -> dict[str, str]:
     """Write the identity into `private`, and return the variable that makes git read it.
 
     It applies only to repositories beneath `folders`. It is system configuration, which has the
     lowest precedence, so an identity from any other source replaces it. Git reads the variable
     from version 2.32.
     """
-    identity, config = private / "git-identity", private / "gitconfig"
+    identity = private / "git-identity"
+    config = private / "gitconfig"
     identity.write_text(_IDENTITY, "utf-8")
-    sections = [
-        f"[includeIf {_quoted(f'gitdir:{_pattern(folder)}')}]\npath = {identity.name}\n"
-        for folder in folders
-    ]
+    sections = []
+    for folder in folders:
+        condition = _quoted(f"gitdir:{_gitdir_pattern(folder)}")
+        sections.append(f"[includeIf {condition}]\npath = {identity.name}\n")
     sections.append(f"[include]\npath = {_quoted(_system_config(env))}\n")
     config.write_bytes(os.fsencode("".join(sections)))
     return {"GIT_CONFIG_SYSTEM": str(config)}
@@ -34,11 +33,11 @@ def _system_config(env: Mapping[str, str]) -> str:
     if "GIT_CONFIG_SYSTEM" in env:
         return env["GIT_CONFIG_SYSTEM"] or os.devnull
     program = Path(shutil.which("git", path=env.get("PATH")) or "/usr/bin/git").absolute()
-    own = program.parent.parent / "etc" / "gitconfig"
-    return str(own) if os.path.isfile(own) else "/etc/gitconfig"
+    in_prefix = program.parent.parent / "etc" / "gitconfig"
+    return str(in_prefix) if os.path.isfile(in_prefix) else "/etc/gitconfig"
 
 
-def _pattern(folder: Path) -> str:
+def _gitdir_pattern(folder: Path) -> str:
     """A glob for everything beneath a folder. A section's name cannot hold a newline."""
     return re.sub(r"[*?\[\\]", r"\\\g<0>", os.path.join(folder, "")).replace("\n", "?")
 

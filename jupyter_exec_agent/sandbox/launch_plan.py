@@ -1,0 +1,44 @@
+"""Writes the plan that tells the launcher what to start, and under which restrictions."""
+
+import json
+import os
+import shutil
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from . import launcher
+from .backends.protocol import SandboxBackend
+from .policy import Policy
+
+
+def write_plan(
+    backend: SandboxBackend,
+    policy: Policy,
+    argv: list[str],
+    env: Mapping[str, str],
+    private: Path,
+    *,
+    lifeline: bool = False,
+    relays: Mapping[str, int] | None = None,
+) -> list[str]:
+    """Put the plan and the launcher in the folder `private`, and return the launcher's command."""
+    (private / "tmp").mkdir()
+    restrictions = backend.restrictions(policy, private)
+    plan: launcher.Plan = {
+        "argv": argv,
+        # In the plan, so that a variable such as LD_PRELOAD takes effect only once confined.
+        "env": {**env, "TMPDIR": str(private / "tmp"), "IPYTHONDIR": str(private / "ipython")},
+        "server": os.getpid(),
+        "lifeline": lifeline,
+        "relays": relays or {},
+        "confined": backend.confines,
+        "abi": launcher.landlock_abi(),
+        "landlock": restrictions.landlock_rules,
+        "programs": None if policy.programs is None else list(map(str, policy.programs)),
+        "seccomp": restrictions.seccomp_filter.hex(),
+    }
+    plan_file = private / "plan.json"
+    plan_file.write_text(json.dumps(plan), "utf-8")
+    script = shutil.copy(launcher.__file__, private)  # the sandbox may hide this package
+    return [os.path.realpath(sys.executable), "-I", "-S", str(script), str(plan_file)]

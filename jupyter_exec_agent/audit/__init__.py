@@ -1,1 +1,4 @@
-"""The record for someone else: exporting it, verifying it and replaying it."""
+"""Lets someone else check the record: `export/` writes it, `verify/` and `replay/` read it back.
+
+The three do not import each other. What they share is here, and in `record/`.
+"""

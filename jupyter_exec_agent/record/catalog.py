@@ -1,4 +1,7 @@
-"""The records in Jupyter's data folder, and what each one knows of its project. It blocks."""
+"""Lists the records in Jupyter's data folder, and what each one knows about its project.
+
+Everything here blocks.
+"""
 
 import contextlib
 import json
@@ -14,47 +17,51 @@ from pydantic import BaseModel
 
 from ..settings import ExecAgentSettings, Paths, data_dir
 from .folder_identity import FolderIdentity, identify
+from .store import DATABASE_FILE
 
-_BINDING = "project.json"
-_NOTEBOOKS_CHECKED = 200
-# File systems and archives keep a file's time to the nanosecond, or cut it to one of these.
+_PROJECT_FILE = "project.json"
+_MAX_NOTEBOOKS_CHECKED = 200
+# File systems and archives keep a modification time to the nanosecond, or round it down to these.
 _TIME_RESOLUTIONS_NS = (1, 100, 1000, 10**9)
 
 
-class Binding(BaseModel):
-    """The project folder that a record belongs to, as of the last time that it was opened."""
+class ProjectInfo(BaseModel):
+    """The project folder that a record belongs to, as of the last time the record was opened."""
 
     path: str
     identity: FolderIdentity
     writable: list[str]
-    """Every folder that its confined code has been allowed to write, from the project."""
+    """Every folder that confined code has been allowed to write, relative to the project if it is
+    inside it."""
 
 
 class CatalogEntry:
-    """A record's folder. It is only read, as another server may have it open."""
+    """A read-only view of one record's folder. Another server may have the record open."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.binding: Binding | None = None
-        """None for a record that no release after 0.1.0 has opened."""
+        self.project: ProjectInfo | None = None
+        """None if no release after 0.1.0 has opened the record."""
         with contextlib.suppress(OSError, ValueError):
-            self.binding = Binding.model_validate(json.loads((folder / _BINDING).read_bytes()))
+            stored = json.loads((folder / _PROJECT_FILE).read_bytes())
+            self.project = ProjectInfo.model_validate(stored)
 
     @property
-    def is_in_use(self) -> bool:
-        return self.binding is not None or os.path.exists(self.folder / "record.db")
+    def holds_record(self) -> bool:
+        return self.project is not None or os.path.exists(self.folder / DATABASE_FILE)
 
     @cached_property
     def project_path(self) -> Path | None:
-        """Where its project was last seen."""
-        path = self.binding.path if self.binding else self._environment("project_dir")
+        """Where the project was last seen."""
+        path = self.project.path if self.project else self._environment_value("project_dir")
         return Path(path) if path else None
 
     @property
     def writable(self) -> list[str]:
-        if self.binding:
-            return self.binding.writable
-        workspace = self._environment("workspace_dir")
+        """The folders that the project's confined code has been allowed to write."""
+        if self.project:
+            return self.project.writable
+        workspace = self._environment_value("workspace_dir")
         return [workspace] if workspace else []
 
     @property
@@ -64,50 +71,53 @@ class CatalogEntry:
 
     @cached_property
     def notebook_stamps(self) -> dict[str, str]:
-        """Of the latest notebooks that it wrote, by file name."""
+        """The `size:mtime` stamps of the latest notebooks that the record wrote, by file name."""
         return dict(
             self._query(
                 "SELECT json_extract(record, '$.notebook_name'), notebook_stamps FROM sessions "
                 "WHERE notebook_stamps != '' ORDER BY seq DESC LIMIT ?",
-                _NOTEBOOKS_CHECKED,
+                _MAX_NOTEBOOKS_CHECKED,
             )
         )
 
     def has_session(self, session_id: str) -> bool:
         return bool(self._query("SELECT 1 FROM sessions WHERE id = ?", session_id))
 
-    def names_a_notebook_in(self, folder: Path) -> bool:
+    def has_notebook_name_in(self, folder: Path) -> bool:
+        """Whether a file in `folder` has the name of one of the record's notebooks."""
         return any(os.path.lexists(folder / name) for name in self.notebook_stamps)
 
-    def wrote_a_notebook_in(self, folder: Path) -> bool:
-        """Judged by size and time. `mv` and a backup keep the time; `cp -r` and git do not."""
+    def has_original_notebook_in(self, folder: Path) -> bool:
+        """Whether a file in `folder` also has the size and time that the record wrote it with.
+
+        `mv` and a backup keep a file's modification time. `cp -r` and git do not.
+        """
         for name, stamps in self.notebook_stamps.items():
             try:
-                found = os.lstat(folder / name)
+                status = os.lstat(folder / name)
             except OSError:
                 continue
-            for stamp in stamps.split():
-                size, time_ns = map(int, stamp.split(":"))
-                times = [time_ns - time_ns % resolution for resolution in _TIME_RESOLUTIONS_NS]
-                if found.st_size == size and found.st_mtime_ns in times:
-                    return True
+            if any(_matches_stamp(status, stamp) for stamp in stamps.split()):
+                return True
         return False
 
     def find_project(self, also_in: Iterable[Path] = ()) -> Path | None:
-        """The bound folder, if it is where it was, was renamed there, or is in one of `also_in`."""
-        if self.binding is None:
+        """The project folder: at its last path, renamed in that parent, or in one of `also_in`."""
+        if self.project is None:
             return None
-        path, identity = Path(self.binding.path), self.binding.identity
+        path = Path(self.project.path)
+        identity = self.project.identity
         if identify(path) == identity:
             return path.resolve()
         for parent in (path.parent, *also_in):
-            with contextlib.suppress(OSError), os.scandir(parent) as entries:
-                for entry in entries:
-                    if entry.inode() == identity.inode and identify(Path(entry)) == identity:
-                        return Path(entry)
+            with contextlib.suppress(OSError), os.scandir(parent) as children:
+                for child in children:
+                    if child.inode() == identity.inode and identify(Path(child)) == identity:
+                        return Path(child)
         return None
 
-    def _environment(self, name: str) -> str | None:
+    def _environment_value(self, name: str) -> str | None:
+        """A field of the environment of the latest session that has it."""
         rows = self._query(
             "SELECT json_extract(record, ?) AS value FROM sessions WHERE value IS NOT NULL "
             "ORDER BY seq DESC LIMIT 1",
@@ -116,40 +126,48 @@ class CatalogEntry:
         return str(rows[0][0]) if rows else None
 
     def _query(self, sql: str, *values: object) -> list[Any]:
-        uri = f"{(self.folder / 'record.db').as_uri()}?mode=ro"
+        uri = f"{(self.folder / DATABASE_FILE).as_uri()}?mode=ro"
         try:
             with contextlib.closing(sqlite3.connect(uri, uri=True, timeout=1)) as db:
                 return db.execute(sql, values).fetchall()
-        except sqlite3.Error:  # the server that opens a damaged record reports it
+        except sqlite3.Error:  # a damaged record is reported by the server that opens it
             return []
 
 
-def entries() -> list[CatalogEntry]:
-    found = (CatalogEntry(folder) for folder in sorted(data_dir().glob("*/")))
-    return [entry for entry in found if entry.is_in_use]
+def list_entries() -> list[CatalogEntry]:
+    entries = (CatalogEntry(folder) for folder in sorted(data_dir().glob("*/")))
+    return [entry for entry in entries if entry.holds_record]
 
 
 def writable_folders(settings: ExecAgentSettings, paths: Paths) -> list[Path]:
-    return [paths.workspace, *filter(None, map(paths.named, settings.write_paths))]
+    """The folders that confined code may write under these settings."""
+    granted = (paths.named(name) for name in settings.write_paths)
+    return [paths.workspace, *(folder for folder in granted if folder)]
 
 
 def bind(settings: ExecAgentSettings, paths: Paths) -> None:
-    """Note whose the record is. Only the server that holds its lock may call this."""
+    """Save which project the record belongs to. The caller must hold the record's lock."""
     identity = identify(paths.root)
     if identity is None or paths.state.parent != data_dir():
         return
     entry = CatalogEntry(paths.state)
-    writable = {
-        str(folder.relative_to(paths.root) if folder.is_relative_to(paths.root) else folder)
-        for folder in writable_folders(settings, paths)
-    }
-    binding = Binding(
-        path=str(paths.root), identity=identity, writable=sorted(writable.union(entry.writable))
-    )
-    if binding != entry.binding:
-        draft = paths.state / f"{_BINDING}.draft"
-        with draft.open("w", encoding="ascii") as file:
-            json.dump(binding.model_dump(), file)  # unlike pydantic, it takes any file name
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(paths.state / _BINDING)
+    writable = set(entry.writable)
+    for folder in writable_folders(settings, paths):
+        is_inside = folder.is_relative_to(paths.root)
+        writable.add(str(folder.relative_to(paths.root) if is_inside else folder))
+    project = ProjectInfo(path=str(paths.root), identity=identity, writable=sorted(writable))
+    if project == entry.project:
+        return
+    draft = paths.state / f"{_PROJECT_FILE}.draft"
+    with draft.open("w", encoding="ascii") as file:
+        # Pydantic's own encoder refuses a path that is not valid UTF-8.
+        json.dump(project.model_dump(), file)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(paths.state / _PROJECT_FILE)
+
+
+def _matches_stamp(status: os.stat_result, stamp: str) -> bool:
+    size, time_ns = map(int, stamp.split(":"))
+    rounded_times = [time_ns - time_ns % resolution for resolution in _TIME_RESOLUTIONS_NS]
+    return status.st_size == size and status.st_mtime_ns in rounded_times

@@ -1,48 +1,25 @@
-"""A session and its runs as notebook cells."""
+"""Builds the nbformat cells, and their outputs, for a session and its runs."""
 
 import json
-import re
 from pathlib import Path
 from typing import Any
 
 from ..models import RunError, Stream
 from ..outputs.bounds import head_and_tail
-from .integrity import Gap, StoredRun
+from . import captions
+from .integrity import Gap, StoredRun, output_part, summary_part
 from .logs import Transcript
+from .metadata import run_metadata
 from .records import OutputRecord, RunRecord, SessionRecord
 
 Node = dict[str, Any]
-FORMAT = 1
+"""A JSON object of a notebook or an export, such as a cell or an output. nbformat calls it so."""
+
 SHELL_MAGIC = "%%bash\n"
+# A cell shows the head and tail of long text, and the log keeps the rest. The pieces of stdout
+# between displays share this limit. The last piece, and stderr, may each take half of it.
 _TEXT_BYTES = 16 * 1024
-_SESSION_FACTS = {
-    *("session_id", "name", "language", "provider", "kernel_name", "isolation", "cwd"),
-    *("env_names", "clean", "environment", "created_at"),
-}
-_RUN_FACTS = {
-    *("run_id", "status", "description", "language", "actor", "user", "isolation", "cwd"),
-    *("created_at", "started_at", "finished_at", "exit_code", "usage", "notices"),
-    *("background", "fresh_kernel", "state_lost", "max_output_bytes", "tools"),
-}
-
-
-def as_text(text: str) -> str:
-    """Markdown that shows exactly this text."""
-    return re.sub(r"[\\`*_\[\]<>&$~|#!]", lambda mark: f"&#{ord(mark[0])};", " ".join(text.split()))
-
-
-def session_facts(session: SessionRecord) -> Node:
-    return session.model_dump(mode="json", include=_SESSION_FACTS)
-
-
-def run_facts(run: StoredRun) -> Node:
-    record = run.record
-    attachments = [found.model_dump(exclude={"run_id"}) for found in record.attachments]
-    error = record.error and {"type": record.error.type, "message": record.error.message}
-    facts = record.model_dump(mode="json", include=_RUN_FACTS)
-    if run.gaps:
-        facts["gaps"] = [gap._asdict() for gap in run.gaps]
-    return {**facts, "error": error, "attachments": attachments}
+_MIN_PIECE_BYTES = 1024
 
 
 def markdown_cell(cell_id: str, source: str) -> Node:
@@ -50,73 +27,44 @@ def markdown_cell(cell_id: str, source: str) -> Node:
 
 
 def code_cell(cell_id: str, source: str) -> Node:
-    empty: Node = {"execution_count": None, "outputs": []}
-    return {**markdown_cell(cell_id, source), "cell_type": "code", **empty}
+    return {
+        "cell_type": "code",
+        "id": cell_id,
+        "metadata": {},
+        "source": source,
+        "execution_count": None,
+        "outputs": [],
+    }
 
 
 def heading_cell(session: SessionRecord) -> Node:
-    environment = session.environment
-    facts = [
-        str(environment.get("interpreter") or session.language),
-        f"started {session.created_at:%Y-%m-%d %H:%M:%S} UTC",
-        session.isolation.description,
-    ]
-    if commit := environment.get("git_commit"):
-        facts.append(f"commit {commit!s:.12}")
-    title = f"# Agent session {as_text(session.name or session.session_id)}"
-    return markdown_cell(session.session_id, f"{title}\n\n{as_text(' · '.join(facts))}")
+    return markdown_cell(session.session_id, captions.session_heading(session))
 
 
 def run_cells(run: StoredRun, code: str) -> list[Node]:
+    """The two cells of a run: its caption, and its code with the outputs."""
     record = run.record
-    return [
-        markdown_cell(f"{record.run_id}-about", _about(record)),
-        {
-            **code_cell(record.run_id, SHELL_MAGIC * (record.language == "shell") + code),
-            "metadata": {"exec_agent": run_facts(run)},
-            "execution_count": record.execution_count,
-            "outputs": [*summary_outputs(run), *run_outputs(run)],
-        },
-    ]
+    caption = markdown_cell(f"{record.run_id}-about", captions.run_caption(record))
+    cell = code_cell(record.run_id, cell_source(record, code))
+    cell["metadata"] = {"exec_agent": run_metadata(run)}
+    cell["execution_count"] = record.execution_count
+    cell["outputs"] = [*summary_outputs(run), *run_outputs(run)]
+    return [caption, cell]
 
 
-def byline(record: RunRecord) -> str:
-    """Who ran it, when, and how it ended."""
-    # A server that only has a token makes up a user's name, which tells a reader nothing.
-    named = record.user and not re.fullmatch("[0-9a-f]{32}", record.user)
-    facts = [
-        record.actor + (f" ({record.user})" if named else ""),
-        record.status,
-        f"{record.started_at or record.created_at:%Y-%m-%d %H:%M:%S} UTC",
-    ]
-    if record.terminal and record.duration_ms is not None:
-        facts.append(f"{record.duration_ms / 1000:.2f} s")
-    facts += ["not confined"] * (record.isolation == "none")
-    facts += ["in a new interpreter"] * record.fresh_kernel
-    facts += ["variables lost"] * record.state_lost
-    return " · ".join(facts)
-
-
-def _about(record: RunRecord) -> str:
-    title = as_text(record.description or record.first_line) or "Run"
-    lines = [f"**{title}**", as_text(byline(record))]
-    if record.files:
-        names = ", ".join(file.path.split("/", 3)[-1] for file in record.files[:10])
-        lines.append(f"Wrote {as_text(names)}" + ", …" * (len(record.files) > 10))
-    if record.tools:
-        names = ", ".join(f"{tool.name} ({tool.calls})" for tool in record.tools[:10])
-        lines.append(f"Called {as_text(names)}" + ", …" * (len(record.tools) > 10))
-    restart = next((n.message for n in record.notices if n.code == "fresh_kernel"), None)
-    return (f"> **Restart.** {as_text(restart)}\n\n" if restart else "") + "  \n".join(lines)
+def cell_source(record: RunRecord, code: str) -> str:
+    """A run's code as an IPython kernel would take it."""
+    return SHELL_MAGIC + code if record.language == "shell" else code
 
 
 def summary_outputs(run: StoredRun) -> list[Node]:
-    found: list[Node] = []
+    """The Markdown summaries that the run wrote, as outputs."""
+    nodes: list[Node] = []
     for kind in run.summaries:
-        found += _gap_marker(run, run.gap(f"{kind} summary"))
+        nodes += _gap_outputs(run, run.gap(summary_part(kind)))
         if content := run.file(f"{kind}-summary.json"):
-            found.append(json.loads(content))
-    return found
+            nodes.append(json.loads(content))
+    return nodes
 
 
 def outputs(record: RunRecord, folder: Path) -> list[Node]:
@@ -125,59 +73,60 @@ def outputs(record: RunRecord, folder: Path) -> list[Node]:
 
 
 def run_outputs(run: StoredRun) -> list[Node]:
-    """In order, except that stderr is one output, before the result or the error."""
-    record, numbered = run.record, list(enumerate(run.outputs, start=1))
-    found = _gap_marker(run, run.gap("stdout"))
-    stdout, at = run.log("stdout", displays=False), 0
-    limit = max(1024, _TEXT_BYTES // (1 + len(numbered)))
-    for number, output in numbered:
-        if output.kind == "display_data":
-            start, at = at, min(output.at, stdout.size)
-            found += _stream(record, stdout, "stdout", start, at, limit)
-            found += _node(run, number, output)
-    found += _stream(record, stdout, "stdout", at, stdout.size, max(limit, _TEXT_BYTES // 2))
+    """Stdout and displays in their order, then stderr as one output, then the result or error."""
+    nodes = _stdout_and_displays(run)
     stderr = run.log("stderr")
-    found += _gap_marker(run, run.gap("stderr"))
-    found += _stream(record, stderr, "stderr", 0, stderr.size, _TEXT_BYTES // 2)
-    for number, output in numbered:
+    nodes += _gap_outputs(run, run.gap("stderr"))
+    nodes += _stream_outputs(run, stderr, "stderr", 0, stderr.size, _TEXT_BYTES // 2)
+    for number, output in enumerate(run.outputs, start=1):
         if output.kind != "display_data":
-            found += _node(run, number, output)
-    shown = [node["ename"] for node in found if node["output_type"] == "error"]
-    if record.error and record.error.type not in shown:
-        found.append(_error(record.error, with_traceback=not shown))
-    return found
+            nodes += _rich_outputs(run, number, output)
+    error = run.record.error
+    errors_shown = [node["ename"] for node in nodes if node["output_type"] == "error"]
+    if error and error.type not in errors_shown:
+        nodes.append(_error_output(error, with_traceback=not errors_shown))
+    return nodes
 
 
-def _error(error: RunError, with_traceback: bool) -> Node:
-    """Viewers show the traceback alone, so it must end with what happened."""
-    lines = error.traceback.splitlines() if with_traceback else []
-    if not any(line.startswith(error.type) for line in lines):
-        lines += f"{error.type}: {error.message}".splitlines()
-    names = {"ename": error.type, "evalue": error.message}
-    return {"output_type": "error", **names, "traceback": lines}
+def _stdout_and_displays(run: StoredRun) -> list[Node]:
+    nodes = _gap_outputs(run, run.gap("stdout"))
+    stdout = run.log("stdout", displays=False)
+    piece_bytes = max(_MIN_PIECE_BYTES, _TEXT_BYTES // (1 + len(run.outputs)))
+    start = 0
+    for number, output in enumerate(run.outputs, start=1):
+        if output.kind == "display_data":
+            end = min(output.at, stdout.size)
+            nodes += _stream_outputs(run, stdout, "stdout", start, end, piece_bytes)
+            nodes += _rich_outputs(run, number, output)
+            start = end
+    last_piece_bytes = max(piece_bytes, _TEXT_BYTES // 2)
+    return nodes + _stream_outputs(run, stdout, "stdout", start, stdout.size, last_piece_bytes)
 
 
-def _stream(
-    record: RunRecord, log: Transcript, name: Stream, start: int, end: int, limit: int
+def _stream_outputs(
+    run: StoredRun, log: Transcript, stream: Stream, start: int, end: int, max_bytes: int
 ) -> list[Node]:
+    """One output for this range of a log's bytes, or none if the range is empty."""
     if end <= start:
         return []
+    run_id = run.record.run_id
     text, _ = head_and_tail(
         lambda offset, length: log.read(start + offset, length),
         end - start,
-        limit,
-        lambda omitted, _: f"[… {omitted:,} bytes are in the {name} log of run {record.run_id} …]",
+        max_bytes,
+        lambda omitted, _: f"[… {omitted:,} bytes are in the {stream} log of run {run_id} …]",
     )
-    return [{"output_type": "stream", "name": name, "text": text}]
+    return [{"output_type": "stream", "name": stream, "text": text}]
 
 
-def _node(run: StoredRun, number: int, output: OutputRecord) -> list[Node]:
-    if gap := run.gap(f"output {number}"):
-        return _gap_marker(run, gap)
+def _rich_outputs(run: StoredRun, number: int, output: OutputRecord) -> list[Node]:
+    """The stored output or a note in its place. None yet, if a running run is still writing it."""
+    if gap := run.gap(output_part(number)):
+        return _gap_outputs(run, gap)
     node = output.node
     if output.blob and (content := run.file(output.blob)):
         node = json.loads(content)
-    if node is None and not run.record.terminal:
+    if node is None and not run.record.is_finished:
         return []
     if node is None:
         return [_text_output("[This output was being written when the record was read.]")]
@@ -186,7 +135,21 @@ def _node(run: StoredRun, number: int, output: OutputRecord) -> list[Node]:
     return [node]
 
 
-def _gap_marker(run: StoredRun, gap: Gap | None) -> list[Node]:
+def _error_output(error: RunError, with_traceback: bool) -> Node:
+    # Notebook viewers show only the traceback, so it must include the error's type and message.
+    lines = error.traceback.splitlines() if with_traceback else []
+    if not any(line.startswith(error.type) for line in lines):
+        lines += f"{error.type}: {error.message}".splitlines()
+    return {
+        "output_type": "error",
+        "ename": error.type,
+        "evalue": error.message,
+        "traceback": lines,
+    }
+
+
+def _gap_outputs(run: StoredRun, gap: Gap | None) -> list[Node]:
+    """One output that states the gap, if there is one."""
     return [_text_output(gap.marker(run.record.run_id).rstrip())] if gap else []
 
 

@@ -1,7 +1,7 @@
-"""Deletes a session's record, notebook and attachments as one step. It blocks.
+"""Deletes a session's rows, logs, notebook and attachments, atomically as readers see it.
 
-The deletion takes effect when the store writes its marker. From then on readers do not find the
-session, and a server that crashes finishes the work at its next start.
+A deletion takes effect when the store writes a marker file. From then on readers do not find the
+session, and a server that crashes finishes the work at its next start. Everything here blocks.
 """
 
 from collections.abc import Callable
@@ -9,7 +9,7 @@ from collections.abc import Callable
 from ..errors import ExecAgentError, StorageUnavailable
 from ..workspace.folder import Folder
 from ..workspace.workspace import artifact_dir
-from .notebooks import BEFORE_LOSS
+from .notebooks import BEFORE_LOSS_LABEL
 from .store import Store
 
 
@@ -25,7 +25,7 @@ def finish_deletion(store: Store, workspace: Folder, notebooks: Folder, session_
     for remove in steps:
         try:
             remove()
-        except (OSError, ExecAgentError) as error:  # one failure must not keep the rest on disk
+        except (OSError, ExecAgentError) as error:  # still try the other steps
             failures.append(error.message if isinstance(error, ExecAgentError) else str(error))
     if failures:
         raise StorageUnavailable(
@@ -36,7 +36,8 @@ def finish_deletion(store: Store, workspace: Folder, notebooks: Folder, session_
 
 
 def _remove_notebook(notebooks: Folder, name: str) -> None:
-    """A copy that holds a person's edits is theirs, and stays."""
+    """Remove a notebook and our backups of it. A backup with a person's edits is kept."""
     notebooks.remove(name)
-    for copy in notebooks.root.glob(f"{name.removesuffix('.ipynb')}.{BEFORE_LOSS}-*.ipynb"):
-        notebooks.remove(copy.name)
+    stem = name.removesuffix(".ipynb")
+    for backup in notebooks.root.glob(f"{stem}.{BEFORE_LOSS_LABEL}-*.ipynb"):
+        notebooks.remove(backup.name)

@@ -1,4 +1,4 @@
-"""A run's text on disk: written as it comes, and read in any part."""
+"""A run's stdout and stderr logs: written as the text arrives, and read at any offset."""
 
 import contextlib
 import os
@@ -13,121 +13,145 @@ from ..workers import check_cancelled
 from .records import LogTotals, RunRecord
 
 _BLOCK_BYTES = 2**18
-_MARKER_BYTES = 128  # at most
-_EMPTY = LogTotals(size=0, crc32=0)
+_MAX_TAIL_BYTES = 2**20
+_MAX_MARKER_BYTES = 128
+_RECENT_CHARS = 2000
 
 
 class LogWriter:
-    """The file is a head that only grows, and after it a tail that each flush writes again:
-    the last text once the cap is reached, and what the terminal can still change."""
+    """Writes one stream of a run to a file, as a terminal would show it, up to `max_bytes`.
+
+    The file has up to four parts. The head is only appended to, and each flush rewrites the rest:
+
+    1. the head: the stream from its start, until the log is nearly full;
+    2. a marker that says how much was dropped, if anything was;
+    3. the tail: the latest text after the head;
+    4. the terminal's screen, which a carriage return or an escape sequence can still change.
+
+    `before` has the totals of a log that is being continued, as for late output.
+    """
 
     def __init__(self, path: Path, max_bytes: int, before: LogTotals | None) -> None:
-        self._path, self._max_bytes = path, max_bytes
+        self._path = path
+        self._max_bytes = max_bytes
         self._terminal = Terminal()
         if before is None:
-            self._start(0, _EMPTY)
+            self._reset(0, LogTotals(size=0, crc32=0))
         else:
-            self._start(_size(path) if before.size is None else before.size, before)
+            self._reset(_file_size(path) if before.size is None else before.size, before)
 
-    def _start(self, stored: int, before: LogTotals) -> None:
-        self._stored, self._before = stored, before
-        self._crc32 = before.crc32  # of the stored head
-        self._head, self._tail = bytearray(), bytearray()
-        self._tail_bytes = max(0, min(2**20, self._max_bytes // 2, self._max_bytes - stored))
-        self._lines, self._dropped_bytes, self._dropped_lines = before.lines, 0, 0
-        self._recent, self._changed = "", False
-        self.totals = before
+    def _reset(self, flushed_bytes: int, totals: LogTotals) -> None:
+        self.totals = totals
+        """The file's totals as of the last flush."""
+        self._initial_totals = totals
+        # The part of the head that is on disk.
+        self._flushed_bytes = flushed_bytes
+        self._flushed_lines = totals.lines
+        self._flushed_crc32 = totals.crc32
+        self._unflushed_head = bytearray()
+        self._tail = bytearray()
+        room = self._max_bytes - flushed_bytes
+        self._max_tail_bytes = max(0, min(_MAX_TAIL_BYTES, self._max_bytes // 2, room))
+        self._dropped_bytes = 0
+        self._dropped_lines = 0
+        self._recent_text = ""
+        self._is_dirty = False
 
     @property
     def size(self) -> int:
-        return self._stored + len(self._head)
+        """The size of the head, in which an offset stays valid."""
+        return self._flushed_bytes + len(self._unflushed_head)
 
     @property
     def last_line(self) -> str:
-        return (self._recent + self._terminal.screen[-2000:]).rstrip().rpartition("\n")[2]
+        text = self._recent_text + self._terminal.screen[-_RECENT_CHARS:]
+        return text.rstrip().rpartition("\n")[2]
 
     def write(self, text: str) -> None:
-        self._keep(self._terminal.feed(text))
-        if len(self._head) > _BLOCK_BYTES:
+        self._append(self._terminal.feed(text))
+        if len(self._unflushed_head) > _BLOCK_BYTES:
             self.flush()
 
     def end_line(self) -> None:
-        if not (self._recent + self._terminal.screen or "\n").endswith("\n"):
-            self.settle()
-            self._keep("\n")
+        """Add a newline, unless the log is empty or ends with one."""
+        text = self._recent_text + self._terminal.screen
+        if text and not text.endswith("\n"):
+            self.finalize_text()
+            self._append("\n")
 
-    def settle(self) -> None:
-        """Nothing written so far will change."""
-        self._keep(self._terminal.settle())
+    def finalize_text(self) -> None:
+        """Move the screen into the log, so that no later write can change the text so far."""
+        self._append(self._terminal.settle())
+
+    settle = finalize_text
 
     def clear(self) -> None:
+        """Discard all text. The next flush empties the file."""
         self._terminal.settle()
-        self._start(0, _EMPTY)
-        self._changed = True
+        self._reset(0, LogTotals(size=0, crc32=0))
+        self._is_dirty = True
 
     def flush(self) -> None:
-        if not self._changed:
+        if not self._is_dirty:
             return
-        marker = b""
-        if self._dropped_bytes:
-            gap = f"{self._dropped_bytes:,} bytes in {self._dropped_lines:,} lines"
-            marker = f"\n[… {gap} were not kept: the log is at max_log_bytes …]\n".encode()
+        marker = self._dropped_marker()
         rest = marker + self._tail + self._terminal.screen.encode()
-        head, self._head = self._head, bytearray()  # a full disk must not fill the memory too
+        # Taken before the write, which may fail: a full disk must not fill the memory too.
+        head = self._unflushed_head
+        self._unflushed_head = bytearray()
         self._path.parent.mkdir(parents=True, exist_ok=True)
         with os.fdopen(os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600), "r+b") as file:
-            file.seek(self._stored)
+            file.seek(self._flushed_bytes)
             file.write(head + rest)
             file.truncate()
-        self._stored, self._lines = self._stored + len(head), self._lines + head.count(b"\n")
-        self._changed = False
-        if self._crc32 is not None:
-            self._crc32 = zlib.crc32(head, self._crc32)
-        # Net of the marker, so that the file and what was dropped add up to the stream.
+        self._is_dirty = False
+        self._flushed_bytes += len(head)
+        self._flushed_lines += head.count(b"\n")
+        crc32 = None
+        if self._flushed_crc32 is not None:
+            self._flushed_crc32 = zlib.crc32(head, self._flushed_crc32)
+            crc32 = zlib.crc32(rest, self._flushed_crc32)
+        # The marker is subtracted, so that the file and what was dropped add up to the stream.
+        initial = self._initial_totals
         self.totals = LogTotals(
-            lines=self._lines + rest.count(b"\n"),
-            dropped_bytes=self._before.dropped_bytes + self._dropped_bytes - len(marker),
-            dropped_lines=self._before.dropped_lines + self._dropped_lines - marker.count(b"\n"),
-            size=self._stored + len(rest),
-            crc32=None if self._crc32 is None else zlib.crc32(rest, self._crc32),
+            lines=self._flushed_lines + rest.count(b"\n"),
+            dropped_bytes=initial.dropped_bytes + self._dropped_bytes - len(marker),
+            dropped_lines=initial.dropped_lines + self._dropped_lines - marker.count(b"\n"),
+            size=self._flushed_bytes + len(rest),
+            crc32=crc32,
         )
 
-    def _keep(self, text: str) -> None:
-        self._changed = True
-        self._recent = (self._recent + text[-2000:])[-2000:]
+    def _dropped_marker(self) -> bytes:
+        if not self._dropped_bytes:
+            return b""
+        dropped = f"{self._dropped_bytes:,} bytes in {self._dropped_lines:,} lines"
+        return f"\n[… {dropped} were not kept: the log is at max_log_bytes …]\n".encode()
+
+    def _append(self, text: str) -> None:
+        """Add final text to the head while it has room, and after that to the tail."""
+        self._is_dirty = True
+        self._recent_text = (self._recent_text + text[-_RECENT_CHARS:])[-_RECENT_CHARS:]
         data = text.encode()
         if not self._tail and not self._dropped_bytes:
-            cut = _character_at(data, max(0, self._max_bytes - self._tail_bytes - self.size))
-            self._head += data[:cut]
+            head_room = max(0, self._max_bytes - self._max_tail_bytes - self.size)
+            cut = _next_character_start(data, head_room)
+            self._unflushed_head += data[:cut]
             data = data[cut:]
         self._tail += data
-        if self._dropped_bytes or len(self._tail) > self._tail_bytes:
-            kept = max(0, self._tail_bytes - _MARKER_BYTES)
-            cut = _character_at(self._tail, max(0, len(self._tail) - kept))
+        if self._dropped_bytes or len(self._tail) > self._max_tail_bytes:
+            kept_bytes = max(0, self._max_tail_bytes - _MAX_MARKER_BYTES)
+            cut = _next_character_start(self._tail, max(0, len(self._tail) - kept_bytes))
             self._dropped_bytes += cut
             self._dropped_lines += self._tail.count(b"\n", 0, cut)
             del self._tail[:cut]
 
 
-def _character_at(data: bytes | bytearray, offset: int) -> int:
-    """The first offset from this one that is not inside a character."""
-    while offset < len(data) and data[offset] & 0xC0 == 0x80:
-        offset += 1
-    return offset
-
-
-def _size(path: Path) -> int:
-    try:
-        return path.stat().st_size
-    except OSError:
-        return 0
-
-
-_NOTHING = LogTotals()
-
-
 class Transcript:
-    """A stream as the agent reads it: the log, with the text of displays in their places."""
+    """Reads one stream of a run as the agent sees it: the log, with each display's text inserted.
+
+    With `checked_size`, the file is known to have that many bytes, and a read fails if it has lost
+    them. Without it, the file may still be changing, and is read as it is.
+    """
 
     def __init__(
         self,
@@ -137,24 +161,26 @@ class Transcript:
         displays: bool = True,
         checked_size: int | None = None,
     ) -> None:
-        """With `checked_size`, the file is known to have that many bytes, and reading fails if it
-        loses them. Without, the file may still be changing, and is read as it is."""
-        self._folder, self._stream = folder, stream
-        self._run_id, self._is_checked = record.run_id, checked_size is not None
-        self.totals = record.logs.get(stream, _NOTHING)
-        self._parts: list[bytes | range] = []
+        self._folder = folder
+        self._stream = stream
+        self._run_id = record.run_id
+        self._is_checked = checked_size is not None
+        self.totals = record.logs.get(stream) or LogTotals()
         self._newlines = self.totals.lines
-        stored, at = checked_size, 0
-        if stored is None:
-            stored = _size(self._path) if stream in record.logs else 0
-        for output in record.outputs if displays and stream == "stdout" else []:
-            if output.text:
-                self._parts += [
-                    range(at, at := max(at, min(output.at, stored))),
-                    output.text.encode(),
-                ]
-                self._newlines += output.text.count("\n")
-        self._parts.append(range(at, stored))
+        file_size = checked_size
+        if file_size is None:
+            file_size = _file_size(self._path) if stream in record.logs else 0
+        # Each part is a range of the file's bytes, or the text of a display.
+        self._parts: list[range | bytes] = []
+        start = 0
+        if displays and stream == "stdout":
+            for output in record.outputs:
+                if output.text:
+                    end = max(start, min(output.at, file_size))
+                    self._parts += [range(start, end), output.text.encode()]
+                    self._newlines += output.text.count("\n")
+                    start = end
+        self._parts.append(range(start, file_size))
         self.size = sum(map(len, self._parts))
 
     @property
@@ -163,18 +189,22 @@ class Transcript:
 
     @property
     def lines(self) -> int:
-        return self._newlines + (self.read(self.size - 1, 1) != b"\n") if self.size else 0
+        """The number of lines, counting a last one that has no newline."""
+        if not self.size:
+            return 0
+        ends_with_newline = self.read(self.size - 1, 1) == b"\n"
+        return self._newlines if ends_with_newline else self._newlines + 1
 
     def read(self, start: int, length: int) -> bytes:
-        found = bytearray()
+        data = bytearray()
         for part in self._parts:
-            piece = part[start : start + length - len(found)]
+            piece = part[start : start + length - len(data)]
             start = max(0, start - len(part))
             if isinstance(piece, bytes):
-                found += piece
+                data += piece
             elif piece:
-                found += self._read_file(piece)
-        return bytes(found)
+                data += self._read_file(piece)
+        return bytes(data)
 
     def blocks(self) -> Iterator[bytes]:
         for start in range(0, self.size, _BLOCK_BYTES):
@@ -192,3 +222,17 @@ class Transcript:
                 "Call again.",
             )
         return data
+
+
+def _next_character_start(data: bytes | bytearray, offset: int) -> int:
+    """The first offset from this one that is not inside a UTF-8 character."""
+    while offset < len(data) and data[offset] & 0xC0 == 0x80:  # a continuation byte
+        offset += 1
+    return offset
+
+
+def _file_size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except OSError:
+        return 0

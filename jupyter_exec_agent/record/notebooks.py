@@ -1,4 +1,11 @@
-"""Keeps each session's notebook file up to date, behind the runs and off the event loop."""
+"""Keeps each session's notebook file up to date, shortly after its runs and off the event loop.
+
+A write replaces the file atomically. It copies the bytes of unchanged cells from the last file, so
+only new and changed runs are read from the store and encoded.
+
+A file's stamp is its size and modification time. The store keeps the stamps of our own files, so
+a file with any other stamp was edited by a person.
+"""
 
 import asyncio
 import contextlib
@@ -17,17 +24,26 @@ from ..workers import RUN_OUTPUTS
 from ..workspace.folder import Folder
 from . import cells, ipynb
 from .integrity import load_run
-from .records import RunRecord
+from .records import RunRecord, SessionRecord
 from .signing import SigningKey
 from .store import Store
 
-_DELAY_SECS = 0.4
-# In the name of a notebook that is kept because it has output that the record has lost.
-BEFORE_LOSS = "before-loss"
+# These label the backup of a notebook that a write would otherwise destroy.
+EDITED_LABEL = "edited"
+"""It holds a person's edits."""
+BEFORE_LOSS_LABEL = "before-loss"
+"""It holds output that the record has lost."""
+
+_MIN_DELAY_SECS = 0.4
+# The delay grows with a write's CPU time, so that a notebook of any size takes 2% of a core.
+_DELAY_PER_CPU_SEC = 50
+# A file's modification time comes from a coarser clock than `time.time`.
+_MTIME_TOLERANCE_SECS = 0.1
+_COPY_BLOCK_BYTES = 2**20
 
 
-class _Entry(NamedTuple):
-    """What a run's cells take in the file, and their lines in its manifest."""
+class _WrittenRun(NamedTuple):
+    """A run's cells in the file: their length in bytes, and their lines in the manifest."""
 
     length: int
     manifest: list[str]
@@ -35,156 +51,205 @@ class _Entry(NamedTuple):
 
 
 @dataclass
-class _Book:
-    # The file that we wrote last: its stamp, its opening's length, and its finished runs in order.
-    stamp: str = ""
-    opening: int = 0
-    entries: dict[str, _Entry] = field(default_factory=dict)
+class _NotebookState:
+    """What the writer remembers about one session's notebook."""
 
-    changed: set[str] = field(default_factory=set)
-    due: bool = False
-    hurry: asyncio.Event = field(default_factory=asyncio.Event)
+    # The file that was written last. The stamp is empty if there is none, or a write failed.
+    stamp: str = ""
+    heading_length: int = 0
+    finished_runs: dict[str, _WrittenRun] = field(default_factory=dict)
+
+    # The next write.
+    is_dirty: bool = False
+    changed_run_ids: set[str] = field(default_factory=set)
+    skip_delay: asyncio.Event = field(default_factory=asyncio.Event)
     task: asyncio.Task[None] | None = None
 
 
 class NotebookWriter:
+    """Writes the sessions' notebooks in the background, and batches changes that come together.
+
+    `on_written` is called with a session's id after each write.
+    """
+
     def __init__(
         self, store: Store, folder: Folder, log: logging.Logger, on_written: Callable[[str], None]
     ) -> None:
-        self._store, self._folder, self._log, self._on_written = store, folder, log, on_written
-        self._books: dict[str, _Book] = {}
-        self._began, self._swept = time.time() - 0.1, False
+        self._store = store
+        self._folder = folder
+        self._log = log
+        self._on_written = on_written
+        self._states: dict[str, _NotebookState] = {}
+        self._created_at = time.time()
+        self._has_removed_drafts = False
 
     def changed(self, session_id: str, run_id: str | None = None) -> None:
-        book = self._books.setdefault(session_id, _Book())
-        book.due = True
-        book.changed.update(filter(None, [run_id]))
-        if book.task is None or book.task.done():
-            book.task = asyncio.create_task(self._write_behind(session_id, book))
+        """Schedule a write. `run_id` names a run whose cells must be built again."""
+        state = self._states.setdefault(session_id, _NotebookState())
+        state.is_dirty = True
+        if run_id:
+            state.changed_run_ids.add(run_id)
+        if state.task is None or state.task.done():
+            state.task = asyncio.create_task(self._write_while_dirty(session_id, state))
 
     async def flush(self, session_id: str) -> None:
-        book = self._books.get(session_id)
-        if book and book.task and not book.task.done():
-            book.hurry.set()
-            await asyncio.shield(book.task)
+        """Start any scheduled write at once, and wait for it."""
+        state = self._states.get(session_id)
+        if state and state.task and not state.task.done():
+            state.skip_delay.set()
+            await asyncio.shield(state.task)
 
     async def release(self, session_id: str) -> None:
-        """No run will cause another write, so one that failed, or a file that is gone, is made up
-        for now."""
+        """Write a session's notebook for the last time, and forget the session."""
         await self.flush(session_id)
-        row = self._store.session(session_id) if session_id in self._books else None
-        if row and not (
-            self._books[session_id].stamp
-            and os.path.lexists(self._folder.root / row.record.notebook_name)
-        ):
+        # No later run will retry a failed write or restore a deleted file, so do that here.
+        if self._needs_rewrite(session_id):
             self.changed(session_id)
             await self.flush(session_id)
-        self._books.pop(session_id, None)
+        self._states.pop(session_id, None)
 
     async def close(self) -> None:
-        await asyncio.gather(*map(self.release, list(self._books)))
+        await asyncio.gather(*map(self.release, list(self._states)))
 
-    async def _write_behind(self, session_id: str, book: _Book) -> None:
-        delay = _DELAY_SECS
-        while book.due:
+    def _needs_rewrite(self, session_id: str) -> bool:
+        state = self._states.get(session_id)
+        if state is None:
+            return False
+        row = self._store.session(session_id)
+        if row is None:
+            return False
+        return not state.stamp or not os.path.lexists(self._folder.root / row.record.notebook_name)
+
+    async def _write_while_dirty(self, session_id: str, state: _NotebookState) -> None:
+        delay_secs = _MIN_DELAY_SECS
+        while state.is_dirty:
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(book.hurry.wait(), delay)
-            changed, book.changed, book.due = book.changed, set(), False
+                await asyncio.wait_for(state.skip_delay.wait(), delay_secs)
+            changed_run_ids = state.changed_run_ids
+            state.changed_run_ids = set()
+            state.is_dirty = False
             try:
-                cpu_secs = await RUN_OUTPUTS.run(self._write, session_id, book, changed)
+                cpu_secs = await RUN_OUTPUTS.run(self._write, session_id, state, changed_run_ids)
             except (OSError, ExecAgentError) as error:
                 self._log.warning("Could not write the notebook of %s: %s", session_id, error)
-                book.stamp = ""
+                state.stamp = ""
                 continue
             self._on_written(session_id)
-            delay = max(_DELAY_SECS, cpu_secs * 50)  # however large, it takes 2% of a core
-        book.hurry.clear()
+            delay_secs = max(_MIN_DELAY_SECS, cpu_secs * _DELAY_PER_CPU_SEC)
+        state.skip_delay.clear()
 
-    def _write(self, session_id: str, book: _Book, changed: set[str]) -> float:
+    def _write(self, session_id: str, state: _NotebookState, changed_run_ids: set[str]) -> float:
+        """Runs in a worker thread. Returns the CPU seconds that it took."""
         started = time.thread_time()
-        if not self._swept:
-            self._swept = True
+        if not self._has_removed_drafts:
+            self._has_removed_drafts = True
             self._remove_drafts()
         row = self._store.session(session_id)
         if row is None:
             return 0
-        session, stamps = row.record, self._store.notebook_stamps(session_id)
-        key, heading = SigningKey(self._store.folder), cells.heading_cell(session)
+        self._replace_file(row.record, state, changed_run_ids)
+        return time.thread_time() - started
+
+    def _replace_file(
+        self, session: SessionRecord, state: _NotebookState, changed_run_ids: set[str]
+    ) -> None:
+        session_id = session.session_id
+        name = session.notebook_name
+        own_stamps = self._store.notebook_stamps(session_id)
+        key = SigningKey(self._store.folder)
+        heading = cells.heading_cell(session)
         with contextlib.ExitStack() as stack:
             old = None
             with contextlib.suppress(NotFound):
-                old = stack.enter_context(self._folder.open(session.notebook_name))
-            if old and _stamp(old) not in stamps:
-                self._keep_copy(session.notebook_name, old, "edited")
-            with self._folder.replace(session.notebook_name, 0o444) as new:
-                opening, entries = new.write(ipynb.opening(heading)), {}
-                if old and _stamp(old) == book.stamp:
-                    old.seek(book.opening)
-                    entries = self._carry_over(old, new, book.entries, changed)
-                manifest = [ipynb.manifest_line(heading)]
-                manifest += [line for entry in entries.values() for line in entry.manifest]
-                for record in ipynb.session_runs(self._store, session_id, len(entries)):
-                    entry = self._write_run(new, record)
-                    manifest += entry.manifest
-                    if record.terminal:
-                        entries[record.run_id] = entry
-                if old and _stamp(old) in stamps and _would_lose_output(old, entries, book.entries):
-                    self._keep_copy(session.notebook_name, old, BEFORE_LOSS)
-                new.write(ipynb.closing(key, session, "audit", manifest))
-                new.flush()
-                # Noted first, so that after a crash either file is known to be ours.
-                stamps = [_stamp(old)] if old and _stamp(old) in stamps else []
-                stamps.append(_stamp(new))
-                self._store.note_notebook(session_id, stamps, stale=True)
-        book.stamp, book.opening, book.entries = stamps[-1], opening, entries
-        self._store.note_notebook(session_id, stamps, stale=book.due)
-        return time.thread_time() - started
+                old = stack.enter_context(self._folder.open(name))
+            if old and _stamp(old) not in own_stamps:
+                self._back_up(name, old, EDITED_LABEL)
+            new = stack.enter_context(self._folder.replace(name, 0o444))
 
-    def _write_run(self, file: BinaryIO, record: RunRecord) -> _Entry:
+            heading_length = new.write(ipynb.encode_first_cell(heading))
+            finished_runs: dict[str, _WrittenRun] = {}
+            if old and _stamp(old) == state.stamp:
+                old.seek(state.heading_length)
+                finished_runs = self._copy_runs(old, new, state.finished_runs, changed_run_ids)
+            manifest = [ipynb.manifest_line(heading)]
+            for written in finished_runs.values():
+                manifest += written.manifest
+            for record in self._store.runs_in_notebook_order(session_id, skip=len(finished_runs)):
+                written = self._write_run(new, record)
+                manifest += written.manifest
+                if record.is_finished:
+                    finished_runs[record.run_id] = written
+
+            stamps = []
+            if old and _stamp(old) in own_stamps:
+                stamps.append(_stamp(old))
+                if _would_lose_output(old, finished_runs, state.finished_runs):
+                    self._back_up(name, old, BEFORE_LOSS_LABEL)
+            new.write(ipynb.encode_end(key, session, "audit", manifest))
+            new.flush()
+            stamps.append(_stamp(new))
+            # Saved before the rename, so that after a crash either file is known to be ours.
+            self._store.save_notebook_stamps(session_id, stamps, is_stale=True)
+        state.stamp = stamps[-1]
+        state.heading_length = heading_length
+        state.finished_runs = finished_runs
+        self._store.save_notebook_stamps(session_id, stamps, is_stale=state.is_dirty)
+
+    def _write_run(self, file: BinaryIO, record: RunRecord) -> _WrittenRun:
         run = load_run(self._store, record)
-        made = ipynb.stored_cells(self._store, run)
-        length = file.write(b"".join(map(ipynb.following, made)))
-        return _Entry(length, [ipynb.manifest_line(cell) for cell in made], bool(run.gaps))
+        run_cells = cells.run_cells(run, self._store.code(record.run_id))
+        length = file.write(b"".join(map(ipynb.encode_next_cell, run_cells)))
+        manifest = [ipynb.manifest_line(cell) for cell in run_cells]
+        return _WrittenRun(length, manifest, has_gaps=bool(run.gaps))
 
-    def _carry_over(
-        self, old: BinaryIO, new: BinaryIO, entries: dict[str, _Entry], changed: set[str]
-    ) -> dict[str, _Entry]:
-        """Copy the bytes of the runs that have not changed. Their digests are from memory, so an
-        edit that kept the file's stamp is never signed."""
-        kept, unchanged = dict(entries), 0
-        for run_id, entry in entries.items():
-            if run_id in changed and (record := self._store.run(run_id)):
-                _copy(old, new, unchanged)
-                old.seek(entry.length, os.SEEK_CUR)
-                kept[run_id], unchanged = self._write_run(new, record), 0
+    def _copy_runs(
+        self,
+        old: BinaryIO,
+        new: BinaryIO,
+        old_runs: dict[str, _WrittenRun],
+        changed_run_ids: set[str],
+    ) -> dict[str, _WrittenRun]:
+        """Copy the old file's runs to the new one, building only the changed ones again.
+
+        The digests of copied cells come from memory, so an edit that kept the file's stamp is
+        never signed.
+        """
+        new_runs = dict(old_runs)
+        bytes_to_copy = 0
+        for run_id, written in old_runs.items():
+            if run_id in changed_run_ids and (record := self._store.run(run_id)):
+                _copy_bytes(old, new, bytes_to_copy)
+                bytes_to_copy = 0
+                old.seek(written.length, os.SEEK_CUR)
+                new_runs[run_id] = self._write_run(new, record)
             else:
-                unchanged += entry.length
-        _copy(old, new, unchanged)
-        return kept
+                bytes_to_copy += written.length
+        _copy_bytes(old, new, bytes_to_copy)
+        return new_runs
 
     def _remove_drafts(self) -> None:
-        """Those that a crash left. A newer one may be another writer's."""
+        """Remove the temporary files that a crash left. A newer one may be another writer's."""
         for draft in self._folder.root.glob(".*.draft"):
             with contextlib.suppress(OSError):
-                if draft.lstat().st_mtime < self._began:
+                if draft.lstat().st_mtime < self._created_at - _MTIME_TOLERANCE_SECS:
                     draft.unlink()
 
-    def _keep_copy(self, name: str, old: BinaryIO, reason: str) -> None:
-        copy = f"{name.removesuffix('.ipynb')}.{reason}-{now():%Y%m%d-%H%M%S-%f}.ipynb"
+    def _back_up(self, name: str, old: BinaryIO, label: str) -> None:
+        backup = f"{name.removesuffix('.ipynb')}.{label}-{now():%Y%m%d-%H%M%S-%f}.ipynb"
         old.seek(0)
-        with self._folder.replace(copy) as file:
+        with self._folder.replace(backup) as file:
             shutil.copyfileobj(old, file)
-        self._log.info("%s differs from the record. That version is kept as %s.", name, copy)
+        self._log.info("%s differs from the record. That version is kept as %s.", name, backup)
 
 
 def _would_lose_output(
-    old: BinaryIO, entries: dict[str, _Entry], old_entries: dict[str, _Entry]
+    old: BinaryIO, new_runs: dict[str, _WrittenRun], old_runs: dict[str, _WrittenRun]
 ) -> bool:
-    """Whether the old file is the last copy of output that the record has lost since."""
+    """Whether the old file holds the last copy of output that the record has since lost."""
     with_new_gaps = {
         run_id
-        for run_id, entry in entries.items()
-        if entry.has_gaps and entry != old_entries.get(run_id)
+        for run_id, written in new_runs.items()
+        if written.has_gaps and written != old_runs.get(run_id)
     }
     if not with_new_gaps:
         return False
@@ -196,15 +261,15 @@ def _would_lose_output(
             and "gaps" not in cell["metadata"]["exec_agent"]
             for cell in json.load(old)["cells"]
         )
-    except (ValueError, KeyError, TypeError):  # the file is damaged too
+    except (ValueError, KeyError, TypeError):  # the old file is damaged too
         return False
 
 
 def _stamp(file: BinaryIO) -> str:
-    found = os.fstat(file.fileno())
-    return f"{found.st_size}:{found.st_mtime_ns}"
+    status = os.fstat(file.fileno())
+    return f"{status.st_size}:{status.st_mtime_ns}"
 
 
-def _copy(source: BinaryIO, target: BinaryIO, length: int) -> None:
-    while length and (block := source.read(min(length, 2**20))):
+def _copy_bytes(source: BinaryIO, target: BinaryIO, length: int) -> None:
+    while length and (block := source.read(min(length, _COPY_BLOCK_BYTES))):
         length -= target.write(block)

@@ -1,4 +1,7 @@
-"""The stored format. A change to these models needs a default or a migration."""
+"""The models that the store keeps as JSON for each session and run.
+
+They are a released format, so a change to them needs a default value or a migration.
+"""
 
 import time
 from datetime import datetime, timedelta
@@ -19,8 +22,12 @@ from ..models import (
 )
 from ..models.base import now
 
+SummaryKind = Literal["task", "session"]
+
 
 class SessionRecord(BaseModel):
+    """What is stored about a session, apart from its runs."""
+
     session_id: str
     name: str | None
     language: str
@@ -31,7 +38,7 @@ class SessionRecord(BaseModel):
     isolation: Isolation
     cwd: str
     env_names: list[str] = []
-    """The variables that the session was given. Their values are never stored."""
+    """The environment variables that the session was given. Their values are never stored."""
     clean: bool = False
     """Whether each run starts with nothing left from the one before."""
     closed: bool = False
@@ -43,35 +50,45 @@ class SessionRecord(BaseModel):
 
 
 class LogTotals(BaseModel):
+    """The size and checksum of a log file, and how much of the stream did not fit in it."""
+
     lines: int = 0
-    """Newlines in the file."""
+    """The number of newlines in the file."""
     dropped_bytes: int = 0
     dropped_lines: int = 0
     size: int | None = None
     crc32: int | None = None
-    """The file's size and checksum. Rows that 0.1.0 wrote have neither."""
+    """This and `size` are None in rows that 0.1.0 wrote."""
 
 
 class OutputRecord(BaseModel):
-    """A rich output. It comes after the first `at` bytes of the stdout log."""
+    """One output of a run that is not stream text: a display, the result or an error."""
 
     kind: Literal["display_data", "execute_result", "error"]
     at: int
+    """Its position: how many bytes of the stdout log come before it."""
     text: str = ""
-    """What it adds to stdout."""
+    """The text that stands for it when an agent reads stdout."""
     node: dict[str, Any] | None = None
-    """The nbformat output. If it is large, it is in the run's file `blob`."""
+    """The nbformat output, if it is small."""
     blob: str | None = None
+    """The name of the file in the run's folder that holds the nbformat output, if it is large."""
     display_id: str | None = None
     attachment: Attachment | None = None
 
 
 class RunRecord(BaseModel):
+    """What is stored about a run, apart from its code, its logs and its large outputs.
+
+    Only `runs/` and crash recovery change one. Everything else reads it.
+    """
+
     run_id: str
     session_id: str
     status: RunStatus = "queued"
     background: bool = False
     auto_promoted: bool = False
+    """Whether it became a job because its caller's wait ran out."""
     description: str | None = None
     first_line: str
     language: str
@@ -100,16 +117,21 @@ class RunRecord(BaseModel):
     outputs: list[OutputRecord] = []
     files: list[Attachment] = []
     """Attachments that the code wrote itself."""
-    summaries: list[Literal["task", "session"]] = []
+    summaries: list[SummaryKind] = []
     """Which Markdown summaries the run's files hold."""
     checksums: dict[str, int] = {}
     """The CRC-32 of each large output and summary, by file name."""
-    _started_tick: float | None = PrivateAttr(None)
+    _started_uptime: float | None = PrivateAttr(None)
     """When it started, by a clock that cannot be set. Known only to the process that ran it."""
 
     @property
-    def terminal(self) -> bool:
+    def is_finished(self) -> bool:
+        """Whether it has its final status. Late output can still be added to it."""
         return self.status not in ("queued", "running")
+
+    @property
+    def terminal(self) -> bool:
+        return self.is_finished
 
     @property
     def attachments(self) -> list[Attachment]:
@@ -117,9 +139,9 @@ class RunRecord(BaseModel):
 
     @property
     def has_pending_outputs(self) -> bool:
-        """Whether an output has arrived and is still to be written."""
+        """Whether an output has arrived and is still to be written to disk."""
         if any(notice.code == "record_incomplete" for notice in self.notices):
-            return False  # the disk refused it, so it never will be
+            return False  # the write failed, and will not be tried again
         return any(output.node is None and output.blob is None for output in self.outputs)
 
     @property
@@ -130,23 +152,24 @@ class RunRecord(BaseModel):
         return max(0, round(elapsed.total_seconds() * 1000))
 
     def mark_started(self) -> None:
-        self.started_at, self._started_tick = now(), _tick()
+        self.started_at = now()
+        self._started_uptime = _uptime()
 
     def mark_finished(self) -> None:
         self.finished_at = self._now()
 
     def _now(self) -> datetime:
-        """The start plus the time that has passed, even if the system clock was set meanwhile."""
-        if self.started_at is None or self._started_tick is None:
+        """The start plus the elapsed time, so that setting the clock cannot change a duration."""
+        if self.started_at is None or self._started_uptime is None:
             return now()
-        return self.started_at + timedelta(seconds=_tick() - self._started_tick)
+        return self.started_at + timedelta(seconds=_uptime() - self._started_uptime)
 
     def notify(self, code: str, message: str) -> None:
-        """Add a notice, in place of an earlier one with the same code."""
+        """Add a notice, replacing any earlier one with the same code."""
         others = [notice for notice in self.notices if notice.code != code]
         self.notices = [*others, Notice(code=code, message=message)]
 
 
-def _tick() -> float:
-    """Unlike `time.monotonic`, these clocks go on while the machine is suspended."""
+def _uptime() -> float:
+    """Seconds on a clock that, unlike `time.monotonic`, runs while the machine is suspended."""
     return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))

@@ -1,6 +1,6 @@
-"""The store's tables, as the steps that build them."""
+"""The store's tables, as the migrations that build them. docs/formats.md describes each one."""
 
-# Step N takes a store from version N to N + 1. A released step never changes.
+# Migration N takes a store from version N to N + 1. A released migration never changes.
 MIGRATIONS = [
     """
     CREATE TABLE sessions (

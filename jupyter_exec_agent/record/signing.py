@@ -14,19 +14,23 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey,
 from ..errors import StorageUnavailable
 from ..settings import data_dir
 
-_PREFIX = "ed25519:"
-_CREATING = threading.Lock()  # one server holds a record, but any of its threads may be first
+_KEY_PREFIX = "ed25519:"
+# Only one server holds a record, but two of its threads may both find that it has no key yet.
+_CREATE_LOCK = threading.Lock()
 
 
 class SigningKey:
-    """It is kept in the record's folder, which confined code cannot reach."""
+    """A record's private key, which is created when it is first needed.
+
+    It is kept in the record's folder, which confined code cannot reach.
+    """
 
     def __init__(self, folder: Path) -> None:
         path = folder / "signing-key.pem"
         try:
-            with _CREATING:
+            with _CREATE_LOCK:
                 if not path.exists():
-                    _create(path)
+                    _create_key_file(path)
             private = serialization.load_pem_private_key(path.read_bytes(), None)
             if not isinstance(private, Ed25519PrivateKey):
                 raise ValueError("it is not an Ed25519 key")
@@ -36,22 +40,24 @@ class SigningKey:
                 "The owner should restore it, or remove it to have a new one made.",
             ) from error
         self._private = private
-        self.public = _PREFIX + base64.b64encode(private.public_key().public_bytes_raw()).decode()
-        self._trust()
+        public_bytes = private.public_key().public_bytes_raw()
+        self.public = _KEY_PREFIX + base64.b64encode(public_bytes).decode()
+        self._save_as_trusted()
 
     def sign(self, message: bytes) -> str:
         return base64.b64encode(self._private.sign(message)).decode()
 
-    def _trust(self) -> None:
-        """A record can be anywhere, so its public key is noted where `verify` looks."""
-        path = keys_folder() / f"{hashlib.sha256(self.public.encode()).hexdigest()[:16]}.pub"
+    def _save_as_trusted(self) -> None:
+        """A record can be anywhere, so its public key is saved where `verify` looks for it."""
+        fingerprint = hashlib.sha256(self.public.encode()).hexdigest()[:16]
+        path = _trusted_keys_folder() / f"{fingerprint}.pub"
         with contextlib.suppress(OSError):  # signing does not depend on it
             if not path.exists() or not path.stat().st_size:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_text(self.public + "\n")
 
 
-def _create(path: Path) -> None:
+def _create_key_file(path: Path) -> None:
     pem = Ed25519PrivateKey.generate().private_bytes(
         serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
     )
@@ -63,31 +69,34 @@ def _create(path: Path) -> None:
     draft.replace(path)
 
 
-def keys_folder() -> Path:
+def _trusted_keys_folder() -> Path:
     return data_dir() / "keys"
 
 
 def own_keys() -> set[str]:
-    return {path.read_text(errors="replace").strip() for path in keys_folder().glob("*.pub")}
+    """The public keys of this user's records."""
+    paths = _trusted_keys_folder().glob("*.pub")
+    return {path.read_text(errors="replace").strip() for path in paths}
 
 
 def public_key(text: str) -> Ed25519PublicKey:
-    """Raises ValueError unless the text is a key."""
-    if not text.startswith(_PREFIX):
-        raise ValueError(f"a key starts with {_PREFIX}")
-    return Ed25519PublicKey.from_public_bytes(_decode(text.removeprefix(_PREFIX)))
+    """Parse a public key, or raise `ValueError`."""
+    if not text.startswith(_KEY_PREFIX):
+        raise ValueError(f"a key starts with {_KEY_PREFIX}")
+    return Ed25519PublicKey.from_public_bytes(_decode_base64(text.removeprefix(_KEY_PREFIX)))
 
 
-def is_signed(message: bytes, signature: str, key: str) -> bool:
+def is_valid_signature(message: bytes, signature: str, key: str) -> bool:
     try:
-        public_key(key).verify(_decode(signature), message)
+        public_key(key).verify(_decode_base64(signature), message)
     except (InvalidSignature, ValueError):
         return False
     return True
 
 
-def _decode(text: str) -> bytes:
+def _decode_base64(text: str) -> bytes:
     data = base64.b64decode(text)
-    if base64.b64encode(data).decode() != text:  # several texts decode to the same bytes
+    # Several texts decode to the same bytes. Accepting only one makes every edit detectable.
+    if base64.b64encode(data).decode() != text:
         raise ValueError("it is not plain base64")
     return data

@@ -1,4 +1,4 @@
-"""The SQLite store. Every query takes the same time however much is stored."""
+"""The SQLite store of sessions and runs. Queries use indexes, so they do not slow as it grows."""
 
 import contextlib
 import os
@@ -11,16 +11,25 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import NotFound, StorageUnavailable
-from . import lock, reserve
+from . import lock
+from .disk_reserve import RESERVE_BYTES, DiskReserve
 from .records import RunRecord, SessionRecord
 from .schema import MIGRATIONS
 
+DATABASE_FILE = "record.db"
 NEWEST = 2**62
-_DELETING = ".deleting"
-Statement = tuple[str, Sequence[object]]
+"""A sequence number above every row's. As `before`, it gives the first page."""
+
+_DELETION_MARKER_SUFFIX = ".deleting"
+_ROOM_TO_OPEN_BYTES = RESERVE_BYTES // 8
+_RUNS_PER_QUERY = 50
+
+_Statement = tuple[str, Sequence[object]]
 
 
 class SessionRow(NamedTuple):
+    """A session's record, with its sequence number and the totals that the store keeps for it."""
+
     seq: int
     record: SessionRecord
     run_count: int
@@ -28,38 +37,40 @@ class SessionRow(NamedTuple):
 
 
 class Store:
-    """One server holds it at a time. Any thread may call it."""
+    """The database in a record's folder. One server holds it at a time, and any thread may call it.
+
+    A failure of SQLite or of the disk is raised as `StorageUnavailable`.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._lock = threading.RLock()
-        self._changing: set[str] = set()
-        with self._guarded(), contextlib.ExitStack() as opened:
+        self._changing_run_ids: set[str] = set()
+        with self._access(), contextlib.ExitStack() as resources:
             folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-            opened.callback(lock.acquire(folder).close)
-            markers = (path.stem.partition(".") for path in folder.glob(f"*{_DELETING}"))
-            self._deleting = {session_id: notebook for session_id, _, notebook in markers}
-            self._reserve = reserve.Reserve(folder / "reserve")
-            if shutil.disk_usage(folder).free < reserve.BYTES // 8:  # opening takes some room
-                self._reserve.spend(0)
-            self._db = sqlite3.connect(folder / "record.db", timeout=1, check_same_thread=False)
-            opened.callback(self._db.close)
-            # NORMAL survives a killed process. A power cut may lose the last commits, no more.
+            resources.callback(lock.acquire(folder).close)
+            self._deleting = _read_deletion_markers(folder)
+            self._reserve = DiskReserve(folder / "reserve")
+            if shutil.disk_usage(folder).free < _ROOM_TO_OPEN_BYTES:
+                self._reserve.release(keep_bytes=0)
+            self._db = sqlite3.connect(folder / DATABASE_FILE, timeout=1, check_same_thread=False)
+            resources.callback(self._db.close)
+            # With NORMAL, a killed process loses nothing, and a power cut only the last commits.
             self._db.executescript(
                 "PRAGMA auto_vacuum=FULL; PRAGMA journal_mode=WAL; "
                 "PRAGMA synchronous=NORMAL; PRAGMA foreign_keys=ON;"
             )
             self._migrate()
             self._reserve.refill()
-            self._opened = opened.pop_all()
+            self._resources = resources.pop_all()
 
     @staticmethod
     def exists(folder: Path) -> bool:
-        return os.path.exists(folder / "record.db")
+        return os.path.exists(folder / DATABASE_FILE)
 
     def close(self) -> None:
         with self._lock:
-            self._opened.close()
+            self._resources.close()
 
     def files_of(self, session_id: str, run_id: str = "") -> Path:
         """The folder of a session's, or a run's, logs and large outputs."""
@@ -70,58 +81,68 @@ class Store:
             "INSERT INTO sessions (id, name, closed, last_activity, record) VALUES (?, ?, ?, ?, ?) "
             "ON CONFLICT (id) DO UPDATE SET closed = excluded.closed, record = excluded.record"
         )
-        at, stored = record.created_at.isoformat(), record.model_dump_json()
-        values = (record.session_id, record.name, record.closed, at, stored)
+        values = (
+            record.session_id,
+            record.name,
+            record.closed,
+            record.created_at.isoformat(),
+            record.model_dump_json(),
+        )
         self._commit((sql, values), is_ending=record.closed)
 
     def session(self, id_or_name: str) -> SessionRow | None:
-        """A name means the session that is open, else the last one that had it."""
-        found = self._sessions("id = ?", id_or_name) or self._sessions(
-            "name = ? ORDER BY closed, seq DESC LIMIT 1", id_or_name
-        )
-        return found[0] if found and found[0].record.session_id not in self._deleting else None
+        """A name finds the open session that has it, or else the last one that had it."""
+        rows = self._select_sessions("id = ?", id_or_name)
+        if not rows:
+            rows = self._select_sessions("name = ? ORDER BY closed, seq DESC LIMIT 1", id_or_name)
+        if not rows or rows[0].record.session_id in self._deleting:
+            return None
+        return rows[0]
 
     def sessions(self, before: int, limit: int, closed: bool | None = None) -> list[SessionRow]:
-        only = "" if closed is None else f"closed = {int(closed)} AND"
-        return self._sessions(f"{only} seq < ? ORDER BY seq DESC LIMIT ?", before, limit)
+        """Sessions, newest first, from the one below the sequence number `before`."""
+        where = "seq < ?" if closed is None else f"closed = {int(closed)} AND seq < ?"
+        return self._select_sessions(f"{where} ORDER BY seq DESC LIMIT ?", before, limit)
 
     def stale_notebooks(self) -> list[str]:
+        """The ids of the sessions whose notebook file is behind the store."""
         return [row[0] for row in self.query("SELECT id FROM sessions WHERE notebook_stale")]
 
-    def note_notebook(self, session_id: str, stamps: list[str], stale: bool) -> None:
+    def save_notebook_stamps(self, session_id: str, stamps: list[str], is_stale: bool) -> None:
         sql = "UPDATE sessions SET notebook_stale = ?, notebook_stamps = ? WHERE id = ?"
-        self.write(sql, stale, " ".join(stamps), session_id)
+        self.write(sql, is_stale, " ".join(stamps), session_id)
 
     def notebook_stamps(self, session_id: str) -> list[str]:
-        """Size and time of the last two files that we wrote. Any other is a person's."""
+        """The `size:mtime` of the last two notebook files that were written for a session."""
         rows = self.query("SELECT notebook_stamps FROM sessions WHERE id = ?", session_id)
         return str(rows[0][0]).split() if rows else []
 
     def begin_deletion(self, record: SessionRecord) -> None:
-        """Mark a session as deleted. The marker is an empty file, which a full disk still takes."""
-        with self._guarded():
-            self._marker(record.session_id, record.notebook_name).touch()
+        """Mark a session as deleted. The marker is an empty file, so a full disk can take it."""
+        with self._access():
+            self._deletion_marker(record.session_id, record.notebook_name).touch()
             self._deleting[record.session_id] = record.notebook_name
 
     def pending_deletions(self) -> dict[str, str]:
-        """The notebook's name of each session that is marked as deleted, by its id."""
+        """Maps the id of each session that is marked as deleted to its notebook's name."""
         with self._lock:
             return dict(self._deleting)
 
     def delete_session(self, session_id: str) -> None:
-        """The rows go first and in one commit, so no reader finds a row without its files."""
+        """Delete the rows in one commit and then the files, so no row is left without files."""
         statement = ("DELETE FROM sessions WHERE id = ?", [session_id])
         try:
             self._commit(statement, is_ending=True)
-        except StorageUnavailable:  # on a full disk, the files' room may let the commit through
+        except StorageUnavailable:  # on a full disk, removing the files may make room
             self._remove_files(session_id)
             self._commit(statement, is_ending=True)
         self._shrink_journal()
         self._remove_files(session_id)
 
     def end_deletion(self, session_id: str) -> None:
-        with self._guarded():
-            self._marker(session_id, self._deleting.pop(session_id)).unlink(missing_ok=True)
+        with self._access():
+            notebook_name = self._deleting.pop(session_id)
+            self._deletion_marker(session_id, notebook_name).unlink(missing_ok=True)
 
     def has_session(self, session_id: str) -> bool:
         with self._lock:
@@ -129,11 +150,11 @@ class Store:
             return bool(rows) and session_id not in self._deleting
 
     def mark_changing(self, run_id: str) -> None:
-        """Until `save_run` has all of the run's output, its files and its row may disagree."""
-        self._changing.add(run_id)
+        """Flag that a run's files may be ahead of its row, until `save_run` has all its output."""
+        self._changing_run_ids.add(run_id)
 
     def is_changing(self, run_id: str) -> bool:
-        return run_id in self._changing
+        return run_id in self._changing_run_ids
 
     def add_run(self, record: RunRecord, code: str) -> None:
         if not self.exists(self.folder):  # SQLite would go on writing to the deleted file
@@ -145,18 +166,25 @@ class Store:
             "INSERT INTO runs (id, session_id, status, background, idempotency_key, "
             "has_attachments, has_section, record) VALUES (?, ?, ?, ?, ?, 0, 0, ?)"
         )
-        values = (record.run_id, record.session_id, record.status, record.background)
+        values = (
+            record.run_id,
+            record.session_id,
+            record.status,
+            record.background,
+            record.idempotency_key,
+            record.model_dump_json(),
+        )
         with self._lock:
             self._reserve.refill()
         self._commit(
-            (sql, (*values, record.idempotency_key, record.model_dump_json())),
+            (sql, values),
             ("INSERT INTO code VALUES (?, ?)", (record.run_id, code)),
-            _touch(record, added=1),
+            _update_session(record, runs_added=1),
         )
 
     def save_run(self, record: RunRecord) -> None:
-        """A run that has ended takes the next position in its session: the notebook's order."""
-        is_pending = record.has_pending_outputs
+        """Update a run's row. When it finishes, it takes the next position in the notebook."""
+        has_pending_outputs = record.has_pending_outputs
         sql = (
             "UPDATE runs SET status = ?, background = ?, has_attachments = ?, has_section = ?, "
             "record = ?, position = coalesce(position, CASE WHEN ? THEN "
@@ -169,21 +197,24 @@ class Store:
             bool(record.attachments),
             "session" in record.summaries,
             record.model_dump_json(),
-            record.terminal,
+            record.is_finished,
             record.session_id,
             record.run_id,
         )
-        self._commit((sql, values), _touch(record, added=0), is_ending=record.terminal)
-        if not is_pending:
-            self._changing.discard(record.run_id)
+        self._commit(
+            (sql, values), _update_session(record, runs_added=0), is_ending=record.is_finished
+        )
+        if not has_pending_outputs:
+            self._changing_run_ids.discard(record.run_id)
 
     def run(self, run_id: str) -> RunRecord | None:
-        found = (record for _, record in self._runs("id = ?", run_id))
-        return next((record for record in found if record.session_id not in self._deleting), None)
+        record = self._first_run("id = ?", run_id)
+        if record is None or record.session_id in self._deleting:
+            return None
+        return record
 
     def run_with_key(self, session_id: str, key: str) -> RunRecord | None:
-        found = self._runs("session_id = ? AND idempotency_key = ?", session_id, key)
-        return found[0][1] if found else None
+        return self._first_run("session_id = ? AND idempotency_key = ?", session_id, key)
 
     def code(self, run_id: str) -> str:
         rows = self.query("SELECT code FROM code WHERE run_id = ?", run_id)
@@ -201,66 +232,90 @@ class Store:
         jobs: bool = False,
         with_attachments: bool = False,
     ) -> list[tuple[int, RunRecord]]:
-        """Newest first, each with the number that `before` takes."""
-        conditions = ["seq < ?", *["session_id = ?"] * bool(session_id)]
-        conditions += ["background"] * jobs + ["has_attachments"] * with_attachments
+        """Runs with their sequence numbers, newest first, from the one below `before`."""
+        conditions = ["seq < ?"]
+        values: list[object] = [before]
+        if session_id:
+            conditions.append("session_id = ?")
+            values.append(session_id)
+        if jobs:
+            conditions.append("background")
+        if with_attachments:
+            conditions.append("has_attachments")
         if statuses:
-            conditions.append(f"status IN ({', '.join('?' * len(statuses))})")
-        values = [before, *filter(None, [session_id]), *statuses, limit]
-        return self._runs(f"{' AND '.join(conditions)} ORDER BY seq DESC LIMIT ?", *values)
+            placeholders = ", ".join("?" for _ in statuses)
+            conditions.append(f"status IN ({placeholders})")
+            values += statuses
+        where = " AND ".join(conditions)
+        return self._select_runs(f"{where} ORDER BY seq DESC LIMIT ?", *values, limit)
 
     def runs_with_sections(
         self, session_id: str, after: int, limit: int
     ) -> list[tuple[int, RunRecord]]:
+        """The runs that wrote a section of the session's summary, oldest first."""
         where = "session_id = ? AND has_section AND seq > ? ORDER BY seq LIMIT ?"
-        return self._runs(where, session_id, after, limit)
+        return self._select_runs(where, session_id, after, limit)
 
-    def finished_runs(self, session_id: str, after: int = 0) -> Iterator[RunRecord]:
-        """In the order in which they ended, leaving out the first `after`."""
-        where = "session_id = ? AND position > ? ORDER BY position LIMIT 50"
-        while page := self._runs(where, session_id, after):
+    def finished_runs(self, session_id: str, skip: int = 0) -> Iterator[RunRecord]:
+        """A session's finished runs in the order in which they ended, without the first `skip`."""
+        where = "session_id = ? AND position > ? ORDER BY position LIMIT ?"
+        while page := self._select_runs(where, session_id, skip, _RUNS_PER_QUERY):
             yield from (record for _, record in page)
-            after += len(page)
+            skip += len(page)
 
     def unfinished_runs(self, session_id: str | None = None) -> list[RunRecord]:
-        found = self._runs("position IS NULL ORDER BY seq")
-        return [record for _, record in found if session_id in (None, record.session_id)]
+        """The queued and running runs of one session, or of all, oldest first."""
+        rows = self._select_runs("position IS NULL ORDER BY seq")
+        return [record for _, record in rows if session_id in (None, record.session_id)]
+
+    def runs_in_notebook_order(self, session_id: str, skip: int = 0) -> Iterator[RunRecord]:
+        """The finished runs and then the others. A run that ends meanwhile still comes once."""
+        unfinished = {record.run_id: record for record in self.unfinished_runs(session_id)}
+        for record in self.finished_runs(session_id, skip):
+            unfinished.pop(record.run_id, None)
+            yield record
+        yield from unfinished.values()
 
     def query(self, sql: str, *values: object) -> list[Any]:
-        with self._guarded():
+        with self._access():
             return self._db.execute(sql, values).fetchall()
 
     def write(self, sql: str, *values: object) -> int:
         """Commit one statement. Returns the number of the row that it inserted."""
         return self._commit((sql, values))
 
-    def _commit(self, *statements: Statement, is_ending: bool = False) -> int:
-        """On a full disk, half of the reserve lets an agent run code that makes room. The other
-        half is for ending things: a run's outcome, and closing or deleting a session."""
-        with self._guarded():
+    def _commit(self, *statements: _Statement, is_ending: bool = False) -> int:
+        """Run the statements as one transaction. On a full disk, release reserve and retry.
+
+        Any commit may use half of the reserve, so that an agent can run code that makes room. The
+        other half is for commits that end something: finishing a run, and closing or deleting a
+        session.
+        """
+        keep_bytes = 0 if is_ending else RESERVE_BYTES // 2
+        with self._access():
             while True:
                 try:
                     with self._db:
-                        rows = [self._db.execute(*statement).lastrowid for statement in statements]
-                    return rows[0] or 0
+                        cursors = [self._db.execute(*statement) for statement in statements]
+                    return cursors[0].lastrowid or 0
                 except sqlite3.OperationalError as error:
-                    floor = 0 if is_ending else reserve.BYTES // 2
                     is_full = error.sqlite_errorcode == sqlite3.SQLITE_FULL
-                    if not (is_full and self._reserve.spend(floor)):
+                    if not (is_full and self._reserve.release(keep_bytes)):
                         raise
 
-    def _marker(self, session_id: str, notebook_name: str) -> Path:
-        return self.folder / f"{session_id}.{notebook_name}{_DELETING}"
+    def _deletion_marker(self, session_id: str, notebook_name: str) -> Path:
+        return self.folder / f"{session_id}.{notebook_name}{_DELETION_MARKER_SUFFIX}"
 
     def _remove_files(self, session_id: str) -> None:
         with contextlib.suppress(FileNotFoundError):
             shutil.rmtree(self.files_of(session_id))
 
     def _shrink_journal(self) -> None:
-        with self._lock, contextlib.suppress(sqlite3.OperationalError):  # it takes room itself
+        # A checkpoint needs room itself, so it may fail on a full disk.
+        with self._lock, contextlib.suppress(sqlite3.OperationalError):
             self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
-    def _sessions(self, where: str, *values: object) -> list[SessionRow]:
+    def _select_sessions(self, where: str, *values: object) -> list[SessionRow]:
         rows = self.query(
             f"SELECT seq, record, run_count, last_activity FROM sessions WHERE {where}", *values
         )
@@ -271,9 +326,12 @@ class Store:
             for seq, record, count, at in rows
         ]
 
-    def _runs(self, where: str, *values: object) -> list[tuple[int, RunRecord]]:
+    def _select_runs(self, where: str, *values: object) -> list[tuple[int, RunRecord]]:
         rows = self.query(f"SELECT seq, record FROM runs WHERE {where}", *values)
         return [(seq, RunRecord.model_validate_json(record)) for seq, record in rows]
+
+    def _first_run(self, where: str, *values: object) -> RunRecord | None:
+        return next((record for _, record in self._select_runs(where, *values)), None)
 
     def _migrate(self) -> None:
         (version,) = self._db.execute("PRAGMA user_version").fetchone()
@@ -282,22 +340,31 @@ class Store:
                 f"The record in {self.folder} was written by a newer release (format {version}).",
                 "Upgrade jupyter-exec-agent.",
             )
-        for number, step in enumerate(MIGRATIONS[version:], start=version + 1):
-            self._db.executescript(f"BEGIN; {step}; PRAGMA user_version = {number}; COMMIT;")
+        for number, script in enumerate(MIGRATIONS[version:], start=version + 1):
+            self._db.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT;")
 
     @contextlib.contextmanager
-    def _guarded(self) -> Iterator[None]:
+    def _access(self) -> Iterator[None]:
+        """Hold the lock, and raise a failure as `StorageUnavailable`."""
         try:
             with self._lock:
                 yield
         except (sqlite3.Error, OSError) as error:
             raise StorageUnavailable(
-                f"The record in {self.folder} cannot be used: {error}.", _remedy(error)
+                f"The record in {self.folder} cannot be used: {error}.", _hint_for(error)
             ) from error
 
 
-def _remedy(error: Exception) -> str:
-    if type(error) is sqlite3.DatabaseError:
+def _read_deletion_markers(folder: Path) -> dict[str, str]:
+    notebook_names = {}
+    for marker in folder.glob(f"*{_DELETION_MARKER_SUFFIX}"):
+        session_id, _, notebook_name = marker.stem.partition(".")
+        notebook_names[session_id] = notebook_name
+    return notebook_names
+
+
+def _hint_for(error: Exception) -> str:
+    if type(error) is sqlite3.DatabaseError:  # the base class itself means a corrupt file
         return "The owner should restore that folder, or move it away to begin a new record."
     if getattr(error, "sqlite_errorname", "").endswith(("LOCK", "PROTOCOL", "SHMMAP")):
         return lock.LOCAL_DISK_HINT
@@ -307,10 +374,11 @@ def _remedy(error: Exception) -> str:
     )
 
 
-def _touch(record: RunRecord, added: int) -> Statement:
-    at = record.finished_at or record.started_at or record.created_at
+def _update_session(record: RunRecord, runs_added: int) -> _Statement:
+    """The statement that brings a session's row up to date with one of its runs."""
+    last_activity = record.finished_at or record.started_at or record.created_at
     sql = (
         "UPDATE sessions SET run_count = run_count + ?, notebook_stale = 1, "
         "last_activity = max(last_activity, ?) WHERE id = ?"
     )
-    return sql, (added, at.isoformat(), record.session_id)
+    return sql, (runs_added, last_activity.isoformat(), record.session_id)

@@ -1,4 +1,4 @@
-"""Tasks in the store."""
+"""The store's table of `agent_run` tasks."""
 
 from datetime import datetime
 
@@ -10,12 +10,14 @@ from .store import Store
 
 
 class TaskRecord(BaseModel):
+    """What is stored about a task: its request, its progress and its result."""
+
     task_id: str
     session_id: str
     status: TaskStatus = "running"
     task: str
     tests: str | None
-    """The caller's."""
+    """The tests that the caller gave, if any."""
     user: str | None
     model: str
     max_iterations: int
@@ -32,19 +34,26 @@ class TaskRecord(BaseModel):
 
 
 class TaskTable:
+    """Reads and writes `TaskRecord`s."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
 
     def add(self, record: TaskRecord) -> None:
         self._store.write(
             "INSERT INTO tasks (id, session_id, status, record) VALUES (?, ?, ?, ?)",
-            *(record.task_id, record.session_id, record.status, record.model_dump_json()),
+            record.task_id,
+            record.session_id,
+            record.status,
+            record.model_dump_json(),
         )
 
     def save(self, record: TaskRecord) -> None:
         self._store.write(
             "UPDATE tasks SET status = ?, record = ? WHERE id = ?",
-            *(record.status, record.model_dump_json(), record.task_id),
+            record.status,
+            record.model_dump_json(),
+            record.task_id,
         )
 
     def get(self, task_id: str) -> TaskRecord | None:
@@ -54,7 +63,7 @@ class TaskTable:
         return [record for _, record in self._select("status = 'running'")]
 
     def page(self, before: int, limit: int, session_id: str | None) -> list[tuple[int, TaskRecord]]:
-        """Newest first, each with the number that `before` takes."""
+        """Tasks with their sequence numbers, newest first, from the one below `before`."""
         where = "seq < ? ORDER BY seq DESC LIMIT ?"
         if session_id:
             return self._select(f"session_id = ? AND {where}", session_id, before, limit)

@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from jupyter_exec_agent.audit.export.archive import parse_sums
 from jupyter_exec_agent.audit.replay import file_content
 from jupyter_exec_agent.audit.replay.incidental import mask, mask_markup_ids
+from jupyter_exec_agent.audit.zip_layout import parse_sums
 
 RECORDED, REPLAYED = datetime(2026, 3, 2, 9, 5, 7, tzinfo=UTC), datetime(2026, 8, 21, tzinfo=UTC)
 PERIODS = [(start, start + timedelta(seconds=2)) for start in (RECORDED, REPLAYED)]

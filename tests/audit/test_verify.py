@@ -91,11 +91,11 @@ def test_a_forger_who_mends_the_manifest_or_signs_again_is_found_out(notebook, k
     ours = notebook["metadata"]["exec_agent"]
     del notebook["cells"][-2:], ours["cells"][-2:]
     assert [problem.kind for problem in check(notebook, key).problems] == ["edited"]
-    ours["seal"]["head"] = ipynb.head(ours)
+    ours["seal"]["head"] = ipynb.notebook_head(ours)
     assert [problem.kind for problem in check(notebook, key).problems] == ["bad_signature"]
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("JUPYTER_DATA_DIR", str(tmp_path))
-        ours["seal"] = seals.seal(SigningKey(tmp_path), "notebook", ipynb.head(ours))
+        ours["seal"] = seals.make_seal(SigningKey(tmp_path), "notebook", ipynb.notebook_head(ours))
     assert [problem.kind for problem in check(notebook, key).problems] == ["untrusted_key"]
     del ours["seal"]
     assert [problem.kind for problem in check(notebook, key).problems] == ["unsigned"]

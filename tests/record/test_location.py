@@ -53,7 +53,7 @@ def work_in(root, *, is_bound=True, **settings):
             environment={"project_dir": str(places.root), "workspace_dir": str(places.workspace)},
         )
         store.save_session(session)
-        store.note_notebook(session_id, [f"2:{LONG_AGO_NS}"], stale=False)
+        store.save_notebook_stamps(session_id, [f"2:{LONG_AGO_NS}"], is_stale=False)
     if is_bound:
         catalog.bind(settings, places)
     return places.state

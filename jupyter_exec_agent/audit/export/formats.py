@@ -1,23 +1,24 @@
-"""Each export's type, name and signed bytes."""
+"""The entry point for exports: gives a session in any format, as a stream of signed bytes."""
 
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from ...errors import NotFound, StorageUnavailable
-from ...record import ipynb, seals
-from ...record.records import RunRecord, SessionRecord
+from ...record.ipynb import View, encode_notebook
+from ...record.records import SessionRecord
+from ...record.seals import HTML_COMMENT, seal_text
 from ...record.signing import SigningKey
 from ...record.store import Store
-from ...workers import cancellable, check_cancelled
+from ...workers import check_cancelled
 from ...workspace.folder import Folder
-from .archive import archive
-from .html import page
-from .jsonl import audit_lines
-from .script import EXTENSIONS, script
-from .views import Snapshot
+from .archive import render_zip
+from .html import render_html
+from .jsonl import render_audit_lines
+from .script import render_script, script_extension
+from .snapshot import Snapshot, deleted_during_export
+from .views import view_cells
 
 Format = Literal["ipynb", "html", "py", "zip", "jsonl"]
-_MIMES = {
+_MIME_TYPES = {
     "ipynb": "application/x-ipynb+json",
     "html": "text/html",
     "py": "text/plain",
@@ -27,56 +28,48 @@ _MIMES = {
 
 
 class Export(NamedTuple):
+    """An export that is ready to be streamed."""
+
     mime: str
     filename: str
     blocks: Iterator[bytes]
-    """Reading them does the work, and blocks."""
+    """All the work is done as these are read, so read them off the event loop."""
 
 
 def export(
-    store: Store, workspace: Folder, session: SessionRecord, view: ipynb.View, form: Format
+    store: Store, workspace: Folder, session: SessionRecord, view: View, file_format: Format
 ) -> Export:
-    session_id = session.session_id
-
-    def content() -> Iterator[bytes]:
-        key = SigningKey(store.folder)
-        snapshot = Snapshot(store, session, _all_runs(store, session_id), workspace.root)
-        if form == "ipynb":
-            return ipynb.document(key, session, view, snapshot.cells(view))
-        if form == "html":
-            return seals.with_seal(key, page(snapshot, view), snapshot.seal_facts, b"<!-- %s -->")
-        if form == "py":
-            return seals.with_seal(key, script(snapshot, view), snapshot.seal_facts)
-        if form == "zip":
-            return archive(snapshot, view, key, workspace)
-        return audit_lines(snapshot, key)
-
     def blocks() -> Iterator[bytes]:
-        # A deletion hides the session before it removes anything. So if the session is still
-        # there after a block was made, no deletion has touched that block, nor the seal.
-        for block in content():
+        key = SigningKey(store.folder)
+        snapshot = Snapshot(store, session, workspace.root)
+        for block in _render(snapshot, view, file_format, key, workspace):
             check_cancelled()
-            if not store.has_session(session_id):
-                raise _deleted(session_id)
+            # A deletion hides the session before it removes anything. So if the session is still
+            # there after a block was made, no deletion has affected that block or the seal.
+            if not store.has_session(session.session_id):
+                raise deleted_during_export(session.session_id)
             yield block
 
-    stem = session.notebook_name.removesuffix(".ipynb") + "-clean" * (view == "clean")
-    extension = EXTENSIONS.get(session.language, "txt") if form == "py" else form
-    return Export(_MIMES[form], f"{stem}.{extension}", blocks())
+    return Export(_MIME_TYPES[file_format], _filename(session, view, file_format), blocks())
 
 
-def _all_runs(store: Store, session_id: str) -> list[RunRecord]:
-    row = store.session(session_id)  # first, as runs may be added meanwhile
-    runs = list(cancellable(ipynb.session_runs(store, session_id)))
-    if row is None or not store.has_session(session_id):
-        raise _deleted(session_id)
-    if (found := len({record.run_id for record in runs})) < row.run_count:
-        raise StorageUnavailable(
-            f"The record of {session_id} is damaged: it has {found} of {row.run_count} runs.",
-            "The owner should restore state_dir from a backup.",
-        )
-    return runs
+def _render(
+    snapshot: Snapshot, view: View, file_format: Format, key: SigningKey, workspace: Folder
+) -> Iterator[bytes]:
+    if file_format == "ipynb":
+        return encode_notebook(key, snapshot.session, view, view_cells(snapshot, view))
+    if file_format == "html":
+        return seal_text(key, render_html(snapshot, view), snapshot.seal_fields, HTML_COMMENT)
+    if file_format == "py":
+        return seal_text(key, render_script(snapshot, view), snapshot.seal_fields)
+    if file_format == "zip":
+        return render_zip(snapshot, view, key, workspace)
+    return render_audit_lines(snapshot, key)
 
 
-def _deleted(session_id: str) -> NotFound:
-    return NotFound(f"Session {session_id} was deleted during the export.", "List the sessions.")
+def _filename(session: SessionRecord, view: View, file_format: Format) -> str:
+    stem = session.notebook_name.removesuffix(".ipynb")
+    if view == "clean":
+        stem += "-clean"
+    extension = script_extension(session.language) if file_format == "py" else file_format
+    return f"{stem}.{extension}"

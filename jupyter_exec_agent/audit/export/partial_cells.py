@@ -1,4 +1,8 @@
-"""What a run that did not succeed left behind for later runs: the names it bound on the way."""
+"""Finds the part of a failed cell that ran, and whether later cells depend on it.
+
+A cell that raises on its third line has still run its first two, and later cells may use the names
+that those bound. The analysis is static, and errs towards keeping code.
+"""
 
 import ast
 import re
@@ -6,20 +10,78 @@ import warnings
 
 from ...record.records import RunRecord
 
-_TOP_FRAME = re.compile(r"^\s*Cell \S+, line (\d+)$", re.MULTILINE)
+# The first such line of a traceback is the cell's own top-level statement.
+_CELL_FRAME = re.compile(r"^\s*Cell \S+, line (\d+)$", re.MULTILINE)
+_MAGIC_LINE = re.compile(r"^\s*[%!]", re.MULTILINE)
+_Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
-def as_python(code: str) -> str:
-    """IPython's syntax, such as magics, as plain Python."""
+def part_that_ran(record: RunRecord, code: str) -> str:
+    """The statements before the one that failed or was interrupted."""
+    if record.error and record.error.type == "ShellExit":
+        # A cell goes on after a failed `!command`, so all of it ran. A cell magic failed whole.
+        return "" if code.lstrip().startswith("%%") else code
+    line = _failed_line(record)
+    if line is None:
+        return ""
+    python = _to_plain_python(code)
+    spans = [(statement.lineno, statement.end_lineno or 0) for statement in _parse(python)]
+    # Move up to where the failed statement starts, and past any that shares a line with it.
+    while starts := [first for first, last in spans if first < line <= last]:
+        line = min(starts)
+    end = max((last for first, last in spans if first < line), default=0)
+    return "\n".join(python.split("\n")[:end])
+
+
+def names_needed_before(code: str, needed_after: set[str]) -> set[str]:
+    """The names that must exist before this code runs, if `needed_after` must exist afterwards."""
+    needed = set(needed_after)
+    for statement in reversed(_parse(_to_plain_python(code))):
+        # The body of an `if`, a loop or the like may not run, so it may not bind its names.
+        if isinstance(statement, _Definition) or not hasattr(statement, "body"):
+            needed -= _bound_names(statement)
+        for node in ast.walk(statement):
+            if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Store):
+                needed.add(node.id)
+            elif isinstance(node, ast.AugAssign):
+                needed |= _base_name(node.target)
+    if _MAGIC_LINE.search(code):
+        # The parser sees a magic's argument as a string, so any word might be a name.
+        needed |= set(re.findall(r"\w+", code))
+    return needed
+
+
+def affects_any(code: str, names: set[str]) -> bool:
+    """Whether the code binds one of these names, or may change the value of one."""
+    for statement in _parse(_to_plain_python(code)):
+        affected = _bound_names(statement) | _mutated_names(statement)
+        has_star_import = "*" in affected
+        if affected & names or (has_star_import and names):
+            return True
+    return False
+
+
+def _failed_line(record: RunRecord) -> int | None:
+    lines = [record.error.traceback if record.error else ""]
+    for output in record.outputs:
+        if output.node:
+            lines += output.node.get("traceback", ())
+    frame = _CELL_FRAME.search("\n".join(lines))
+    return int(frame[1]) if frame else None
+
+
+def _to_plain_python(code: str) -> str:
+    """Translate IPython's syntax, such as magics."""
     from IPython.core.inputtransformer2 import TransformerManager
 
     try:
         return str(TransformerManager().transform_cell(code))
-    except Exception:  # as IPython does: malformed code can trip any transformer
+    except Exception:  # IPython does the same, as malformed code can make any transformer raise
         return code
 
 
-def statements(python: str) -> list[ast.stmt]:
+def _parse(python: str) -> list[ast.stmt]:
+    """The top-level statements, or none if the code does not parse."""
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(python).body
@@ -27,67 +89,37 @@ def statements(python: str) -> list[ast.stmt]:
         return []
 
 
-def part_that_ran(record: RunRecord, code: str) -> str:
-    """The statements before the one that failed or was interrupted."""
-    python = as_python(code)
-    if record.error and record.error.type == "ShellExit":  # the code goes on after `!false`
-        return "" if code.lstrip().startswith("%%") else code
-    shown = [line for o in record.outputs if o.node for line in o.node.get("traceback", ())]
-    frame = _TOP_FRAME.search("\n".join([record.error.traceback if record.error else "", *shown]))
-    if frame is None:
-        return ""
-    line, body = int(frame[1]), statements(python)
-    # A statement that shares a line with the one that failed goes with it.
-    while shared := [s.lineno for s in body if s.lineno < line <= (s.end_lineno or 0)]:
-        line = min(shared)
-    end = max((s.end_lineno or 0 for s in body if s.lineno < line), default=0)
-    return "\n".join(python.split("\n")[:end])
-
-
-def needs(code: str, later: set[str]) -> set[str]:
-    """The names that must exist before this code, if `later` must exist after it."""
-    needed = set(later)
-    for statement in reversed(statements(as_python(code))):
-        if not hasattr(statement, "body") or hasattr(statement, "name"):  # it surely binds them
-            needed -= _bound(statement)
-        for node in ast.walk(statement):
-            if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Store):
-                needed.add(node.id)
-            elif isinstance(node, ast.AugAssign):
-                needed |= _root(node.target)
-    if re.search(r"^\s*[%!]", code, re.MULTILINE):  # a magic's argument is text to the parser
-        needed |= set(re.findall(r"\w+", code))
-    return needed
-
-
-def provides(code: str, needed: set[str]) -> bool:
-    """Whether it binds one of these names, or may change what one of them holds."""
-    for statement in statements(as_python(code)):
-        touched = _bound(statement)
-        for node in () if hasattr(statement, "name") else ast.walk(statement):
-            if isinstance(node, ast.Attribute | ast.Subscript) and type(node.ctx) is not ast.Load:
-                touched |= _root(node)
-            elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
-                called = node.value.func
-                touched |= _root(called) if isinstance(called, ast.Attribute) else set()
-        if touched & needed or ("*" in touched and needed):
-            return True
-    return False
-
-
-def _bound(node: ast.AST) -> set[str]:
-    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+def _bound_names(node: ast.AST) -> set[str]:
+    if isinstance(node, _Definition):
         return {node.name}
     if isinstance(node, ast.alias):
         return {node.asname or node.name.partition(".")[0]}
     if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
         return {node.id}
-    if isinstance(node, ast.expr) and type(getattr(node, "ctx", None)) is not ast.Store:
+    if isinstance(node, ast.expr) and not isinstance(getattr(node, "ctx", None), ast.Store):
         return set()
-    return {name for child in ast.iter_child_nodes(node) for name in _bound(child)}
+    return {name for child in ast.iter_child_nodes(node) for name in _bound_names(child)}
 
 
-def _root(node: ast.expr) -> set[str]:
+def _mutated_names(statement: ast.stmt) -> set[str]:
+    """The `a` of each `a.b = …`, `del a[0]` or `a.method()` whose result is not used."""
+    names: set[str] = set()
+    if isinstance(statement, _Definition):
+        return names
+    for node in ast.walk(statement):
+        if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
+            names |= _base_name(node)
+        elif (
+            isinstance(node, ast.Expr)
+            and isinstance(node.value, ast.Call)
+            and isinstance(node.value.func, ast.Attribute)
+        ):
+            names |= _base_name(node.value.func)
+    return names
+
+
+def _base_name(node: ast.expr) -> set[str]:
+    """The `a` of `a.b[0].c`. The set is empty if the expression does not start with a name."""
     while isinstance(node, ast.Attribute | ast.Subscript):
         node = node.value
     return {node.id} if isinstance(node, ast.Name) else set()

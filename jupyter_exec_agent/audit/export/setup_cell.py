@@ -1,11 +1,17 @@
-"""The set-up cell: what a session gave its code, for a stock IPython kernel."""
+"""The set-up cell, which gives code in a stock kernel the folder and variables that it had."""
 
+import json
 from collections.abc import Sequence
+from pathlib import Path
 
 from ...record.records import SessionRecord
 from ...workspace.workspace import artifact_dir
 
-_START = """\
+START_AFRESH = "%start_afresh"
+IN_FOLDER = "%%in_folder"
+UNTIL_EXIT = "%%until_exit"
+
+_SETUP_FUNCTION = """\
 # Set-up: the folder and the variables that the session gave its code.
 def _set_up(workspace={workspace!r}):
     import os, sys, tempfile
@@ -28,8 +34,8 @@ def _set_up(workspace={workspace!r}):
     shell, carried = get_ipython(), {{}}
     shell.user_ns.update(exit=sys.exit, quit=sys.exit)
 """
-# Each is part of the cell only if a later cell uses it.
-_MAGICS = {
+# Each continues the function above, and is included only if a later cell uses it.
+_MAGIC_DEFINITIONS = {
     "%%bash": '''
     def bash(line, cell, stock=shell.find_cell_magic("bash")):
         """The folder, exported variables and functions carry over from cell to cell."""
@@ -65,7 +71,7 @@ _MAGICS = {
 
     shell.register_magic_function(bash, "cell")
 ''',
-    "%%in_folder": '''
+    IN_FOLDER: '''
     import json
     from IPython.core.magic import no_var_expand
 
@@ -81,7 +87,7 @@ _MAGICS = {
 
     shell.register_magic_function(no_var_expand(in_folder), "cell")
 ''',
-    "%%until_exit": '''
+    UNTIL_EXIT: '''
     def until_exit(line, cell):
         """In the session, exit() ended the run alone."""
         try:
@@ -92,7 +98,7 @@ _MAGICS = {
 
     shell.register_magic_function(until_exit, "cell")
 ''',
-    "%start_afresh": '''
+    START_AFRESH: '''
     def start_afresh(line, env=dict(os.environ), names=set(shell.user_ns)):
         """Where the session had a new interpreter: forget variables, and go back to the start."""
         for name in set(shell.user_ns) - names:
@@ -107,10 +113,10 @@ _MAGICS = {
 }
 
 
-def setup_code(session: SessionRecord, workspace: str, sources: Sequence[str]) -> str:
-    """`sources` are those of the cells that follow."""
-    code = _START.format(
-        workspace=workspace,
+def python_setup_code(session: SessionRecord, workspace_dir: Path, sources: Sequence[str]) -> str:
+    """The set-up for an IPython kernel. `sources` has the code of the cells that follow it."""
+    code = _SETUP_FUNCTION.format(
+        workspace=str(workspace_dir),
         cwd=session.cwd,
         artifacts=artifact_dir(session.session_id),
         session_id=session.session_id,
@@ -121,6 +127,17 @@ def setup_code(session: SessionRecord, workspace: str, sources: Sequence[str]) -
             "        if name not in os.environ:\n"
             '            print(f"The session had the variable {name}. Set it.", file=sys.stderr)\n'
         )
-    for magic, definition in _MAGICS.items():
-        code += definition * any(magic in source for source in sources)
+    for magic, definition in _MAGIC_DEFINITIONS.items():
+        if any(magic in source for source in sources):
+            code += definition
     return f"{code}\n\n_set_up()"
+
+
+def change_folder_code(session: SessionRecord, workspace_dir: Path) -> str:
+    """The set-up for any other kernel. It is empty for a language that we do not know."""
+    folder = json.dumps(str(workspace_dir / session.cwd), ensure_ascii=False)
+    if session.language == "r":
+        return f"if (dir.exists({folder})) setwd({folder})"
+    if session.language == "julia":
+        return f"isdir(raw{folder}) && cd(raw{folder});"
+    return ""

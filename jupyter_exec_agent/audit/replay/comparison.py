@@ -1,4 +1,4 @@
-"""Outputs as lines that can be compared, and a short diff of two such."""
+"""Turns a cell's outputs into lines of text that can be compared, and diffs two such lists."""
 
 import base64
 import contextlib
@@ -11,64 +11,79 @@ from ...outputs.bounds import shorten
 from ...outputs.bundles import is_json
 from ...outputs.summaries import RASTER
 from ...record.cells import Node
-from ...record.seals import canonical
+from ...record.digests import canonical_json
 from .file_content import file_lines
 from .incidental import mask_markup_ids
 
-# These types are named as JSON, and hold a script.
-_SCRIPTS = ("application/vnd.bokehjs_", "application/vnd.holoviews_")
-_EMBEDDED = re.compile(r"data:image/[\w+]+;base64,([\w+/=]+)")
-_DIFF_LINES, _DIFF_BYTES = 20, 1500
+# These MIME types end in `+json`, but their value is JavaScript.
+_SCRIPT_TYPES = ("application/vnd.bokehjs_", "application/vnd.holoviews_")
+_EMBEDDED_IMAGE = re.compile(r"data:image/[\w+]+;base64,([\w+/=]+)")
+
+_MAX_LINES_DIFFED = 500  # difflib takes quadratic time
+_DIFF_HEADER_LINES = 3  # `---`, `+++` and the first `@@`
+_MAX_DIFF_LINES = 20
+_MAX_DIFF_LINE_BYTES = 300
+_MAX_DIFF_BYTES = 1500
 
 
 def output_lines(outputs: list[Node]) -> list[str]:
-    return [line.rstrip() for output in outputs for line in _text(output).splitlines()]
-
-
-def _text(output: Node) -> str:
-    if output["output_type"] == "stream":
-        prefix = "stderr: " * (output.get("name") == "stderr")
-        return "".join(prefix + line for line in str(output["text"]).splitlines(keepends=True))
-    if output["output_type"] == "error":  # its traceback names files, which differ by machine
-        return f"{output.get('ename')}: {output.get('evalue')}"
-    return "\n".join(_forms(output.get("data", {})))
-
-
-def _forms(data: Node) -> Iterator[str]:
-    is_chart = any(mime.startswith("application/vnd.") for mime in data)
-    has_script = any(mime.startswith(_SCRIPTS) and data[mime] for mime in data)
-    for mime in sorted(data, key=lambda mime: (mime != "text/plain", mime)):
-        value = data[mime]
-        if mime == "text/plain" and has_script:
-            continue  # it is an excerpt of the script, which may end in the middle of an id
-        if is_json(mime) and not mime.startswith(_SCRIPTS):
-            yield json.dumps(json.loads(canonical(value)), indent=1)
-        elif mime in (*RASTER, "application/pdf"):
-            with contextlib.suppress(ValueError):
-                yield from [] if is_chart else file_lines(base64.b64decode(str(value)))
-        elif mime == "text/plain":
-            yield str(value)
-        else:
-            yield mask_markup_ids(_EMBEDDED.sub(_embedded, str(value)))
-
-
-def _embedded(found: re.Match[str]) -> str:
-    try:
-        return "\n".join(file_lines(base64.b64decode(found[1])))
-    except ValueError:
-        return found[0]
+    return [line.rstrip() for output in outputs for line in _output_text(output).splitlines()]
 
 
 def diff(recorded: list[str], replayed: list[str]) -> str:
-    pairs = enumerate(zip(recorded, replayed, strict=False))
-    first = next((at for at, (a, b) in pairs if a != b), min(len(recorded), len(replayed)))
-    part = slice(max(0, first - 1), first + 500)  # difflib's cost grows with the square
-    lines = difflib.unified_diff(recorded[part], replayed[part], lineterm="", n=1)
-    body = ["…" if line.startswith("@@") else shorten(line, 300) for line in list(lines)[3:]]
-    shown = [
-        "--- recorded",
-        "+++ replayed",
-        *body[:_DIFF_LINES],
-        *["…"] * (len(body) > _DIFF_LINES),
-    ]
-    return shorten("\n".join(shown), _DIFF_BYTES)
+    """A short unified diff, from the first line that differs."""
+    first = _first_difference(recorded, replayed)
+    window = slice(max(0, first - 1), first + _MAX_LINES_DIFFED)
+    lines = list(difflib.unified_diff(recorded[window], replayed[window], lineterm="", n=1))
+    body = lines[_DIFF_HEADER_LINES:]
+    shown = ["--- recorded", "+++ replayed"]
+    for line in body[:_MAX_DIFF_LINES]:
+        shown.append("…" if line.startswith("@@") else shorten(line, _MAX_DIFF_LINE_BYTES))
+    if len(body) > _MAX_DIFF_LINES:
+        shown.append("…")
+    return shorten("\n".join(shown), _MAX_DIFF_BYTES)
+
+
+def _first_difference(recorded: list[str], replayed: list[str]) -> int:
+    for index, (old, new) in enumerate(zip(recorded, replayed, strict=False)):
+        if old != new:
+            return index
+    return min(len(recorded), len(replayed))
+
+
+def _output_text(output: Node) -> str:
+    if output["output_type"] == "stream":
+        prefix = "stderr: " if output.get("name") == "stderr" else ""
+        return "".join(prefix + line for line in str(output["text"]).splitlines(keepends=True))
+    if output["output_type"] == "error":
+        # The traceback is left out, as the paths in it differ from machine to machine.
+        return f"{output.get('ename')}: {output.get('evalue')}"
+    return "\n".join(_bundle_texts(output.get("data", {})))
+
+
+def _bundle_texts(data: Node) -> Iterator[str]:
+    """Text for each representation in a MIME bundle, with plain text first."""
+    is_chart = any(mime.startswith("application/vnd.") for mime in data)
+    has_script = any(mime.startswith(_SCRIPT_TYPES) and data[mime] for mime in data)
+    for mime in sorted(data, key=lambda mime: (mime != "text/plain", mime)):
+        value = data[mime]
+        if mime == "text/plain":
+            # A script's plain text is an excerpt, which may end in the middle of a random id.
+            if not has_script:
+                yield str(value)
+        elif is_json(mime) and not mime.startswith(_SCRIPT_TYPES):
+            yield json.dumps(json.loads(canonical_json(value)), indent=1)
+        elif mime in (*RASTER, "application/pdf"):
+            # A chart is compared by its data. Its image is a preview, which Lab may have added.
+            if not is_chart:
+                with contextlib.suppress(ValueError):
+                    yield from file_lines(base64.b64decode(str(value)))
+        else:
+            yield mask_markup_ids(_EMBEDDED_IMAGE.sub(_embedded_image_text, str(value)))
+
+
+def _embedded_image_text(match: re.Match[str]) -> str:
+    try:
+        return "\n".join(file_lines(base64.b64decode(match[1])))
+    except ValueError:
+        return match[0]

@@ -1,4 +1,4 @@
-"""A file as lines that say what it holds, less when and with what it was written."""
+"""Turns a file's content into lines that can be compared, without timestamps or compression."""
 
 import contextlib
 import gzip
@@ -16,60 +16,76 @@ from PIL import Image
 from .incidental import mask_markup_ids
 
 MAX_BYTES = 64 * 2**20
-"""Of a file, and of all that an archive unpacks to. A larger one is compared by its hash."""
+"""The limit on a file, and on all that an archive unpacks to. A larger one is compared by hash."""
 
-_ZIP, _GZIP, _PDF, _POSTSCRIPT = b"PK\x03\x04", b"\x1f\x8b", b"%PDF", b"%!PS"
+# The magic numbers of file formats.
+_ZIP = b"PK\x03\x04"
+_GZIP = b"\x1f\x8b"
+_PDF = b"%PDF"
+_POSTSCRIPT = b"%!PS"
+_TAR = b"ustar"
+_TAR_MAGIC_OFFSET = 257
+
+_MARKUP_SNIFF_BYTES = 1000
 # Where Office and OpenDocument files keep the times at which they were made and saved.
-_PROPERTIES = ("docProps/core.xml", "meta.xml")
-_PROPERTY_TIMES = re.compile(rb"\d{4}-\d\d-\d\dT[\d:.]+")
-_PDF_STAMPS = re.compile(rb"/(?:CreationDate|ModDate) ?\([^)]*\)|/ID\s*\[\s*(?:<\w+>\s*){2}\]")
-_NOT_UNPACKED = (
-    *(zipfile.BadZipFile, tarfile.TarError, zlib.error),
-    *(OSError, EOFError, ValueError, RuntimeError),
+_OFFICE_PROPERTY_FILES = ("docProps/core.xml", "meta.xml")
+_OFFICE_TIMESTAMPS = re.compile(rb"\d{4}-\d\d-\d\dT[\d:.]+")
+_PDF_DATES_AND_ID = re.compile(
+    rb"/(?:CreationDate|ModDate) ?\([^)]*\)|/ID\s*\[\s*(?:<\w+>\s*){2}\]"
+)
+_UNPACK_ERRORS = (
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    zlib.error,
+    OSError,
+    EOFError,
+    ValueError,
+    RuntimeError,
 )
 
 
 def file_lines(data: bytes) -> list[str]:
-    with contextlib.suppress(*_NOT_UNPACKED):
+    """The lines of a text file, a line for each member of an archive, or else one with a hash."""
+    with contextlib.suppress(*_UNPACK_ERRORS):
         if data.startswith(_GZIP):
             with gzip.open(io.BytesIO(data)) as packed:
-                data = _read(packed, MAX_BYTES)
+                data = _read_at_most(packed, MAX_BYTES)
         if data.startswith(_ZIP) or _is_tar(data):
-            return sorted(f"{name} {_digest(content)}" for name, content in _members(data))
-    with (
-        contextlib.suppress(OSError, ValueError, Image.DecompressionBombError),
-        Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "GIF", "WEBP"]) as image,
-    ):
-        if not getattr(image, "is_animated", False):
-            pixels = hashlib.sha256(image.convert("RGBA").tobytes()).hexdigest()[:12]
-            return [f"[an image of {image.width}x{image.height}, pixels {pixels}]"]
+            return sorted(f"{name} {_describe_bytes(content)}" for name, content in _members(data))
+    if image := _describe_image(data):
+        return [image]
     if data.startswith(_PDF):
-        return [_digest(_PDF_STAMPS.sub(b"", data))]
+        return [_describe_bytes(_PDF_DATES_AND_ID.sub(b"", data))]
     if b"\0" in data:
-        return [_digest(data)]
+        return [_describe_bytes(data)]
     text = data.decode(errors="backslashreplace")
-    return (mask_markup_ids(text) if _is_markup(data) else text).splitlines()
+    if _is_markup(data):
+        text = mask_markup_ids(text)
+    return text.splitlines()
 
 
 def varies_by_run(start: bytes) -> bool:
-    """Whether a file that begins so holds times or random ids, and so has a new hash each time."""
+    """Whether these first bytes show a format whose times or random ids change its hash."""
     return start.startswith((_ZIP, _GZIP, _PDF, _POSTSCRIPT)) or _is_tar(start) or _is_markup(start)
 
 
 def _is_tar(data: bytes) -> bool:
-    return data[257:262] == b"ustar"
+    return data.startswith(_TAR, _TAR_MAGIC_OFFSET)
 
 
 def _is_markup(data: bytes) -> bool:
-    return data[:1000].lstrip().startswith(b"<")
+    return data[:_MARKUP_SNIFF_BYTES].lstrip().startswith(b"<")
 
 
 def _members(data: bytes) -> Iterator[tuple[str, bytes]]:
-    room = MAX_BYTES
-    for name, file in _zip_members(data) if data.startswith(_ZIP) else _tar_members(data):
-        content = _read(file, room)
-        room -= len(content)
-        yield name, _PROPERTY_TIMES.sub(b"", content) if name in _PROPERTIES else content
+    members = _zip_members(data) if data.startswith(_ZIP) else _tar_members(data)
+    bytes_left = MAX_BYTES
+    for name, file in members:
+        content = _read_at_most(file, bytes_left)
+        bytes_left -= len(content)
+        if name in _OFFICE_PROPERTY_FILES:
+            content = _OFFICE_TIMESTAMPS.sub(b"", content)
+        yield name, content
 
 
 def _zip_members(data: bytes) -> Iterator[tuple[str, IO[bytes]]]:
@@ -86,12 +102,28 @@ def _tar_members(data: bytes) -> Iterator[tuple[str, IO[bytes]]]:
             yield member.name, file or io.BytesIO(member.linkname.encode(errors="replace"))
 
 
-def _read(file: IO[bytes] | gzip.GzipFile, limit: int) -> bytes:
+def _read_at_most(file: IO[bytes] | gzip.GzipFile, limit: int) -> bytes:
     content = file.read(limit + 1)
     if len(content) > limit:
-        raise ValueError("it unpacks to too much")
+        raise ValueError("the unpacked content is too large")
     return content
 
 
-def _digest(data: bytes) -> str:
-    return f"[{len(data):,} bytes, sha256 {hashlib.sha256(data).hexdigest()[:12]}]"
+def _describe_image(data: bytes) -> str | None:
+    """The size of a still image and a hash of its pixels. None for any other file."""
+    with (
+        contextlib.suppress(OSError, ValueError, Image.DecompressionBombError),
+        Image.open(io.BytesIO(data), formats=["PNG", "JPEG", "GIF", "WEBP"]) as image,
+    ):
+        if not getattr(image, "is_animated", False):
+            pixels = _short_hash(image.convert("RGBA").tobytes())
+            return f"[an image of {image.width}x{image.height}, pixels {pixels}]"
+    return None
+
+
+def _describe_bytes(data: bytes) -> str:
+    return f"[{len(data):,} bytes, sha256 {_short_hash(data)}]"
+
+
+def _short_hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:12]

@@ -8,12 +8,15 @@ from collections.abc import Sequence
 from datetime import UTC, date, datetime, time, timedelta
 
 Period = tuple[datetime, datetime]
-"""When a run, or its replay, began and ended."""
+"""The start and end of a run, or of its replay."""
 
 MASK = "…"
+# A day and a little more covers every time zone.
+_RECENT = timedelta(hours=26)
+
 _NUMBER = r"(?<![\w.,])\d[\d,]{0,20}(?:\.\d{1,20})?(?:e-\d+)?"
 _UNIT = r"(?:[nuµμm]?s|secs?|seconds?|min|minutes?)"
-_INCIDENTAL = re.compile(
+_VOLATILE_TEXT = re.compile(
     "|".join(
         [
             r"(?<=\bat )0x[0-9a-fA-F]+|\b0x[0-9a-fA-F]{9,16}\b",  # addresses
@@ -22,12 +25,12 @@ _INCIDENTAL = re.compile(
             r"\b\d+m\d+\.\d+s\b|\b\d+:\d\d:\d\d\.\d{6}\b",  # bash's time, a timedelta
             r"\d+ runs?, [\d,]+ loops? each",  # %timeit
             r"(?:/[\w.-]+){0,12}/(?:ipykernel_\d+/\d+\.py|sh-\w{8}/|tmp\w{8}\b)",  # temporary files
-            r"(?<=/display-)\d+",
+            r"(?<=/display-)\d+",  # the number in the name of a display's attachment
         ]
     )
 )
 # Lines that %time and %timeit print only when the machine was slow.
-_REMARKS = re.compile(
+_TIMING_REMARKS = re.compile(
     r"The slowest run took [\d.]+ times longer |(?:Compiler(?: time)?|Parser) *: \d"
 )
 
@@ -40,91 +43,106 @@ _MARKUP_IDS = re.compile(
 _BOKEH_IDS = re.compile(r"""(?:(?<=["'])|(?<=&quot;))p\d{4,}\b""")
 
 _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
-_WEEKDAY, _MONTH = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)", f"(?P<month>{'|'.join(_MONTHS)})"
+_MONTH = f"(?P<month>{'|'.join(_MONTHS)})"
+_WEEKDAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)"
 _TIME = r"\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?"
-_MAIL_DATE = rf"{_WEEKDAY},? (?P<day>\d\d?) {_MONTH} (?P<year>\d{{4}})"
+_RFC_2822_DATE = rf"{_WEEKDAY},? (?P<day>\d\d?) {_MONTH} (?P<year>\d{{4}})"
 _TIMESTAMPS = [
+    # ISO 8601, or the same with slashes
     re.compile(rf"\b(?P<year>\d{{4}})(?P<s>[-/])(?P<month>\d\d)(?P=s)(?P<day>\d\d)[T ]{_TIME}"),
     # `date` and `time.ctime`
     re.compile(
         rf"\b{_WEEKDAY} {_MONTH} +(?P<day>\d\d?) {_TIME} (?:\S{{1,6}} ){{0,2}}?(?P<year>\d{{4}})"
     ),
-    re.compile(rf"\b{_MAIL_DATE} {_TIME}"),
-    # A report's heading, as statsmodels writes it in text, CSV, LaTeX and HTML.
+    # RFC 2822
+    re.compile(rf"\b{_RFC_2822_DATE} {_TIME}"),
+    # A report's heading, as statsmodels writes it in text, CSV, LaTeX and HTML. Results stand
+    # between its date and its time, and are kept.
     re.compile(
-        rf"\bDate:[^\d\n]{{0,60}}?{_MAIL_DATE}"
+        rf"\bDate:[^\d\n]{{0,60}}?{_RFC_2822_DATE}"
         rf"(?P<kept>(?:.{{0,300}}\n){{0,3}}?.{{0,60}}?\bTime:[^\d\n]{{0,60}}){_TIME}"
     ),
 ]
-_EPOCH = re.compile(r"\b(\d{10})\.\d+")
+_UNIX_TIME = re.compile(r"\b(\d{10})\.\d+")
 _TIME_OF_DAY = re.compile(r"(?<![\w:.-])(?<!\d[ T])(\d\d:\d\d:\d\d)(?:[.,]\d+)?(?![\w:])")
-_BRACES = re.compile(r"""\{(?:'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|[^{}'":\n])++\}""")
+# Braces with no colon or other brace in them, apart from inside strings.
+_SET_LITERAL = re.compile(r"""\{(?:'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|[^{}'":\n])++\}""")
 
 
 def mask_markup_ids(markup: str) -> str:
+    """Mask the generated ids in HTML or SVG. Bokeh's are renumbered, so that references hold."""
     masked = _MARKUP_IDS.sub("id", markup)
     if "bokeh" not in masked.lower() and "data-root-id" not in masked:
         return masked
-    numbers: dict[str, int] = {}
-    return _BOKEH_IDS.sub(lambda found: f"p{numbers.setdefault(found[0], len(numbers))}", masked)
+    new_ids: dict[str, str] = {}
+
+    def renumber(match: re.Match[str]) -> str:
+        return new_ids.setdefault(match[0], f"p{len(new_ids)}")
+
+    return _BOKEH_IDS.sub(renumber, masked)
 
 
 def mask(lines: list[str], periods: Sequence[Period]) -> list[str]:
-    """A date or a time is masked only if it is near one of `periods`. Any other is data."""
-    kept = [line for line in lines if not _REMARKS.match(line)]
-    text = _mask_clock("\n".join(kept), periods)
-    text = _BRACES.sub(_sorted_set, _INCIDENTAL.sub(MASK, text))
-    return text.split("\n") if kept else []
+    """Mask lines of output. A date or time that is not near one of `periods` is data, and stays."""
+    kept = [line for line in lines if not _TIMING_REMARKS.match(line)]
+    if not kept:
+        return []
+    text = _mask_times("\n".join(kept), periods)
+    text = _VOLATILE_TEXT.sub(MASK, text)
+    text = _SET_LITERAL.sub(_sorted_set, text)
+    return text.split("\n")
 
 
-def _mask_clock(text: str, periods: Sequence[Period]) -> str:
+def _mask_times(text: str, periods: Sequence[Period]) -> str:
     def is_recent(at: datetime) -> bool:
-        # A day and a little more covers every time zone.
         moments = (moment for period in periods for moment in period)
-        return any(abs(at - moment) < timedelta(hours=26) for moment in moments)
+        return any(abs(at - moment) < _RECENT for moment in moments)
 
-    def timestamp(found: re.Match[str]) -> str:
-        month = _MONTHS.index(found["month"]) + 1 if found["month"] in _MONTHS else found["month"]
+    def mask_timestamp(match: re.Match[str]) -> str:
+        month = _MONTHS.index(match["month"]) + 1 if match["month"] in _MONTHS else match["month"]
         with contextlib.suppress(ValueError):
-            day = date(int(found["year"]), int(month), int(found["day"]))
+            day = date(int(match["year"]), int(month), int(match["day"]))
             if is_recent(datetime.combine(day, time(12), UTC)):
-                between = found.groupdict().get("kept")
+                between = match.groupdict().get("kept")
                 return f"Date: {MASK}{between}{MASK}" if between else MASK
-        return found[0]
+        return match[0]
 
-    def epoch(found: re.Match[str]) -> str:
-        return MASK if is_recent(datetime.fromtimestamp(int(found[1]), UTC)) else found[0]
+    def mask_unix_time(match: re.Match[str]) -> str:
+        return MASK if is_recent(datetime.fromtimestamp(int(match[1]), UTC)) else match[0]
 
-    def time_of_day(found: re.Match[str]) -> str:
+    def mask_time_of_day(match: re.Match[str]) -> str:
         with contextlib.suppress(ValueError):
-            if any(_falls_in(time.fromisoformat(found[1]), period) for period in periods):
+            if any(_falls_in(time.fromisoformat(match[1]), period) for period in periods):
                 return MASK
-        return found[0]
+        return match[0]
 
     for pattern in _TIMESTAMPS:
-        text = pattern.sub(timestamp, text)
-    return _TIME_OF_DAY.sub(time_of_day, _EPOCH.sub(epoch, text))
+        text = pattern.sub(mask_timestamp, text)
+    text = _UNIX_TIME.sub(mask_unix_time, text)
+    return _TIME_OF_DAY.sub(mask_time_of_day, text)
 
 
 def _falls_in(at: time, period: Period) -> bool:
     """Whether a clock in UTC, or in this machine's zone, showed that time during the period."""
-    start, end = period[0] - timedelta(seconds=1), period[1]
-    for shown in (start.astimezone(UTC), start.astimezone()):
-        wait = (datetime.combine(shown.date(), at, shown.tzinfo) - shown) % timedelta(days=1)
-        if wait <= end - start:
+    start, end = period
+    start -= timedelta(seconds=1)  # a printed time is rounded down to the second
+    for zoned_start in (start.astimezone(UTC), start.astimezone()):
+        on_that_day = datetime.combine(zoned_start.date(), at, zoned_start.tzinfo)
+        until_next_shown = (on_that_day - zoned_start) % timedelta(days=1)
+        if until_next_shown <= end - start:
             return True
     return False
 
 
-def _sorted_set(found: re.Match[str]) -> str:
+def _sorted_set(match: re.Match[str]) -> str:
     """The order of a set of strings depends on the interpreter's hash seed."""
-    if "'" not in found[0] and '"' not in found[0]:
-        return found[0]
+    if "'" not in match[0] and '"' not in match[0]:
+        return match[0]
     try:
         with warnings.catch_warnings(action="ignore"):
-            parsed = ast.parse(found[0], mode="eval").body
+            parsed = ast.parse(match[0], mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return found[0]
+        return match[0]
     if not isinstance(parsed, ast.Set):
-        return found[0]
+        return match[0]
     return "{" + ", ".join(sorted(map(ast.unparse, parsed.elts))) + "}"

@@ -1,4 +1,4 @@
-"""Where a notebook's project and workspace are on this machine."""
+"""Finds the project and the workspace that a notebook was recorded in, on this machine."""
 
 import os
 from pathlib import Path
@@ -7,55 +7,79 @@ from typing import NamedTuple
 from ...record import catalog
 from ...record.cells import Node
 
+_DEFAULT_WORKSPACE = Path("agent-workspace")
+
 
 class OriginalPaths(NamedTuple):
+    """Where a recorded session's folders are today. Each is None if it was not found."""
+
     project: Path | None
     workspace: Path | None
 
 
+_NOT_FOUND = OriginalPaths(None, None)
+
+
 def workspace_in_project(session: Node) -> Path:
-    """Where the workspace was, from the project. One that was outside it gets the usual name."""
+    """The workspace's path relative to the project, or the default one if it was outside it."""
     environment = session.get("environment", {})
-    project, workspace = (
-        Path(os.path.normpath(environment.get(f"{name}_dir", name)))
-        for name in ("project", "workspace")
-    )
-    inside = project.is_absolute() and workspace.is_relative_to(project)
-    return workspace.relative_to(project) if inside else Path("agent-workspace")
+    project = Path(os.path.normpath(environment.get("project_dir", "")))
+    workspace = Path(os.path.normpath(environment.get("workspace_dir", "")))
+    if project.is_absolute() and workspace.is_relative_to(project):
+        return workspace.relative_to(project)
+    return _DEFAULT_WORKSPACE
 
 
 def locate(
     session: Node, notebook: Path, is_own: bool, project: Path | None = None
 ) -> OriginalPaths:
-    """Only a notebook that this user's own server signed is followed to the folders it names."""
-    environment, relative = session.get("environment", {}), workspace_in_project(session)
+    """Look in `project` if the user gave one, else near the notebook, else where it was recorded.
+
+    `session` is the notebook's metadata. The paths in it are trusted only if `is_own`, which means
+    that one of this user's own servers signed the notebook.
+    """
+    relative = workspace_in_project(session)
     if project:
         workspace = (project / relative).resolve()
-        is_there = workspace.is_dir() and workspace.is_relative_to(project)
-        return OriginalPaths(project, workspace if is_there else None)
-    if relative.parts and (is_own or relative == Path("agent-workspace")):
-        folder = notebook.resolve().parent
-        for near in (folder.parent, folder):
-            if (near / relative).is_dir() and is_own:
-                return OriginalPaths(near, (near / relative).resolve())
-            # The folder around a notebook that was downloaded may be the home folder.
-            if (near / relative).is_dir() and not (near / relative).is_symlink():
-                return OriginalPaths(None, near / relative)
-    if not is_own or not environment.get("workspace_dir"):
-        return OriginalPaths(None, None)
-    project, workspace = _present_project(session), Path(environment["workspace_dir"])
-    if project and workspace.is_relative_to(environment["project_dir"]):
+        is_usable = workspace.is_dir() and workspace.is_relative_to(project)
+        return OriginalPaths(project, workspace if is_usable else None)
+    if nearby := _find_near_notebook(notebook, relative, is_own):
+        return nearby
+    return _find_recorded(session, relative) if is_own else _NOT_FOUND
+
+
+def _find_near_notebook(notebook: Path, relative: Path, is_own: bool) -> OriginalPaths | None:
+    if not relative.parts or not (is_own or relative == _DEFAULT_WORKSPACE):
+        return None
+    folder = notebook.resolve().parent
+    for candidate in (folder.parent, folder):
+        workspace = candidate / relative
+        if not workspace.is_dir():
+            continue
+        if is_own:
+            return OriginalPaths(candidate, workspace.resolve())
+        # The folder around a downloaded notebook may be the home folder, so it is no project.
+        if not workspace.is_symlink():
+            return OriginalPaths(None, workspace)
+    return None
+
+
+def _find_recorded(session: Node, relative: Path) -> OriginalPaths:
+    environment = session.get("environment", {})
+    if not environment.get("workspace_dir"):
+        return _NOT_FOUND
+    project = _current_project_path(session)
+    if project is None:
+        return _NOT_FOUND
+    workspace = Path(environment["workspace_dir"])
+    if workspace.is_relative_to(environment["project_dir"]):
         workspace = project / relative
-    return (
-        OriginalPaths(project, workspace)
-        if project and workspace.is_dir()
-        else OriginalPaths(None, None)
-    )
+    return OriginalPaths(project, workspace) if workspace.is_dir() else _NOT_FOUND
 
 
-def _present_project(session: Node) -> Path | None:
+def _current_project_path(session: Node) -> Path | None:
     """The project may have moved since the session, and another may have taken its path."""
-    for entry in catalog.entries():
-        if entry.binding and entry.has_session(session["session_id"]):
+    for entry in catalog.list_entries():
+        if entry.project and entry.has_session(session["session_id"]):
             return entry.find_project()
     return Path(session["environment"]["project_dir"])

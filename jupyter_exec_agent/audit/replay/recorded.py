@@ -1,4 +1,4 @@
-"""A notebook read back as the runs that it records. It may come from anyone."""
+"""Parses a notebook back into the session and runs that it records. The file is not trusted."""
 
 import json
 from typing import Annotated, Any
@@ -8,15 +8,20 @@ from pydantic import AwareDatetime, BaseModel, Field
 from ...errors import InvalidArgument
 from ...models import Actor, RunError, RunStatus, ToolUse
 from ...outputs.bounds import one_line, strict_json
-from ...record import seals
-from ...record.cells import FORMAT, Node
+from ...record.cells import Node
+from ...record.digests import join_lines, normalize_outputs
+from ...record.metadata import FORMAT_VERSION
 
-Id = Annotated[str, Field(pattern=r"^[A-Za-z0-9-]{1,64}$")]  # ids become folders' names
-# Errors that ended a run from outside its code.
-_CUT_SHORT = {"KernelDied", "ServerCrashed", "MemoryLimit", "ProcessLimit", "InternalError"}
+# An id becomes the name of a folder, so it must not be able to form a path.
+_SafeId = Annotated[str, Field(pattern=r"^[A-Za-z0-9-]{1,64}$")]
+_MAX_NOTE_LENGTH = 600
+# Errors that end a run from outside its code.
+_EXTERNAL_ERRORS = {"KernelDied", "ServerCrashed", "MemoryLimit", "ProcessLimit", "InternalError"}
 
 
-class Environment(BaseModel):
+class RecordedEnvironment(BaseModel):
+    """The interpreter, packages and folders that a session had."""
+
     interpreter: str = ""
     packages: dict[str, str] = {}
     git_commit: str | None = None
@@ -24,44 +29,50 @@ class Environment(BaseModel):
     workspace_dir: str = ""
     remote_workspace_dir: str = ""
 
-    def differences(self, here: Node) -> list[str]:
-        """What a reader should know when a replay's results differ."""
-        notes = [
-            f"Recorded with {label}{then}, replayed with {label}{now}."
-            for label, then, now in (
-                ("", self.interpreter, here["interpreter"]),
-                ("commit ", self.git_commit, here["git_commit"]),
-            )
-            if then and now and then != now
-        ]
+    def differences(self, current: Node) -> list[str]:
+        """Notes on how the replay's environment differs, which may explain differing results."""
+        notes = []
+        for label, recorded, replayed in (
+            ("", self.interpreter, current["interpreter"]),
+            ("commit ", self.git_commit, current["git_commit"]),
+        ):
+            if recorded and replayed and recorded != replayed:
+                notes.append(f"Recorded with {label}{recorded}, replayed with {label}{replayed}.")
         changed = [
-            f"{name} {version} → {here['packages'].get(name, 'missing')}"
+            f"{name} {version} → {current['packages'].get(name, 'missing')}"
             for name, version in self.packages.items()
-            if here["packages"].get(name) != version
+            if current["packages"].get(name) != version
         ]
-        notes += [f"{len(changed)} package(s) differ: {', '.join(changed)}"] * bool(changed)
-        return [one_line(note, 600) for note in notes]
+        if changed:
+            notes.append(f"{len(changed)} package(s) differ: {', '.join(changed)}")
+        return [one_line(note, _MAX_NOTE_LENGTH) for note in notes]
 
 
 class RecordedSession(BaseModel):
-    format: Annotated[int, Field(le=FORMAT)]
+    """The part of a notebook's `exec_agent` metadata that a replay needs."""
+
+    format: Annotated[int, Field(le=FORMAT_VERSION)]
     view: str
-    session_id: Id
+    session_id: _SafeId
     language: str
     kernel_name: str
     cwd: str
     env_names: list[str]
     clean: bool
-    environment: Environment
+    environment: RecordedEnvironment
 
 
-class RecordedFile(BaseModel):
+class RecordedAttachment(BaseModel):
+    """A file that a run attached: its path in the workspace, and its hash at the time."""
+
     path: str
     sha256: str
 
 
 class RecordedRun(BaseModel):
-    run_id: Id
+    """The part of a cell's `exec_agent` metadata that a replay needs."""
+
+    run_id: _SafeId
     status: RunStatus
     description: str | None
     language: str
@@ -73,17 +84,18 @@ class RecordedRun(BaseModel):
     state_lost: bool
     max_output_bytes: int
     error: RunError | None
-    attachments: list[RecordedFile]
+    attachments: list[RecordedAttachment]
     tools: list[ToolUse] = []
     gaps: list[Node] = []
 
     def why_skipped(self, session: RecordedSession) -> str | None:
+        """Why this run must not be replayed, or None if it can be."""
         if self.started_at is None:
             return "It never started."
         if self.status not in ("completed", "failed"):
             return f"It was cut short, or had not ended: {self.status}."
-        lost = self.state_lost and not session.clean
-        if self.error and (lost or self.error.type in _CUT_SHORT):
+        lost_state = self.state_lost and not session.clean
+        if self.error and (lost_state or self.error.type in _EXTERNAL_ERRORS):
             return f"It was cut short: {one_line(self.error.type)}."
         if self.tools:  # calling them again could send a message or change a database twice
             names = ", ".join(tool.name for tool in self.tools)
@@ -92,7 +104,10 @@ class RecordedRun(BaseModel):
 
 
 class RecordedCell(BaseModel):
+    """A code cell, with its recorded outputs."""
+
     number: int
+    """Its position among all the notebook's cells, from 1."""
     source: str
     outputs: list[dict[str, Any]]
     run: RecordedRun | None
@@ -100,11 +115,14 @@ class RecordedCell(BaseModel):
 
 
 class Recorded(BaseModel):
+    """A session's notebook, reduced to its metadata and its code cells."""
+
     session: RecordedSession
     cells: list[RecordedCell]
 
 
 def read(data: bytes) -> Recorded:
+    """Parse a notebook file, or raise `InvalidArgument`."""
     if data.startswith(b"PK"):
         raise InvalidArgument("This is a zip file.", "Unpack it, and give the notebook in it.")
     try:
@@ -112,7 +130,11 @@ def read(data: bytes) -> Recorded:
         numbered = enumerate(notebook["cells"], start=1)
         return Recorded(
             session=notebook["metadata"]["exec_agent"],
-            cells=[_cell(number, cell) for number, cell in numbered if cell["cell_type"] == "code"],
+            cells=[
+                _parse_cell(number, cell)
+                for number, cell in numbered
+                if cell["cell_type"] == "code"
+            ],
         )
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise InvalidArgument(
@@ -121,10 +143,10 @@ def read(data: bytes) -> Recorded:
         ) from None
 
 
-def _cell(number: int, cell: Node) -> RecordedCell:
+def _parse_cell(number: int, cell: Node) -> RecordedCell:
     return RecordedCell(
         number=number,
-        source=seals.joined(cell["source"]),
-        outputs=seals.joined_outputs(cell["outputs"]),
+        source=join_lines(cell["source"]),
+        outputs=normalize_outputs(cell["outputs"]),
         run=cell["metadata"].get("exec_agent"),
     )

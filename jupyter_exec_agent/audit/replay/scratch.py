@@ -1,4 +1,8 @@
-"""A scratch copy of a workspace, set in a likeness of its project. It blocks."""
+"""Builds the scratch project that a replay runs in, and translates paths to and from it.
+
+The scratch project holds a copy of the workspace, and symlinks to the rest of the real project.
+Building it blocks.
+"""
 
 import os
 import re
@@ -12,20 +16,27 @@ from ...settings import Paths
 from ...workspace.workspace import SUPPORT, is_private_entry
 from .original_paths import OriginalPaths
 
+_COPY_BLOCK_BYTES = 2**20
+_MAX_SCRIPT_BYTES = 2**16
+
 
 def build(
     folder: Path, original: OriginalPaths, relative: Path, secrets: Sequence[Path]
 ) -> tuple[Paths, list[Path]]:
-    """The places of a replay in the empty `folder`, and the project's files that it may read."""
+    """Build a scratch project in the empty `folder`, with its workspace at `relative`.
+
+    Returns its paths, and the entries of the real project that the replay may read.
+    """
     root = folder / "project"
     paths = Paths(root, root / relative, folder / "notebooks", folder / "state")
     try:
-        for place in (paths.workspace, paths.notebooks, paths.state):
-            place.mkdir(parents=True)
+        for path in (paths.workspace, paths.notebooks, paths.state):
+            path.mkdir(parents=True)
         if original.workspace:
             is_project = original.workspace == original.project or not relative.parts
-            _copy(original.workspace, paths.workspace, [*secrets, folder], is_project)
-        readable = _link(original.project, root, relative) if original.project else []
+            _copy_workspace(original.workspace, paths.workspace, [*secrets, folder], is_project)
+            _fix_script_paths(original.workspace, paths.workspace)
+        readable = _link_project(original.project, root, relative) if original.project else []
     except OSError as error:
         raise StorageUnavailable(
             f"The workspace could not be copied to {folder}: {error}.",
@@ -34,59 +45,73 @@ def build(
     return paths, readable
 
 
-def _link(project: Path, likeness: Path, workspace: Path) -> list[Path]:
-    """Link to all that is around the workspace, so that a path such as ../data.csv works."""
+def repoint(text: str, replacements: dict[str, str]) -> str:
+    """Replace each of these absolute folder paths in the text, where it stands as a whole path."""
+    folders = [folder for folder in replacements if len(folder) > 1]  # neither "" nor "/"
+    if not folders:
+        return text
+    longest_first = "|".join(map(re.escape, sorted(folders, key=len, reverse=True)))
+    pattern = rf"(?<![\w./-])(?:{longest_first})(?![\w-]|\.\w)"
+    return re.sub(pattern, lambda match: replacements[match[0]], text)
+
+
+def _link_project(project: Path, scratch_project: Path, workspace: Path) -> list[Path]:
+    """Symlink everything around the workspace, so that a path such as ../data.csv works."""
     readable = []
-    for depth, step in enumerate(workspace.parts):
-        for entry in project.iterdir() if project.is_dir() else ():
-            if entry.name != step and not (depth == 0 and is_private_entry(entry.name)):
-                (likeness / entry.name).symlink_to(entry)
-                # As in a session, a link in the project does not open what it points to.
-                readable += [] if entry.is_symlink() else [entry]
-        project, likeness = project / step, likeness / step
+    source = project
+    target = scratch_project
+    for next_folder in workspace.parts:
+        entries = source.iterdir() if source.is_dir() else ()
+        for entry in entries:
+            is_private = source == project and is_private_entry(entry.name)
+            if entry.name == next_folder or is_private:
+                continue
+            (target / entry.name).symlink_to(entry)
+            # As in a session, a symlink in the project gives no access to what it points to.
+            if not entry.is_symlink():
+                readable.append(entry)
+        source /= next_folder
+        target /= next_folder
     return readable
 
 
-def _copy(source: Path, target: Path, left_out: Sequence[Path], is_project: bool) -> None:
-    """Code may be writing there now, so no symlink is ever followed."""
-    for name, folders, files, descriptor in os.fwalk(source):
-        here = Path(name)
-        for entry in [*folders, *files]:
-            copy = target / (here / entry).relative_to(source)
-            if here / entry in left_out or (
-                is_project and here == source and is_private_entry(entry)
-            ):
-                folders[:] = [other for other in folders if other != entry]
+def _copy_workspace(source: Path, target: Path, excluded: Sequence[Path], is_project: bool) -> None:
+    """Code may be changing the workspace meanwhile, so no symlink is ever followed."""
+    for parent, folders, files, parent_fd in os.fwalk(source):
+        for name in [*folders, *files]:
+            path = Path(parent, name)
+            is_private = is_project and path.parent == source and is_private_entry(name)
+            if path in excluded or is_private:
+                if name in folders:
+                    folders.remove(name)  # so that the walk does not enter it
                 continue
             try:
-                _copy_entry(entry, descriptor, copy, source, target)
-            except (FileNotFoundError, PermissionError):  # gone, or closed to the session too
-                continue
-    for script in target.glob(f"{SUPPORT}/packages/*/bin/*"):  # they name their interpreter
-        if script.resolve() == script and script.is_file() and script.stat().st_size < 2**16:
+                _copy_entry(name, parent_fd, target / path.relative_to(source), source, target)
+            except (FileNotFoundError, PermissionError):
+                continue  # it is gone, or the session could not read it either
+
+
+def _copy_entry(name: str, parent_fd: int, copy: Path, source: Path, target: Path) -> None:
+    status = os.lstat(name, dir_fd=parent_fd)
+    if stat.S_ISDIR(status.st_mode):
+        copy.mkdir()
+    elif stat.S_ISLNK(status.st_mode):
+        link = Path(os.readlink(name, dir_fd=parent_fd))
+        copy.symlink_to(target / link.relative_to(source) if link.is_relative_to(source) else link)
+    elif stat.S_ISREG(status.st_mode):
+        descriptor = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent_fd)
+        with os.fdopen(descriptor, "rb") as old, copy.open("xb") as new:
+            shutil.copyfileobj(old, new, _COPY_BLOCK_BYTES)
+        copy.chmod(status.st_mode & 0o777)
+        os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def _fix_script_paths(source: Path, target: Path) -> None:
+    """The scripts of installed packages name their interpreter by its absolute path."""
+    for script in target.glob(f"{SUPPORT}/packages/*/bin/*"):
+        is_regular_file = script.resolve() == script and script.is_file()
+        if is_regular_file and script.stat().st_size < _MAX_SCRIPT_BYTES:
             text = script.read_bytes()
             if text.startswith(b"#!"):
                 script.chmod(0o755)
                 script.write_bytes(text.replace(os.fsencode(source), os.fsencode(target)))
-
-
-def _copy_entry(name: str, folder: int, copy: Path, source: Path, target: Path) -> None:
-    found = os.lstat(name, dir_fd=folder)
-    if stat.S_ISDIR(found.st_mode):
-        copy.mkdir()
-    elif stat.S_ISLNK(found.st_mode):
-        link = Path(os.readlink(name, dir_fd=folder))
-        copy.symlink_to(target / link.relative_to(source) if link.is_relative_to(source) else link)
-    elif stat.S_ISREG(found.st_mode):
-        opened = os.open(name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
-        with os.fdopen(opened, "rb") as old, copy.open("xb") as new:
-            shutil.copyfileobj(old, new, 2**20)
-        copy.chmod(found.st_mode & 0o777)
-        os.utime(copy, ns=(found.st_atime_ns, found.st_mtime_ns))
-
-
-def repoint(text: str, folders: dict[str, str]) -> str:
-    """The text with each of these absolute folders named as its counterpart."""
-    known = sorted((folder for folder in folders if len(folder) > 1), key=len, reverse=True)
-    pattern = rf"(?<![\w./-])(?:{'|'.join(map(re.escape, known))})(?![\w-]|\.\w)"
-    return re.sub(pattern, lambda found: folders[found[0]], text) if known else text

@@ -1,7 +1,7 @@
 """The process that replays a notebook for the server.
 
-It reads a plan and a notebook as two lines, and writes a `Replay` as a line at each step. It stops
-when its input closes, so it does not outlive the server.
+It reads a plan and a notebook from stdin, as one line of JSON each. After each cell it writes a
+`Replay` as a line to stdout. It stops when stdin closes, so it does not outlive the server.
 """
 
 import asyncio
@@ -14,14 +14,15 @@ from .recorded import read
 from .replayer import Plan, replay
 
 
-def _send(found: Replay) -> None:
+def _send(state: Replay) -> None:
     with contextlib.suppress(BrokenPipeError):
-        print(found.model_dump_json(), flush=True)
+        print(state.model_dump_json(), flush=True)
 
 
 async def _main() -> None:
     plan = Plan.model_validate_json(sys.stdin.buffer.readline())
-    notebook, loop = sys.stdin.buffer.readline(), asyncio.get_running_loop()
+    notebook = sys.stdin.buffer.readline()
+    loop = asyncio.get_running_loop()
     try:
         replaying = asyncio.create_task(replay(read(notebook), plan, _send))
 
@@ -29,7 +30,7 @@ async def _main() -> None:
             loop.remove_reader(sys.stdin)
             replaying.cancel()
 
-        loop.add_reader(sys.stdin, stop)
+        loop.add_reader(sys.stdin, stop)  # all input has been read, so this fires when it closes
         _send(await replaying)
     except ExecAgentError as error:
         refusal = Refusal(code=error.code, message=error.message, hint=error.hint)

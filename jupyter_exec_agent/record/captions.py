@@ -1,0 +1,72 @@
+"""The Markdown that a notebook shows above a session and above each run."""
+
+import re
+
+from .records import RunRecord, SessionRecord
+
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>&$~|#!]")
+# A server that only checks a token makes up a name like this, which tells a reader nothing.
+_GENERATED_USER_NAME = re.compile("[0-9a-f]{32}")
+_MAX_LISTED = 10
+
+
+def escape_markdown(text: str) -> str:
+    """Markdown that shows exactly this text, on one line."""
+    return _MARKDOWN_SYNTAX.sub(lambda match: f"&#{ord(match[0])};", " ".join(text.split()))
+
+
+def session_heading(session: SessionRecord) -> str:
+    environment = session.environment
+    details = [
+        str(environment.get("interpreter") or session.language),
+        f"started {session.created_at:%Y-%m-%d %H:%M:%S} UTC",
+        session.isolation.description,
+    ]
+    if git_commit := environment.get("git_commit"):
+        details.append(f"commit {git_commit!s:.12}")
+    title = f"# Agent session {escape_markdown(session.name or session.session_id)}"
+    return f"{title}\n\n{escape_markdown(' · '.join(details))}"
+
+
+def run_caption(record: RunRecord) -> str:
+    """A run's title, its byline, the files that it wrote and the tools that it called."""
+    title = escape_markdown(record.description or record.first_line) or "Run"
+    lines = [f"**{title}**", escape_markdown(byline(record))]
+    if record.files:
+        lines.append(f"Wrote {_short_list([attachment_label(file.path) for file in record.files])}")
+    if record.tools:
+        calls = [f"{tool.name} ({tool.calls})" for tool in record.tools]
+        lines.append(f"Called {_short_list(calls)}")
+    caption = "  \n".join(lines)
+    restart = next((notice for notice in record.notices if notice.code == "fresh_kernel"), None)
+    if restart and restart.message:
+        return f"> **Restart.** {escape_markdown(restart.message)}\n\n{caption}"
+    return caption
+
+
+def byline(record: RunRecord) -> str:
+    """Who started a run, when, and how it ended, as plain text."""
+    author: str = record.actor
+    if record.user and not _GENERATED_USER_NAME.fullmatch(record.user):
+        author += f" ({record.user})"
+    started_at = record.started_at or record.created_at
+    details = [author, record.status, f"{started_at:%Y-%m-%d %H:%M:%S} UTC"]
+    if record.is_finished and record.duration_ms is not None:
+        details.append(f"{record.duration_ms / 1000:.2f} s")
+    if record.isolation == "none":
+        details.append("not confined")
+    if record.fresh_kernel:
+        details.append("in a new interpreter")
+    if record.state_lost:
+        details.append("variables lost")
+    return " · ".join(details)
+
+
+def attachment_label(path: str) -> str:
+    """An attachment's path, without the `.execution_artifacts/<session>/<run>/` before it."""
+    return path.split("/", 3)[-1]
+
+
+def _short_list(names: list[str]) -> str:
+    listed = escape_markdown(", ".join(names[:_MAX_LISTED]))
+    return f"{listed}, …" if len(names) > _MAX_LISTED else listed

@@ -1,0 +1,62 @@
+"""The fields of a session and of a run that notebooks and audit lines carry, and that are signed.
+
+They are a released format, which docs/formats.md describes.
+"""
+
+from typing import Any
+
+from .integrity import StoredRun
+from .records import SessionRecord
+
+FORMAT_VERSION = 1
+_SESSION_FIELDS = {
+    "session_id",
+    "name",
+    "language",
+    "provider",
+    "kernel_name",
+    "isolation",
+    "cwd",
+    "env_names",
+    "clean",
+    "environment",
+    "created_at",
+}
+_RUN_FIELDS = {
+    "run_id",
+    "status",
+    "description",
+    "language",
+    "actor",
+    "user",
+    "isolation",
+    "cwd",
+    "created_at",
+    "started_at",
+    "finished_at",
+    "exit_code",
+    "usage",
+    "notices",
+    "background",
+    "fresh_kernel",
+    "state_lost",
+    "max_output_bytes",
+    "tools",
+}
+
+
+def session_metadata(session: SessionRecord) -> dict[str, Any]:
+    return session.model_dump(mode="json", include=_SESSION_FIELDS)
+
+
+def run_metadata(run: StoredRun) -> dict[str, Any]:
+    record = run.record
+    metadata = record.model_dump(mode="json", include=_RUN_FIELDS)
+    if run.gaps:
+        metadata["gaps"] = [gap._asdict() for gap in run.gaps]
+    error = record.error
+    metadata["error"] = {"type": error.type, "message": error.message} if error else None
+    metadata["attachments"] = [
+        attachment.model_dump(exclude={"run_id"}) for attachment in record.attachments
+    ]
+    return metadata

@@ -8,10 +8,11 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
+from ..inkernel.protocol import QueryName
 from ..outputs.bounds import one_line
 from ..settings import Paths
 
-Query = Callable[[str], Awaitable[dict[str, Any]]]
+Query = Callable[[QueryName], Awaitable[dict[str, Any]]]
 
 _MAX_PACKAGES = 2000
 _GIT_TIMEOUT_SECS = 5

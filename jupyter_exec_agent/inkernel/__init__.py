@@ -1,7 +1,18 @@
 """Code that is sent into Python kernels as text, where it becomes the package `_exec_agent`.
 
 A kernel may live in another environment or on another machine, so these modules import only
-each other, the standard library and IPython, and keep to the syntax of Python 3.9.
+each other, the standard library and IPython, and must run on Python 3.9 with ipykernel 6.9.
+There are no subpackages: `kernels/bootstrap.py` sends only the files of this folder.
+
+Where to start reading:
+
+    protocol.py    the messages exchanged with the server
+    install.py     builds the parts and connects them
+    runner.py      one execute request, from its arrival to its reply
+    publisher.py   how output leaves the kernel
+    patches.py     everything that we change in IPython and ipykernel, and why
+
+`agent_tools.py` and `startup.py` stand alone, and reach the kernel by other ways.
 """
 
 from .protocol import KEY, RING_BYTES, RING_SLOT, STREAMS

@@ -15,7 +15,7 @@ import json
 import os
 import sys
 
-TYPE_CHECKING = False
+TYPE_CHECKING = False  # importing `typing` would slow the command's start
 if TYPE_CHECKING:
     from typing import Any
 
@@ -34,31 +34,34 @@ class ToolError(Exception):
 
 def ls(server: str | None = None) -> list[str]:
     """The names of all tools, or of one server's."""
-    return list(_ask({"verb": "ls", "name": server}))
+    return list(_request({"verb": "ls", "name": server}))
 
 
 def search(words: str) -> list[dict[str, str]]:
     """The best matches first, each a `name` and a one-line `summary`."""
-    return list(_ask({"verb": "search", "name": words}))
+    return list(_request({"verb": "search", "name": words}))
 
 
 def read(name: str) -> dict[str, Any]:
     """A tool's `name`, `description` and `input_schema`."""
-    return dict(_ask({"verb": "read", "name": name}))
+    return dict(_request({"verb": "read", "name": name}))
 
 
 def call(name: str, /, **arguments: Any) -> Any:
     """A tool's answer: data if it is JSON, else text."""
-    return _ask({"verb": "call", "name": name, "arguments": arguments})
+    return _request({"verb": "call", "name": name, "arguments": arguments})
 
 
-def _ask(request: dict[str, Any]) -> Any:
+def _request(request: dict[str, Any]) -> Any:
     # A connection for each call, so that threads and processes can call at once.
     connection = _socket.socket(_socket.AF_UNIX)
     try:
         connection.connect(os.environ["EXEC_TOOLS_SOCKET"])
         connection.sendall(json.dumps(request).encode() + b"\n")
-        reply = json.loads(b"".join(iter(lambda: connection.recv(2**20), b"")))
+        chunks = []
+        while chunk := connection.recv(2**20):
+            chunks.append(chunk)
+        reply = json.loads(b"".join(chunks))
     except (KeyError, OSError, json.JSONDecodeError) as error:
         raise ToolError(f"The server's tools cannot be reached from here: {error!r}") from None
     finally:
@@ -70,7 +73,7 @@ def _ask(request: dict[str, Any]) -> Any:
     return reply["value"]
 
 
-def _arguments(text: str) -> dict[str, Any]:
+def _parse_arguments(text: str) -> dict[str, Any]:
     try:
         arguments = json.loads(text.lstrip("\ufeff")) if text.strip() else {}
     except ValueError as error:
@@ -91,12 +94,13 @@ def _main(verb: str = "", *words: str) -> int:
     elif verb == "read" and len(words) == 1:
         answer = read(words[0])
     elif verb == "call" and 1 <= len(words) <= 2:
-        given = words[1] if words[1:] and words[1] != "-" else sys.stdin.read()
-        answer = call(words[0], **_arguments(given))
+        from_stdin = len(words) == 1 or words[1] == "-"
+        text = sys.stdin.read() if from_stdin else words[1]
+        answer = call(words[0], **_parse_arguments(text))
     else:
-        asked = verb in ("help", "-h", "--help")
-        print(_USAGE, file=sys.stdout if asked else sys.stderr)
-        return 0 if asked else 2
+        wants_help = verb in ("help", "-h", "--help")
+        print(_USAGE, file=sys.stdout if wants_help else sys.stderr)
+        return 0 if wants_help else 2
     if not isinstance(answer, str):
         answer = json.dumps(answer, ensure_ascii=False, separators=(",", ":"))
     if answer:

@@ -8,19 +8,20 @@ import sys
 import traceback
 from typing import NoReturn
 
-from .redirects import flush_all
+from .stream_guard import flush_all
 
 
 def exit_as_a_script_would(error: BaseException | None) -> NoReturn:
+    """`error` is what ended the child's cell, if anything did."""
     status = 1
     try:
-        status = _status(error)
+        status = _print_and_get_status(error)
         flush_all()
     finally:
         os._exit(status)
 
 
-def _status(error: BaseException | None) -> int:
+def _print_and_get_status(error: BaseException | None) -> int:
     if error is None:
         return 0
     if isinstance(error, SystemExit) and (error.code is None or isinstance(error.code, int)):
@@ -30,6 +31,7 @@ def _status(error: BaseException | None) -> int:
             print(error.code, file=sys.stderr)
         else:
             frames = error.__traceback__
-            # The first frame is IPython's own.
-            traceback.print_exception(type(error), error, frames and frames.tb_next)
+            if frames:
+                frames = frames.tb_next  # the first is IPython's own
+            traceback.print_exception(type(error), error, frames)
     return 1

@@ -1,4 +1,8 @@
-"""A virtual environment in the workspace, laid over the kernel's own, for `%pip install`."""
+"""The overlay: a virtual environment in the workspace, which is where `%pip install` installs.
+
+Its packages come before those of the kernel's own environment, which stay importable. Only a
+local kernel has one, so this never runs on Windows.
+"""
 
 from __future__ import annotations
 
@@ -13,98 +17,118 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from IPython.core.getipython import get_ipython
+from . import patches
+from .protocol import InstalledAnswer
 
-_SITE = "lib/python{}.{}/site-packages".format(*sys.version_info)
-_BENEATH = "beneath.pth"
+_SITE_PACKAGES = "lib/python{}.{}/site-packages".format(*sys.version_info)
+# It makes the kernel's own packages visible to the overlay's Python, and so to pip.
+_BASE_PACKAGES_FILE = "beneath.pth"
+_PIP_SCRIPTS = ("pip", "pip3")
+_MAX_SCRIPT_BYTES = 2**16
 
 
-def use_overlay(folder: str) -> None:
+def use_overlay(shell: Any, folder: str) -> None:
+    """`folder` holds an overlay for each Python that kernels have used in this workspace."""
     name = hashlib.sha256(f"{sys.prefix} {sys.version}".encode()).hexdigest()[:12]
-    overlay, python = Path(folder, name), os.path.realpath(sys.executable)
-    first = next((i for i, path in enumerate(sys.path) if path.endswith("-packages")), 0)
-    packages, link = str(overlay / _SITE), str(overlay / "bin" / "python")
-    sys.path.insert(first, packages)
-    if os.name != "posix":  # an environment is laid out otherwise there
-        os.environ["PIP_TARGET"] = packages
-        return
-    os.environ["PATH"] = os.pathsep.join([str(overlay / "bin"), os.environ.get("PATH", "")])
-    os.environ["VIRTUAL_ENV"] = str(overlay)
-    original, seen = sys.executable, {_BENEATH}
+    overlay = Path(folder, name)
+    site_packages = str(overlay / _SITE_PACKAGES)
+    overlay_python = str(overlay / "bin" / "python")
+    own_python = sys.executable
+    real_python = os.path.realpath(own_python)
+    seen = {_BASE_PACKAGES_FILE}
 
     def refresh() -> None:
         """Code may have removed the overlay, or installed a package that works by a .pth file."""
         with contextlib.suppress(OSError):
-            if not os.path.lexists(link):
-                _create(overlay, python)
-            for file in sorted(set(os.listdir(packages)) - seen):
+            if not os.path.lexists(overlay_python):
+                create_overlay(overlay, real_python)
+            for file in sorted(set(os.listdir(site_packages)) - seen):
                 seen.add(file)
                 if file.endswith(".pth"):
-                    site.addpackage(packages, file, None)
-        if sys.executable in (original, link):
-            sys.executable = link if os.path.exists(link) else original
+                    site.addpackage(site_packages, file, None)
+        if sys.executable in (own_python, overlay_python):  # else the code has chosen another
+            sys.executable = overlay_python if os.path.exists(overlay_python) else own_python
 
-    with contextlib.suppress(OSError, ValueError, IndexError):
-        _repoint_scripts(overlay)
+    package_folders = (index for index, path in enumerate(sys.path) if path.endswith("-packages"))
+    sys.path.insert(next(package_folders, 0), site_packages)
+    os.environ["PATH"] = os.pathsep.join([str(overlay / "bin"), os.environ.get("PATH", "")])
+    os.environ["VIRTUAL_ENV"] = str(overlay)
+    with contextlib.suppress(OSError, ValueError, IndexError):  # it is missing or damaged
+        _update_scripts_after_move(overlay)
     refresh()
-    shell: Any = get_ipython()
-    shell.events.register("pre_execute", refresh)
+    patches.add_pre_execute_hook(shell, refresh)
 
 
-def installed() -> dict[str, Any]:
-    """Folders' names alone: reading each package's metadata would hold up the first run."""
+def installed() -> InstalledAnswer:
+    """Only the folders' names: reading each package's metadata would hold up the first run."""
     folders = []
-    for place in sys.path:
+    for entry in sys.path:
         with contextlib.suppress(OSError):
-            folders += [n for n in os.listdir(place) if n.endswith((".dist-info", ".egg-info"))]
+            names = os.listdir(entry)
+            folders += [name for name in names if name.endswith((".dist-info", ".egg-info"))]
     return {"folders": folders}
 
 
-def _repoint_scripts(overlay: Path) -> None:
+def create_overlay(overlay: Path, python: str) -> None:
+    """Builds it under a temporary name, so that kernels that start together see it whole."""
+    if overlay.exists() and not os.path.lexists(overlay / "bin" / "python"):
+        shutil.rmtree(overlay)  # it is damaged
+    overlay.parent.mkdir(parents=True, exist_ok=True)
+    temporary = Path(tempfile.mkdtemp(dir=overlay.parent))
+    _write_empty_environment(temporary, python)
+    _link_base_packages(temporary)
+    _write_pip_scripts(temporary, overlay / "bin" / "python")
+    try:
+        temporary.rename(overlay)
+    except OSError:  # another kernel was first
+        shutil.rmtree(temporary)
+
+
+def _write_empty_environment(folder: Path, python: str) -> None:
+    # The standard `venv` would do this much, but it breaks two guarantees:
+    # - A kernel starts in any workspace. `venv` refuses a path that has a colon in it.
+    # - The link leads straight to the real interpreter, which every sandbox can read. `venv` links
+    #   to the path by which Python was started, which may be a link in a folder that is hidden.
+    (folder / _SITE_PACKAGES).mkdir(parents=True)
+    (folder / "bin").mkdir()
+    configuration = f"home = {os.path.dirname(python)}\ninclude-system-site-packages = false\n"
+    (folder / "pyvenv.cfg").write_text(configuration, "utf-8")
+    for name in ("python", "python3"):
+        (folder / "bin" / name).symlink_to(python)
+
+
+def _link_base_packages(folder: Path) -> None:
+    """`include-system-site-packages` would skip a kernel's own virtual environment."""
+    paths = site.getsitepackages()
+    if site.ENABLE_USER_SITE:
+        paths = [site.getusersitepackages(), *paths]
+    lines = (f"import site; site.addsitedir({path!a})\n" for path in paths)
+    (folder / _SITE_PACKAGES / _BASE_PACKAGES_FILE).write_text("".join(lines))
+
+
+def _write_pip_scripts(folder: Path, python: Path) -> None:
+    """They run the kernel's own pip. Installing another would add seconds to a kernel's start."""
+    for name in _PIP_SCRIPTS:
+        script = folder / "bin" / name
+        script.write_text(f'#!/bin/sh\nexec {shlex.quote(str(python))} -m pip "$@"\n', "utf-8")
+        script.chmod(0o755)
+
+
+def _update_scripts_after_move(overlay: Path) -> None:
     """Scripts name their interpreter by its absolute path, which changes when the project moves."""
     pip = overlay / "bin" / "pip"
-    old = shlex.split(pip.read_text("utf-8").splitlines()[1])[1]
+    exec_line = pip.read_text("utf-8").splitlines()[1]
+    old = shlex.split(exec_line)[1]
     new = str(overlay / "bin" / "python")
     if old == new or not old.endswith("/bin/python"):
         return
     # pip goes last, so that a kernel that is killed meanwhile leaves the work to the next.
     for script in sorted((overlay / "bin").iterdir(), key=lambda path: path == pip):
-        if script.is_symlink() or not script.is_file() or script.stat().st_size > 2**16:
+        if script.is_symlink() or not script.is_file() or script.stat().st_size > _MAX_SCRIPT_BYTES:
             continue
         text = script.read_bytes()
-        if script.name in ("pip", "pip3"):
+        if script.name in _PIP_SCRIPTS:
             text = text.replace(os.fsencode(shlex.quote(old)), os.fsencode(shlex.quote(new)))
         elif text.startswith(b"#!"):
             text = text.replace(os.fsencode(old), os.fsencode(new))
         script.write_bytes(text)
-
-
-def _create(overlay: Path, python: str) -> None:
-    if overlay.exists() and not os.path.lexists(overlay / "bin" / "python"):
-        shutil.rmtree(overlay)  # it is damaged: a new one appears whole
-    overlay.parent.mkdir(parents=True, exist_ok=True)
-    draft = Path(tempfile.mkdtemp(dir=overlay.parent))
-    (draft / _SITE).mkdir(parents=True)
-    (draft / "bin").mkdir()
-    (draft / "pyvenv.cfg").write_text(
-        f"home = {os.path.dirname(python)}\ninclude-system-site-packages = false\n", "utf-8"
-    )
-    beneath = [
-        *([site.getusersitepackages()] * bool(site.ENABLE_USER_SITE)),
-        *site.getsitepackages(),
-    ]
-    (draft / _SITE / _BENEATH).write_text(
-        "".join(f"import site; site.addsitedir({path!a})\n" for path in beneath)
-    )
-    for name in ("python", "python3"):
-        (draft / "bin" / name).symlink_to(python)
-    for name in ("pip", "pip3"):
-        script = draft / "bin" / name
-        script.write_text(
-            f'#!/bin/sh\nexec {shlex.quote(str(overlay / "bin/python"))} -m pip "$@"\n', "utf-8"
-        )
-        script.chmod(0o755)
-    try:
-        draft.rename(overlay)
-    except OSError:  # another kernel was first
-        shutil.rmtree(draft)

@@ -13,9 +13,14 @@ from collections import UserDict, UserList, UserString, deque
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, ValuesView
 from typing import Any
 
-_CHARACTERS, _ITEMS, _DEPTH = 80, 6, 2
-# An object that holds no more characters and items than this may describe itself.
-_SMALL, _SEARCH_DEPTH = 20_000, 4
+_MAX_CHARS = 80
+_MAX_ITEMS = 6
+_MAX_DEPTH = 2
+_MAX_INT_BITS = 1000
+# We call an object's own `repr` if it holds no more characters and items than this, to this depth.
+_SMALL_SIZE = 20_000
+_SMALL_SEARCH_DEPTH = 4
+
 _TEXTS = (str, bytes, bytearray)
 _MAPPINGS = (dict, types.MappingProxyType)
 _COLLECTIONS = (list, tuple, set, frozenset, deque, array.array, KeysView, ValuesView, ItemsView)
@@ -23,31 +28,31 @@ _BRACKETS: dict[type, str] = {list: "[]", tuple: "()", set: "{}", dict: "{}"}
 _CODE = (type, types.ModuleType, types.FunctionType)
 
 
-def preview_of(value: Any, depth: int = _DEPTH) -> str:
+def preview_of(value: Any, depth: int = _MAX_DEPTH) -> str:
     if isinstance(value, (UserDict, UserList, UserString)):
         return preview_of(value.data, depth)
     if isinstance(value, _TEXTS):
-        return repr(value[:_CHARACTERS]) + ("..." if len(value) > _CHARACTERS else "")
-    if isinstance(value, int) and value.bit_length() > 1000:
+        return repr(value[:_MAX_CHARS]) + ("..." if len(value) > _MAX_CHARS else "")
+    if isinstance(value, int) and value.bit_length() > _MAX_INT_BITS:
         return f"<int of {value.bit_length():,} bits>"
     if type(value) in _BRACKETS and value:
         opening, closing = tuple(_BRACKETS[type(value)])
         lone_comma = "," if type(value) is tuple and len(value) == 1 else ""
         return opening + _members(value, depth) + lone_comma + closing
     if _has_default_repr(type(value)) or _is_small(value):
-        return _cut(repr(value))
+        return _cut_middle(repr(value))
     if isinstance(value, _MAPPINGS + _COLLECTIONS):
         return f"{type(value).__name__}({_members(value, depth)})"
     if _is_ndarray(value):
-        return f"array([{_members(value.flat[: _ITEMS + 1].tolist(), depth)}])"
+        return f"array([{_members(value.flat[: _MAX_ITEMS + 1].tolist(), depth)}])"
     if _is_series(value):
-        return f"Series([{_members(value.iloc[: _ITEMS + 1].tolist(), depth)}])"
+        return f"Series([{_members(value.iloc[: _MAX_ITEMS + 1].tolist(), depth)}])"
     fields = (
         f"{name}={preview_of(field, depth - 1)}"
         for name, field in _fields(value)
         if not name.startswith("_")
     )
-    return f"{type(value).__name__}({_first(fields, depth) or '...'})"
+    return f"{type(value).__name__}({_join_first(fields, depth) or '...'})"
 
 
 def _members(collection: Any, depth: int) -> str:
@@ -56,20 +61,23 @@ def _members(collection: Any, depth: int) -> str:
             f"{preview_of(key, depth - 1)}: {preview_of(member, depth - 1)}"
             for key, member in collection.items()
         )
-        return _first(pairs, depth)
-    return _first((preview_of(member, depth - 1) for member in collection), depth)
+        return _join_first(pairs, depth)
+    return _join_first((preview_of(member, depth - 1) for member in collection), depth)
 
 
-def _first(previews: Iterable[str], depth: int) -> str:
+def _join_first(previews: Iterable[str], depth: int) -> str:
     if depth <= 0:
         return "..."
-    shown = list(itertools.islice(previews, _ITEMS + 1))
-    return ", ".join([*shown[:_ITEMS], "..."] if len(shown) > _ITEMS else shown)
+    shown = list(itertools.islice(previews, _MAX_ITEMS + 1))
+    return ", ".join([*shown[:_MAX_ITEMS], "..."] if len(shown) > _MAX_ITEMS else shown)
 
 
-def _cut(text: str) -> str:
-    half = _CHARACTERS // 2
-    return text if len(text) <= _CHARACTERS else f"{text[:half]}...{text[3 - half :]}"
+def _cut_middle(text: str) -> str:
+    if len(text) <= _MAX_CHARS:
+        return text
+    head = _MAX_CHARS // 2
+    tail = head - len("...")
+    return f"{text[:head]}...{text[-tail:]}"
 
 
 def _has_default_repr(kind: Any) -> bool:
@@ -78,14 +86,14 @@ def _has_default_repr(kind: Any) -> bool:
 
 def _is_small(value: Any) -> bool:
     """Whether its own `repr` has little to work through. Counting stops at the limit."""
-    room = _SMALL
+    room = _SMALL_SIZE
     pending = [(value, 0)]
     while pending:
         item, depth = pending.pop()
         room -= _length(item)
         if room < 0:
             return False
-        if depth < _SEARCH_DEPTH:
+        if depth < _SMALL_SEARCH_DEPTH:
             pending += [(part, depth + 1) for part in _parts(item)]
     return True
 
@@ -93,10 +101,13 @@ def _is_small(value: Any) -> bool:
 def _length(item: Any) -> int:
     if isinstance(item, _TEXTS + _MAPPINGS + _COLLECTIONS):
         return 1 + len(item)
-    return 1 + int(item.size) if _is_ndarray(item) or _is_series(item) else 1
+    if _is_ndarray(item) or _is_series(item):
+        return 1 + int(item.size)
+    return 1
 
 
 def _parts(item: Any) -> Iterable[Any]:
+    """The objects that its `repr` would probably show."""
     if isinstance(item, _MAPPINGS):
         return [*item.keys(), *item.values()]
     if isinstance(item, _COLLECTIONS):
@@ -114,10 +125,12 @@ def _fields(item: Any) -> Iterator[tuple[str, Any]]:
     if isinstance(item, _CODE):
         return
     for kind in type(item).__mro__:
-        for name, slot in vars(kind).items() if "__slots__" in vars(kind) else ():
+        if "__slots__" not in vars(kind):
+            continue
+        for name, slot in vars(kind).items():
             if isinstance(slot, types.MemberDescriptorType) and hasattr(item, name):
                 yield name, getattr(item, name)
-    if type(item).__dictoffset__:
+    if type(item).__dictoffset__:  # it has a `__dict__`
         yield from list(vars(item).items())
 
 

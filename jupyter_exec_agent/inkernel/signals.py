@@ -11,12 +11,13 @@ import traceback
 from collections.abc import Callable, Iterator
 from typing import Any
 
+# The signals for which code commonly sets a handler. Windows has few of them.
 _NAMES = ("ALRM", "VTALRM", "PROF", "CHLD", "USR1", "USR2", "TERM", "HUP", "XCPU")
-_HANDLED_BY_CODE = [getattr(signal, f"SIG{name}") for name in _NAMES if os.name == "posix"]
+_GUARDED_SIGNALS = [getattr(signal, f"SIG{name}") for name in _NAMES if os.name == "posix"]
 
 
-class Interrupts:
-    """Lets SIGINT reach the main thread's code, and never the kernel's own.
+class InterruptGate:
+    """Lets SIGINT interrupt the user's code on the main thread, but never ipykernel's or ours.
 
     An interrupt that comes before the code starts is kept for it. One that comes after the code
     has ended is dropped.
@@ -24,16 +25,18 @@ class Interrupts:
 
     def __init__(self, is_forked: Callable[[], bool]) -> None:
         self._is_forked = is_forked
-        self._allowed = self._pending = False
+        self._allowed = False
+        self._pending = False
 
-    def expect_request(self) -> None:
-        """Call it before a run is announced. Earlier code may have ignored or blocked SIGINT."""
+    def reset(self) -> None:
+        """Call it as a request arrives. Earlier code may have ignored or blocked SIGINT."""
         self._pending = False
         signal.signal(signal.SIGINT, self._on_interrupt)
         if os.name == "posix":
             signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
 
     def allow(self) -> None:
+        """Raises KeyboardInterrupt if an interrupt has come since `reset`."""
         self._allowed = True
         if self._pending:
             raise KeyboardInterrupt
@@ -43,8 +46,8 @@ class Interrupts:
         signal.signal(signal.SIGINT, self._on_interrupt)  # the code may have set its own
 
     @contextlib.contextmanager
-    def cancelling(self, task: asyncio.Future[Any]) -> Iterator[None]:
-        """Unlike ipykernel's, this wakes the loop, and reaches blocking code between awaits."""
+    def cancel_on_interrupt(self, task: asyncio.Future[Any]) -> Iterator[None]:
+        """For an async cell. It wakes the loop, and also reaches blocking code between awaits."""
         loop = asyncio.get_running_loop()
 
         def on_interrupt(*_: Any) -> None:
@@ -71,10 +74,11 @@ class HandlerGuard:
     """
 
     def __init__(self) -> None:
-        self._guarded: dict[int, tuple[Any, Any]] = {}
+        self._guarded: dict[int, tuple[Any, Any]] = {}  # by signal: the handler and its wrapper
 
     def guard(self) -> None:
-        for number in _HANDLED_BY_CODE:
+        """Call it after a run."""
+        for number in _GUARDED_SIGNALS:
             handler = signal.getsignal(number)
             if callable(handler) and number not in self._guarded:
                 wrapper = _printing_errors(handler)
@@ -82,6 +86,7 @@ class HandlerGuard:
                 signal.signal(number, wrapper)
 
     def release(self) -> None:
+        """Call it before a run."""
         while self._guarded:
             number, (handler, wrapper) = self._guarded.popitem()
             if signal.getsignal(number) is wrapper:
@@ -103,7 +108,10 @@ def _printing_errors(handler: Callable[..., Any]) -> Callable[..., None]:
 
 @contextlib.contextmanager
 def children_waitable() -> Iterator[None]:
-    """If SIGCHLD is ignored, or its handler reaps children, every exit status reads as 0."""
+    """Gives SIGCHLD its default handling for a time.
+
+    If it is ignored, or the code's handler reaps children, every exit status reads as 0.
+    """
     is_main = threading.current_thread() is threading.main_thread()
     handler = signal.getsignal(signal.SIGCHLD) if os.name == "posix" and is_main else None
     if handler in (None, signal.SIG_DFL):

@@ -18,10 +18,11 @@ _ENTERED = "_exec_agent_entered_session"
 def enter_session(
     cwd: str, variables: dict[str, str | None], python_path: list[str], private: str | None
 ) -> None:
-    """`variables` had other values during the start; None unsets one.
+    """Gives the kernel its session's folder and variables. Only the first call does anything.
 
-    `python_path` holds the entries of PYTHONPATH that were left out during the start. `private`
-    is the kernel's own folder, if the kernel is not the server's Python started directly.
+    `variables` are those that had other values during the start. None unsets one.
+    `python_path` holds the entries of PYTHONPATH that were left out during the start.
+    `private` is the kernel's own folder, if the kernel is not the server's Python started directly.
     """
     if hasattr(sys, _ENTERED):
         return
@@ -36,7 +37,8 @@ def enter_session(
             os.environ[name] = value
     if "PWD" in os.environ:
         os.environ["PWD"] = cwd
-    if variables.get("PYTHONSAFEPATH", "1") is None and "" not in sys.path:
+    safe_path_was_temporary = "PYTHONSAFEPATH" in variables and variables["PYTHONSAFEPATH"] is None
+    if safe_path_was_temporary and "" not in sys.path:
         # Where IPython puts the working directory: after the standard library.
         packages = (index for index, path in enumerate(sys.path) if path.endswith("-packages"))
         sys.path.insert(next(packages, 0), "")
@@ -56,13 +58,14 @@ def enter_before_first_cell(**arguments: Any) -> None:
 
 
 def _complete_search_paths(private: str) -> None:
-    """This Python's programs come first, and ours are found though a wrapper reset the paths."""
+    """Puts our `tools` and this Python's programs on the paths, which a wrapper may have reset."""
     own = [f"{private}/bin", sysconfig.get_path("scripts"), os.path.join(sys.prefix, "bin")]
     # The environment that `%pip install` fills stays ahead of them.
     overlay = [os.path.dirname(sys.executable)] if "VIRTUAL_ENV" in os.environ else []
     folders = [*overlay, *own, *os.environ.get("PATH", os.defpath).split(os.pathsep)]
     os.environ["PATH"] = os.pathsep.join(dict.fromkeys(folders))
-    if (library := f"{private}/lib") not in sys.path:
+    library = f"{private}/lib"
+    if library not in sys.path:
         sys.path.insert(0, library)
         others = os.environ.get("PYTHONPATH")
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [library, others]))

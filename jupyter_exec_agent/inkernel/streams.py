@@ -1,80 +1,83 @@
-"""Standard output and error, from Python and from the file descriptors, into the outbox."""
+"""Captures stdout and stderr, both from Python and from the file descriptors."""
 
 from __future__ import annotations
 
 import contextlib
 import io
-import logging
 import os
 import select
-import sys
 import threading
 import time
 from typing import Any
 
-from . import STREAMS
-from .parents import Header, ParentTracker
+from . import patches
+from .parents import ParentTracker
+from .protocol import STREAMS, Header
 from .publisher import MESSAGE_BYTES, OutputPublisher
 
-BATCH_SECS = 0.05
+_BATCH_SECS = 0.05
+# No child process can start and write within a shorter gap between two of Python's writes.
+_MIN_CHILD_SECS = 0.0002
+_SELECT_RETRY_SECS = 0.005
+_MAX_FORKED_LINE_BYTES = 4096
 
 
 class Streams:
-    """Takes over from ipykernel, which sends a message for each flush and needs TCP for forks."""
+    """Owns `sys.stdout`, `sys.stderr` and their descriptors, and feeds the publisher their text.
+
+    One thread reads the pipes behind the descriptors. Another sends pending text in batches.
+    """
 
     def __init__(
-        self, outbox: OutputPublisher, origins: ParentTracker, crash_log: str | None
+        self, publisher: OutputPublisher, parents: ParentTracker, crash_log: str | None
     ) -> None:
         self.forked = False
-        self._outbox, self._origins = outbox, origins
-        # Pipes that we read. Without a request of its own, a pipe's text is the latest run's.
+        """Whether this process is a forked child, which has neither our threads nor sockets."""
+        self._publisher = publisher
+        self._parents = parents
+        # Each pipe that we read, with its stream and its parent. None means the latest request.
         self._pipes: dict[int, tuple[str, Header | None]] = {}
-        self._checked_at = 0.0
+        self._last_write_at = 0.0
         self._wake_read, self._wake_write = os.pipe()
         os.set_blocking(self._wake_read, False)
         for descriptor, name in enumerate(STREAMS, start=1):
-            old, new = getattr(sys, name), Stream(self, name, descriptor)
-            old.flush()
-            old._should_watch = False  # else closing it waits for a thread that is never woken
-            for handler in logging.root.handlers:
-                if getattr(handler, "stream", None) is old:
-                    setattr(handler, "stream", new)  # noqa: B010
-            setattr(sys, name, new)
-            setattr(sys, f"__{name}__", new)  # so that undoing a redirect leads back here
+            patches.replace_standard_stream(name, Stream(self, name, descriptor))
             if os.name == "posix":
                 self._capture(descriptor, name, crash_log)
         if os.name == "posix":
-            os.register_at_fork(after_in_child=lambda: setattr(self, "forked", True))
-            threading.Thread(target=self._pump_pipes, name="pipes", daemon=True).start()
-        threading.Thread(target=self._send_batches, name="batches", daemon=True).start()
+            os.register_at_fork(after_in_child=self._note_fork)
+            threading.Thread(target=self._read_pipes_forever, name="pipes", daemon=True).start()
+        threading.Thread(target=self._send_batches_forever, name="batches", daemon=True).start()
 
     def write(self, name: str, data: bytes) -> None:
-        now = time.monotonic()
-        # What a child wrote comes first. No child fits into a shorter gap between two writes.
-        if now - self._checked_at > 0.0002:
-            self._read_pipes()
-        self._outbox.write(name, data, self._origins.current())
-        self._checked_at = time.monotonic()
+        if time.monotonic() - self._last_write_at > _MIN_CHILD_SECS:
+            self._read_pipes()  # what a child process wrote comes first
+        self._publisher.write(name, data, self._parents.current())
+        self._last_write_at = time.monotonic()
         if data.endswith(b"\n"):
-            self._outbox.flush()
+            self._publisher.flush()
 
     def flush(self) -> None:
-        self._outbox.flush()
+        self._publisher.flush()
 
     def drain(self, final: bool = False) -> None:
         """Send everything that has been written so far."""
         self._read_pipes()
-        self._outbox.drain(final)
+        self._publisher.drain(final)
 
     def pipe(self, name: str) -> int:
-        """The writing end of a pipe whose text is this run's, however late it comes."""
+        """The writing end of a new pipe, whose text belongs to this run however late it comes."""
         if self.forked:  # no thread reads pipes here, but the parent reads this one
             return os.dup(STREAMS.index(name) + 1)
         reading, writing = os.pipe()
-        self._watch(reading, name, self._origins.current())
+        self._watch(reading, name, self._parents.current())
         return writing
 
+    def _note_fork(self) -> None:
+        self.forked = True
+
     def _capture(self, descriptor: int, name: str, crash_log: str | None) -> None:
+        """Points the descriptor at a pipe that we read."""
         if crash_log:  # the server holds this pipe open too, and empties it after a crash
             reading = os.open(os.path.join(crash_log, name), os.O_RDONLY | os.O_NONBLOCK)
             writing = os.open(os.path.join(crash_log, name), os.O_WRONLY)
@@ -83,7 +86,7 @@ class Streams:
         with contextlib.suppress(AttributeError, OSError):
             import fcntl
 
-            # C code that holds the GIL cannot be read from until it returns.
+            # A larger pipe: while C code holds the GIL, no thread of ours can empty it.
             fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, MESSAGE_BYTES)
         os.dup2(writing, descriptor)
         os.close(writing)
@@ -91,12 +94,12 @@ class Streams:
 
     def _watch(self, reading: int, name: str, parent: Header | None) -> None:
         os.set_blocking(reading, False)
-        with self._outbox.lock:
+        with self._publisher.lock:
             self._pipes[reading] = (name, parent)
-        os.write(self._wake_write, b".")
+        os.write(self._wake_write, b".")  # so that `select` starts again with this pipe
 
     def _read_pipes(self) -> None:
-        with self._outbox.lock:
+        with self._publisher.lock:
             for pipe, (name, parent) in list(self._pipes.items()):
                 try:
                     data = os.read(pipe, MESSAGE_BYTES)
@@ -106,32 +109,34 @@ class Streams:
                     del self._pipes[pipe]
                     continue
                 if data:
-                    self._outbox.write(name, data, parent or self._origins.latest)
+                    self._publisher.write(name, data, parent or self._parents.latest)
                 else:
                     del self._pipes[pipe]
                     os.close(pipe)
 
-    def _pump_pipes(self) -> None:
+    def _read_pipes_forever(self) -> None:
         while True:
             try:
                 # On macOS, `poll` does not report data in a named pipe, and `select` does.
                 select.select([self._wake_read, *list(self._pipes)], [], [])
             except (OSError, ValueError):  # one was just closed, or is past select's 1,024
-                time.sleep(0.005)
+                time.sleep(_SELECT_RETRY_SECS)
             with contextlib.suppress(OSError):
                 os.read(self._wake_read, 4096)
             self._read_pipes()
-            self._outbox.flush()
+            self._publisher.flush()
 
-    def _send_batches(self) -> None:
-        while self._outbox.on_pending.wait():
-            time.sleep(BATCH_SECS)
-            with self._outbox.lock:
-                self._outbox.drain()
-                self._outbox.on_pending.clear()
+    def _send_batches_forever(self) -> None:
+        while self._publisher.has_pending.wait():
+            time.sleep(_BATCH_SECS)
+            with self._publisher.lock:
+                self._publisher.drain()
+                self._publisher.has_pending.clear()
 
 
 class Stream(io.TextIOBase):
+    """What code finds as `sys.stdout` or `sys.stderr`."""
+
     encoding = "utf-8"
     errors = "replace"
     mode = "w"
@@ -140,8 +145,9 @@ class Stream(io.TextIOBase):
     def __init__(self, streams: Streams, name: str, descriptor: int) -> None:
         self.name = name
         self.buffer = _Bytes(self)
-        self._streams, self._descriptor = streams, descriptor
-        self._line = b""
+        self._streams = streams
+        self._descriptor = descriptor
+        self._line = b""  # only in a forked child
 
     def write(self, text: str) -> int:
         if not isinstance(text, str):
@@ -153,9 +159,9 @@ class Stream(io.TextIOBase):
         if not self._streams.forked:
             self._streams.write(self.name, data)
             return
-        # A fork has no sockets. It writes whole lines, which do not mix with its siblings'.
+        # A forked child writes to the descriptor, in whole lines so that they do not interleave.
         self._line += data
-        if b"\n" in data or len(self._line) > 4096:
+        if b"\n" in data or len(self._line) > _MAX_FORKED_LINE_BYTES:
             self.flush()
 
     def flush(self) -> None:
@@ -182,6 +188,8 @@ class Stream(io.TextIOBase):
 
 
 class _Bytes(io.RawIOBase):
+    """The `buffer` of a `Stream`."""
+
     def __init__(self, stream: Stream) -> None:
         self._stream = stream
 

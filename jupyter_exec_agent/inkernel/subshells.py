@@ -8,7 +8,8 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from . import KEY
+from . import patches
+from .protocol import INTERRUPT_SUBSHELL, InterruptSubshell
 
 
 class Subshells:
@@ -19,27 +20,28 @@ class Subshells:
         self._thread = threading.local()
         self._lock = threading.Lock()
         self._interrupters: dict[str, Callable[[], None]] = {}
-        kernel.control_handlers[f"{KEY}_interrupt_subshell"] = self._on_interrupt
+        patches.add_control_handler(kernel, INTERRUPT_SUBSHELL, self._on_interrupt)
 
     @property
     def request_id(self) -> str | None:
-        """Of the request that this thread is handling, if it is a subshell's."""
+        """The id of the request that this thread is handling, if the thread is a subshell."""
         return getattr(self._thread, "request_id", None)
 
     @contextlib.contextmanager
     def handling(self, request_id: str) -> Iterator[None]:
-        allow_stdin = self._kernel._allow_stdin  # ipykernel has one flag for all threads
+        """Marks this thread as a subshell while it handles a request."""
         self._thread.request_id = request_id
         try:
-            yield
+            with patches.preserve_allow_stdin(self._kernel):
+                yield
         finally:
             self._thread.request_id = None
-            self._kernel._allow_stdin = allow_stdin
 
     @contextlib.contextmanager
     def interruptible(self, request_id: str) -> Iterator[None]:
         """Around the cell's own code. A blocking call is interrupted only when it returns."""
-        thread_id, loop = threading.get_ident(), asyncio.get_running_loop()
+        thread_id = threading.get_ident()
+        loop = asyncio.get_running_loop()
         task = asyncio.current_task()
 
         def interrupt() -> None:
@@ -55,9 +57,9 @@ class Subshells:
             with self._lock:
                 self._interrupters.pop(request_id, None)
 
-    def _on_interrupt(self, stream: Any, ident: Any, message: dict[str, Any]) -> None:
+    def _on_interrupt(self, content: InterruptSubshell) -> None:
         with self._lock:
-            interrupt = self._interrupters.get(message["content"]["msg_id"])
+            interrupt = self._interrupters.get(content["msg_id"])
             if interrupt:
                 interrupt()
 

@@ -1,130 +1,163 @@
-"""Plain tracebacks: a short one for the reply, and a whole one for the record."""
+"""Plain tracebacks: a short one for the reply, and a full one for the record."""
 
 from __future__ import annotations
 
+import itertools
 import linecache
 import os
 import re
 import traceback
-from typing import Any
+from typing import Any, NamedTuple
 
 from IPython.core.error import StdinNotImplementedError
 
-NO_STDIN = "this session has no stdin, so nothing can be typed; put the value in the code"
+from . import patches
+from .protocol import ErrorReport
+from .text import shorten
+
+_NO_STDIN = "this session has no stdin, so nothing can be typed; put the value in the code"
 # What IPython makes of the cell that stands in for shell code.
 _SHELL_STAND_IN = r"get_ipython().run_cell_magic('bash', '', ':\n')"
+# `kernels/bootstrap.py` gives our modules file names that start with this.
+_OUR_FILES = "<exec_agent"
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
-_SHORT_BYTES, _WHOLE_BYTES, _FRAMES = 1100, 16_000, 6
+
+_TYPE_CHARS = 100
+_MESSAGE_BYTES = 500
+_SOURCE_LINE_BYTES = 160
+
+_SHORT_BYTES = 1100
+_SHORT_ERROR_LINE_BYTES = 200
+_SHORT_CAUSE_LINE_BYTES = 160
+_SHORT_FIRST_FRAMES = 2
+_SHORT_LAST_FRAMES = 4
+
+_FULL_BYTES = 16_000
+_FULL_ERROR_LINE_BYTES = 8000
+_FULL_FRAMES_AT_EACH_END = 20
+_FULL_CAUSES = 4
 
 
-def shorten(text: str, limit: int) -> str:
-    data = text[: limit + 1].encode("utf-8", "backslashreplace")
-    if len(data) <= limit:
-        return data.decode()
-    tail = text[-limit:].encode("utf-8", "backslashreplace")[-(limit // 3) :]
-    head = data[: limit - len(tail) - 40]
-    return (
-        f"{head.decode(errors='ignore')} [… {len(text):,} characters in all …] "
-        f"{tail.decode(errors='ignore')}"
-    )
+class ErrorDescription(NamedTuple):
+    """An exception as the reply has it, and the lines of its full traceback."""
+
+    report: ErrorReport
+    full_traceback: list[str]
 
 
-def describe(error: BaseException, shell: Any) -> tuple[dict[str, str], list[str]]:
-    """The error as a reply has it, and the lines of its whole traceback."""
+class _Frame(NamedTuple):
+    text: str
+    is_users: bool
+
+
+def describe(error: BaseException, shell: Any) -> ErrorDescription:
+    name = type(error).__name__[:_TYPE_CHARS]
     try:
-        return _describe(error, shell)
+        cells = patches.cell_numbers(shell)
+        message = _message(error)
+        short = _short_traceback(error, message, cells)
+        full = shorten(_full_traceback(error, cells), _FULL_BYTES)
+        report = ErrorReport(type=name, message=shorten(message, _MESSAGE_BYTES), traceback=short)
+        return ErrorDescription(report, full.splitlines())
     except Exception:  # an exception class can misbehave in any of its attributes
-        name = type(error).__name__[:100]
-        return {"type": name, "message": "<it cannot be described>", "traceback": name}, [name]
+        report = ErrorReport(type=name, message="<it cannot be described>", traceback=name)
+        return ErrorDescription(report, [name])
 
 
-def _describe(error: BaseException, shell: Any) -> tuple[dict[str, str], list[str]]:
-    name, message = type(error).__name__, _message(error)
-    frames = _frames(error, shell)
-    own = [frame for frame in frames if frame[0]] or frames[-1:]
-    if len(own) > _FRAMES:
-        own = own[:2] + own[2 - _FRAMES :]
-    lines, shown = [], {id(frame) for frame in own}
-    skipped: list[bool] = []
-    for frame in [*frames, None]:
-        if frame is not None and id(frame) not in shown:
-            skipped.append(frame[0])
-            continue
-        if skipped:
-            lines.append(f"  … {len(skipped)} {'more' if any(skipped) else 'library'} frame(s) …")
-            skipped = []
-        if frame is not None:
-            lines.append(frame[1])
-    lines.append(shorten(f"{name}: {message}", 200))
+def _short_traceback(error: BaseException, message: str, cells: dict[str, int]) -> str:
+    """The first and the last of the user's own frames. The others are only counted."""
+    frames = _frames(error, cells)
+    shown = [index for index, frame in enumerate(frames) if frame.is_users] or [len(frames) - 1]
+    if len(shown) > _SHORT_FIRST_FRAMES + _SHORT_LAST_FRAMES:
+        shown = shown[:_SHORT_FIRST_FRAMES] + shown[-_SHORT_LAST_FRAMES:]
+
+    lines = []
+    for is_shown, indexes in itertools.groupby(range(len(frames)), lambda index: index in shown):
+        group = [frames[index] for index in indexes]
+        if is_shown:
+            lines += [frame.text for frame in group]
+        else:
+            kind = "more" if any(frame.is_users for frame in group) else "library"
+            lines.append(f"  … {len(group)} {kind} frame(s) …")
+
+    lines.append(shorten(f"{type(error).__name__}: {message}", _SHORT_ERROR_LINE_BYTES))
     cause = _cause(error)
     if cause is not None:
-        lines.append(shorten(f"Caused by {type(cause).__name__}: {_message(cause)}", 160))
-    short = shorten("\n".join(lines), _SHORT_BYTES)
-    reply = {"type": name[:100], "message": shorten(message, 500), "traceback": short}
-    return reply, shorten(_whole(error, shell), _WHOLE_BYTES).splitlines()
+        line = f"Caused by {type(cause).__name__}: {_message(cause)}"
+        lines.append(shorten(line, _SHORT_CAUSE_LINE_BYTES))
+    return shorten("\n".join(lines), _SHORT_BYTES)
 
 
-def _whole(error: BaseException, shell: Any, depth: int = 0) -> str:
-    cause = _cause(error) if depth < 4 else None
-    parts = [] if cause is None else [_whole(cause, shell, depth + 1), "\nwhich led to:\n"]
-    frames = [text for _, text in _frames(error, shell)]
-    if len(frames) > 40:
-        frames[20:-20] = [f"  … {len(frames) - 40} more frame(s) …"]
+def _full_traceback(error: BaseException, cells: dict[str, int], depth: int = 0) -> str:
+    parts = []
+    cause = _cause(error) if depth < _FULL_CAUSES else None
+    if cause is not None:
+        parts += [_full_traceback(cause, cells, depth + 1), "\nwhich led to:\n"]
+    frames = [frame.text for frame in _frames(error, cells)]
+    kept = _FULL_FRAMES_AT_EACH_END
+    if len(frames) > 2 * kept:
+        frames[kept:-kept] = [f"  … {len(frames) - 2 * kept} more frame(s) …"]
     if frames:
         parts += ["Traceback (most recent call last):", *frames]
-    parts.append(shorten(f"{type(error).__name__}: {_message(error)}", 8000))
+    parts.append(shorten(f"{type(error).__name__}: {_message(error)}", _FULL_ERROR_LINE_BYTES))
     return "\n".join(parts)
 
 
 def _cause(error: BaseException) -> BaseException | None:
+    """An exception group's first member, or else the exception that led to this one."""
     members = getattr(error, "exceptions", None)
     if isinstance(members, tuple) and members and isinstance(members[0], BaseException):
         return members[0]
-    return error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+    if error.__cause__:
+        return error.__cause__
+    return None if error.__suppress_context__ else error.__context__
 
 
 def _message(error: BaseException) -> str:
     if isinstance(error, StdinNotImplementedError):
-        return NO_STDIN
+        return _NO_STDIN
     if isinstance(error, EOFError) and "reading a line" in str(error):
-        return f"{error}: {NO_STDIN}"
+        return f"{error}: {_NO_STDIN}"
     try:
         text = str(error.msg if isinstance(error, SyntaxError) else error)
     except Exception:
         text = "<its __str__ failed>"
-    return _COLOUR.sub("", "\n".join([text, *map(str, getattr(error, "__notes__", ()))]))
+    notes = map(str, getattr(error, "__notes__", ()))
+    return _COLOUR.sub("", "\n".join([text, *notes]))
 
 
-def _frames(error: BaseException, shell: Any) -> list[tuple[bool, str]]:
-    """Each frame's text, and whether it is the user's own. The machinery around it is left out."""
-    paths = [
+def _frames(error: BaseException, cells: dict[str, int]) -> list[_Frame]:
+    """The frames from the first cell on, without ours. With no cell, IPython's are left out too."""
+    # Each is a file, a line number, a function, and the line's text if only the error has it.
+    places = [
         (frame.f_code.co_filename, line, frame.f_code.co_name, "")
         for frame, line in traceback.walk_tb(error.__traceback__)
     ]
     if isinstance(error, SyntaxError) and error.filename:
-        paths.append((error.filename, error.lineno or 0, "<module>", error.text or ""))
-    cells = getattr(shell.compile, "_filename_map", {})
-    first = next((i for i, place in enumerate(paths) if place[0] in cells), None)
+        places.append((error.filename, error.lineno or 0, "<module>", error.text or ""))
+    first_cell = next((index for index, place in enumerate(places) if place[0] in cells), None)
+
     frames = []
-    for file, line, function, text in paths[first:]:
-        if file.startswith("<exec_agent") or (first is None and _is_machinery(file)):
+    for file, line, function, source in places[first_cell:]:
+        if file.startswith(_OUR_FILES) or (first_cell is None and _is_ipython(file)):
             continue
-        where = f"Cell {cells[file]}" if file in cells else file
-        inside = "" if function == "<module>" else f", in {function}"
-        source = (text or linecache.getline(file, line or 0)).strip()
+        source = (source or linecache.getline(file, line or 0)).strip()
         if source == _SHELL_STAND_IN:
             return []
-        entry = f"  {where}, line {line}{inside}" + (
-            f"\n    {shorten(source, 160)}" if source else ""
-        )
-        frames.append((file in cells or not _is_library(file), entry))
+        where = f"Cell {cells[file]}" if file in cells else file
+        text = f"  {where}, line {line}"
+        if function != "<module>":
+            text += f", in {function}"
+        if source:
+            text += f"\n    {shorten(source, _SOURCE_LINE_BYTES)}"
+        frames.append(_Frame(text, is_users=file in cells or not _is_library(file)))
     return frames
 
 
 def _is_library(file: str) -> bool:
-    standard = os.path.dirname(os.__file__)
-    return not os.path.isabs(file) or file.startswith(standard) or "-packages/" in file
+    standard_library = os.path.dirname(os.__file__)
+    return not os.path.isabs(file) or file.startswith(standard_library) or "-packages/" in file
 
 
-def _is_machinery(file: str) -> bool:
+def _is_ipython(file: str) -> bool:
     return "IPython" in file or "ipykernel" in file

@@ -5,32 +5,35 @@ from __future__ import annotations
 import ast
 import json
 import math
-import re
 import sys
 import threading
 import types
 from typing import Any
 
 from .previews import preview_of
-from .tracebacks import shorten
+from .protocol import VariableInfo, VariablesAnswer
+from .text import shorten, valid_text
+
+_MAX_JSON_DEPTH = 30
+_NAME_BYTES = 200
+_TYPE_CHARS = 100
+_PREVIEW_BYTES = 160
+_MAX_DIMENSIONS = 32
+_MAX_COLUMNS = 20
 
 
 class _NotPlain(Exception):
-    pass
-
-
-def valid_text(text: str) -> str:
-    return text if text.isascii() else re.sub("[\ud800-\udfff]", "\ufffd", text)
+    """The value is not plain data, or is too large."""
 
 
 def as_json(value: Any, max_bytes: int) -> str | None:
     """The value as JSON text, if it is plain data that fits."""
-    room = max_bytes
+    room = max_bytes  # counted down, so that the work on a huge value stops early
 
     def plain(item: Any, depth: int) -> Any:
         nonlocal room
         room -= 1 + (len(item) if isinstance(item, str) else 0)
-        if room < 0 or depth > 30:
+        if room < 0 or depth > _MAX_JSON_DEPTH:
             raise _NotPlain
         if type(item).__module__ == "numpy" and getattr(item, "shape", None) == ():
             item = item.item()
@@ -42,7 +45,7 @@ def as_json(value: Any, max_bytes: int) -> str | None:
             return [plain(member, depth + 1) for member in item]
         if isinstance(item, dict):
             pairs = {_key(plain(k, depth + 1)): plain(v, depth + 1) for k, v in item.items()}
-            if len(pairs) == len(item):
+            if len(pairs) == len(item):  # else two keys, such as 1 and "1", became one
                 return pairs
         raise _NotPlain
 
@@ -60,9 +63,10 @@ def _key(key: Any) -> str:
     return str(key)
 
 
-def variables(shell: Any) -> list[dict[str, Any]]:
+def variables(shell: Any) -> VariablesAnswer:
+    """Without modules, private names, and the names that IPython defines."""
     hidden = shell.user_ns_hidden
-    return [
+    listed = [
         _variable(name, value)
         for name, value in sorted(shell.user_ns.items(), key=lambda item: str(item[0]))
         if isinstance(name, str)
@@ -70,40 +74,48 @@ def variables(shell: Any) -> list[dict[str, Any]]:
         and not (name in hidden and hidden[name] is value)
         and not isinstance(value, types.ModuleType)
     ]
+    return {"variables": listed}
 
 
-def _variable(name: str, value: Any) -> dict[str, Any]:
-    found: dict[str, Any] = {"name": shorten(name, 200), "type": type(value).__name__[:100]}
+def _variable(name: str, value: Any) -> VariableInfo:
+    info = VariableInfo(
+        name=shorten(name, _NAME_BYTES), type=type(value).__name__[:_TYPE_CHARS], preview=""
+    )
     try:
         shape = getattr(value, "shape", None)
         if isinstance(shape, tuple):
-            found["shape"] = [int(length) for length in shape[:32]]
+            info["shape"] = [int(length) for length in shape[:_MAX_DIMENSIONS]]
         elif isinstance(value, (str, bytes, bytearray, list, tuple, dict, set, frozenset)):
-            found["shape"] = [len(value)]
+            info["shape"] = [len(value)]
         if hasattr(value, "memory_usage") and hasattr(value, "columns"):
-            # A frame's own size and text take time in proportion to its rows.
-            found["size"] = int(value.memory_usage().sum())
-            preview = "columns: " + ", ".join(map(str, value.columns[:20]))
+            # A data frame's own size and text take time in proportion to its rows.
+            info["size"] = int(value.memory_usage().sum())
+            preview = "columns: " + ", ".join(map(str, value.columns[:_MAX_COLUMNS]))
         else:
             size = getattr(value, "nbytes", None)
-            found["size"] = size if isinstance(size, int) else sys.getsizeof(value)
+            info["size"] = size if isinstance(size, int) else sys.getsizeof(value)
             preview = preview_of(value)
     except KeyboardInterrupt:
-        raise KeyboardInterrupt(f"The preview of {found['name']!r} did not return.") from None
+        raise KeyboardInterrupt(f"The preview of {info['name']!r} did not return.") from None
     except Exception as error:
         preview = f"<no preview: {type(error).__name__}>"
-    return {**found, "preview": shorten(" ".join(preview.split()), 160)}
+    info["preview"] = shorten(" ".join(preview.split()), _PREVIEW_BYTES)
+    return info
 
 
 class AssignmentWatch(ast.NodeTransformer):
-    """Tells whether a run assigned a variable, even to the very object that it held before."""
+    """Tells whether a run assigned a variable, even to the very object that it held before.
+
+    It rewrites the cell, so that each assignment to the variable is followed by setting `marked`.
+    """
 
     BUILTIN = "__exec_agent_watch__"
     """The name in `builtins` by which the rewritten code finds the watch."""
     _MISSING = object()
 
     def __init__(self, name: str, namespace: dict[str, Any]) -> None:
-        self.name, self._namespace = name, namespace
+        self.name = name
+        self._namespace = namespace
         self._before = namespace.get(name, self._MISSING)
         self._thread = threading.current_thread()  # a person's cell can run on another
         self.marked = False
@@ -121,10 +133,10 @@ class AssignmentWatch(ast.NodeTransformer):
         if not isinstance(node, (ast.Assign, ast.AugAssign, ast.AnnAssign)):
             return self.generic_visit(node)
         targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-        names = (part for target in targets for part in ast.walk(target))
-        if node.value is None or not any(getattr(n, "id", None) == self.name for n in names):
+        names = (getattr(part, "id", None) for target in targets for part in ast.walk(target))
+        if node.value is None or self.name not in names:
             return node
-        mark = ast.parse(f"{self.BUILTIN}.marked = True")
-        for part in ast.walk(mark.body[0]):
+        mark = ast.parse(f"{self.BUILTIN}.marked = True").body[0]
+        for part in ast.walk(mark):
             ast.copy_location(part, node)
-        return [node, mark.body[0]]
+        return [node, mark]

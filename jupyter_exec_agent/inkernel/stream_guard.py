@@ -8,10 +8,8 @@ import sys
 import threading
 from typing import Any
 
-from . import STREAMS
-
-# These flush sys.stdout and sys.stderr before each message, and send nothing if that raises.
-_FLUSHING_MODULES = ("ipykernel.kernelbase", "ipykernel.zmqshell", "ipykernel.displayhook")
+from . import patches
+from .protocol import STREAMS
 
 
 class StreamGuard:
@@ -20,10 +18,10 @@ class StreamGuard:
     def __init__(self) -> None:
         self._ours = {name: getattr(sys, name) for name in STREAMS}
         self._before = dict(self._ours)
-        self._descriptors = {number: os.dup(number) for number in (1, 2)}
+        self._copies = {descriptor: os.dup(descriptor) for descriptor in (1, 2)}
+        # For each descriptor that is redirected, the inode that the agent has been told about.
         self._reported: dict[int, tuple[int, int]] = {}
-        for name in _FLUSHING_MODULES:
-            setattr(sys.modules[name], "sys", _SysWithSafeStreams())  # noqa: B010
+        patches.replace_flushed_streams(_SafeFlush("stdout"), _SafeFlush("stderr"))
 
     def before_run(self) -> None:
         # A thread, or the garbage collector, may have closed something since the last run.
@@ -33,27 +31,28 @@ class StreamGuard:
     def after_run(self, failed: bool) -> str:
         """Returns what the agent should be told, if anything."""
         flush_all()
-        if failed:  # it may have failed before it put them back
+        if failed:  # the code may have failed before it undid a redirect
             for name, stream in self._before.items():
                 if hasattr(sys, name):  # a missing one is the cause of the failure, and is reported
                     setattr(sys, name, stream)
         notes = self._repair(after_failure=failed)
-        for number, name in enumerate(STREAMS, start=1):
+        for descriptor, name in enumerate(STREAMS, start=1):
             stream = getattr(sys, name)
-            if stream is not self._before[name] and not _writes_to(stream, number):
+            if stream is not self._before[name] and not _writes_to(stream, descriptor):
                 notes.append(
                     f"sys.{name} is still a {type(stream).__name__}, so later runs print there. "
                     f"`sys.{name} = sys.__{name}__` undoes that."
                 )
-            if self._is_newly_redirected(number):
+            if self._is_newly_redirected(descriptor):
                 notes.append(
-                    f"File descriptor {number} is still redirected, so what child processes "
+                    f"File descriptor {descriptor} is still redirected, so what child processes "
                     f"write to {name} is not captured."
                 )
         self._before = {name: getattr(sys, name) for name in STREAMS}
         return " ".join(notes)
 
     def _repair(self, after_failure: bool) -> list[str]:
+        """Puts back unusable streams and closed descriptors. Returns notes for the agent."""
         notes = []
         for name, ours in self._ours.items():
             stream = getattr(sys, name, None)
@@ -63,19 +62,19 @@ class StreamGuard:
                 setattr(sys, name, ours)
                 notes.append(f"sys.{name} was left closed or unusable, so it was put back.")
         # Last, because dropping a stream that was opened on a descriptor closes the descriptor.
-        for number, copy in self._descriptors.items():
-            if _identity(number) is None:
+        for descriptor, copy in self._copies.items():
+            if _inode(descriptor) is None:
                 with contextlib.suppress(OSError):
-                    os.dup2(copy, number)
+                    os.dup2(copy, descriptor)
         return notes
 
-    def _is_newly_redirected(self, number: int) -> bool:
-        target = _identity(number)
-        if target is None or target == _identity(self._descriptors[number]):
-            self._reported.pop(number, None)
+    def _is_newly_redirected(self, descriptor: int) -> bool:
+        target = _inode(descriptor)
+        if target is None or target == _inode(self._copies[descriptor]):
+            self._reported.pop(descriptor, None)
             return False
-        is_new = self._reported.get(number) != target
-        self._reported[number] = target
+        is_new = self._reported.get(descriptor) != target
+        self._reported[descriptor] = target
         return is_new
 
 
@@ -105,7 +104,8 @@ def _writes_to(stream: Any, descriptor: int) -> bool:
     return False
 
 
-def _identity(descriptor: int) -> tuple[int, int] | None:
+def _inode(descriptor: int) -> tuple[int, int] | None:
+    """The device and inode that the descriptor leads to, or None if it is closed."""
     try:
         found = os.fstat(descriptor)
     except OSError:
@@ -114,6 +114,8 @@ def _identity(descriptor: int) -> tuple[int, int] | None:
 
 
 class _SafeFlush:
+    """What ipykernel gets in place of a standard stream. Flushing it never raises."""
+
     def __init__(self, name: str) -> None:
         self._name = name
 
@@ -121,15 +123,3 @@ class _SafeFlush:
         # The control thread must not wait in, or race with, a stream of the code's.
         if threading.current_thread() is threading.main_thread():
             _flush(self._name)
-
-
-class _SysWithSafeStreams:
-    """Stands in for the module `sys` inside ipykernel, which only ever flushes the two streams."""
-
-    stdout, stderr = _SafeFlush("stdout"), _SafeFlush("stderr")
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(sys, name)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        setattr(sys, name, value)

@@ -1,0 +1,346 @@
+"""Every change that we make to IPython, ipykernel and other libraries, and why.
+
+Each public function here is one patch, or one use of a private attribute. It holds no logic of
+ours: the caller passes that in.
+
+    wrap_…      takes a function that is called with the original and then its arguments
+    replace_…   takes a function that is called in place of the original
+    decorate_…  takes a decorator, so that a user's traceback has only one frame of ours
+
+tests/inkernel/test_patches.py has a test for each, which fails if upstream changes what the patch
+relies on. It also fails if a patch has no such test, or if another module patches anything.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import logging
+import sys
+import threading
+import warnings
+from collections.abc import Awaitable, Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from importlib.machinery import ModuleSpec, PathFinder
+from typing import Any
+
+Function = Callable[..., Any]
+AsyncFunction = Callable[..., Awaitable[Any]]
+Decorator = Callable[[Function], Function]
+
+
+# ipykernel: requests and replies
+
+
+def wrap_execute_request(kernel: Any, wrapper: AsyncFunction) -> None:
+    """Only this handler sees a request's header and metadata, which say whose code it is."""
+    handlers = kernel.shell_handlers
+    handlers["execute_request"] = functools.partial(wrapper, handlers["execute_request"])
+
+
+def wrap_do_execute(kernel: Any, wrapper: AsyncFunction) -> None:
+    """It runs the code and returns the reply. If it raises, ipykernel sends no reply at all."""
+    kernel.do_execute = _wrap_coroutine(kernel.do_execute, wrapper)
+
+
+def add_reply_metadata(kernel: Any, extra: Callable[[], dict[str, Any]]) -> None:
+    """Reports travel in the reply's metadata, and only this method can add to that."""
+    original = kernel.finish_metadata
+
+    def finish_metadata(*args: Any) -> dict[str, Any]:
+        return {**original(*args), **extra()}
+
+    kernel.finish_metadata = finish_metadata
+
+
+def add_control_handler(kernel: Any, message_type: str, handler: Callable[[Any], None]) -> None:
+    """Control messages are read while code runs. `handler` is called with a message's content."""
+
+    def handle(stream: Any, ident: Any, message: dict[str, Any]) -> None:
+        handler(message["content"])
+
+    kernel.control_handlers[message_type] = handle
+
+
+def replace_cancel_on_sigint(kernel: Any, replacement: Function) -> None:
+    """ipykernel only schedules the cancellation of an async cell, which blocking code never sees.
+
+    `replacement` takes the cell's task, and is a context manager around the wait for it.
+    """
+    kernel._cancel_on_sigint = replacement
+
+
+def skip_pause_before_reply(kernel: Any) -> None:
+    """ipykernel sleeps so that output arrives before the reply. The server waits for `idle`."""
+    kernel._execute_sleep = 0
+
+
+@contextlib.contextmanager
+def preserve_allow_stdin(kernel: Any) -> Iterator[None]:
+    """ipykernel has one flag for all threads, so a subshell's request changes the main thread's."""
+    allow_stdin = kernel._allow_stdin
+    try:
+        yield
+    finally:
+        kernel._allow_stdin = allow_stdin
+
+
+def skip_unused_log_records(kernel: Any) -> None:
+    """ipykernel builds several debug records for each request, which every handler then drops."""
+    log = kernel.log
+    lowest_handled = min((handler.level for handler in log.handlers), default=0)
+    log.setLevel(max(log.level, lowest_handled))
+
+
+def silence_missing_comm_errors() -> None:
+    """Lab probes for widgets whenever a console attaches. The errors would be a run's stderr."""
+    for name in ("Comm", "ipykernel.comm"):
+        logging.getLogger(name).addFilter(lambda record: "No such comm" not in str(record.msg))
+
+
+# ipykernel: output
+
+
+def wrap_session_send(kernel: Any, wrapper: Function) -> None:
+    """Displays, results, errors and widgets all pass here, where we can order and bound them."""
+    kernel.session.send = functools.partial(wrapper, kernel.session.send)
+
+
+def replace_standard_stream(name: str, stream: Any) -> None:
+    """ipykernel's streams send a message for each flush, and need TCP in a forked child."""
+    old = getattr(sys, name)
+    old.flush()
+    # Else closing it waits for its reader thread, which never wakes once we own the descriptor.
+    old._should_watch = False
+    for handler in logging.root.handlers:
+        if getattr(handler, "stream", None) is old:
+            setattr(handler, "stream", stream)  # noqa: B010
+    setattr(sys, name, stream)
+    setattr(sys, f"__{name}__", stream)  # so that code that undoes a redirect comes back to ours
+
+
+def replace_flushed_streams(stdout: Any, stderr: Any) -> None:
+    """ipykernel flushes both streams before each message, and sends nothing if that raises.
+
+    Code can leave any object there, so ipykernel's modules get a stand-in for `sys` that has these
+    two in their place. All that ipykernel needs of them is `flush`.
+    """
+
+    class SysStandIn:
+        def __getattr__(self, name: str) -> Any:
+            return getattr(sys, name)
+
+        def __setattr__(self, name: str, value: Any) -> None:
+            setattr(sys, name, value)
+
+    stand_in = SysStandIn()
+    vars(stand_in).update(stdout=stdout, stderr=stderr)
+    for module in ("ipykernel.kernelbase", "ipykernel.zmqshell", "ipykernel.displayhook"):
+        setattr(sys.modules[module], "sys", stand_in)  # noqa: B010
+
+
+def is_formatting_result(shell: Any) -> bool:
+    """An error in a result's `__repr__` is shown but not raised. This tells it from others."""
+    return shell.displayhook.msg is not None
+
+
+def discard_unfinished_result(shell: Any) -> None:
+    """An interrupt while a result is formatted leaves its message, and later cells would fail."""
+    shell.displayhook.msg = None
+
+
+def publish_traceback(shell: Any, error: BaseException, message: str, lines: list[str]) -> None:
+    """Sends an `error` output. The public method would format the traceback in IPython's way."""
+    shell._showtraceback(type(error), message, lines)
+
+
+# IPython: cells and their errors
+
+
+def wrap_run_cell_async(shell: Any, wrapper: AsyncFunction) -> None:
+    """IPython keeps a cell's outcome on the shell, where a subshell's cell overwrites it."""
+    shell.run_cell_async = _wrap_coroutine(shell.run_cell_async, wrapper)
+
+
+def observe_results(shell: Any, observer: Callable[[Any], None]) -> None:
+    """The display hook stores a cell's value in one place for all threads, subshells included."""
+    original = shell.displayhook.fill_exec_result
+
+    def fill_exec_result(value: Any) -> None:
+        observer(value)
+        original(value)
+
+    shell.displayhook.fill_exec_result = fill_exec_result
+
+
+def replace_showtraceback(shell: Any, replacement: Function) -> Function:
+    """IPython's tracebacks are long and coloured. Returns the original, for a person's code."""
+    original: Function = shell.showtraceback
+    shell.showtraceback = replacement
+    return original
+
+
+def wrap_showsyntaxerror(shell: Any, wrapper: Function) -> None:
+    """A cell that does not parse never reaches `showtraceback`."""
+    shell.showsyntaxerror = functools.partial(wrapper, shell.showsyntaxerror)
+
+
+def cell_numbers(shell: Any) -> dict[str, int]:
+    """Each cell's execution count by its code's file name, so that a frame can name its cell."""
+    return getattr(shell.compile, "_filename_map", {})
+
+
+def wrap_cleanup_transforms(shell: Any, wrapper: Function) -> None:
+    """IPython tidies pasted code, which also changes strings that hold `>>>` or blank lines."""
+    transforms = shell.input_transformer_manager.cleanup_transforms
+    originals = list(transforms)
+
+    def clean_up(lines: list[str]) -> list[str]:
+        for transform in originals:
+            lines = transform(lines)
+        return lines
+
+    transforms[:] = [functools.partial(wrapper, clean_up)]
+
+
+@contextlib.contextmanager
+def add_ast_transformer(shell: Any, transformer: Any) -> Iterator[None]:
+    """Only a cell's syntax tree shows that it assigns a variable the object that it had before."""
+    transformers = shell.ast_transformers
+    transformers.append(transformer)
+    try:
+        yield
+    finally:
+        transformers.remove(transformer)
+
+
+def add_pre_execute_hook(shell: Any, hook: Callable[[], None]) -> None:
+    """A person's cells and silent requests need the package overlay too, and not only runs."""
+    shell.events.register("pre_execute", hook)
+
+
+def skip_output_history(shell: Any) -> None:
+    """IPython keeps a copy of all printed text for `%notebook`, which grows without limit."""
+    shell._tee = lambda channel: contextlib.nullcontext()
+
+
+def skip_traceback_history(shell: Any) -> None:
+    """IPython formats each traceback a second time for `%notebook`, which is slow."""
+    shell._format_exception_for_storage = lambda error: {
+        "ename": type(error).__name__,
+        "evalue": "",
+        "traceback": [],
+    }
+
+
+def silence_interactive_warnings() -> None:
+    """These two are advice for someone at a prompt, and would be a run's stderr."""
+    warnings.filterwarnings("ignore", "To exit: use")
+    warnings.filterwarnings("ignore", "Output cache limit")
+
+
+def replace_exit(shell: Any, replacement: Function) -> None:
+    """IPython's `exit` and `quit` end the kernel, and `%reset` puts them back."""
+    original = shell.init_user_ns
+
+    def bind() -> None:
+        for namespace in (shell.user_ns, shell.user_ns_hidden):
+            namespace.update(exit=replacement, quit=replacement)
+
+    def init_user_ns() -> None:
+        original()
+        bind()
+
+    bind()
+    shell.init_user_ns = init_user_ns
+
+
+def wrap_bash_magic(shell: Any, wrapper: Function) -> None:
+    """IPython's `%%bash` sends the script to stdin, where any command can read the rest of it."""
+    original = shell.find_cell_magic("bash")
+    shell.register_magic_function(functools.partial(wrapper, original), "cell", "bash")
+
+
+def replace_system(shell: Any, replacement: Callable[[str], None]) -> None:
+    """IPython runs `!command` behind a pseudo-terminal, where a prompt waits for ever."""
+    shell.system = replacement
+
+
+def wrap_display_format(shell: Any, wrapper: Function) -> None:
+    """Only the formatter has both a displayed object and the metadata that is sent with it."""
+    formatter = shell.display_formatter
+    formatter.format = functools.partial(wrapper, formatter.format)
+
+
+# The standard library
+
+
+def replace_breakpoint_hook(replacement: Function) -> None:
+    """`breakpoint()` starts a debugger, which waits for commands that an agent cannot type."""
+    sys.breakpointhook = replacement
+
+
+def decorate_thread_start(decorator: Decorator) -> None:
+    """A new thread inherits no context variables, so it would not know which run started it."""
+    _decorate_method(threading.Thread, "start", decorator)
+
+
+def decorate_thread_pool_submit(decorator: Decorator) -> None:
+    """A pool's threads outlive the run that started them, and go on to work for later runs."""
+    _decorate_method(ThreadPoolExecutor, "submit", decorator)
+
+
+def call_after_import(name: str, callback: Callable[[], None]) -> None:
+    """Patches a library once code imports it. Importing it ourselves would slow every start."""
+
+    class Finder:
+        def find_spec(self, wanted: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+            spec = PathFinder.find_spec(wanted, path) if wanted == name else None
+            if spec and spec.loader:
+                original = spec.loader.exec_module
+
+                def exec_module(module: Any) -> None:
+                    original(module)
+                    callback()
+
+                setattr(spec.loader, "exec_module", exec_module)  # noqa: B010
+            return spec
+
+    if name in sys.modules:
+        callback()
+    else:
+        sys.meta_path.insert(0, Finder())
+
+
+# matplotlib
+
+
+def decorate_savefig(decorator: Decorator) -> Function:
+    """A saved file holds only pixels, so a figure is summarized here. Returns the original."""
+    return _decorate_method(sys.modules["matplotlib.figure"].Figure, "savefig", decorator)
+
+
+def decorate_figure_show(decorator: Decorator) -> None:
+    """After `matplotlib.use("Agg")`, which models like to write, `show()` shows nothing."""
+    _decorate_method(sys.modules["matplotlib.backend_bases"].FigureManagerBase, "show", decorator)
+
+
+def figure_title(figure: Any) -> str:
+    """The public `get_suptitle` needs matplotlib 3.8."""
+    title = figure._suptitle
+    return "" if title is None else str(title.get_text())
+
+
+def _wrap_coroutine(original: AsyncFunction, wrapper: AsyncFunction) -> AsyncFunction:
+    # ipykernel chooses which arguments to pass by the signature, which `wraps` keeps.
+    @functools.wraps(original)
+    async def wrapped(*args: Any, **kwargs: Any) -> Any:
+        return await wrapper(original, *args, **kwargs)
+
+    return wrapped
+
+
+def _decorate_method(owner: type, name: str, decorator: Decorator) -> Function:
+    original: Function = getattr(owner, name)
+    setattr(owner, name, functools.wraps(original)(decorator(original)))
+    return original

@@ -25,7 +25,6 @@ class QueryHandler:
             "read": files.read,
             "write": files.write,
         }
-        self._functions["settle"] = files.enter_workspace  # type: ignore[index]
 
     def answer(self, query: Query) -> Mapping[str, object]:
         try:

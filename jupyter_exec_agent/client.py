@@ -3,12 +3,14 @@
 import json
 import os
 import secrets
+import ssl
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, Self, TypedDict, Unpack
 from urllib.parse import parse_qs, quote, urlsplit
 
-import httpx
+import certifi
+import httpx2
 
 from . import discovery, models
 from .errors import ExecAgentError, Forbidden, ServerUnreachable
@@ -52,12 +54,14 @@ class Client:
             raise ServerUnreachable(
                 f"{url!r} is not a server's address.", "Give one such as http://localhost:8888."
             )
-        self._http = httpx.Client(
+        # A proxy cannot reach this machine, and should not see the token.
+        trust_env = parts.hostname not in ("localhost", "127.0.0.1", "::1")
+        self._http = httpx2.Client(
             base_url=f"{self.url}exec-agent/v1",
             headers=credentials(self.token),
-            timeout=httpx.Timeout(600, connect=10),
-            # A proxy cannot reach this machine, and should not see the token.
-            trust_env=parts.hostname not in ("localhost", "127.0.0.1", "::1"),
+            timeout=httpx2.Timeout(600, connect=10),
+            trust_env=trust_env,
+            verify=_tls_context(trust_env) if parts.scheme == "https" else True,
         )
 
     def __enter__(self) -> Self:
@@ -175,10 +179,10 @@ class Client:
         *,
         params: Mapping[str, str] | None = None,
         content: bytes | str | None = None,
-    ) -> httpx.Response:
+    ) -> httpx2.Response:
         try:
             response = self._http.request(method, path, params=params, content=content)
-        except httpx.TransportError as error:
+        except httpx2.TransportError as error:
             raise ServerUnreachable(
                 f"{self.url} did not answer: {error}.", "Check that the server is running there."
             ) from error
@@ -254,6 +258,18 @@ class Session:
 
     def _call(self, tool: str, **arguments: Any) -> dict[str, Any]:
         return self._client.call_tool(tool, {"session_id": self.id, **arguments})
+
+
+def _tls_context(trust_env: bool) -> ssl.SSLContext:
+    """Trust certifi's authorities as well as the system's, unless the environment names others.
+
+    httpx2 trusts only the system's. Some machines have none, and some people have added their
+    site's authority to certifi's file.
+    """
+    context = httpx2.create_ssl_context(trust_env=trust_env)
+    if not (trust_env and (os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR"))):
+        context.load_verify_locations(certifi.where())
+    return context
 
 
 def credentials(token: str) -> dict[str, str]:

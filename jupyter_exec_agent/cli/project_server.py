@@ -9,7 +9,7 @@ import threading
 import time
 from pathlib import Path
 
-import httpx
+import httpx2
 
 from .. import discovery
 from ..client import Client
@@ -189,5 +189,5 @@ def _client_of(server: RunningServer) -> Client:
             "Restart it on a port, without `--sock`.",
         )
     client = Client(server.url, server.token)
-    client._http.timeout = httpx.Timeout(_ANSWER_SECS)  # it is used for quick questions alone
+    client._http.timeout = httpx2.Timeout(_ANSWER_SECS)  # it is used for quick questions alone
     return client

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 
 from ..support.refusals import refused
@@ -43,7 +43,7 @@ def routes(hub):
 
 @pytest.fixture
 def stranger(hub):
-    with httpx.Client(base_url=hub.http.base_url, trust_env=False, timeout=60) as client:
+    with httpx2.Client(base_url=hub.http.base_url, trust_env=False, timeout=60) as client:
         yield client
 
 
@@ -105,7 +105,7 @@ def test_everything_works_under_a_prefix_and_in_a_folder_with_accents(hub):
     assert run["stdout"] == f"{hub.workspace}\n"
     html = hub.get(f"/runs/{run['run_id']}/outputs")["summary_html"]
     links = re.findall(r'href="(/user/a/[^"]+)"', html)
-    assert [hub.http.get(httpx.URL(hub.url).join(link)).text for link in links] == ["é\n"] * 2
+    assert [hub.http.get(httpx2.URL(hub.url).join(link)).text for link in links] == ["é\n"] * 2
     notebook = f"{hub.url}api/contents/{session.created['notebook_path']}"
     wait_for(lambda: run["run_id"] in hub.http.get(notebook).text)
 

@@ -10,7 +10,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import httpx
 import httpx2
 import mcp
 import pytest
@@ -199,7 +198,7 @@ def test_toolsets_fit_their_budgets(server, toolset, budget):
 
 def test_mcp_is_behind_jupyters_authentication(server):
     for method in ("GET", "POST", "DELETE"):
-        refused = httpx.request(method, f"{server.url}exec-agent/mcp", trust_env=False)
+        refused = httpx2.request(method, f"{server.url}exec-agent/mcp", trust_env=False)
         assert (refused.status_code, refused.json()["code"]) == (403, "forbidden")
 
 

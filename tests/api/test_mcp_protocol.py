@@ -9,7 +9,7 @@ import sys
 from functools import partial
 from urllib.parse import urlsplit
 
-import httpx
+import httpx2
 import pytest
 
 from ..support.bridge import LEGACY, MODERN, Bridge, hello, message
@@ -234,7 +234,7 @@ def test_the_bridge_keeps_protocol_errors_and_refusals_apart(bridges, revision):
 
 
 def status_from(server, origin, method="POST"):
-    return httpx.request(
+    return httpx2.request(
         method,
         f"{server.url}exec-agent/mcp",
         json=message(LEGACY, "ping", {}, 1),
@@ -282,7 +282,7 @@ def test_the_owners_settings_decide_annotations_and_origins(start_server, settin
     assert open_world_tools(server) == {"agent_run", *RUN_CODE}
     assert status_from(server, "https://app.example") == 200
     assert status_from(server, "https://foreign.example") == 403
-    preflight = httpx.options(
+    preflight = httpx2.options(
         f"{server.url}exec-agent/mcp", headers={"Origin": "https://app.example"}, trust_env=False
     )
     assert "MCP-Protocol-Version" in preflight.headers["Access-Control-Allow-Headers"]

@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 
-import httpx
+import httpx2
 import psutil
 import pytest
 from jupyter_server.auth import passwd
@@ -187,7 +187,7 @@ def test_a_password_alone_gets_a_remedy_that_works(owner):
     with Bridge(env, owner.root) as bridge:
         assert owner.url in bridge.initialize()
     form = {"password": "pw", "_xsrf": "x"}
-    login = httpx.post(f"{owner.url}login", data=form, cookies={"_xsrf": "x"}, trust_env=False)
+    login = httpx2.post(f"{owner.url}login", data=form, cookies={"_xsrf": "x"}, trust_env=False)
     assert login.status_code == 302
 
 

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-import httpx
+import httpx2
 import mcp
 import pytest
 
@@ -51,7 +51,7 @@ def test_every_route_gives_the_refusal(windows_server, method, route):
     reply = windows_server.http.request(method, url)
     assert (reply.status_code, reply.json()["code"]) == (503, "unsupported_platform")
     assert "WSL" in reply.json()["message"]
-    assert httpx.request(method, url, trust_env=False).status_code == 403
+    assert httpx2.request(method, url, trust_env=False).status_code == 403
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""A typed client. Refusals are raised as the exceptions of `jupyter_exec_agent.errors`."""
+"""A typed Python client. A refused call raises an exception from `jupyter_exec_agent.errors`."""
 
 import json
 import os
@@ -17,10 +17,14 @@ from .errors import ExecAgentError, Forbidden, ServerUnreachable
 
 __all__ = ["Client", "RunOptions", "Session"]
 
-_WAIT_SECS = 30
+# The longest that one request waits for a run. A longer wait is a series of requests.
+_POLL_WAIT_SECS = 30
+_TIMEOUT = httpx2.Timeout(600, connect=10)
 
 
 class RunOptions(TypedDict, total=False):
+    """The optional arguments of `Session.run` and `Session.start`, as `execution_run` takes."""
+
     description: str | None
     timeout_secs: float | None
     profile: str | None
@@ -34,22 +38,22 @@ class RunOptions(TypedDict, total=False):
 class Client:
     """A connection to one Jupyter server.
 
-    Without `url`, it finds this user's running server that holds the current folder. If none
+    Without `url`, it finds this user's running server that serves the current folder. If none
     does, it takes the newest. The token defaults to the one in `url`, and then to `JUPYTER_TOKEN`.
     """
 
     def __init__(self, url: str | None = None, token: str | None = None) -> None:
-        self._found: discovery.RunningServer | None = None
+        self._discovered: discovery.RunningServer | None = None
         if url is None:
-            self._found = discovery.server_for(Path.cwd(), discovery.running_servers())
-            url, token = self._found.url, token or self._found.token
+            self._discovered = discovery.server_for(Path.cwd(), discovery.running_servers())
+            url = self._discovered.url
+            token = token or self._discovered.token
         parts = urlsplit(url)
         # People paste the address that Jupyter prints.
         path = parts.path.rstrip("/").removesuffix("/lab").removesuffix("/tree")
         self.url = f"{parts.scheme}://{parts.netloc}{path}/"
-        self.token = (
-            token or parse_qs(parts.query).get("token", [os.environ.get("JUPYTER_TOKEN", "")])[0]
-        )
+        token_in_url = parse_qs(parts.query).get("token", [""])[0]
+        self.token = token or token_in_url or os.environ.get("JUPYTER_TOKEN", "")
         if parts.scheme not in ("http", "https") or not parts.hostname:
             raise ServerUnreachable(
                 f"{url!r} is not a server's address.", "Give one such as http://localhost:8888."
@@ -58,8 +62,8 @@ class Client:
         trust_env = parts.hostname not in ("localhost", "127.0.0.1", "::1")
         self._http = httpx2.Client(
             base_url=f"{self.url}exec-agent/v1",
-            headers=credentials(self.token),
-            timeout=httpx2.Timeout(600, connect=10),
+            headers=auth_headers(self.token),
+            timeout=_TIMEOUT,
             trust_env=trust_env,
             verify=_tls_context(trust_env) if parts.scheme == "https" else True,
         )
@@ -71,12 +75,15 @@ class Client:
         self.close()
 
     def close(self) -> None:
+        """Close the connection. Sessions stay open on the server."""
         self._http.close()
 
     def info(self) -> models.Info:
+        """The server's limits, languages, packages and isolation."""
         return models.Info(**self.call_tool("execution_env_info"))
 
     def briefing(self) -> str:
+        """Instructions for a model's prompt, in Markdown."""
         return self._request("GET", "/briefing").text
 
     def tools(
@@ -87,6 +94,7 @@ class Client:
         return list(reply.json()["tools"])
 
     def call_tool(self, name: str, arguments: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """Call a tool by its name, and return its JSON reply."""
         body = json.dumps(dict(arguments or {}))
         return dict(self._request("POST", f"/tools/{quote(name, safe='')}", content=body).json())
 
@@ -112,25 +120,28 @@ class Client:
         return Session(self, self.call_tool("execution_session_create", arguments)["session_id"])
 
     def session(self, id_or_name: str) -> "Session":
-        """A session that exists."""
+        """An existing session."""
         return Session(self, Session(self, id_or_name).describe().session_id)
 
     def sessions(self, state: str | None = None) -> Iterator[models.Session]:
-        for found in self._pages("execution_session_list", "sessions", state=state):
-            yield models.Session(**found)
+        """All sessions, newest first. `state` filters them, as in `"idle,busy"`."""
+        for item in self._list_all("execution_session_list", "sessions", state=state):
+            yield models.Session(**item)
 
     def result(self, run_id: str, wait_secs: float | None = None) -> models.Run:
-        """A run, once it has ended or `wait_secs` have passed."""
+        """Wait for a run to end, and return it. After `wait_secs`, return it even if unfinished."""
         while True:
-            secs = _WAIT_SECS if wait_secs is None else min(wait_secs, _WAIT_SECS)
+            secs = _POLL_WAIT_SECS if wait_secs is None else min(wait_secs, _POLL_WAIT_SECS)
             run = models.Run(
                 **self.call_tool("execution_job_result", {"job_id": run_id, "wait_secs": secs})
             )
-            wait_secs = None if wait_secs is None else wait_secs - secs
+            if wait_secs is not None:
+                wait_secs -= secs
             if run.terminal or wait_secs == 0:
                 return run
 
     def cancel(self, run_id: str) -> models.Run:
+        """Stop a run or a job, and return it."""
         return models.Run(**self.call_tool("execution_job_cancel", {"job_id": run_id}))
 
     def log(
@@ -143,6 +154,7 @@ class Client:
         offset: int = 0,
         pattern: str | None = None,
     ) -> models.LogPage:
+        """A page of a run's full output, or of the lines that match `pattern`."""
         arguments = {
             "run_id": run_id,
             "stream": stream,
@@ -154,22 +166,27 @@ class Client:
         return models.LogPage(**self.call_tool("execution_read_log", arguments))
 
     def read_file(self, path: str) -> bytes:
+        """The bytes of a file in the workspace."""
         return self._request("GET", f"/files/{quote(path, safe='')}").content
 
     def write_file(self, path: str, content: bytes | str) -> models.FileEntry:
+        """Create or replace a file in the workspace."""
         return models.FileEntry(
             **self._request("PUT", f"/files/{quote(path, safe='')}", content=content).json()
         )
 
     def delete_file(self, path: str) -> models.DeletedFile:
+        """Delete one file in the workspace."""
         return models.DeletedFile(**self.call_tool("delete_file", {"path": path}))
 
-    def _pages(self, tool: str, plural: str, **arguments: Any) -> Iterator[dict[str, Any]]:
-        page: dict[str, Any] = {"next_cursor": None}
+    def _list_all(self, tool: str, field: str, **arguments: Any) -> Iterator[dict[str, Any]]:
+        """The items in `field` of every page that the tool returns."""
+        cursor = None
         while True:
-            page = self.call_tool(tool, {**arguments, "cursor": page["next_cursor"]})
-            yield from page[plural]
-            if page["next_cursor"] is None:
+            page = self.call_tool(tool, {**arguments, "cursor": cursor})
+            yield from page[field]
+            cursor = page["next_cursor"]
+            if cursor is None:
                 return
 
     def _request(
@@ -186,33 +203,37 @@ class Client:
             raise ServerUnreachable(
                 f"{self.url} did not answer: {error}.", "Check that the server is running there."
             ) from error
-        if response.is_success:
-            return response
+        if not response.is_success:
+            raise self._error_for(response)
+        return response
+
+    def _error_for(self, response: httpx2.Response) -> ExecAgentError:
         try:
             refusal = models.Refusal.model_validate_json(response.content)
         except ValueError:
-            raise discovery.ExtensionMissing(
-                f"{self.url} answered {response.status_code}, and not as jupyter-exec-agent does.",
+            return discovery.ExtensionMissing(
+                f"{self.url} answered {response.status_code}, but not as jupyter-exec-agent does.",
                 "Check the address, and run `jupyter exec-agent doctor` on the server.",
-            ) from None
-        if refusal.code == Forbidden.code and self._found and not self._found.token:
-            raise self._found.needs_token()
+            )
+        if refusal.code == Forbidden.code and self._discovered and not self._discovered.token:
+            return self._discovered.token_required_error()
         if refusal.code == Forbidden.code and not self.token:
-            raise Forbidden(
+            return Forbidden(
                 f"{self.url} needs a token, and none was given.",
                 "Put the server's token in JUPYTER_TOKEN. If it has only a password: "
                 + discovery.TOKEN_REMEDY,
             )
         kinds = {kind.code: kind for kind in ExecAgentError.__subclasses__()}
-        raise kinds.get(refusal.code, ExecAgentError)(refusal.message, refusal.hint)
+        return kinds.get(refusal.code, ExecAgentError)(refusal.message, refusal.hint)
 
 
 class Session:
-    """Get one from `Client.create_session` or `Client.session`."""
+    """A handle on one session. Get it from `Client.create_session` or `Client.session`."""
 
     def __init__(self, client: Client, session_id: str) -> None:
         self.id = session_id
-        self._client, self._path = client, f"/sessions/{quote(session_id, safe='')}"
+        self._client = client
+        self._path = f"/sessions/{quote(session_id, safe='')}"
 
     def __enter__(self) -> Self:
         return self
@@ -221,11 +242,14 @@ class Session:
         self.close()
 
     def describe(self) -> models.Session:
+        """The session's current state."""
         return models.Session(**self._client._request("GET", self._path).json())
 
     def run(self, code: str, **options: Unpack[RunOptions]) -> models.Run:
-        """Run code to its end, however long that takes. Code that fails raises nothing."""
-        run = models.Run(**self._call("execution_run", code=code, wait_secs=_WAIT_SECS, **options))
+        """Run code and wait until it ends. If it fails, this returns a failed run."""
+        run = models.Run(
+            **self._call("execution_run", code=code, wait_secs=_POLL_WAIT_SECS, **options)
+        )
         return run if run.terminal else self._client.result(run.run_id)
 
     def start(self, code: str, **options: Unpack[RunOptions]) -> models.Run:
@@ -233,12 +257,14 @@ class Session:
         return models.Run(**self._call("execution_run_background", code=code, **options))
 
     def runs(self) -> Iterator[models.Status]:
-        for found in self._client._pages("execution_run_list", "runs", session_id=self.id):
-            yield models.Status(**found)
+        """The session's runs, newest first."""
+        for item in self._client._list_all("execution_run_list", "runs", session_id=self.id):
+            yield models.Status(**item)
 
     def variables(self) -> Iterator[models.Variable]:
-        for found in self._client._pages("execution_variables", "variables", session_id=self.id):
-            yield models.Variable(**found)
+        """A Python session's variables."""
+        for item in self._client._list_all("execution_variables", "variables", session_id=self.id):
+            yield models.Variable(**item)
 
     def send_file(self, path: str) -> models.FileEntry:
         """Copy a file from the server's workspace to a remote session's."""
@@ -249,11 +275,13 @@ class Session:
         view: Literal["audit", "clean"] = "audit",
         format: Literal["ipynb", "html", "py", "zip"] = "ipynb",
     ) -> bytes:
+        """The session's record, as the bytes of a file in this format."""
         return self._client._request(
             "GET", f"{self._path}/notebook", params={"view": view, "format": format}
         ).content
 
     def close(self) -> models.Session:
+        """Stop the kernel. The record and files stay."""
         return models.Session(**self._call("execution_session_close"))
 
     def _call(self, tool: str, **arguments: Any) -> dict[str, Any]:
@@ -272,10 +300,10 @@ def _tls_context(trust_env: bool) -> ssl.SSLContext:
     return context
 
 
-def credentials(token: str) -> dict[str, str]:
+def auth_headers(token: str) -> dict[str, str]:
     """The headers that authenticate a request."""
     if token:
         return {"Authorization": f"token {token}"}
-    # A server that has no login at all still wants an XSRF header that matches a cookie.
+    # A server that has no login at all still requires an XSRF header that matches a cookie.
     xsrf = secrets.token_hex(16)
     return {"Cookie": f"_xsrf={xsrf}", "X-XSRFToken": xsrf}

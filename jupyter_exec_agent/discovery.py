@@ -1,4 +1,4 @@
-"""Finds this user's running Jupyter servers, from the files that they announce themselves in."""
+"""Finds this user's running Jupyter servers, from their runtime files (`jpserver-*.json`)."""
 
 import json
 from collections.abc import Sequence
@@ -10,12 +10,15 @@ from jupyter_core.paths import jupyter_runtime_dir
 
 from .errors import Forbidden, ServerUnreachable
 
-# The extension adds this to the file, as a contents manager can serve a folder other than root_dir.
+# The extension adds this key to the runtime file, because a contents manager can serve a folder
+# other than the root_dir that Jupyter writes there.
 PROJECT_KEY = "exec_agent_project_dir"
 TOKEN_REMEDY = (
     "Restart that Jupyter with JUPYTER_TOKEN set to a long random string, and with no empty "
-    "`token` in its configuration. Its password goes on working."
+    "`token` in its configuration. Its password keeps working."
 )
+# Process start times are imprecise, so one may seem slightly later than the file's own time.
+_CLOCK_TOLERANCE_SECS = 5
 
 
 class ExtensionMissing(ServerUnreachable):
@@ -24,7 +27,7 @@ class ExtensionMissing(ServerUnreachable):
 
 @dataclass(frozen=True)
 class RunningServer:
-    """What one `jpserver-*.json` says. A server that was restarted never equals its old self."""
+    """The contents of one runtime file. After a restart, the new value differs from the old one."""
 
     url: str
     token: str
@@ -34,9 +37,10 @@ class RunningServer:
     port: int | None
     """None if it listens on a Unix socket."""
     announced_at: float
+    """When the runtime file was written."""
 
-    def holds(self, folder: Path) -> bool:
-        """`folder` must have its symlinks resolved."""
+    def contains(self, folder: Path) -> bool:
+        """Whether `folder`, whose symlinks must be resolved, is in the served folder."""
         return folder.is_relative_to(self.root)
 
     def is_listening(self) -> bool:
@@ -48,8 +52,8 @@ class RunningServer:
         ports = {s.laddr.port for s in sockets if s.laddr and s.status == psutil.CONN_LISTEN}
         return self.port is None or self.port in ports
 
-    def needs_token(self) -> Forbidden:
-        """For a server that announced no token and then refused us."""
+    def token_required_error(self) -> Forbidden:
+        """The error to raise if the runtime file has no token and the server refuses requests."""
         return Forbidden(
             f"The Jupyter at {self.url}, which serves {self.root}, has a password or another "
             "login, and no token. Programs can connect only with a token.",
@@ -58,14 +62,16 @@ class RunningServer:
 
 
 def running_servers() -> list[RunningServer]:
-    """The deepest root comes first, and among equals the newest server."""
-    found = []
+    """Sorted by the depth of the served folder, deepest first, and then newest first."""
+    servers = []
     for file in Path(jupyter_runtime_dir()).glob("jpserver-*.json"):
         try:
-            info, written = json.loads(file.read_text("utf-8")), file.stat().st_mtime
+            info = json.loads(file.read_text("utf-8"))
+            written = file.stat().st_mtime
             # A crash leaves the file behind, and another process may get the id.
             process = psutil.Process(info["pid"])
-            if process.create_time() > written + 5 or process.status() == psutil.STATUS_ZOMBIE:
+            is_pid_reused = process.create_time() > written + _CLOCK_TOLERANCE_SECS
+            if is_pid_reused or process.status() == psutil.STATUS_ZOMBIE:
                 continue
             server = RunningServer(
                 url=str(info["url"]),
@@ -77,18 +83,18 @@ def running_servers() -> list[RunningServer]:
             )
         except (OSError, ValueError, KeyError, TypeError, RuntimeError, psutil.Error):
             continue  # being written, damaged, or left by a process that has ended
-        found.append(server)
-    return sorted(found, key=lambda s: (len(s.root.parts), s.announced_at), reverse=True)
+        servers.append(server)
+    return sorted(servers, key=lambda s: (len(s.root.parts), s.announced_at), reverse=True)
 
 
 def server_for(folder: Path, servers: Sequence[RunningServer]) -> RunningServer:
-    """The closest server that holds the folder. Failing that, the newest one."""
+    """The closest server that contains the folder, or else the newest one."""
     if not servers:
         raise ServerUnreachable(
             "No Jupyter server is running.", "Start one with `jupyter lab`, or give its URL."
         )
     for server in servers:
-        if server.holds(folder):
+        if server.contains(folder):
             return server
     usable = [server for server in servers if server.token] or servers
     return max(usable, key=lambda server: server.announced_at)

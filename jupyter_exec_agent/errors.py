@@ -1,6 +1,12 @@
-"""Refusals. Code that fails is not one: it is a run whose status is `failed`."""
+"""Exceptions for calls that are refused. Each has a code, an HTTP status and a hint.
+
+An error in an agent's code raises none of these. It gives a run whose status is `failed`.
+"""
 
 from typing import ClassVar
+
+_MAX_MESSAGE_CHARS = 2000
+_MAX_HINT_CHARS = 1000
 
 
 class ExecAgentError(Exception):
@@ -11,87 +17,142 @@ class ExecAgentError(Exception):
 
     def __init__(self, message: str, hint: str) -> None:
         # Messages quote their input, which can be of any size and need not be valid Unicode.
-        message = message if len(message) <= 2000 else f"{message[:1000]} … {message[-1000:]}"
+        if len(message) > _MAX_MESSAGE_CHARS:
+            half = _MAX_MESSAGE_CHARS // 2
+            message = f"{message[:half]} … {message[-half:]}"
         self.message = message.encode(errors="replace").decode()
-        self.hint = hint[:1000].encode(errors="replace").decode()
+        self.hint = hint[:_MAX_HINT_CHARS].encode(errors="replace").decode()
         super().__init__(f"{self.message} {self.hint}")
 
 
 class InvalidArgument(ExecAgentError):
-    code, http_status = "invalid_argument", 400
+    """An argument is missing, unknown or has a bad value."""
+
+    code = "invalid_argument"
+    http_status = 400
 
 
 class DeniedPattern(ExecAgentError):
-    code, http_status = "denied_pattern", 400
+    """Shell code matches one of the `deny_patterns`."""
+
+    code = "denied_pattern"
+    http_status = 400
 
 
 class OutsideSandbox(ExecAgentError):
-    code, http_status = "outside_sandbox", 403
+    """A path leads out of the workspace, or to a protected file in it."""
+
+    code = "outside_sandbox"
+    http_status = 403
 
 
 class Forbidden(ExecAgentError):
-    code, http_status = "forbidden", 403
+    """The caller is not authenticated, or lacks a permission."""
+
+    code = "forbidden"
+    http_status = 403
 
 
 class NotFound(ExecAgentError):
-    code, http_status = "not_found", 404
+    """There is no such session, run, file, tool or route."""
+
+    code = "not_found"
+    http_status = 404
 
 
 class MethodNotAllowed(ExecAgentError):
-    code, http_status = "method_not_allowed", 405
+    """The route does not take this HTTP method."""
+
+    code = "method_not_allowed"
+    http_status = 405
 
 
 class SessionBusy(ExecAgentError):
-    code, http_status = "session_busy", 409
+    """The session cannot take this call in its current state."""
+
+    code = "session_busy"
+    http_status = 409
 
 
 class SessionClosed(ExecAgentError):
-    code, http_status = "session_closed", 409
+    """The session has been closed."""
+
+    code = "session_closed"
+    http_status = 409
 
 
 class NameTaken(ExecAgentError):
-    code, http_status = "name_taken", 409
+    """The session name is in use or reserved."""
+
+    code = "name_taken"
+    http_status = 409
 
 
 class TooLarge(ExecAgentError):
-    code, http_status = "too_large", 413
+    """The code, file or request body is over its size limit."""
+
+    code = "too_large"
+    http_status = 413
 
 
 class TooManySessions(ExecAgentError):
-    code, http_status = "too_many_sessions", 429
+    """`max_sessions` sessions already have a kernel."""
+
+    code = "too_many_sessions"
+    http_status = 429
 
 
 class ExecutionDisabled(ExecAgentError):
-    code, http_status = "execution_disabled", 503
+    """Running code is turned off, or the server is shutting down."""
+
+    code = "execution_disabled"
+    http_status = 503
 
 
 class IsolationUnavailable(ExecAgentError):
-    code, http_status = "isolation_unavailable", 503
+    """The settings require a sandbox that cannot be provided."""
+
+    code = "isolation_unavailable"
+    http_status = 503
 
 
 class KernelUnavailable(ExecAgentError):
-    code, http_status = "kernel_unavailable", 503
+    """A kernel could not be started or reached."""
+
+    code = "kernel_unavailable"
+    http_status = 503
 
 
 class StorageUnavailable(ExecAgentError):
-    code, http_status = "storage_unavailable", 503
+    """The record or a file could not be opened or written."""
+
+    code = "storage_unavailable"
+    http_status = 503
 
 
 class ModelNotConfigured(ExecAgentError):
-    code, http_status = "model_not_configured", 503
+    """`agent_run` has no usable model."""
+
+    code = "model_not_configured"
+    http_status = 503
 
 
 class ExtraMissing(ExecAgentError):
-    code, http_status = "extra_missing", 503
+    """The feature needs an optional dependency that is not installed."""
+
+    code = "extra_missing"
+    http_status = 503
 
 
 class UnsupportedPlatform(ExecAgentError):
     """The server, or a command that needs no server, was started on Windows."""
 
-    code, http_status = "unsupported_platform", 503
+    code = "unsupported_platform"
+    http_status = 503
 
 
 class ServerUnreachable(ExecAgentError):
-    """Raised by the client alone: no server was found, or it did not answer."""
+    """Raised only by the client: no server was found, or it did not answer."""
 
-    code, http_status = "server_unreachable", 503
+    code = "server_unreachable"
+    http_status = 503

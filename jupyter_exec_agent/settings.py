@@ -1,4 +1,4 @@
-"""Every setting, apart from the application so that any layer can read them."""
+"""The extension's settings. They are kept out of `app.py` so that every layer can import them."""
 
 import hashlib
 import os
@@ -36,17 +36,18 @@ DEFAULT_PROFILES = {
     "extended": {"timeout_secs": 300, "memory_bytes": 8 * GiB},
 }
 
-_COMMAND = r"(?:^|[;&|(`{]|\b(?:then|do|else)\b)[ \t]*(?:sudo[ \t]+)?\\?(?:/\S*/)?"
+# Where a shell command begins: after a separator or keyword, and any `sudo`, backslash or folder.
+_COMMAND_START = r"(?:^|[;&|(`{]|\b(?:then|do|else)\b)[ \t]*(?:sudo[ \t]+)?\\?(?:/\S*/)?"
 _ARGUMENTS = r"(?:[ \t]+[^\s;&|]+)*?"
 DEFAULT_DENY_PATTERNS = {
     "recursive removal of /, ~, . or *": (
-        rf"{_COMMAND}rm(?={_ARGUMENTS}[ \t]+(?:-[a-zA-Z]*[rR][a-zA-Z]*|--recursive)\b)"
+        rf"{_COMMAND_START}rm(?={_ARGUMENTS}[ \t]+(?:-[a-zA-Z]*[rR][a-zA-Z]*|--recursive)\b)"
         rf"{_ARGUMENTS}[ \t]+[\"']?(?:/|~|\.\.?|\*|\$HOME|\$\{{HOME\}})"
         r"[\"']?/?\*?[\"']?(?=$|[\s;&|)])"
     ),
     "fork bomb": r"(?<![\w:])([\w:]+)\s*\(\s*\)\s*\{\s*\1\s*\|\s*\1\s*&",
-    "mkfs": rf"{_COMMAND}mkfs(?:\.\w+)?(?=$|\s)",
-    "eval of a variable": rf"{_COMMAND}eval[ \t]+\"?\$\{{?\w",
+    "mkfs": rf"{_COMMAND_START}mkfs(?:\.\w+)?(?=$|\s)",
+    "eval of a variable": rf"{_COMMAND_START}eval[ \t]+\"?\$\{{?\w",
 }
 
 
@@ -57,136 +58,179 @@ def machine_memory() -> int:
 
 
 class ExecAgentSettings(Configurable):
-    """The traits of `ExecAgentApp`."""
+    """Every setting. `ExecAgentApp` inherits them, so they are set as `c.ExecAgentApp.<name>`."""
 
     enabled = Bool(True, config=True, help="Whether agents may run code and write files.")
 
     sandbox_dir = Unicode(
         "agent-workspace",
         config=True,
-        help="The workspace, from `root_dir`. With `.`, agents work in the project itself.",
+        help="The workspace folder, relative to `root_dir`. Set it to `.` to let agents work in "
+        "the project itself.",
     )
     notebook_dir = Unicode(
-        "agent-notebooks", config=True, help="Where recorded notebooks go, from `root_dir`."
+        "agent-notebooks",
+        config=True,
+        help="The folder for recorded notebooks, relative to `root_dir`.",
     )
     state_dir = Unicode(
         "",
         config=True,
-        help="Where the record is stored. By default, a folder for each project under "
-        "Jupyter's data folder, which follows the project when it is renamed or moved.",
+        help="The folder for the record: the database, logs and large outputs. By default each "
+        "project gets one under Jupyter's data folder, and keeps it when the project is "
+        "renamed or moved.",
     )
 
     default_provider = Unicode(
-        "local", config=True, help="The provider of a session that names none."
+        "local", config=True, help="The provider to use when a new session does not name one."
     )
     providers = Dict(
         value_trait=Unicode(),
         config=True,
-        help="Further ways to start a kernel: a provider's name, and its kernelspec's name.",
+        help="Additional ways to start a kernel. Maps each provider's name to a kernelspec's name.",
     )
     gateway_bytes_per_second = Int(
         600_000,
         min=0,
         config=True,
-        help="The pace of printed text on a gateway, which drops what passes its rate limit. "
-        "0: no pace.",
+        help="Maximum output bytes a second from a gateway kernel. Keep it below the gateway's "
+        "rate limit, above which the gateway drops output. 0 turns throttling off.",
     )
     local_python_mode = Enum(
         ["persistent", "subprocess"],
         "persistent",
         config=True,
-        help="With `subprocess`, each run of a local Python session gets a clean interpreter.",
+        help="With `persistent`, variables last from run to run. With `subprocess`, each run of a "
+        "local Python session gets a clean interpreter.",
     )
-    max_sessions = Int(32, min=1, config=True, help="How many sessions may have a kernel at once.")
+    max_sessions = Int(
+        32, min=1, config=True, help="Maximum number of sessions that have a kernel at once."
+    )
     session_idle_secs = Float(
-        7200, min=0, config=True, help="An idle session's kernel is stopped after this. 0: never."
+        7200,
+        min=0,
+        config=True,
+        help="Stop a session's kernel after it has been idle for this many seconds. 0 turns "
+        "culling off.",
     )
     warm_kernels = Int(
-        2, min=0, config=True, help="How many kernels are kept ready once an agent has called."
+        2,
+        min=0,
+        config=True,
+        help="Number of kernels to start ahead of need, so that new sessions open quickly. None "
+        "start until an agent has called.",
     )
-    preload = List(Unicode(), config=True, help="Modules that warm kernels import while they wait.")
+    preload = List(
+        Unicode(), config=True, help="Modules that warm kernels import before a session takes them."
+    )
 
     default_run_timeout_secs = Float(
-        600, min=0.001, config=True, help="The timeout of a run that names none."
+        600, min=0.001, config=True, help="Timeout in seconds for a run that does not set its own."
     )
     max_wall_secs = Float(
-        86400, min=0.001, config=True, help="The longest timeout, and a job's default timeout."
+        86400,
+        min=0.001,
+        config=True,
+        help="Maximum timeout in seconds for any run. It is also the default timeout for a job.",
     )
     default_wait_secs = Float(
-        45, min=0, config=True, help="How long a call waits before its run goes on as a job."
+        45,
+        min=0,
+        config=True,
+        help="Seconds that a call waits for its run. After that the call returns, and the run "
+        "continues as a job.",
     )
     interrupt_grace_secs = Float(
-        3, min=0, config=True, help="How long interrupted code has to stop before it is killed."
+        3, min=0, config=True, help="Seconds that interrupted code has to stop before it is killed."
     )
 
     max_output_bytes = Int(
-        16 * KiB, min=1, config=True, help="Text in a reply. A run may ask for up to 1 MiB."
+        16 * KiB,
+        min=1,
+        config=True,
+        help="Maximum bytes of output text in a reply. A run can ask for a different limit, up to "
+        "1 MiB.",
     )
     max_log_bytes = Int(
         256 * MiB,
         min=4 * KiB,
         config=True,
-        help="A run's log, for each stream. Past it, the head and the tail are kept.",
+        help="Maximum size of a run's log, for each of stdout and stderr. Of longer output, the "
+        "start and the end are kept.",
     )
-    max_code_bytes = Int(1 * MiB, min=1, config=True, help="The code of one run.")
-    max_upload_bytes = Int(512 * MiB, min=1, config=True, help="One uploaded file.")
+    max_code_bytes = Int(1 * MiB, min=1, config=True, help="Maximum size of one run's code.")
+    max_upload_bytes = Int(512 * MiB, min=1, config=True, help="Maximum size of one uploaded file.")
     artifact_max_file_bytes = Int(
-        32 * MiB, min=0, config=True, help="One attachment that the server writes."
+        32 * MiB, min=0, config=True, help="Maximum size of one attachment that the server writes."
     )
     artifact_max_total_bytes_per_run = Int(
-        128 * MiB, min=0, config=True, help="All attachments that the server writes for one run."
+        128 * MiB,
+        min=0,
+        config=True,
+        help="Maximum total size of the attachments that the server writes for one run.",
     )
-    artifact_max_files_per_run = Int(200, min=0, config=True, help="Attachments of one run.")
+    artifact_max_files_per_run = Int(
+        200, min=0, config=True, help="Maximum number of attachments for one run."
+    )
     preview_max_bytes = Int(
-        5 * MiB, min=0, config=True, help="An output that is embedded. A larger one is a link."
+        5 * MiB,
+        min=0,
+        config=True,
+        help="Maximum size of an embedded output. A larger one is linked instead.",
     )
     summary_max_bytes = Int(
         1 * MiB,
         min=0,
         config=True,
-        help="A Markdown summary that is shown. A larger one is a link.",
+        help="Maximum size of a Markdown summary that is shown. A larger one is linked instead.",
     )
 
     isolation = Enum(
         ["auto", "required", "bubblewrap", "landlock", "none"],
         "auto",
         config=True,
-        help="`auto` takes bubblewrap, else Landlock, else runs unconfined and says so. "
-        "`required`, `bubblewrap` and `landlock` refuse to run unconfined.",
+        help="How to confine code. `auto` uses bubblewrap, or else Landlock; with neither, it "
+        "runs code unconfined and says so. `required`, `bubblewrap` and `landlock` refuse to "
+        "run code unconfined. `none` turns confinement off.",
     )
     allow_network = Bool(False, config=True, help="Whether confined code may use the network.")
-    read_paths = List(Unicode(), config=True, help="Further paths that confined code may read.")
-    write_paths = List(Unicode(), config=True, help="Further paths that confined code may write.")
+    read_paths = List(Unicode(), config=True, help="Additional paths that confined code may read.")
+    write_paths = List(
+        Unicode(), config=True, help="Additional paths that confined code may write."
+    )
     pass_env = List(
         Unicode(),
         config=True,
-        help="Further variables of the server's environment that code sees. `*` is a wildcard.",
+        help="Additional environment variables to pass from the server to code. `*` is a wildcard.",
     )
     allowed_commands = List(
         Unicode(),
         default_value=None,
         allow_none=True,
         config=True,
-        help="The only programs that code may start, besides its interpreter and bash. "
-        "By default, all. Needs Landlock.",
+        help="If set, the only programs that code may start, besides its interpreter and bash. "
+        "Needs Landlock. By default, all are allowed.",
     )
     deny_patterns = Dict(
         value_trait=Unicode(),
         default_value=DEFAULT_DENY_PATTERNS,
         config=True,
-        help="Shell code that is refused before it runs: a rule's name and its regular expression.",
+        help="Shell code that matches one of these is refused before it runs. Maps each rule's "
+        "name to a regular expression.",
     )
     max_memory_bytes = Int(
         min=1,
         config=True,
-        help="Memory of one session's processes. By default, half of the machine or its cgroup.",
+        help="Maximum memory for all processes of one session. The default is half of the "
+        "machine's memory, or half of the cgroup's limit if that is lower.",
     )
-    max_processes = Int(512, min=1, config=True, help="Processes of one session.")
+    max_processes = Int(512, min=1, config=True, help="Maximum number of processes in one session.")
     profiles = Dict(
         default_value=DEFAULT_PROFILES,
         config=True,
-        help="Named limits for a run: `timeout_secs`, and the `memory_bytes` that it may add. "
-        "They are added to the built-in four.",
+        help="Named limits that a run can choose. Each has `timeout_secs`, and `memory_bytes` for "
+        "the memory that the run may add to its session. They are merged with the four "
+        "built-in profiles.",
     )
 
     mcp_servers = Union(
@@ -196,21 +240,29 @@ class ExecAgentSettings(Configurable):
         help="MCP servers whose tools code may call: the usual `mcpServers` object, or the path "
         "of a file that holds it.",
     )
-    tools_dir = Unicode("", config=True, help="A folder of executable scripts that code may call.")
-    skills_dir = Unicode("", config=True, help="A folder of skills, each a folder with a SKILL.md.")
+    tools_dir = Unicode(
+        "", config=True, help="A folder of executable scripts that code may call as tools."
+    )
+    skills_dir = Unicode(
+        "", config=True, help="A folder of skills. Each skill is a subfolder with a SKILL.md."
+    )
     allowed_tools = List(
         Unicode(),
         default_value=None,
         allow_none=True,
         config=True,
-        help="The only tools that code may call. `*` is a wildcard. By default, all.",
+        help="If set, the only tools that code may call. `*` is a wildcard. By default, all are "
+        "allowed.",
     )
-    tool_timeout_secs = Float(120, min=0.001, config=True, help="How long a tool has to answer.")
+    tool_timeout_secs = Float(
+        120, min=0.001, config=True, help="Timeout in seconds for one tool call."
+    )
 
     agent_model = Unicode(
         "",
         config=True,
-        help="The model of `agent_run`: `provider:model`, or a bare name with `agent_base_url`.",
+        help="The model that `agent_run` uses: `provider:model`, or only the model's name if "
+        "`agent_base_url` is set.",
     )
     agent_base_url = Unicode(
         "", config=True, help="The URL of an OpenAI-compatible chat-completions server."
@@ -219,11 +271,11 @@ class ExecAgentSettings(Configurable):
         300,
         min=0.001,
         config=True,
-        help="How long the model has for one reply before it is asked again.",
+        help="Seconds to wait for one reply from the model before retrying the request.",
     )
 
     @default("max_memory_bytes")
-    def _half_of_the_memory(self) -> int:
+    def _default_max_memory_bytes(self) -> int:
         return machine_memory() // 2
 
     @validate("profiles")
@@ -249,21 +301,27 @@ class Paths:
 
     @classmethod
     def of(cls, settings: ExecAgentSettings, root_dir: str | Path) -> "Paths":
-        """A default `state` is by the path alone. `record.location` finds the project's own."""
+        """Resolve the settings against `root_dir`.
+
+        The default `state` here depends only on the project's path. `record.location` also finds
+        the state of a project that was moved.
+        """
         root = Path(root_dir).resolve()
 
-        def place(path: str | Path) -> Path:
+        def resolve(path: str | Path) -> Path:
             return (root / Path(path).expanduser()).resolve()
 
-        state = (
-            settings.state_dir or data_dir() / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
+        root_hash = hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
+        state = settings.state_dir or data_dir() / root_hash
+        return cls(
+            root, resolve(settings.sandbox_dir), resolve(settings.notebook_dir), resolve(state)
         )
-        return cls(root, place(settings.sandbox_dir), place(settings.notebook_dir), place(state))
 
     def named(self, setting: str) -> Path | None:
-        """The place that a setting names, if it is set."""
+        """The absolute path that a setting's value names, or None if the value is empty."""
         return (self.root / Path(setting).expanduser()).resolve() if setting else None
 
 
 def data_dir() -> Path:
+    """This extension's folder in Jupyter's data folder."""
     return Path(jupyter_data_dir()).resolve() / "exec-agent"

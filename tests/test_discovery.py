@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from jupyter_exec_agent.cli.project_server import holds_project, project_folder
+from jupyter_exec_agent.cli.project_server import can_read_project, project_folder
 from jupyter_exec_agent.discovery import RunningServer, server_for
 from jupyter_exec_agent.errors import InvalidArgument
 
@@ -23,7 +23,7 @@ def served(root, token="token"):
     ],
 )
 def test_a_server_holds_what_its_code_can_read(project, held):
-    assert holds_project(Path("/srv/app"), Path(project)) == held
+    assert can_read_project(Path("/srv/app"), Path(project)) == held
 
 
 def test_a_root_dir_that_is_no_folder_is_named(tmp_path):

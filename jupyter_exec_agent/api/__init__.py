@@ -1,3 +1,3 @@
-"""Thin adapters from the table of operations to REST, MCP and their descriptions."""
+"""Serves the table of operations over REST and MCP, and describes it to programs and models."""
 
-from . import briefing, openapi, tools  # noqa: F401 (importing them enters their operations)
+from . import briefing, openapi, tools  # noqa: F401 (importing a module registers its operations)

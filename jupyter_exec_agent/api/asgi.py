@@ -13,14 +13,15 @@ from tornado import iostream, web
 from ..errors import Forbidden
 from ..operations import OPERATIONS
 from ..service import Service
-from .base import SCOPE_KEY, Handler
+from .base import SCOPE_KEY, BaseHandler
 from .cancellation import Caller, PendingRequest, PendingRequests, cancels_by_closing, parse_message
-from .tools import Chosen, Toolset
+from .tools import Toolset, ToolsetArguments
 
 if TYPE_CHECKING:
     from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
-_SESSION_HEADER, _REVISION_HEADER = "Mcp-Session-Id", "MCP-Protocol-Version"
+_SESSION_HEADER = "Mcp-Session-Id"
+_REVISION_HEADER = "MCP-Protocol-Version"
 
 
 class McpEndpoint:
@@ -31,11 +32,12 @@ class McpEndpoint:
         self._service = service
         self._managers: dict[Toolset, StreamableHTTPSessionManager] = {}
         self._tasks: list[asyncio.Task[None]] = []
-        self._starting = asyncio.Lock()
+        self._start_lock = asyncio.Lock()
 
     async def manager(self, toolset: Toolset) -> "StreamableHTTPSessionManager":
-        async with self._starting:
+        async with self._start_lock:
             if toolset not in self._managers:
+                # Importing the SDK is slow, so it happens on first use and off the event loop.
                 module = await asyncio.to_thread(importlib.import_module, ".mcp", __package__)
                 manager = await asyncio.to_thread(module.session_manager, self._service, toolset)
                 running = asyncio.Event()
@@ -53,21 +55,21 @@ class McpEndpoint:
     async def _run(manager: "StreamableHTTPSessionManager", running: asyncio.Event) -> None:
         async with manager.run():
             running.set()
-            await asyncio.Future()
+            await asyncio.Future()  # until `stop` cancels this task
 
 
-class McpHandler(Handler):
-    """Hands one HTTP request to the SDK. Origins and cancellation are dealt with here."""
+class McpHandler(BaseHandler):
+    """Passes one HTTP request to the SDK. It checks the origin and handles cancellation itself."""
 
     def initialize(self, service: Service, endpoint: McpEndpoint) -> None:  # type: ignore[override]
         super().initialize(service)
         self._endpoint = endpoint
-        self._body_given = False
-        self._over = asyncio.Event()
+        self._body_sent = False
+        self._disconnected = asyncio.Event()
         self._content_type = "application/json"
         self._cancels_by_closing = cancels_by_closing(self.request.headers.get(_REVISION_HEADER))
         self.pending = PendingRequest()
-        self.pending.cancellation.add_done_callback(lambda _: self._over.set())
+        self.pending.cancellation.add_done_callback(lambda _: self._disconnected.set())
 
     def skip_check_origin(self) -> bool:
         """Jupyter skips the check for a request with a token. MCP requires it for every one."""
@@ -90,25 +92,25 @@ class McpHandler(Handler):
         allowed = f"{_SESSION_HEADER}, {_REVISION_HEADER}, Mcp-Method, Mcp-Name"
         self.add_header("Access-Control-Allow-Headers", allowed)
 
-    async def admit(self) -> None:
-        # Connecting takes what listing the tools takes. Each call is then authorized apart.
+    async def check_request(self) -> None:
+        # Connecting needs the same permission as listing tools. Each call is authorized separately.
         await self.authorize(OPERATIONS["list_tools"])
 
     def on_connection_close(self) -> None:
         super().on_connection_close()
         if self._cancels_by_closing:
             self.pending.cancel()
-        self._over.set()
+        self._disconnected.set()
 
     @web.authenticated
     async def post(self) -> None:
-        self.check_admitted()
+        self.raise_if_refused()
         message = {} if self._cancels_by_closing else parse_message(self.body)
         caller = Caller(
             self.identity_provider.get_token(self), self.request.headers.get(_SESSION_HEADER)
         )
         if message.get("method") == "initialize":
-            # It only tells clients apart. It is not stored, so it stays valid after a restart.
+            # The id only tells clients apart. It is not stored, so it stays valid after a restart.
             self.set_header(_SESSION_HEADER, secrets.token_hex(16))
             self.add_header("Access-Control-Expose-Headers", _SESSION_HEADER)
         elif message.get("method") == "notifications/cancelled":
@@ -117,15 +119,18 @@ class McpHandler(Handler):
             try:
                 await self._pass_to_sdk()
             finally:
-                # The work can outlast the connection, and a notification can still cancel it.
-                if self.pending.work:
-                    await asyncio.gather(self.pending.work, return_exceptions=True)
+                # The operation can outlast the connection. Keep tracking it until it ends, so that
+                # a notification can still cancel it.
+                if self.pending.task:
+                    await asyncio.gather(self.pending.task, return_exceptions=True)
 
     get = delete = post
 
     async def _pass_to_sdk(self) -> None:
         request = self.request
-        toolset = Chosen.parse({"toolset": self.get_query_argument("toolset", None)}).toolset
+        toolset = ToolsetArguments.parse(
+            {"toolset": self.get_query_argument("toolset", None)}
+        ).toolset
         scope = {
             "type": "http",
             "asgi": {"version": "3.0"},
@@ -140,19 +145,20 @@ class McpHandler(Handler):
             ],
             SCOPE_KEY: self,
         }
-        await (await self._endpoint.manager(toolset)).handle_request(
-            scope, self._receive, self._send
-        )
+        manager = await self._endpoint.manager(toolset)
+        await manager.handle_request(scope, self._receive, self._send)
         self.finish(set_content_type=self._content_type)
 
     async def _receive(self) -> dict[str, Any]:
-        if not self._body_given:
-            self._body_given = True
+        """ASGI's `receive`: the whole body at once, and then the disconnect."""
+        if not self._body_sent:
+            self._body_sent = True
             return {"type": "http.request", "body": bytes(self.body), "more_body": False}
-        await self._over.wait()
+        await self._disconnected.wait()
         return {"type": "http.disconnect"}
 
     async def _send(self, message: MutableMapping[str, Any]) -> None:
+        """ASGI's `send`."""
         if message["type"] == "http.response.start":
             self.set_status(message["status"])
             for name, value in message.get("headers", []):

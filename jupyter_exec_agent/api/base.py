@@ -1,4 +1,4 @@
-"""What every route shares: Jupyter's authentication, a bounded body, and one form of refusal."""
+"""The base of the REST and MCP handlers: authentication, body size limits and error replies."""
 
 import errno
 from typing import Any
@@ -20,52 +20,56 @@ from ..errors import (
 from ..models import Refusal
 from ..operations import Call, Operation
 from ..service import Service
+from ..settings import MiB
 
 PREFIX = "exec-agent/v1"
-RESOURCE = "exec_agent"
-# Where an ASGI scope holds the handler that authenticated its request.
+AUTH_RESOURCE = "exec_agent"
+# The key under which an ASGI scope holds the handler that authenticated its request.
 SCOPE_KEY = "exec_agent.handler"
 # A refused body up to this size is read to its end, or the client may never see the refusal.
-_DRAINED_BYTES = 64 * 2**20
+_MAX_DRAINED_BYTES = 64 * MiB
+_MIN_BODY_LIMIT_BYTES = 16 * MiB
+# Code grows when it is escaped as JSON, so the limit on a body is a multiple of that on code.
+_BODY_BYTES_PER_CODE_BYTE = 8
+_STORAGE_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG, errno.EACCES)
+_ERRORS_BY_STATUS: dict[int, type[ExecAgentError]] = {
+    403: Forbidden,
+    404: NotFound,
+    405: MethodNotAllowed,
+}
+_SEND_TOKEN_HINT = "Send Jupyter's token in the header `Authorization: token …`."
 
 
 def refusal_for(error: BaseException | None) -> ExecAgentError:
+    """The error to report to the caller for any exception."""
     if isinstance(error, ExecAgentError):
         return error
-    if isinstance(error, OSError) and error.errno in (
-        errno.ENOSPC,
-        errno.EDQUOT,
-        errno.EROFS,
-        errno.EFBIG,
-        errno.EACCES,
-    ):
+    if isinstance(error, OSError) and error.errno in _STORAGE_ERRNOS:
         return StorageUnavailable(
             f"A file could not be written: {error}.",
             "The owner should check that the disk has room and can be written.",
         )
     if isinstance(error, web.HTTPError):
-        kinds: dict[int, type[ExecAgentError]] = {
-            403: Forbidden,
-            404: NotFound,
-            405: MethodNotAllowed,
-        }
-        hint = (
-            "Send Jupyter's token in the header `Authorization: token …`."
-            if error.status_code == 403
-            else "See /openapi.json."
-        )
-        return kinds.get(error.status_code, InvalidArgument)(error.log_message or str(error), hint)
-    return ExecAgentError("The server met an error of its own.", "Its log has the details.")
+        kind = _ERRORS_BY_STATUS.get(error.status_code, InvalidArgument)
+        hint = _SEND_TOKEN_HINT if kind is Forbidden else "See /openapi.json."
+        return kind(error.log_message or str(error), hint)
+    return ExecAgentError("Internal server error.", "The server's log has the details.")
 
 
 @web.stream_request_body
-class Handler(APIHandler):
+class BaseHandler(APIHandler):
+    """Authenticates a request and streams its body, within a size limit.
+
+    Tornado calls `prepare` when the headers arrive, `data_received` for each chunk of the body, and
+    then the HTTP method. A refusal from the first two steps is held until the body has been read.
+    """
+
     def initialize(self, service: Service) -> None:
         self.service = service
         self.body = bytearray()
-        self._received = 0
+        self._received_bytes = 0
         self._body_read = False
-        self._refused: ExecAgentError | None = None
+        self._refusal: ExecAgentError | None = None
 
     @property
     def call(self) -> Call:
@@ -78,57 +82,56 @@ class Handler(APIHandler):
         if self.request.method == "OPTIONS":
             return
         if self.current_user is None:
-            raise Forbidden(
-                "The request is not authenticated.",
-                "Send Jupyter's token in the header `Authorization: token …`.",
-            )
+            raise Forbidden("The request is not authenticated.", _SEND_TOKEN_HINT)
         length = self.request.headers.get("Content-Length", "")
-        announced = int(length) if length.isdecimal() else 0
+        content_length = int(length) if length.isdecimal() else 0
         try:
-            await self.admit()
-            self.check_size(announced)
+            await self.check_request()
+            self.check_body_size(content_length)
         except (ExecAgentError, OSError) as error:
-            if announced > _DRAINED_BYTES:
+            if content_length > _MAX_DRAINED_BYTES:
                 raise
-            self._refused = refusal_for(error)
+            self._refusal = refusal_for(error)
 
-    async def admit(self) -> None:
-        """Decide on the request from its head, before the body is read."""
+    async def check_request(self) -> None:
+        """Raise to refuse the request on its URL and headers, before the body is read."""
 
-    def check_size(self, size: int) -> None:
-        limit = max(8 * self.service.settings.max_code_bytes, 16 * 2**20)
+    def check_body_size(self, size: int) -> None:
+        limit = max(
+            _BODY_BYTES_PER_CODE_BYTE * self.service.settings.max_code_bytes, _MIN_BODY_LIMIT_BYTES
+        )
         if size > limit:
             raise TooLarge(
                 f"The request's body is over {limit:,} bytes.",
                 "Send large data with PUT /files/{path}.",
             )
 
-    async def take(self, chunk: bytes) -> None:
+    async def write_chunk(self, chunk: bytes) -> None:
         self.body += chunk
 
     async def data_received(self, chunk: bytes) -> None:
-        self._received += len(chunk)
-        if self._refused is None:
+        self._received_bytes += len(chunk)
+        if self._refusal is None:
             try:
-                self.check_size(self._received)
-                await self.take(chunk)
+                self.check_body_size(self._received_bytes)
+                await self.write_chunk(chunk)
             except (ExecAgentError, OSError) as error:
-                self._refused = refusal_for(error)
+                self._refusal = refusal_for(error)
 
-    def check_admitted(self) -> None:
-        """Call it first in each method, which Tornado calls once the body is read."""
+    def raise_if_refused(self) -> None:
+        """Raise the refusal that was held, if any. Each HTTP method must call this first."""
         self._body_read = True
-        if self._refused:
-            raise self._refused
+        if self._refusal:
+            raise self._refusal
 
     async def authorize(self, operation: Operation) -> None:
-        for resource in filter(None, (RESOURCE, operation.touches)):
+        for resource in filter(None, (AUTH_RESOURCE, operation.jupyter_resource)):
             allowed = self.authorizer.is_authorized(
                 self, self.current_user, operation.action, resource
             )
             if not await ensure_async(allowed):
                 raise Forbidden(
-                    f"This user may not {operation.action} on {resource}.",
+                    f"This user lacks the permission {operation.action!r} on {resource}.",
                     "Ask the server's owner for that permission.",
                 )
 
@@ -137,13 +140,14 @@ class Handler(APIHandler):
             super().log_exception(typ, value, tb)
 
     def write_error(self, status_code: int, **kwargs: Any) -> None:
-        error = refusal_for(kwargs.get("exc_info", (None, None))[1])
-        # To Jupyter, a wrong token is no token, so it complains of the missing XSRF cookie.
+        _, exception, _ = kwargs.get("exc_info", (None, None, None))
+        error = refusal_for(exception)
+        # Jupyter treats a wrong token like a missing one, and so reports a missing XSRF cookie.
         is_wrong_token = "_xsrf" in error.message and "Authorization" in self.request.headers
         if is_wrong_token and isinstance(error, Forbidden):
-            error = Forbidden("The token was refused.", "Send this server's, as in JUPYTER_TOKEN.")
+            error = Forbidden("The token was refused.", "Send this server's token (JUPYTER_TOKEN).")
         self.set_status(error.http_status)
-        if not self._body_read:  # Tornado will hang up, and a client must not reuse the connection
+        if not self._body_read:  # Tornado will close the connection, so clients must not reuse it
             self.set_header("Connection", "close")
         self.finish(
             Refusal(code=error.code, message=error.message, hint=error.hint).model_dump_json()

@@ -1,4 +1,7 @@
-"""Teaches a model to use this server, with the numbers of its live settings."""
+"""Tells a model how to use this server, with the limits from its current settings.
+
+The briefing is the Markdown files beside this module. MCP's `instructions` are a short form of it.
+"""
 
 import asyncio
 from collections.abc import Sequence
@@ -14,9 +17,9 @@ from ..settings import KiB, MiB
 from .text import provider_lines
 from .tools import Toolset
 
-_MAX_PATHS = 8
-_SWITCHED_OFF = "Running code is turned off on this server, until its owner turns it on. "
-_LASTING_VARIABLES = {
+_MAX_LISTED_PATHS = 8
+_DISABLED_NOTE = "Running code is turned off on this server, until its owner turns it on. "
+_PERSISTENT_MODE_TEXT = {
     "session": "A session is a kernel whose variables persist from run to run.",
     "after_error": (
         "fix that step alone, since earlier variables are still there. "
@@ -25,25 +28,25 @@ _LASTING_VARIABLES = {
     "state": "Shell runs keep their folder, exported variables and functions.",
     "after_interrupt": " and keeps the variables",
 }
-_CLEAN_RUNS = {
-    "session": "No variable lasts from one Python run to the next.",
+_SUBPROCESS_MODE_TEXT = {
+    "session": "Variables do not persist from one Python run to the next.",
     "after_error": "fix it, and send the whole step again.",
     "state": "On this server each Python run gets a clean interpreter: keep results in files.",
     "after_interrupt": "",
 }
-_SHORT = """\
-${switched_off}\
+_INSTRUCTIONS = """\
+${disabled_note}\
 Runs code on the user's Jupyter server, where they watch it and a notebook records it. \
 Code is ${isolation}. ${where}
 ${steps}
 Give each run one purpose and a description. Replies hold at most ${output} of text; plots and \
-large outputs come back as paths. A call waits ${wait} s and then goes on as a job: wait for it \
+large outputs come back as paths. After ${wait} s a run continues as a job: wait for it \
 with execution_job_result and wait_secs. Act on notices, and never repeat failing code unchanged.
 For the user, code can write files to $$EXEC_OUTPUT_DIR, Markdown about one step to the file \
 $$EXEC_TASK_SUMMARY, and a finding to the file $$EXEC_SESSION_SUMMARY. These variables change \
 with each run, and the files are collected when it ends (${files} at most). Make one summary \
 plot, not one for each iteration."""
-_HERE = (
+_LOCAL_FOLDERS = (
     "It starts in the workspace, `{workspace}`, and writes there. The person's data is in the "
     "project, `{project}`{rights}"
 )
@@ -53,97 +56,106 @@ _UNCONFINED = (
     ". Code can change and delete their files, there and elsewhere, so change only what you are "
     "asked to."
 )
-_FILE_TOOLS = (
-    "List and read it from code, by absolute path: the file tools see the workspace alone."
+_FILE_TOOLS_NOTE = (
+    "List and read it from code, by absolute path: the file tools see only the workspace."
 )
-_ELSEWHERE = (
+_REMOTE_FOLDERS = (
     "By default it runs on a remote provider, in a folder of its own there. The file tools see "
-    "this server's workspace alone."
+    "only this server's workspace."
 )
 _STEPS = (
     "Call execution_env_info first. Then execution_session_create, execution_run in small steps "
-    "(execution_run_background for long work), and execution_session_close. Page cut output with "
-    "execution_read_log, and look into files with search_text and read_file."
+    "(execution_run_background for long work), and execution_session_close. Read truncated output "
+    "with execution_read_log, and inspect files with search_text and read_file."
 )
-_TOOLS = (
-    "\nCode can call further tools, which keeps their data out of your context. In a shell: "
+_TOOLBOX_NOTE = (
+    "\nCode can call more tools, which keeps their data out of your context. In a shell: "
     "`tools search WORDS`, `tools read NAME`, `tools call NAME JSON`. In Python: "
     "agent_tools.call(name, **arguments)."
 )
-_PROVIDERS = (
+_PROVIDERS_NOTE = (
     "\nOn a remote provider, code may see none of this server's files, is not confined by "
     "this server and has no tools. execution_env_info says which are remote. execution_send_file "
     "copies a file there."
 )
 _MINIMAL_STEPS = (
-    "Call execute_python or execute_code at once. Name a session to keep variables. These tools "
-    "cannot page cut output, so write long output to a file and print the part that you need."
+    "Call execute_python or execute_code directly. Name a session to keep variables. These tools "
+    "cannot page truncated output, so write long output to a file and print the part that you need."
 )
 
 
-def _size(count: int) -> str:
+def _format_size(count: int) -> str:
     for unit, name in ((MiB, "MiB"), (KiB, "KiB")):
         if count >= unit and count % unit == 0:
             return f"{count // unit} {name}"
     return f"{count:,} bytes"
 
 
-def _where(service: Service) -> str:
+def _describe_file_access(service: Service) -> str:
     """What code may do with files, by the policy that a new kernel gets."""
     if service.kernel_factory.specs.default_elsewhere():
-        return _ELSEWHERE
-    workspace, project = service.paths.workspace, service.paths.root
+        return _REMOTE_FOLDERS
+    workspace = service.paths.workspace
+    project = service.paths.root
     reach = service.confinement.reach()
     if reach is None:
         rights = _UNCONFINED
     elif reach.writes_project:
         rights = _WRITABLE
+    elif any(path.is_relative_to(project) for path in reach.write):
+        rights = "."  # partly writable: a later sentence lists where
     else:
-        rights = "." if any(path.is_relative_to(project) for path in reach.write) else _READ_ONLY
-    sentences = [_HERE.format(workspace=workspace, project=project, rights=rights)]
+        rights = _READ_ONLY
+    sentences = [_LOCAL_FOLDERS.format(workspace=workspace, project=project, rights=rights)]
     if not project.is_relative_to(workspace):
-        sentences.append(_FILE_TOOLS)
+        sentences.append(_FILE_TOOLS_NOTE)
     if reach and reach.write:
-        sentences.append(f"Code can also write in {_listed(reach.write)}.")
+        sentences.append(f"Code can also write in {_format_paths(reach.write)}.")
     if reach and reach.read:
-        sentences.append(f"Code can also read {_listed(reach.read)}.")
+        sentences.append(f"Code can also read {_format_paths(reach.read)}.")
     return " ".join(sentences)
 
 
-def _listed(paths: Sequence[Path]) -> str:
-    named = ", ".join(f"`{path}`" for path in paths[:_MAX_PATHS])
-    return named if len(paths) <= _MAX_PATHS else f"{named} and {len(paths) - _MAX_PATHS} more"
+def _format_paths(paths: Sequence[Path]) -> str:
+    named = ", ".join(f"`{path}`" for path in paths[:_MAX_LISTED_PATHS])
+    omitted = len(paths) - _MAX_LISTED_PATHS
+    return f"{named} and {omitted} more" if omitted > 0 else named
 
 
-def _facts(service: Service) -> dict[str, object]:
+def _template_values(service: Service) -> dict[str, object]:
     settings = service.settings
+    is_subprocess_mode = settings.local_python_mode == "subprocess"
     return {
         "isolation": service.isolation.description,
-        "where": _where(service),
-        "output": _size(settings.max_output_bytes),
+        "where": _describe_file_access(service),
+        "output": _format_size(settings.max_output_bytes),
         "timeout": f"{min(settings.default_run_timeout_secs, settings.max_wall_secs):g}",
         "wait": f"{settings.default_wait_secs:g}",
         "wall": f"{settings.max_wall_secs:g}",
         "grace": f"{settings.interrupt_grace_secs:g}",
         "files": settings.artifact_max_files_per_run,
-        "file_bytes": _size(settings.artifact_max_file_bytes),
-        "total_bytes": _size(settings.artifact_max_total_bytes_per_run),
-        "summary_bytes": _size(settings.summary_max_bytes),
-        "preview_bytes": _size(settings.preview_max_bytes),
+        "file_bytes": _format_size(settings.artifact_max_file_bytes),
+        "total_bytes": _format_size(settings.artifact_max_total_bytes_per_run),
+        "summary_bytes": _format_size(settings.summary_max_bytes),
+        "preview_bytes": _format_size(settings.preview_max_bytes),
         "sessions": settings.max_sessions,
-        "switched_off": "" if settings.enabled else _SWITCHED_OFF,
-        **(_CLEAN_RUNS if settings.local_python_mode == "subprocess" else _LASTING_VARIABLES),
+        "disabled_note": "" if settings.enabled else _DISABLED_NOTE,
+        **(_SUBPROCESS_MODE_TEXT if is_subprocess_mode else _PERSISTENT_MODE_TEXT),
     }
 
 
 def instructions(service: Service, toolset: Toolset) -> str:
-    """The briefing in short. It may block on the first probe of the sandbox."""
+    """The short form, for MCP. It may block on the first probe of the sandbox."""
     steps = _MINIMAL_STEPS if toolset == "minimal" else _STEPS
-    text = _SHORT + _TOOLS * _has_tools(service) + _PROVIDERS * service.has_providers
-    return Template(text).substitute(_facts(service), steps=steps)
+    text = _INSTRUCTIONS
+    if _has_toolbox(service):
+        text += _TOOLBOX_NOTE
+    if service.has_providers:
+        text += _PROVIDERS_NOTE
+    return Template(text).substitute(_template_values(service), steps=steps)
 
 
-def _has_tools(service: Service) -> bool:
+def _has_toolbox(service: Service) -> bool:
     settings = service.settings
     configured = settings.mcp_servers or settings.tools_dir or settings.skills_dir
     return bool(configured) and not service.kernel_factory.specs.on_gateway
@@ -153,13 +165,15 @@ def _has_tools(service: Service) -> bool:
 async def get_briefing(call: Call, arguments: Arguments) -> Document:
     """How to use this server, in Markdown, for a model's prompt."""
     service = call.service
-    pages = ["briefing.md", *["briefing-tools.md"] * _has_tools(service)]
-    pages += ["briefing-providers.md"] * service.has_providers
-    providers = provider_lines(
-        (await service.capabilities()).providers, service.settings.default_provider
-    )
+    pages = ["briefing.md"]
+    if _has_toolbox(service):
+        pages.append("briefing-tools.md")
+    if service.has_providers:
+        pages.append("briefing-providers.md")
+    capabilities = await service.capabilities()
+    providers = provider_lines(capabilities.providers, service.settings.default_provider)
     template = Template("".join((files(__package__) / page).read_text("utf-8") for page in pages))
     text = template.substitute(
-        await asyncio.to_thread(_facts, service), providers="- " + "\n- ".join(providers)
+        await asyncio.to_thread(_template_values, service), providers="- " + "\n- ".join(providers)
     )
     return Document("text/markdown", "briefing.md", iter([text.encode()]))

@@ -1,4 +1,4 @@
-"""Which MCP request a client means when it cancels one over HTTP.
+"""Tracks pending MCP requests, so that a client can cancel them over HTTP.
 
 From revision 2026-07-28 on, a client cancels by closing the request's connection. In earlier
 revisions a lost connection cancels nothing, and the client posts `notifications/cancelled`.
@@ -15,7 +15,7 @@ _FIRST_REVISION_TO_CANCEL_BY_CLOSING = "2026-07-28"
 
 
 class Caller(NamedTuple):
-    """What tells one client from another. Each client numbers its own requests."""
+    """Identifies an MCP client. Request ids are unique only within one client."""
 
     token: str | None
     mcp_session_id: str | None
@@ -27,7 +27,8 @@ class PendingRequest:
 
     cancellation: asyncio.Future[None] = field(default_factory=asyncio.Future)
     """Done once the client has cancelled the request."""
-    work: asyncio.Future[Any] | None = None
+    task: asyncio.Future[Any] | None = None
+    """The operation, once it has started."""
 
     def cancel(self) -> None:
         if not self.cancellation.done():
@@ -59,7 +60,8 @@ class PendingRequests:
         request_id = params.get("requestId") if isinstance(params, dict) else None
         if isinstance(request_id, str | int) and not isinstance(request_id, bool):
             matches = self._requests.get((caller, request_id), [])
-            # Clients that send no session id can collide. A guess might stop another's code.
+            # Clients without a session id can share a request id. If they do, cancel nothing,
+            # because a guess might stop another client's code.
             if len(matches) == 1:
                 matches[0].cancel()
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from ..service import Service
 
-# The Lab plugin gives a session's console a path in this folder, which exists on no disk. The mark
-# is a folder because Lab asks for a kernel under a random name in the console's folder.
+# The Lab plugin marks a session's console by giving it a path in this virtual folder. It has to be
+# the folder that carries the id, because Lab requests a kernel under a random file name in it.
 _CONSOLE_PATH = re.compile(r"agent-console-(session-\w+)/")
 
 
@@ -14,7 +14,7 @@ def redirect_kernel_starts(session_manager: Any, service: Service) -> None:
     """Make Jupyter's session manager give such a console the kernel of the agent's session.
 
     Jupyter starts a kernel for a console that is restarted after its kernel died, or that asks for
-    a kernel which has just gone. That kernel would bear the session's name, and be neither confined
+    a kernel which has just gone. That kernel would have the session's name, and be neither confined
     nor recorded.
     """
     start_ordinary_kernel = session_manager.start_kernel_for_session

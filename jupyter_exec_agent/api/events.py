@@ -1,4 +1,7 @@
-"""Tells front ends what to fetch. Every subscriber gets the event, so it holds no content."""
+"""The schema of the Jupyter event that tells front ends that a session has changed.
+
+Every subscriber receives the event, so it holds only ids. Front ends fetch the content.
+"""
 
 from typing import Any
 
@@ -14,6 +17,6 @@ SCHEMA: dict[str, Any] = {
         "session_id": {"type": "string"},
         "state": {"enum": ["starting", "idle", "busy", "stopped", "closed", "deleted"]},
         "run_ids": {**_IDS, "description": "Runs that are new, or have a new status or output."},
-        "job_ids": {**_IDS, "description": "Those among them that are jobs with a new status."},
+        "job_ids": {**_IDS, "description": "Those runs that are jobs with a new status."},
     },
 }

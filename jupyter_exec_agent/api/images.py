@@ -1,4 +1,4 @@
-"""Images for a model to look at, few and small enough for every client."""
+"""Prepares images for MCP replies, within the limits on count and size that clients have."""
 
 import contextlib
 import io
@@ -12,11 +12,13 @@ from ..errors import ExecAgentError
 from ..outputs.summaries import RASTER
 from ..workspace.folder import Folder
 
-MAX_IMAGES, MAX_PIXELS = 4, 1568
+MAX_IMAGES = 4
+_MAX_SIDE_PIXELS = 1568
+_MAX_SOURCE_PIXELS = 60_000_000
 _MAX_BYTES = 750_000
 
 
-def images_in(reply: BaseModel) -> list[str]:
+def image_paths(reply: BaseModel) -> list[str]:
     if isinstance(reply, models.FileContent):
         return [reply.path] if reply.mime in RASTER else []
     if isinstance(reply, models.Run | models.PythonResult):
@@ -24,7 +26,7 @@ def images_in(reply: BaseModel) -> list[str]:
     return []
 
 
-def downsized(workspace: Folder, path: str) -> tuple[bytes, str] | None:
+def downsize(workspace: Folder, path: str) -> tuple[bytes, str] | None:
     """The image's bytes and type. None if it is gone, broken or too large to decode."""
     unusable = (ExecAgentError, OSError, ValueError, SyntaxError, Image.DecompressionBombError)
     with (
@@ -33,16 +35,21 @@ def downsized(workspace: Folder, path: str) -> tuple[bytes, str] | None:
         warnings.catch_warnings(action="ignore"),
     ):
         source = Image.open(file, formats=("PNG", "JPEG", "GIF", "WEBP"))
-        if source.width * source.height > 60_000_000:
+        if source.width * source.height > _MAX_SOURCE_PIXELS:
             return None
-        source.thumbnail((MAX_PIXELS, MAX_PIXELS))
-        # On white: clients put a transparent plot on black, where its labels vanish.
+        source.thumbnail((_MAX_SIDE_PIXELS, _MAX_SIDE_PIXELS))
+        # Add a white background. Clients show a transparent plot on black, which hides its labels.
         image = Image.alpha_composite(
             Image.new("RGBA", source.size, "white"), source.convert("RGBA")
         )
-        for kind in ("png", "jpeg"):
-            encoded = io.BytesIO()
-            image.convert("RGB").save(encoded, kind)
-            if encoded.tell() <= _MAX_BYTES or kind == "jpeg":
-                return encoded.getvalue(), f"image/{kind}"
+        png = _encode(image, "png")
+        if len(png) <= _MAX_BYTES:
+            return png, "image/png"
+        return _encode(image, "jpeg"), "image/jpeg"
     return None
+
+
+def _encode(image: Image.Image, file_format: str) -> bytes:
+    encoded = io.BytesIO()
+    image.convert("RGB").save(encoded, file_format)
+    return encoded.getvalue()

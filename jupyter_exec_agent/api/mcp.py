@@ -18,6 +18,7 @@ from .._version import __version__
 from ..errors import ExecAgentError, NotFound
 from ..operations import OPERATIONS, Call, Operation
 from ..service import Service
+from ..workspace.folder import Folder
 from . import briefing, images, tools
 from .asgi import McpHandler
 from .base import SCOPE_KEY, refusal_for
@@ -41,16 +42,17 @@ def session_manager(service: Service, toolset: tools.Toolset) -> StreamableHTTPS
         on_call_tool=_call_tool,
         get_tool_input_schema=lambda name: None,
     )
-    # Stateless for older revisions too: a client outlives a restart of the server.
+    # Stateless for older revisions too, so that a client keeps working after the server restarts.
+    # The handler has already limited the size of the body.
     return StreamableHTTPSessionManager(server, stateless=True, max_request_body_size=2**40)
 
 
 async def _call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
     assert context.request is not None
     handler: McpHandler = context.request.scope[SCOPE_KEY]
-    entry = _tool_named(params.name)
+    operation = _find_tool(params.name)
     try:
-        reply = await _perform(context, handler, entry, params.arguments or {})
+        reply = await _run_operation(context, handler, operation, params.arguments or {})
     except MCPError:
         raise
     except Exception as error:
@@ -65,15 +67,8 @@ async def _call_tool(context: Context, params: types.CallToolRequestParams) -> t
         )
 
     text = as_brief_text(reply) if params.name == "execute_code" else as_text(reply)
-    paths = images.images_in(reply)
-    shown: list[types.ContentBlock] = []
-    for path in paths[: images.MAX_IMAGES]:
-        if image := await workers.FILES.run(images.downsized, handler.service.workspace, path):
-            shown.append(
-                types.ImageContent(
-                    type="image", data=base64.b64encode(image[0]).decode(), mime_type=image[1]
-                )
-            )
+    paths = images.image_paths(reply)
+    shown = await _image_blocks(handler.service.workspace, paths[: images.MAX_IMAGES])
     if len(shown) < len(paths):
         text += (
             f"\n[{len(shown)} of {len(paths)} images are shown; read_file shows one by its path]"
@@ -81,16 +76,27 @@ async def _call_tool(context: Context, params: types.CallToolRequestParams) -> t
     # No structuredContent: some clients drop the text and the images when it is there.
     return types.CallToolResult(
         content=[types.TextContent(type="text", text=text), *shown],
-        is_error=_failed(params.name, reply),
+        is_error=_is_error(params.name, reply),
     )
 
 
-def _failed(name: str, reply: BaseModel) -> bool:
-    ended_badly = (
+async def _image_blocks(workspace: Folder, paths: list[str]) -> list[types.ImageContent]:
+    blocks = []
+    for path in paths:
+        if image := await workers.FILES.run(images.downsize, workspace, path):
+            data, mime = image
+            encoded = base64.b64encode(data).decode()
+            blocks.append(types.ImageContent(type="image", data=encoded, mime_type=mime))
+    return blocks
+
+
+def _is_error(name: str, reply: BaseModel) -> bool:
+    has_error = (
         isinstance(reply, models.Run | models.PythonResult | models.Task)
         and reply.error is not None
     )
-    return ended_badly and name != "execution_job_cancel"
+    # A cancelled run has an error, but the call that cancelled it has succeeded.
+    return has_error and name != "execution_job_cancel"
 
 
 def _protocol_error(code: int, refusal: ExecAgentError) -> MCPError:
@@ -98,47 +104,51 @@ def _protocol_error(code: int, refusal: ExecAgentError) -> MCPError:
     return MCPError(code, str(refusal), {"code": refusal.code, "hint": refusal.hint})
 
 
-def _tool_named(name: str) -> Operation:
-    entry = OPERATIONS.get(name)
-    if entry is None or not entry.tool:
-        nearest = difflib.get_close_matches(
-            name[:100], [tool.name for tool in tools.tools_in("all")], 1, 0
-        )
+def _find_tool(name: str) -> Operation:
+    operation = OPERATIONS.get(name)
+    if operation is None or not operation.tool:
+        names = [tool.name for tool in tools.tools_in("all")]
+        nearest = difflib.get_close_matches(name[:100], names, n=1, cutoff=0)
         refusal = NotFound(f"There is no tool {name!r}.", f"The nearest is {nearest[0]}.")
         raise _protocol_error(types.INVALID_PARAMS, refusal)
-    return entry
+    return operation
 
 
-async def _perform(
-    context: Context, handler: McpHandler, entry: Operation, given: dict[str, Any]
+async def _run_operation(
+    context: Context, handler: McpHandler, operation: Operation, given: dict[str, Any]
 ) -> BaseModel:
-    await handler.authorize(entry)
-    awaited: list[str] = []
+    """Authorize and run an operation, reporting progress until it ends."""
+    await handler.authorize(operation)
+    run_ids: list[str] = []
     pending = handler.pending
     call = dataclasses.replace(
-        handler.call, on_run=awaited.append, cancellation=pending.cancellation
+        handler.call, on_run=run_ids.append, cancellation=pending.cancellation
     )
-    # A task of its own, because the SDK cancels this one whenever the connection closes, and an
-    # operation that changes something must not be abandoned halfway. The handler awaits it.
-    work = pending.work = asyncio.ensure_future(entry.function(call, entry.arguments.parse(given)))
-    if entry.cancellable:
-        pending.cancellation.add_done_callback(lambda _: work.cancel())
+    arguments = operation.arguments.parse(given)
+    # The SDK cancels the current task whenever the connection closes, and an operation that changes
+    # something must not be abandoned halfway. So it gets its own task, which the handler awaits.
+    task = asyncio.ensure_future(operation.function(call, arguments))
+    pending.task = task
+    if operation.cancellable:
+        pending.cancellation.add_done_callback(lambda _: task.cancel())
     started = time.monotonic()
-    while not (await asyncio.wait([work], timeout=_PROGRESS_SECS))[0]:
-        await context.session.report_progress(
-            time.monotonic() - started, message=await _doing(call, awaited)
-        )
-    if work.cancelled():
+    while True:
+        await asyncio.wait([task], timeout=_PROGRESS_SECS)
+        if task.done():
+            break
+        message = await _progress_message(call, run_ids)
+        await context.session.report_progress(time.monotonic() - started, message=message)
+    if task.cancelled():
         raise MCPError(types.CONNECTION_CLOSED, "The request was cancelled.")
-    reply: BaseModel = work.result()
+    reply: BaseModel = task.result()
     return reply
 
 
-async def _doing(call: Call, run_ids: list[str]) -> str | None:
+async def _progress_message(call: Call, run_ids: list[str]) -> str | None:
     if not run_ids:
         return None
     try:
-        record = (await call.service.sessions()).find_run(run_ids[0])[0]
+        record, _ = (await call.service.sessions()).find_run(run_ids[0])
     except ExecAgentError:  # the server is shutting down, and the run's own reply will say so
         return None
     return record.last_line or record.status

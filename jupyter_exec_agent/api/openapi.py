@@ -1,4 +1,4 @@
-"""The OpenAPI document of the table of operations."""
+"""Builds the OpenAPI document from the table of operations."""
 
 import json
 from typing import Any
@@ -13,36 +13,37 @@ from ..operations.arguments import Arguments
 from ..operations.table import operation
 from .schemas import flat_schema
 
-_BYTES = {"*/*": {"schema": {"type": "string", "format": "binary"}}}
+_BINARY = {"schema": {"type": "string", "format": "binary"}}
 
 
-def _json(schema: dict[str, Any]) -> dict[str, Any]:
+def _json_content(schema: dict[str, Any]) -> dict[str, Any]:
     return {"application/json": {"schema": schema}}
 
 
-def _reference(model: type) -> dict[str, Any]:
-    return _json({"$ref": f"#/components/schemas/{model.__name__}"})
+def _model_content(model: type) -> dict[str, Any]:
+    return _json_content({"$ref": f"#/components/schemas/{model.__name__}"})
 
 
 def _describe(entry: Operation, path: str) -> dict[str, Any]:
+    """The Operation Object for one of an operation's paths: its own route, or its tool route."""
     schema = flat_schema(entry.arguments)
-    required, fields = schema.get("required", []), schema["properties"]
-    in_body = {
-        name: field
-        for name, field in fields.items()
-        if entry.method == "POST" or "/tools/" in path
-        if f"{{{name}}}" not in path
-    }
+    required = schema.get("required", [])
+    fields = schema["properties"]
+    in_path = {name for name in fields if f"{{{name}}}" in path}
+    has_json_body = entry.method == "POST" or "/tools/" in path
+    in_body = {name: fields[name] for name in fields if has_json_body and name not in in_path}
     success: dict[str, Any] = {"description": "Success."}
-    if entry.reply is not type(None):
-        success["content"] = _BYTES if entry.reply is Document else _reference(entry.reply)
+    if entry.reply is Document:
+        success["content"] = {"*/*": _BINARY}
+    elif entry.reply is not type(None):
+        success["content"] = _model_content(entry.reply)
     described: dict[str, Any] = {
         "operationId": entry.name if path == entry.path else f"tool_{entry.name}",
         "description": entry.description,
         "parameters": [
             {
                 "name": name,
-                "in": "path" if f"{{{name}}}" in path else "query",
+                "in": "path" if name in in_path else "query",
                 "required": name in required,
                 "schema": field,
             }
@@ -51,20 +52,23 @@ def _describe(entry: Operation, path: str) -> dict[str, Any]:
         ],
         "responses": {
             str(entry.status): success,
-            "default": {"description": "A refusal.", "content": _reference(Refusal)},
+            "default": {"description": "A refusal.", "content": _model_content(Refusal)},
         },
     }
     if in_body:
-        needed = [name for name in required if name in in_body]
+        required_in_body = [name for name in required if name in in_body]
         body = {
             "type": "object",
             "properties": in_body,
-            "required": needed,
+            "required": required_in_body,
             "additionalProperties": False,
         }
-        described["requestBody"] = {"required": bool(needed), "content": _json(body)}
+        described["requestBody"] = {
+            "required": bool(required_in_body),
+            "content": _json_content(body),
+        }
     elif entry.method == "PUT":
-        described["requestBody"] = {"content": {"application/octet-stream": _BYTES["*/*"]}}
+        described["requestBody"] = {"content": {"application/octet-stream": _BINARY}}
     return described
 
 
@@ -73,7 +77,8 @@ def document(api_url: str) -> dict[str, Any]:
     for entry in OPERATIONS.values():
         paths.setdefault(entry.path, {})[entry.method.lower()] = _describe(entry, entry.path)
         if entry.tool:
-            paths[f"/tools/{entry.name}"] = {"post": _describe(entry, f"/tools/{entry.name}")}
+            tool_path = f"/tools/{entry.name}"
+            paths[tool_path] = {"post": _describe(entry, tool_path)}
     replies = [
         Refusal,
         *(entry.reply for entry in OPERATIONS.values() if issubclass(entry.reply, BaseModel)),
@@ -85,7 +90,7 @@ def document(api_url: str) -> dict[str, Any]:
         "type": "apiKey",
         "in": "header",
         "name": "Authorization",
-        "description": "`token ` and Jupyter's token.",
+        "description": "The word `token`, a space, and Jupyter's token.",
     }
     return {
         "openapi": "3.1.0",

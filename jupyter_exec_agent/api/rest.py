@@ -12,21 +12,23 @@ from tornado import iostream, web
 from .. import workers
 from ..errors import ExecAgentError, InvalidArgument, MethodNotAllowed, NotFound
 from ..operations import OPERATIONS, Document, Operation, files
-from .base import PREFIX, Handler
+from .base import PREFIX, BaseHandler
 
-# Jupyter's own, and the cache busters that Lab adds.
-_NOT_ARGUMENTS = {"token", "_xsrf", "no_track_activity", "v"}
+# Jupyter's own parameters, and Lab's cache busters: `v`, and a timestamp as a parameter's name.
+_IGNORED_QUERY_PARAMETERS = {"token", "_xsrf", "no_track_activity", "v"}
+_CHUNK_BYTES = 2**18
 
 
-def find(method: str, path: str) -> tuple[Operation, dict[str, str]]:
+def find_operation(method: str, path: str) -> tuple[Operation, dict[str, str]]:
+    """The operation that serves a request, and the arguments in the request's path."""
     tool = OPERATIONS.get(path.removeprefix("/tools/"))
     if method == "POST" and tool and tool.tool:
         return tool, {}
     allowed = []
     for operation in OPERATIONS.values():
-        if (found := operation.match(path)) is not None:
+        if (path_arguments := operation.match(path)) is not None:
             if operation.method == method:
-                return operation, {name: unquote(value) for name, value in found.items()}
+                return operation, {name: unquote(value) for name, value in path_arguments.items()}
             allowed.append(operation.method)
     if allowed:
         raise MethodNotAllowed(f"{path} does not take {method}.", f"It takes {', '.join(allowed)}.")
@@ -49,68 +51,70 @@ def parse_body(body: bytes | bytearray) -> dict[str, Any]:
     return parsed
 
 
-class RestHandler(Handler):
-    _upload: BinaryIO | None = None
-    _uploading: contextlib.ExitStack | None = None
-    _reading: asyncio.Task[Any] | None = None
-    """The operation, if it only reads files. It is cancelled when its caller hangs up."""
+class RestHandler(BaseHandler):
+    """Handles every REST route, by finding its operation in the table."""
+
+    _upload_file: BinaryIO | None = None
+    _upload_stack: contextlib.ExitStack | None = None
+    _cancellable_task: asyncio.Task[Any] | None = None
+    """The running operation, if it is one that stops when its caller disconnects."""
 
     @property
     def content_security_policy(self) -> str:
-        # Code wrote what the file route serves. It must not run as a page of Jupyter's own.
-        ours = "sandbox; img-src 'self' data:; style-src 'unsafe-inline'"
-        return f"{super().content_security_policy}; {ours}"
+        # The file route serves files that agents' code wrote. They must not run scripts in
+        # Jupyter's origin.
+        policy = "sandbox; img-src 'self' data:; style-src 'unsafe-inline'"
+        return f"{super().content_security_policy}; {policy}"
 
-    async def admit(self) -> None:
+    async def check_request(self) -> None:
         path = self.request.path.partition(f"/{PREFIX}")[2].rstrip("/")
-        self._operation, self._in_path = find(self.request.method or "", path)
+        self._operation, self._path_arguments = find_operation(self.request.method or "", path)
         await self.authorize(self._operation)
         if self._operation.name == "upload_file":
-            self._uploading = contextlib.ExitStack()
-            self._upload = self._uploading.enter_context(
-                files.receiving(self.call, self._in_path["path"])
+            self._upload_stack = contextlib.ExitStack()
+            self._upload_file = self._upload_stack.enter_context(
+                files.open_for_upload(self.call, self._path_arguments["path"])
             )
 
-    def check_size(self, size: int) -> None:
-        if self._upload:
+    def check_body_size(self, size: int) -> None:
+        if self._upload_file:
             files.check_upload_size(self.call, size)
         else:
-            super().check_size(size)
+            super().check_body_size(size)
 
-    async def take(self, chunk: bytes) -> None:
-        if self._upload:
-            await workers.FILES.run(self._upload.write, chunk)
+    async def write_chunk(self, chunk: bytes) -> None:
+        if self._upload_file:
+            await workers.FILES.run(self._upload_file.write, chunk)
         else:
-            await super().take(chunk)
+            await super().write_chunk(chunk)
 
     def on_connection_close(self) -> None:
         super().on_connection_close()
-        if self._reading:
-            self._reading.cancel()
+        if self._cancellable_task:
+            self._cancellable_task.cancel()
         self.on_finish()
 
     def on_finish(self) -> None:
-        if self._uploading:  # an upload that was not completed leaves nothing behind
-            self._uploading.__exit__(EOFError, EOFError(), None)
+        if self._upload_stack:
+            # Exit as if with an error, which discards the file. A completed upload has already
+            # closed the stack, so then this does nothing.
+            self._upload_stack.__exit__(EOFError, EOFError(), None)
 
     @web.authenticated
     async def get(self) -> None:
-        self.check_admitted()
+        self.raise_if_refused()
         operation = self._operation
-        query = {
-            name: values[-1].decode(errors="replace") or None
-            for name, values in self.request.query_arguments.items()
-            if name not in _NOT_ARGUMENTS and not name.isdecimal()
-        }
-        arguments = operation.arguments.parse({**query, **parse_body(self.body), **self._in_path})
-        if self._uploading:
-            self._uploading.close()
+        arguments = operation.arguments.parse(
+            {**self._query_arguments(), **parse_body(self.body), **self._path_arguments}
+        )
+        if self._upload_stack:
+            self._upload_stack.close()
         if operation.cancellable:
-            self._reading = asyncio.ensure_future(operation.function(self.call, arguments))
-            await asyncio.wait([self._reading])
-            if self._reading.cancelled():
+            self._cancellable_task = asyncio.ensure_future(operation.function(self.call, arguments))
+            await asyncio.wait([self._cancellable_task])
+            if self._cancellable_task.cancelled():
                 return
-            reply = self._reading.result()
+            reply = self._cancellable_task.result()
         else:
             reply = await operation.function(self.call, arguments)
         self.set_status(operation.status)
@@ -121,9 +125,19 @@ class RestHandler(Handler):
 
     post = put = delete = get
 
+    def _query_arguments(self) -> dict[str, str | None]:
+        return {
+            name: values[-1].decode(errors="replace") or None
+            for name, values in self.request.query_arguments.items()
+            if name not in _IGNORED_QUERY_PARAMETERS and not name.isdecimal()
+        }
+
     async def _stream(self, document: Document, download: bool) -> None:
-        block = await workers.FILES.run(next, document.blocks, None)  # may still refuse
-        mime = document.mime + "; charset=utf-8" * document.mime.startswith("text/")
+        # Read one block before sending headers, so that a missing file still gets an error reply.
+        block = await workers.FILES.run(next, document.blocks, None)
+        mime = document.mime
+        if mime.startswith("text/"):
+            mime += "; charset=utf-8"
         disposition = "attachment" if download else "inline"
         self.set_header("Content-Type", mime)
         self.set_header(
@@ -135,11 +149,11 @@ class RestHandler(Handler):
             while block is not None:
                 self.write(block)
                 await self.flush()
-                block = await workers.FILES.run(_gather, document)
+                block = await workers.FILES.run(_next_chunk, document)
         except iostream.StreamClosedError:
             pass
         except Exception as error:
-            # The status has been sent. A reply that ended normally would pass for a whole file.
+            # The status is already sent. Drop the connection, or the partial file looks complete.
             connection: Any = self.request.connection
             connection.close()
             if not isinstance(error, ExecAgentError):
@@ -148,11 +162,11 @@ class RestHandler(Handler):
         self.finish(set_content_type=mime)
 
 
-def _gather(document: Document) -> bytes | None:
-    """Enough blocks to be worth a turn of the event loop."""
-    gathered = bytearray()
+def _next_chunk(document: Document) -> bytes | None:
+    """Join small blocks, so that each does not cost a thread switch. None at the end."""
+    chunk = bytearray()
     for block in document.blocks:
-        gathered += block
-        if len(gathered) >= 2**18:
+        chunk += block
+        if len(chunk) >= _CHUNK_BYTES:
             break
-    return bytes(gathered) or None
+    return bytes(chunk) or None

@@ -7,13 +7,14 @@ from ..operations.arguments import Arguments
 
 def flat_schema(arguments: type[Arguments]) -> dict[str, Any]:
     schema = arguments.model_json_schema()
-    fields = {name: _flat(field) for name, field in schema["properties"].items()}
-    return {"type": "object", "properties": fields} | (
-        {"required": schema["required"]} if "required" in schema else {}
-    )
+    fields = {name: _flatten_field(field) for name, field in schema["properties"].items()}
+    flat = {"type": "object", "properties": fields}
+    if "required" in schema:
+        flat["required"] = schema["required"]
+    return flat
 
 
-def _flat(field: dict[str, Any]) -> dict[str, Any]:
+def _flatten_field(field: dict[str, Any]) -> dict[str, Any]:
     # The only unions are with null, which means "omitted".
     flat = {**field.get("anyOf", [{}])[0], **field}
     if flat.get("type") == "array":  # sent as one string, with commas

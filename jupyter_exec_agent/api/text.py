@@ -1,4 +1,4 @@
-"""Replies as compact text that a model can act on without any other field."""
+"""Formats replies as compact text for MCP. The text holds all that a model needs to continue."""
 
 import json
 from functools import singledispatch
@@ -7,18 +7,20 @@ from pydantic import BaseModel, JsonValue
 
 from .. import models
 from ..models.base import Page
+from ..settings import GiB
 
 
 @singledispatch
 def as_text(reply: BaseModel) -> str:
+    """JSON, unless a function below is registered for the reply's type."""
     return reply.model_dump_json(exclude_none=True)
 
 
 def as_brief_text(reply: BaseModel) -> str:
-    """A script that only printed needs no id: there is nothing more to fetch."""
+    """Like `as_text`, but omits the run's id if it only printed, as there is nothing to fetch."""
     if isinstance(reply, models.Run) and reply.status == "completed" and reply.result is None:
-        more = reply.stderr or reply.truncated or reply.attachments or reply.notices
-        if not more and not reply.summaries:
+        extras = (reply.stderr, reply.truncated, reply.attachments, reply.notices, reply.summaries)
+        if not any(extras):
             return f"completed\n{reply.stdout}".rstrip()
     return as_text(reply)
 
@@ -27,67 +29,69 @@ def _sections(*parts: tuple[str, str | None]) -> list[str]:
     return [f"{title}:\n{text.rstrip()}" for title, text in parts if text]
 
 
-def _value(result: JsonValue) -> str | None:
-    return (
-        result
-        if result is None or isinstance(result, str)
-        else json.dumps(result, ensure_ascii=False)
-    )
+def _result_text(result: JsonValue) -> str | None:
+    if result is None or isinstance(result, str):
+        return result
+    return json.dumps(result, ensure_ascii=False)
 
 
-def _attachment(attachment: models.Attachment) -> str:
+@as_text.register
+def _attachment_as_text(attachment: models.Attachment) -> str:
     return f"{attachment.path} ({attachment.summary})"
 
 
-def _trailer(run: models.Run | models.PythonResult) -> list[str]:
+def _closing_lines(run: models.Run | models.PythonResult) -> list[str]:
     lines = [f"notice {notice.code}: {notice.message}" for notice in run.notices]
     if run.status in ("queued", "running"):
         lines.append(
             f'It has not ended. Call execution_job_result(job_id="{run.run_id}", wait_secs=45).'
         )
-    return _sections(("attachments", "\n".join(map(_attachment, run.attachments)))) + lines
+    return _sections(("attachments", "\n".join(map(as_text, run.attachments)))) + lines
 
 
 def _headline(status: models.Status) -> str:
-    took = (
-        ""
-        if status.duration_ms is None
-        else f" {'in' if status.terminal else 'for'} {status.duration_ms / 1000:.2f} s"
-    )
-    return f"{status.run_id} {status.status}{took}"
+    headline = f"{status.run_id} {status.status}"
+    if status.duration_ms is not None:
+        preposition = "in" if status.terminal else "for"
+        headline += f" {preposition} {status.duration_ms / 1000:.2f} s"
+    return headline
 
 
 @as_text.register
-def _(run: models.Run) -> str:
-    headline = _headline(run) + (
-        f", exit code {run.exit_code}" if run.exit_code and run.status == "failed" else ""
-    )
+def _run_as_text(run: models.Run) -> str:
+    headline = _headline(run)
+    if run.exit_code and run.status == "failed":
+        headline += f", exit code {run.exit_code}"
+    if run.state_lost:
+        headline += ", variables not kept"
     body = _sections(
         ("stdout", run.stdout),
         ("stderr", run.stderr),
-        ("result", _value(run.result)),
+        ("result", _result_text(run.result)),
         ("error", run.error.as_text() if run.error else None),
     )
     if run.summaries:
         body.append(f"summaries collected: {', '.join(run.summaries)}")
-    return "\n".join([headline + ", variables not kept" * run.state_lost, *body, *_trailer(run)])
+    return "\n".join([headline, *body, *_closing_lines(run)])
 
 
 @as_text.register
-def _(run: models.PythonResult) -> str:
-    body = _sections(("output", run.output), ("result", _value(run.result)), ("error", run.error))
-    return "\n".join([f"{run.run_id} {run.status}", *body, *_trailer(run)])
+def _python_result_as_text(run: models.PythonResult) -> str:
+    body = _sections(
+        ("output", run.output), ("result", _result_text(run.result)), ("error", run.error)
+    )
+    return "\n".join([f"{run.run_id} {run.status}", *body, *_closing_lines(run)])
 
 
 @as_text.register
-def _(status: models.Status) -> str:
+def _status_as_text(status: models.Status) -> str:
     latest = f" | last line: {status.last_line}" if status.last_line else ""
-    who = " (run by a person)" * (status.actor == "human")
+    who = " (run by a person)" if status.actor == "human" else ""
     return f"{_headline(status)}{who}: {status.description or status.first_line}{latest}"
 
 
 @as_text.register
-def _(session: models.Session) -> str:
+def _session_as_text(session: models.Session) -> str:
     name = f" named {session.name!r}" if session.name else ""
     active = f", running {session.active_run_id}" if session.active_run_id else ""
     stated = f" ({session.stated_state})" if session.stated_state else ""
@@ -100,9 +104,9 @@ def _(session: models.Session) -> str:
 
 
 @as_text.register
-def _(info: models.Info) -> str:
+def _info_as_text(info: models.Info) -> str:
     def gib(size: int) -> str:
-        return f"{size / 2**30:.3g} GiB"
+        return f"{size / GiB:.3g} GiB"
 
     is_local = list(info.providers) == ["local"] and not info.providers["local"].remote
     packages = ", ".join(f"{name} {version}" for name, version in info.packages.items())
@@ -110,8 +114,10 @@ def _(info: models.Info) -> str:
         f"{name} {limits.timeout_secs:g} s and {gib(limits.memory_bytes)}"
         for name, limits in info.profiles.items()
     )
-    lines = [
-        *["Running code is turned off on this server."] * (not info.enabled),
+    lines = []
+    if not info.enabled:
+        lines.append("Running code is turned off on this server.")
+    lines += [
         f"languages: {', '.join(info.languages)}; Python {info.python_version}",
         f"of the common data packages, these are installed: {packages or 'none'}",
         f"machine: {info.cpus} CPUs, GPUs: {', '.join(info.gpus) or 'none'}",
@@ -121,7 +127,10 @@ def _(info: models.Info) -> str:
         f"at most {info.max_wall_secs:g} s; "
         f"output: {info.max_output_bytes} bytes a reply",
         f"optional profiles, which tighten a run's limits: {profiles}",
-        *[f"code is {info.isolation.description}"] * is_local,
+    ]
+    if is_local:
+        lines.append(f"code is {info.isolation.description}")
+    lines += [
         f"workspace (working folder, writable): {info.sandbox_dir}",
         f"project (the person's files; list and read them from code): {info.project_dir}",
     ]
@@ -134,52 +143,57 @@ def _(info: models.Info) -> str:
 
 
 def provider_lines(providers: dict[str, models.Provider], default: str) -> list[str]:
+    """A line for each provider, which says how its sessions are confined and what they lack."""
     lines = []
     for name, provider in providers.items():
-        facts = [
-            f"{provider.display_name}, {provider.language}",
-            "remote: this server's files, packages and hardware do not apply" * provider.remote,
-            provider.isolation.description,
-            "no tools or messages" * (not provider.tools),
-            "no memory or process limits of ours" * (not provider.memory_limits),
-            "no output files or summaries, only displays" * (not provider.output_files),
-        ]
-        label = f"provider `{name}`" + " (the default)" * (name == default)
-        lines.append(f"{label}: {'; '.join(filter(None, facts))}")
+        facts = [f"{provider.display_name}, {provider.language}"]
+        if provider.remote:
+            facts.append("remote: this server's files, packages and hardware do not apply")
+        facts.append(provider.isolation.description)
+        if not provider.tools:
+            facts.append("no tools or messages")
+        if not provider.memory_limits:
+            facts.append("no memory or process limits of ours")
+        if not provider.output_files:
+            facts.append("no output files or summaries, only displays")
+        label = f"provider `{name}`"
+        if name == default:
+            label += " (the default)"
+        lines.append(f"{label}: {'; '.join(facts)}")
     return lines or ["No kernel can be started at present."]
 
 
 @as_text.register
-def _(reply: models.Cancellation) -> str:
+def _cancellation_as_text(reply: models.Cancellation) -> str:
     return as_text(reply.run) if reply.run else "Nothing was running."
 
 
 @as_text.register
-def _(page: models.LogPage) -> str:
+def _log_page_as_text(page: models.LogPage) -> str:
     if isinstance(page, models.FileContent) and page.binary:
         return f"{page.path}: {page.text}"
     if not page.text:
         return f"[nothing found; there are {page.total_lines} lines]"
     offset = f", offset={page.next_offset}" if page.next_offset else ""
-    more = f"; go on with start_line={page.next_line}{offset}" if page.truncated else ""
-    place = f"\n[lines {page.start_line}-{page.end_line} of {page.total_lines}{more}]"
+    more = f"; continue with start_line={page.next_line}{offset}" if page.truncated else ""
+    footer = f"\n[lines {page.start_line}-{page.end_line} of {page.total_lines}{more}]"
     if isinstance(page, models.FileContent) and page.encoding_guessed:
-        place += f"\n[read as {page.encoding}, which is a guess; pass encoding if it is wrong]"
-    return page.text.removesuffix("\n") + place
+        footer += f"\n[read as {page.encoding}, which is a guess; pass encoding if it is wrong]"
+    return page.text.removesuffix("\n") + footer
 
 
 @as_text.register
-def _(file: models.FileEntry) -> str:
+def _file_as_text(file: models.FileEntry) -> str:
     return f"{file.path} ({file.size_bytes:,} bytes)"
 
 
 @as_text.register
-def _(file: models.DeletedFile) -> str:
+def _deleted_file_as_text(file: models.DeletedFile) -> str:
     return f"Deleted {file.path} ({file.size_bytes:,} bytes)."
 
 
 @as_text.register
-def _(match: models.Match) -> str:
+def _match_as_text(match: models.Match) -> str:
     first = match.line - len(match.before)
     lines = enumerate([*match.before, match.text, *match.after], start=first)
     return "\n".join(
@@ -189,12 +203,12 @@ def _(match: models.Match) -> str:
 
 
 @as_text.register
-def _(variable: models.Variable) -> str:
+def _variable_as_text(variable: models.Variable) -> str:
     return f"{variable.name}: {variable.type}{variable.shape or ''} = {variable.preview}"
 
 
 @as_text.register
-def _(task: models.TaskSummary) -> str:
+def _task_as_text(task: models.TaskSummary) -> str:
     progress = f"iteration {task.iteration}/{task.max_iterations}, {task.usage.total_tokens} tokens"
     lines = [f"{task.runId} {task.status}, {progress}, in {task.sessionId}"]
     if task.error:
@@ -210,16 +224,14 @@ def _(task: models.TaskSummary) -> str:
     return "\n".join(lines)
 
 
-as_text.register(models.Attachment, _attachment)
-
-
 @as_text.register
-def _(page: Page) -> str:
+def _page_as_text(page: Page) -> str:
+    # Each kind of page has one list field, under its own name.
     name, items = next((name, value) for name, value in page if isinstance(value, list))
     lines = [as_text(item) for item in items] or [f"No {name}."]
-    if isinstance(page, models.MatchList) and page.skipped_binary:
-        lines.append(f"[{page.skipped_binary} binary file(s) were not searched]")
     if isinstance(page, models.MatchList):
+        if page.skipped_binary:
+            lines.append(f"[{page.skipped_binary} binary file(s) were not searched]")
         for path, encoding in page.guessed_encodings.items():
             lines.append(f"[{path} was read as {encoding}, which is a guess]")
     if page.next_cursor:

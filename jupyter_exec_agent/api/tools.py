@@ -15,15 +15,27 @@ Toolset = Literal["execution", "minimal", "all"]
 _TOOLSETS = {
     "minimal": ("execute_python", "execute_code", "execution_job_result"),
     "execution": (
-        *("execution_env_info", "execution_session_create", "execution_session_list"),
-        *("execution_session_close", "execution_run", "execution_run_background"),
-        *("execution_job_status", "execution_job_result", "execution_job_cancel"),
-        *("execution_read_log", "execution_variables", "execution_artifact_list"),
-        *("glob_files", "search_text", "read_file", "write_file", "delete_file"),
+        "execution_env_info",
+        "execution_session_create",
+        "execution_session_list",
+        "execution_session_close",
+        "execution_run",
+        "execution_run_background",
+        "execution_job_status",
+        "execution_job_result",
+        "execution_job_cancel",
+        "execution_read_log",
+        "execution_variables",
+        "execution_artifact_list",
+        "glob_files",
+        "search_text",
+        "read_file",
+        "write_file",
+        "delete_file",
     ),
 }
-# Taken in every toolset, and listed in `all` alone.
-_RARE = {
+# Every toolset accepts these, but only `all` lists them.
+_ADVANCED_ARGUMENTS = {
     "kernel_name",
     "provider",
     "cwd",
@@ -33,37 +45,47 @@ _RARE = {
     "idempotency_key",
     "state",
 }
-_ESSENTIAL = ("type", "enum", "description", "additionalProperties")
+_KEPT_SCHEMA_KEYS = ("type", "enum", "description", "additionalProperties")
 
 
 def tools_in(toolset: Toolset, has_providers: bool = False) -> list[Operation]:
     if toolset == "all":
         return [entry for entry in OPERATIONS.values() if entry.tool]
-    extra = ["execution_send_file"] * (has_providers and toolset == "execution")
-    return [OPERATIONS[name] for name in (*_TOOLSETS[toolset], *extra)]
+    names = list(_TOOLSETS[toolset])
+    if has_providers and toolset == "execution":
+        names.append("execution_send_file")
+    return [OPERATIONS[name] for name in names]
 
 
-def _schema(entry: Operation, toolset: Toolset, has_providers: bool) -> dict[str, Any]:
+def _input_schema(entry: Operation, toolset: Toolset, has_providers: bool) -> dict[str, Any]:
     schema = flat_schema(entry.arguments)
     schema["properties"] = {
-        name: {key: field[key] for key in _ESSENTIAL if key in field}
+        name: {key: field[key] for key in _KEPT_SCHEMA_KEYS if key in field}
         for name, field in schema["properties"].items()
-        if toolset == "all" or name not in _RARE or (has_providers and name == "provider")
+        if toolset == "all"
+        or name not in _ADVANCED_ARGUMENTS
+        or (has_providers and name == "provider")
     }
     return schema
 
 
 def _annotations(entry: Operation, open_world: bool) -> dict[str, bool]:
-    hints = (
-        {"readOnlyHint": True} if entry.action == "read" else {"destructiveHint": entry.destructive}
-    )
-    hints["openWorldHint"] = open_world if entry.reach == "sandbox" else entry.reach == "outside"
+    hints = {}
+    if entry.action == "read":
+        hints["readOnlyHint"] = True
+    else:
+        hints["destructiveHint"] = entry.destructive
+    if entry.reach == "sandbox":
+        hints["openWorldHint"] = open_world
+    else:
+        hints["openWorldHint"] = entry.reach == "outside"
     return hints
 
 
 async def code_reaches_outside(service: Service) -> bool:
     """Whether any code can contact other systems, over the network or through the toolbox."""
-    settings, specs = service.settings, service.kernel_factory.specs
+    settings = service.settings
+    specs = service.kernel_factory.specs
     if (settings.mcp_servers or settings.tools_dir) and settings.allowed_tools != []:
         return True
     if specs.on_gateway or (await service.capabilities()).isolation.network:
@@ -77,33 +99,35 @@ async def code_reaches_outside(service: Service) -> bool:
 def definitions(
     toolset: Toolset, has_providers: bool, style: str = "mcp", open_world: bool = True
 ) -> list[dict[str, Any]]:
-    """`open_world` is the answer of `code_reaches_outside`."""
-    found: list[dict[str, Any]] = []
+    """A toolset in one API's format. `open_world` is the result of `code_reaches_outside`."""
+    tools: list[dict[str, Any]] = []
     for entry in tools_in(toolset, has_providers):
-        named, schema = (
-            {"name": entry.name, "description": entry.description},
-            _schema(entry, toolset, has_providers),
-        )
+        common = {"name": entry.name, "description": entry.description}
+        schema = _input_schema(entry, toolset, has_providers)
         if style == "openai":
-            found.append({"type": "function", "function": {**named, "parameters": schema}})
+            tools.append({"type": "function", "function": {**common, "parameters": schema}})
         elif style == "anthropic":
-            found.append({**named, "input_schema": schema})
+            tools.append({**common, "input_schema": schema})
         else:
             hints = _annotations(entry, open_world)
-            found.append({**named, "inputSchema": schema, "annotations": hints})
-    return found
+            tools.append({**common, "inputSchema": schema, "annotations": hints})
+    return tools
 
 
-class Chosen(Arguments):
+class ToolsetArguments(Arguments):
+    """Arguments that choose a toolset."""
+
     toolset: Toolset = "execution"
 
 
-class Listing(Chosen):
+class ListToolsArguments(ToolsetArguments):
+    """Arguments of `list_tools`."""
+
     format: Literal["mcp", "openai", "anthropic"] = "mcp"
 
 
 @operation("GET /tools", tool=False)
-async def list_tools(call: Call, arguments: Listing) -> Document:
+async def list_tools(call: Call, arguments: ListToolsArguments) -> Document:
     """Tool definitions for function calling, as `{"tools": [...]}`."""
     open_world = await code_reaches_outside(call.service)
     tools = definitions(arguments.toolset, call.service.has_providers, arguments.format, open_world)

@@ -21,11 +21,15 @@ _COMMANDS = {
     "export": "export a session's notebook",
     "verify": "check that a notebook is what was recorded",
     "replay": "run a notebook again and compare",
-    "briefing": "print what a model should know",
-    "doctor": "say what is installed, enabled and enforced",
+    "briefing": "print instructions for a model",
+    "doctor": "check the installation, settings and sandbox",
 }
-# With --url these only speak HTTP, so they work on Windows too.
+# With --url, these only send HTTP requests, so they work on Windows too.
 _CLIENT_COMMANDS = ("demo", "mcp", "run", "sessions", "export", "briefing")
+_EXIT_ERROR = 2
+# A shell reports death by a signal as 128 plus the signal's number.
+_EXIT_SIGINT = 130
+_EXIT_SIGPIPE = 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -33,8 +37,28 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # output may hold what the locale cannot encode
         sys.stdout.reconfigure(errors="backslashreplace")
     is_local_command = bool(argv) and argv[0] in _COMMANDS and argv[0] not in _CLIENT_COMMANDS
-    if is_local_command and windows.is_windows():  # before its module, which needs POSIX, loads
-        return _refuse(windows.refusal(), "--json" in argv)
+    if is_local_command and windows.is_windows():  # importing its module would fail there
+        return _report_error(windows.refusal(), "--json" in argv)
+    arguments = _build_parser(argv).parse_args(argv)
+    try:
+        if windows.is_windows() and not arguments.url:
+            raise windows.refusal()
+        return int(arguments.run_command(arguments))
+    except ExecAgentError as error:
+        return _report_error(error, getattr(arguments, "json", False))
+    except KeyboardInterrupt:
+        return _EXIT_SIGINT
+    except BrokenPipeError:  # the reader has exited, as `head` does
+        # Otherwise Python fails again when it flushes stdout at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _EXIT_SIGPIPE
+    except OSError as error:
+        print(error, file=sys.stderr)
+        return _EXIT_ERROR
+
+
+def _build_parser(argv: Sequence[str]) -> argparse.ArgumentParser:
+    """A parser that lists every command, and knows the options of the one that `argv` names."""
     parser = argparse.ArgumentParser(
         prog="jupyter exec-agent", description="Let an AI agent run code on your own Jupyter."
     )
@@ -46,28 +70,14 @@ def main(argv: Sequence[str] | None = None) -> int:
             module = importlib.import_module(f".{name}", __name__)
             command.description = module.__doc__
             module.add_arguments(command)
-            command.set_defaults(perform=module.run)
-    arguments = parser.parse_args(argv)
-    try:
-        if windows.is_windows() and not arguments.url:
-            raise windows.refusal()
-        return int(arguments.perform(arguments))
-    except ExecAgentError as error:
-        return _refuse(error, getattr(arguments, "json", False))
-    except KeyboardInterrupt:
-        return 130
-    except BrokenPipeError:  # the reader has seen enough, as `head` does
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 141
-    except OSError as error:
-        print(error, file=sys.stderr)
-        return 2
+            command.set_defaults(run_command=module.run)
+    return parser
 
 
-def _refuse(error: ExecAgentError, as_json: bool) -> int:
-    """Print a refusal, and return the exit status."""
+def _report_error(error: ExecAgentError, as_json: bool) -> int:
+    """Print the error, and return the exit status."""
     if as_json:
         print(json.dumps({"code": error.code, "message": error.message, "hint": error.hint}))
     else:
         print(f"{error.message}\n{error.hint}", file=sys.stderr)
-    return 2
+    return _EXIT_ERROR

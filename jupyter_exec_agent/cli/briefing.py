@@ -1,4 +1,4 @@
-"""Print what a model should know to use this server, with its live limits."""
+"""Print instructions that tell a model how to use this server, with its current limits."""
 
 import argparse
 import json
@@ -6,7 +6,7 @@ import json
 from ..client import Client
 from . import options
 
-_SKILL = """\
+_SKILL_FRONT_MATTER = """\
 ---
 name: jupyter-exec-agent
 description: Run Python, shell or R code on the user's Jupyter server. Use it to analyse data, \
@@ -17,13 +17,15 @@ make plots, or run long computations that the user can watch.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--skill", action="store_true", help="as the text of a SKILL.md")
+    parser.add_argument("--skill", action="store_true", help="format them as a SKILL.md file")
     options.add_url(parser)
     options.add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     with Client(arguments.url) as client:
-        text = _SKILL * arguments.skill + client.briefing()
+        text = client.briefing()
+    if arguments.skill:
+        text = _SKILL_FRONT_MATTER + text
     print(json.dumps({"briefing": text}) if arguments.json else text.rstrip())
     return 0

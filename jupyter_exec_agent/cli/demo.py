@@ -17,6 +17,9 @@ from ..client import Client, Session
 from ..errors import InvalidArgument, NameTaken
 from . import display, launch, options
 
+# So that a person can follow the steps.
+_PAUSE_SECS = 1.5
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -26,9 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--root-dir",
         type=Path,
         default=Path(),
-        help="where the workspace and the notebook go (default: here)",
+        help="where the workspace and the notebook go (default: the current folder)",
     )
-    options.add_url(parser, default="start one")
+    options.add_url(parser, default="start a new one")
     options.add_json(parser)
 
 
@@ -40,52 +43,50 @@ def run(arguments: argparse.Namespace) -> int:
             f"The demo needs {' and '.join(missing)}.",
             f"Install the `demo` extra, or: pip install {' '.join(missing)}",
         )
-    say = display.console(stderr=arguments.json)
+    progress = display.console(stderr=arguments.json)
     with contextlib.ExitStack() as stack:
         if arguments.url:
             client = stack.enter_context(Client(arguments.url))
         else:
             arguments.root_dir.mkdir(parents=True, exist_ok=True)
-            client = stack.enter_context(launch.own_server(arguments.root_dir.resolve()))
-        say.print(
+            client = stack.enter_context(launch.temporary_server(arguments.root_dir.resolve()))
+        progress.print(
             f"{script['label']}: a fixed script, not a model, sends these runs to {client.url}",
             style="bold",
         )
-        session = _open(client, script["session"])
+        session = _create_session(client, script["session"])
         if not arguments.headless:
             address = f"{launch.watch_url(client)}={session.id}&token={client.token}"
-            say.print(f"Watch at {address}")
+            progress.print(f"Watch at {address}")
             launch.open_browser(address, stack)
         as_scripted = all(
-            _play(session, step, script["label"], arguments) for step in script["steps"]
+            _play_step(session, step, script["label"], arguments) for step in script["steps"]
         )
         notebook = Path(client.info().project_dir, session.describe().notebook_path)
         if arguments.headless:
             session.close()
-        print(
-            json.dumps({"notebook": str(notebook)})
-            if arguments.json
-            else f"\nNotebook: {notebook}",
-            flush=True,
-        )
+        if arguments.json:
+            print(json.dumps({"notebook": str(notebook)}), flush=True)
+        else:
+            print(f"\nNotebook: {notebook}", flush=True)
         if not arguments.headless and not arguments.url:
-            say.print("JupyterLab is still running. Press Ctrl-C to stop it.")
+            progress.print("JupyterLab is still running. Press Ctrl-C to stop it.")
             with contextlib.suppress(KeyboardInterrupt):
                 threading.Event().wait()
     return 0 if as_scripted else 1
 
 
-def _open(client: Client, name: str) -> Session:
+def _create_session(client: Client, name: str) -> Session:
     try:
         return client.create_session(name)
     except NameTaken:
         return client.create_session(f"{name}-{secrets.token_hex(2)}")
 
 
-def _play(
+def _play_step(
     session: Session, step: dict[str, Any], label: str, arguments: argparse.Namespace
 ) -> bool:
-    """Whether the step went as the script expects."""
+    """Run and show one step. Returns whether it ended as the script expects."""
     out = display.console()
     if not arguments.json:
         out.print(f"\n{step['description']}", style="bold")
@@ -100,5 +101,5 @@ def _play(
             out.print(display.result_text(reply))
         display.show_outcome(out, reply)
     if not arguments.headless:
-        time.sleep(1.5)  # for a person to follow
+        time.sleep(_PAUSE_SECS)
     return reply.status == ("failed" if step.get("fails") else "completed")

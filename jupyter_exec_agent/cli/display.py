@@ -1,4 +1,4 @@
-"""A run's outcome on a terminal. What code wrote stays text, and is never taken as markup."""
+"""Prints runs on a terminal. Their output is always plain text, never Rich markup."""
 
 import json
 
@@ -28,3 +28,8 @@ def show_status(out: Console, run: models.Run) -> None:
 
 def result_text(run: models.Run) -> str:
     return run.result if isinstance(run.result, str) else json.dumps(run.result, ensure_ascii=False)
+
+
+def printable(text: str) -> str:
+    """Replace control characters, so that someone else's file cannot send terminal escapes."""
+    return "".join(c if c.isprintable() or c in "\n\t" else "\ufffd" for c in text)

@@ -1,4 +1,4 @@
-"""Say what is installed, enabled and enforced here, and the remedy for each gap.
+"""Check the installation, the settings and the sandbox, and say how to fix each problem.
 
 It reads your Jupyter configuration, tries each way to confine code, and needs no running server.
 It exits with 1 if agents could not run code.
@@ -39,16 +39,19 @@ _REINSTALL = "pip install --force-reinstall --no-deps jupyter-exec-agent"
 
 @dataclass(frozen=True)
 class Check:
+    """One line of the report."""
+
     name: str
     status: Literal["ok", "warning", "problem"]
-    """With a problem, agents cannot run code."""
+    """`problem` means that agents cannot run code."""
     detail: str
     remedy: str | None = None
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--root-dir", help="the server's root_dir (default: the configured one, or this folder)"
+        "--root-dir",
+        help="the server's root_dir (default: the configured one, or the current folder)",
     )
     parser.add_argument("--json", action="store_true", help="print the findings as JSON")
 
@@ -58,13 +61,13 @@ def run(arguments: argparse.Namespace) -> int:
         raise InvalidArgument(
             f"--root-dir: there is no folder {arguments.root_dir!r}.", "Name the project's folder."
         )
-    checks, isolation = _examine(arguments.root_dir)
+    checks, isolation = _run_checks(arguments.root_dir)
     ok = all(check.status != "problem" for check in checks)
     if arguments.json:
         report = {
             "ok": ok,
             "checks": [asdict(check) for check in checks],
-            "isolation": isolation and isolation.model_dump(),
+            "isolation": isolation.model_dump() if isolation else None,
         }
         print(json.dumps(report, indent=2))
     else:
@@ -72,7 +75,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 0 if ok else 1
 
 
-def _examine(root_dir: str | None) -> tuple[list[Check], Isolation | None]:
+def _run_checks(root_dir: str | None) -> tuple[list[Check], Isolation | None]:
     checks = [Check("package", "ok", f"{__version__} on Python {platform.python_version()}")]
     try:
         app, files = _configured_app()
@@ -82,25 +85,20 @@ def _examine(root_dir: str | None) -> tuple[list[Check], Isolation | None]:
     except Exception as error:  # a configuration file is a program, and can raise anything
         detail = f"{type(error).__name__}: {error}"
         return [*checks, Check("configuration", "problem", detail, "Correct the file.")], None
-    # The most specific section of the configuration decides, as it does in the server.
-    sections = ("AsyncLargeFileManager", "AsyncFileContentsManager", "FileContentsManager")
-    roots = (
-        app.config[name].get("root_dir") for name in (*sections, "ContentsManager", "ServerApp")
-    )
-    paths = find_places(app, root_dir or next(filter(None, roots), "."))
+    paths = find_places(app, root_dir or _configured_root_dir(app.config))
     confinement = Confinement(app, paths, files)
-    checks += _configuration(app, files)
-    checks += _installation(app.config)
-    checks += _execution(app, paths)
-    checks += _kernels(app.config)
-    checks += _back_ends(confinement)
-    checks += _enforcement(app, paths, confinement)
+    checks += _check_configuration(app, files)
+    checks += _check_installation(app.config)
+    checks += _check_execution(app, paths)
+    checks += _check_kernels(app.config)
+    checks += _check_backends(confinement)
+    checks += _check_enforcement(app, paths, confinement)
     return checks, confinement.isolation
 
 
 def _configured_app() -> tuple[ExecAgentSettings, list[str]]:
     """The application as `jupyter lab` would configure it, and the files that it would read."""
-    from ..app import ExecAgentApp  # late, so that a missing dependency is a finding
+    from ..app import ExecAgentApp  # imported late, so that a missing dependency is reported
 
     loader = Application(raise_config_file_errors=True)
     for name in ("", "server_", "lab_", f"{ExecAgentApp.name}_"):
@@ -108,7 +106,21 @@ def _configured_app() -> tuple[ExecAgentSettings, list[str]]:
     return ExecAgentApp(config=loader.config), loader.loaded_config_files
 
 
-def _configuration(app: ExecAgentSettings, files: list[str]) -> Iterator[Check]:
+def _configured_root_dir(config: Config) -> str:
+    """The most specific section of the configuration decides, as it does in the server."""
+    for section in (
+        "AsyncLargeFileManager",
+        "AsyncFileContentsManager",
+        "FileContentsManager",
+        "ContentsManager",
+        "ServerApp",
+    ):
+        if root_dir := config[section].get("root_dir"):
+            return str(root_dir)
+    return "."
+
+
+def _check_configuration(app: ExecAgentSettings, files: list[str]) -> Iterator[Check]:
     yield Check("configuration", "ok", ", ".join(files) or "no files: defaults")
     known = app.trait_names(config=True)
     for name in sorted(set(app.config.ExecAgentApp) - set(known)):
@@ -117,12 +129,14 @@ def _configuration(app: ExecAgentSettings, files: list[str]) -> Iterator[Check]:
         yield Check("configuration", "warning", f"ExecAgentApp.{name} is not a setting.", remedy)
 
 
-def _installation(config: Config) -> Iterator[Check]:
+def _check_installation(config: Config) -> Iterator[Check]:
     extensions = ExtensionConfigManager(
         read_config_path=jupyter_config_path()
     ).get_jpserver_extensions()
-    chosen = config.ServerApp.get("jpserver_extensions")
-    if {**extensions, **(chosen if isinstance(chosen, dict) else {})}.get("jupyter_exec_agent"):
+    overrides = config.ServerApp.get("jpserver_extensions")
+    if isinstance(overrides, dict):
+        extensions = {**extensions, **overrides}
+    if extensions.get("jupyter_exec_agent"):
         yield Check("server extension", "ok", "enabled")
     else:
         remedy = "Run `jupyter server extension enable jupyter_exec_agent`."
@@ -143,7 +157,7 @@ def _installation(config: Config) -> Iterator[Check]:
         yield Check("pip", "warning", "missing, so agents cannot use %pip", remedy)
 
 
-def _execution(settings: ExecAgentSettings, paths: Paths) -> Iterator[Check]:
+def _check_execution(settings: ExecAgentSettings, paths: Paths) -> Iterator[Check]:
     if settings.enabled:
         yield Check("execution", "ok", "enabled")
     else:
@@ -166,7 +180,7 @@ def _execution(settings: ExecAgentSettings, paths: Paths) -> Iterator[Check]:
             yield Check(name, "problem", f"{nearest} is not a writable folder", remedy)
 
 
-def _kernels(config: Config) -> Iterator[Check]:
+def _check_kernels(config: Config) -> Iterator[Check]:
     specs = KernelSpecManager(config=config).get_all_specs()
     if not specs:
         yield Check("kernels", "problem", "none", "Run `python -m ipykernel install --sys-prefix`.")
@@ -177,37 +191,42 @@ def _kernels(config: Config) -> Iterator[Check]:
             detail = f"{provider} names the kernel {name}, which is not installed"
             yield Check("providers", "problem", detail, "Correct c.ExecAgentApp.providers.")
     for name, entry in sorted(specs.items()):
-        own = entry["spec"]["metadata"].get("kernel_provisioner", {}).get("provisioner_name")
-        if own not in (None, "local-provisioner"):
-            detail = f"{name} has the provisioner {own}, so it is not confined"
+        metadata = entry["spec"]["metadata"]
+        provisioner = metadata.get("kernel_provisioner", {}).get("provisioner_name")
+        if provisioner not in (None, "local-provisioner"):
+            detail = f"{name} has the provisioner {provisioner}, so it is not confined"
             remedy = 'Confine it where it runs. isolation = "required" refuses such sessions.'
             yield Check("kernels", "warning", detail, remedy)
 
 
-def _back_ends(confinement: Confinement) -> Iterator[Check]:
-    elsewhere = "Run Jupyter on Linux: in a container, a virtual machine or WSL 2."
-    if not (gap := confinement.probe("bubblewrap")):
+def _check_backends(confinement: Confinement) -> Iterator[Check]:
+    use_linux = "Run Jupyter on Linux: in a container, a virtual machine or WSL 2."
+    failure = confinement.probe("bubblewrap")
+    if not failure:
         yield Check("bubblewrap", "ok", "works")
     elif sys.platform != "linux":
-        yield Check("bubblewrap", "warning", gap, elsewhere)
+        yield Check("bubblewrap", "warning", failure, use_linux)
     elif not shutil.which("bwrap"):
         remedy = "Install it, as with `sudo apt-get install bubblewrap`."
-        yield Check("bubblewrap", "warning", gap, remedy)
+        yield Check("bubblewrap", "warning", failure, remedy)
     else:
         remedy = (
             "It needs unprivileged user namespaces. On Ubuntu 24.04, give bwrap an AppArmor "
             "profile that allows `userns`. In a container, rely on Landlock."
         )
-        yield Check("bubblewrap", "warning", gap, remedy)
+        yield Check("bubblewrap", "warning", failure, remedy)
 
-    if not (gap := confinement.probe("landlock")):
+    failure = confinement.probe("landlock")
+    if not failure:
         yield Check("Landlock", "ok", f"works, at ABI {launcher.landlock_abi()}")
     else:
         remedy = "Use Linux 5.19 or later on x86-64 or ARM64, with landlock in its lsm= list."
-        yield Check("Landlock", "warning", gap, remedy if sys.platform == "linux" else elsewhere)
+        yield Check(
+            "Landlock", "warning", failure, remedy if sys.platform == "linux" else use_linux
+        )
 
 
-def _enforcement(
+def _check_enforcement(
     settings: ExecAgentSettings, paths: Paths, confinement: Confinement
 ) -> Iterator[Check]:
     isolation = confinement.isolation
@@ -215,8 +234,8 @@ def _enforcement(
         confinement.check()
     except IsolationUnavailable as error:
         remedy = error.hint
-        if "doctor" in remedy:
-            remedy = "Make a back end work as said above, or relax the setting."
+        if "doctor" in remedy:  # the hint would send the user back to this command
+            remedy = "Fix bubblewrap or Landlock as described above, or relax the setting."
         yield Check("isolation", "problem", error.message, remedy)
     else:
         if isolation.backend != "none":
@@ -225,7 +244,10 @@ def _enforcement(
             remedy = 'Set c.ExecAgentApp.isolation = "auto".'
             yield Check("isolation", "warning", isolation.description, remedy)
         else:
-            remedy = 'Make a back end work as said above. isolation = "required" refuses to run.'
+            remedy = (
+                "Fix bubblewrap or Landlock as described above. "
+                'With isolation = "required", code is refused until then.'
+            )
             yield Check("isolation", "warning", isolation.description, remedy)
 
     config = settings.config
@@ -254,5 +276,5 @@ def _show(checks: list[Check], isolation: Isolation | None) -> None:
             paragraph(f"{'':<9}{'  remedy':<18}", check.remedy)
     if isolation:
         print("\nNot stopped:")
-        for gap in isolation.not_stopped:
-            paragraph("  - ", gap)
+        for limitation in isolation.not_stopped:
+            paragraph("  - ", limitation)

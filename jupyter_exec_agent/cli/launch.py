@@ -1,4 +1,4 @@
-"""Starts a JupyterLab of our own on loopback."""
+"""Starts a JupyterLab on loopback, for the demo and for the stdio bridge."""
 
 import contextlib
 import html
@@ -20,19 +20,22 @@ from jupyter_core.paths import jupyter_runtime_dir, secure_write
 from ..client import Client
 from ..errors import ServerUnreachable
 
-START_SECS = 120
-# The server shuts down cleanly when its stdin closes, and so however this process ends.
-_FOLLOW_PARENT = """
+START_TIMEOUT_SECS = 120
+_STOP_TIMEOUT_SECS = 30
+_BROWSER_LOAD_SECS = 4
+_MAX_LOG_EXCERPT_CHARS = 1500
+# The server shuts down cleanly when its stdin closes, which happens however this process ends.
+_STOP_WITH_PARENT = """
 import os, signal, threading
 
-def follow_parent():
+def stop_with_parent():
     os.read(0, 1)
     os.kill(os.getpid(), signal.SIGTERM)
 
-threading.Thread(target=follow_parent, daemon=True).start()
+threading.Thread(target=stop_with_parent, daemon=True).start()
 """
-# As an argument the token overrides the configuration, which may have turned tokens off. It is
-# added here because any process can read the real command line.
+# The token is passed as an argument to override the configuration, which may have turned tokens
+# off. It is added inside the process, because any other process can read the real command line.
 _RUN_LAB = """
 import os, sys
 from jupyterlab.labapp import main
@@ -66,24 +69,24 @@ def lab_environment(token: str) -> dict[str, str]:
 
 
 def start_failure(log: IO[bytes]) -> ServerUnreachable:
-    """It quotes the log, less its routine lines, which hold the token."""
+    """An error that quotes the log, without its INFO lines or any line that holds the token."""
     log.seek(0)
     lines = log.read().decode(errors="replace").splitlines()
-    unusual = "\n".join(
+    excerpt = "\n".join(
         line for line in lines if not line.startswith("[I") and "token=" not in line
     )
     return ServerUnreachable(
-        f"JupyterLab did not start with the extension:\n{unusual[-1500:]}",
+        f"JupyterLab did not start with the extension:\n{excerpt[-_MAX_LOG_EXCERPT_CHARS:]}",
         "Run `jupyter exec-agent doctor`.",
     )
 
 
 @contextlib.contextmanager
-def own_server(root: Path) -> Iterator[Client]:
-    """A server for the length of the block."""
+def temporary_server(root: Path) -> Iterator[Client]:
+    """Start a server, and stop it at the end of the `with` block."""
     with tempfile.TemporaryFile() as log:
         process = subprocess.Popen(
-            lab_command(root, _FOLLOW_PARENT),
+            lab_command(root, _STOP_WITH_PARENT),
             env=lab_environment(secrets.token_hex(24)),
             stdin=subprocess.PIPE,
             stdout=log,
@@ -98,12 +101,13 @@ def own_server(root: Path) -> Iterator[Client]:
                 yield client
         finally:
             with contextlib.suppress(subprocess.TimeoutExpired):
-                process.communicate(timeout=30)
+                process.communicate(timeout=_STOP_TIMEOUT_SECS)
             process.kill()
 
 
 def _connect(process: subprocess.Popen[bytes]) -> Client | None:
-    deadline = time.monotonic() + START_SECS
+    """Wait for the server to listen. None if it exits, times out or lacks the extension."""
+    deadline = time.monotonic() + START_TIMEOUT_SECS
     while process.poll() is None and time.monotonic() < deadline:
         time.sleep(0.1)
         try:
@@ -124,20 +128,20 @@ def _connect(process: subprocess.Popen[bytes]) -> Client | None:
 
 
 def open_browser(address: str, stack: contextlib.ExitStack) -> None:
-    """Through a private file, as Jupyter does, which keeps the token off the command line."""
+    """Open it through a private redirect file, which keeps the token off the command line."""
     Path(jupyter_runtime_dir()).mkdir(parents=True, exist_ok=True)
     page = Path(jupyter_runtime_dir(), f"exec-agent-{os.getpid()}-open.html")
     with secure_write(str(page)) as file:
         file.write(f'<meta http-equiv="refresh" content="0;url={html.escape(address)}">')
     stack.callback(page.unlink)
-    # A browser in the terminal would hold the command up, and cannot show JupyterLab.
-    has_screen = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & {
-        *os.environ
-    }
+    # A browser in the terminal would block the command, and cannot show JupyterLab.
+    has_screen = sys.platform != "linux" or any(
+        name in os.environ for name in ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")
+    )
     if has_screen and webbrowser.open(page.absolute().as_uri()):
-        time.sleep(4)  # for it to load
+        time.sleep(_BROWSER_LOAD_SECS)
 
 
 def watch_url(client: Client) -> str:
-    """Without the token."""
+    """The address of Lab with the sessions panel open. It does not include the token."""
     return f"{client.url}lab?agent-sessions"

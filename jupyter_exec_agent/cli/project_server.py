@@ -18,9 +18,9 @@ from ..errors import ExecAgentError, Forbidden, InvalidArgument, ServerUnreachab
 from ..workspace.workspace import is_private_entry
 from . import launch, shared_server
 
-_ANSWER_SECS = 30
+_REQUEST_TIMEOUT_SECS = 30
 # Jupyter writes its runtime file a moment before it listens.
-_LISTEN_SECS = 5
+_LISTEN_DELAY_SECS = 5
 _POLL_SECS = 0.1
 
 
@@ -33,7 +33,7 @@ def project_folder(root_dir: Path | None) -> Path:
         )
     if root_dir is None and Path.home().resolve().is_relative_to(folder):
         raise InvalidArgument(
-            f"The bridge was started in {folder}, which is not taken as a project: the agent "
+            f"The bridge was started in {folder}, which is not accepted as a project: the agent "
             "could read your whole home folder.",
             "Add `--root-dir /path/to/project` to its arguments in the MCP client's "
             "configuration, or name a server with `--url`.",
@@ -41,7 +41,7 @@ def project_folder(root_dir: Path | None) -> Path:
     return folder
 
 
-def holds_project(root: Path, project: Path) -> bool:
+def can_read_project(root: Path, project: Path) -> bool:
     """Whether code on a server with this root can read the project."""
     if not project.is_relative_to(root):
         return False
@@ -49,7 +49,7 @@ def holds_project(root: Path, project: Path) -> bool:
 
 
 class ProjectServer:
-    """The server of one project. Its methods block, and any thread may call them."""
+    """Finds or starts one project's server. Its methods block, and any thread may call them."""
 
     def __init__(self, project: Path) -> None:
         self.project = project
@@ -57,19 +57,19 @@ class ProjectServer:
         self._resources = contextlib.ExitStack()  # the current server's lease and client
         self._may_start = True
         self._last_root = project
-        self._passed_over: set[RunningServer] = set()
+        self._rejected: set[RunningServer] = set()
         self._lock = threading.Lock()
         self._closed = threading.Event()
 
     @property
     def root(self) -> Path | None:
-        """That of the server in use: the project, or a folder above it."""
+        """The folder that the current server serves: the project, or a folder above it."""
         return self._current[0].root if self._current else None
 
     def client(self) -> Client:
         """The server in use if it still runs, else the one that has replaced it."""
         with self._lock:
-            # An answer on the old port proves nothing: another project's server may have it now.
+            # Check the runtime file and not the port, which another project's server may now have.
             if self._current is None or self._current[0] not in discovery.running_servers():
                 self._current = None
                 self._resources.close()
@@ -82,10 +82,12 @@ class ProjectServer:
             self._resources.close()
 
     def _connect(self) -> tuple[RunningServer, Client]:
-        # Once a server has been found, this bridge starts none. A replacement would lack the
-        # owner's settings, and would lock the record against their server when it comes back.
-        may_start, self._may_start = self._may_start, False
-        found, own_token = self._find(), None
+        # A bridge replaces only a server that it started itself. A replacement for the owner's
+        # would lack their settings, and would hold the record's lock when theirs comes back.
+        may_start = self._may_start
+        self._may_start = False  # stays so if `_find` raises, as a server exists then
+        found = self._find()
+        own_token = None
         if found is None and may_start:
             self._may_start = True
             found, own_token = self._start_or_join()
@@ -98,25 +100,26 @@ class ProjectServer:
         server, client = found
         self._last_root = server.root
         self._may_start = server.token == own_token
-        # A server further up that runs beside this one has other sessions and settings, so it is
-        # no replacement either.
+        # A server that is already running in a parent folder has other sessions and settings, so
+        # never fall back to it.
         depth = len(server.root.parts)
-        self._passed_over |= {s for s in self._candidates() if len(s.root.parts) < depth}
+        self._rejected |= {s for s in self._candidates() if len(s.root.parts) < depth}
         token = f"&token={client.token}" if self._may_start else ""
         print(f"Watch the agent at {launch.watch_url(client)}{token}", file=sys.stderr, flush=True)
         return found
 
     def _candidates(self) -> list[RunningServer]:
-        return [s for s in discovery.running_servers() if holds_project(s.root, self.project)]
+        return [s for s in discovery.running_servers() if can_read_project(s.root, self.project)]
 
     def _find(self) -> tuple[RunningServer, Client] | None:
-        """The closest server that holds the project. It raises if that one cannot be used."""
-        servers = [server for server in self._candidates() if server not in self._passed_over]
+        """The closest server that can read the project. Raises if that one cannot be used."""
+        servers = [server for server in self._candidates() if server not in self._rejected]
         for _, group in itertools.groupby(servers, lambda server: server.root):
-            of_one_folder, refusals = list(group), []
-            for server in of_one_folder:
+            same_folder = list(group)
+            refusals = []
+            for server in same_folder:
                 try:
-                    if client := self._attach(server, has_rival=len(of_one_folder) > 1):
+                    if client := self._attach(server, shares_folder=len(same_folder) > 1):
                         return server, client
                 except ExecAgentError as refusal:
                     refusals.append(refusal)
@@ -124,7 +127,7 @@ class ProjectServer:
                 raise refusals[0]
         return None
 
-    def _attach(self, server: RunningServer, has_rival: bool) -> Client | None:
+    def _attach(self, server: RunningServer, shares_folder: bool) -> Client | None:
         """None if the runtime file is stale, or the server cannot run this project's code."""
         with contextlib.ExitStack() as stack:
             if shared_server.exists(server.root):
@@ -132,9 +135,10 @@ class ProjectServer:
             if not self._wait_until_ready(server):
                 return None
             try:
-                client = stack.enter_context(_client_of(server))
+                client = stack.enter_context(_client_for(server))
                 served = Path(client.call_tool("execution_env_info")["project_dir"])
-                if has_rival:  # refused by the one of the two that does not have the record open
+                if shares_folder:
+                    # Of two servers on one folder, the one without the record's lock refuses this.
                     client.call_tool("execution_job_list", {"limit": 1})
             except discovery.ExtensionMissing:
                 print(f"The Jupyter at {server.url} lacks this extension.", file=sys.stderr)
@@ -143,25 +147,27 @@ class ProjectServer:
                 if not server.is_listening():
                     return None
                 if isinstance(error, Forbidden) and not server.token:
-                    raise server.needs_token() from None
+                    raise server.token_required_error() from None
                 raise
-            if served is None or not holds_project(served, self.project):
-                self._passed_over.add(server)
+            if served is None or not can_read_project(served, self.project):
+                self._rejected.add(server)
                 return None
             self._resources.push(stack.pop_all())
             return client
 
     def _wait_until_ready(self, server: RunningServer) -> bool:
-        """False if the server has ended, as a shared one has if its lease was waited for."""
+        """False if the server has exited, as a shared one has if taking its lease blocked."""
         while server in discovery.running_servers() and not self._closed.is_set():
-            if server.is_listening() or not 0 <= time.time() - server.announced_at < _LISTEN_SECS:
+            is_just_started = 0 <= time.time() - server.announced_at < _LISTEN_DELAY_SECS
+            if server.is_listening() or not is_just_started:
                 return True
             self._closed.wait(_POLL_SECS)
         return False
 
     def _start_or_join(self) -> tuple[tuple[RunningServer, Client], str | None]:
         """The project's shared server, and the token of the one that this bridge started."""
-        deadline, token = time.monotonic() + launch.START_SECS, None
+        deadline = time.monotonic() + launch.START_TIMEOUT_SECS
+        token = None
         with shared_server.lease(self.project), tempfile.TemporaryFile() as log:
             while time.monotonic() < deadline:
                 if found := self._find():
@@ -175,19 +181,20 @@ class ProjectServer:
             raise launch.start_failure(log)
 
     def _failed_to_start(self, token: str) -> bool:
-        """Whether the server with this token has exited, or runs but is of no use."""
+        """Whether the server with this token has exited, or runs but cannot be used."""
         return not shared_server.exists(self.project) or any(
-            server.token == token and (server in self._passed_over or server.root != self.project)
+            server.token == token and (server in self._rejected or server.root != self.project)
             for server in discovery.running_servers()
         )
 
 
-def _client_of(server: RunningServer) -> Client:
+def _client_for(server: RunningServer) -> Client:
     if server.port is None:
         raise ServerUnreachable(
             f"The Jupyter that serves {server.root} listens on a Unix socket.",
             "Restart it on a port, without `--sock`.",
         )
     client = Client(server.url, server.token)
-    client._http.timeout = httpx2.Timeout(_ANSWER_SECS)  # it is used for quick questions alone
+    # This client makes only quick requests. The bridge has its own connection for tool calls.
+    client._http.timeout = httpx2.Timeout(_REQUEST_TIMEOUT_SECS)
     return client

@@ -11,7 +11,7 @@ from typing import Any
 
 from jupyter_core.paths import jupyter_config_path
 from rich.progress import MofNCompleteColumn, Progress
-from traitlets.config import Application
+from traitlets.config import Application, Config
 
 from ..audit.replay.original_paths import locate
 from ..audit.replay.recorded import Recorded, read
@@ -24,31 +24,37 @@ from ..sandbox.confinement import Confinement
 from ..settings import ExecAgentSettings, Paths
 from ..toolbox.config import env_files
 from . import display, options
-from .verify import existing_folder, printable
+from .display import printable
 
 _COLOURS = {"same": "green", "differs": "yellow", "fails": "red", "skipped": "dim"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("notebook", type=Path)
-    parser.add_argument("--workspace", type=existing_folder, help="the files that the code finds")
-    parser.add_argument("--project", type=existing_folder, help="the folder around the workspace")
+    parser.add_argument("notebook", type=Path, help="the recorded notebook")
+    parser.add_argument(
+        "--workspace", type=options.existing_folder, help="the workspace to copy for the replay"
+    )
+    parser.add_argument(
+        "--project", type=options.existing_folder, help="the project folder that the code may read"
+    )
     parser.add_argument(
         "--env",
         action="append",
         default=[],
         metavar="NAME",
-        help="pass this variable on to the code; may be repeated",
+        help="pass this environment variable to the code; may be repeated",
     )
     parser.add_argument(
         "--timeout-secs",
-        type=_seconds,
+        type=_positive_seconds,
         metavar="SECS",
-        help="for one cell (default: ten times what it took, and at least 60)",
+        help="timeout for each cell (default: ten times its recorded time, and at least 60)",
     )
     parser.add_argument("--allow-network", action="store_true", help="let the code use the network")
     parser.add_argument(
-        "--unconfined", action="store_true", help="run the code with all your rights"
+        "--unconfined",
+        action="store_true",
+        help="run the code without a sandbox, with all your permissions",
     )
     options.add_json(parser)
 
@@ -59,33 +65,36 @@ def run(arguments: argparse.Namespace) -> int:
     verification = verify(io.BytesIO(data), own_keys())
     # A gap was in the record when it was signed, so it is no sign of an edit.
     problems = [problem for problem in verification.problems if problem.kind != "incomplete"]
-    plan = _plan(arguments, recorded, is_own=not problems)
+    plan = _make_plan(arguments, recorded, is_own=not problems)
     try:
-        found = asyncio.run(_with_progress(recorded, plan))
+        result = asyncio.run(_replay_with_progress(recorded, plan))
     except IsolationUnavailable as error:
         hint = f"{error.hint} If you trust this notebook's code, pass --unconfined."
         raise IsolationUnavailable(error.message, hint) from None
     except asyncio.CancelledError:
         return 128 + signal.SIGTERM
     edits = [problem for problem in problems if problem.kind != "untrusted_key"]
-    found.notes[:0] = [f"It does not verify. {problem.message}" for problem in edits[:1]]
-    found.edited = bool(edits)
-    if problems and not edits:
-        found.notes.append("It is signed with a key that is not yours: check it with verify --key.")
+    result.edited = bool(edits)
+    if edits:
+        result.notes.insert(0, f"It does not verify. {edits[0].message}")
+    elif problems:
+        result.notes.append(
+            "It is signed with a key that is not yours: check it with verify --key."
+        )
     if arguments.json:
-        print(found.model_dump_json())
+        print(result.model_dump_json())
     else:
-        _show(found)
-    return int(found.edited or not found.reproduced)
+        _show(result)
+    return 0 if result.reproduced and not result.edited else 1
 
 
-def _seconds(text: str) -> float:
+def _positive_seconds(text: str) -> float:
     if not 0 < float(text) < 1e9:
         raise argparse.ArgumentTypeError("it must be a positive number")
     return float(text)
 
 
-def _plan(arguments: argparse.Namespace, recorded: Recorded, is_own: bool) -> Plan:
+def _make_plan(arguments: argparse.Namespace, recorded: Recorded, is_own: bool) -> Plan:
     if unset := [name for name in arguments.env if name not in os.environ]:
         name = unset[0].partition("=")[0]
         raise InvalidArgument(f"--env: {name} is not set.", f"Export it, and pass --env {name}.")
@@ -93,7 +102,7 @@ def _plan(arguments: argparse.Namespace, recorded: Recorded, is_own: bool) -> Pl
         recorded.session.model_dump(), arguments.notebook, is_own, arguments.project
     )
     workspace = arguments.workspace or workspace
-    configured, files = _configured()
+    configured, files = _load_settings()
     settings = ExecAgentSettings(**configured)
     paths = Paths.of(settings, project or workspace or "/")
     secrets = Confinement(settings, paths, [*files, *env_files(settings, paths)]).secrets
@@ -101,12 +110,16 @@ def _plan(arguments: argparse.Namespace, recorded: Recorded, is_own: bool) -> Pl
         configured["isolation"] = "none"
     elif configured.get("isolation") not in ("bubblewrap", "landlock"):
         configured["isolation"] = "required"
+    # Access that the owner gave their agents does not extend to any notebook that they replay.
+    configured["allow_network"] = arguments.allow_network
+    configured["pass_env"] = []
+    if not is_own:
+        configured["read_paths"] = []
+        configured["write_paths"] = []
     return Plan(
         project=project,
         workspace=workspace,
-        # What the owner opened to their agents is not thereby open to any notebook.
-        settings={**configured, "allow_network": arguments.allow_network, "pass_env": []}
-        | ({} if is_own else {"read_paths": [], "write_paths": []}),
+        settings=configured,
         secrets=secrets,
         notebook_dir=arguments.notebook.resolve().parent,
         env={name: os.environ[name] for name in arguments.env},
@@ -114,46 +127,47 @@ def _plan(arguments: argparse.Namespace, recorded: Recorded, is_own: bool) -> Pl
     )
 
 
-def _configured() -> tuple[dict[str, Any], list[str]]:
+def _load_settings() -> tuple[dict[str, Any], list[str]]:
     """This user's settings for `ExecAgentApp`, and the files that hold them."""
     reader = Application()
     for name in ("jupyter_config", "jupyter_server_config"):
         reader.load_config_file(name, jupyter_config_path())
     known = ExecAgentSettings.class_trait_names(config=True)
     given = reader.config.ExecAgentApp
-    settings = ExecAgentSettings(config=type(given)(ExecAgentSettings=given))
+    settings = ExecAgentSettings(config=Config(ExecAgentSettings=given))
     return {name: getattr(settings, name) for name in known}, reader.loaded_config_files
 
 
-async def _with_progress(recorded: Recorded, plan: Plan) -> Replay:
+async def _replay_with_progress(recorded: Recorded, plan: Plan) -> Replay:
     out = display.console(stderr=True)
     columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn())
     with Progress(*columns, console=out, transient=True, disable=not out.is_terminal) as bar:
         task = bar.add_task("Replaying", total=None)
 
-        def show(found: Replay) -> None:
-            bar.update(task, total=found.total, completed=found.done, refresh=True)
+        def show(result: Replay) -> None:
+            bar.update(task, total=result.total, completed=result.done, refresh=True)
 
         replaying = asyncio.create_task(replay(recorded, plan, show))
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, replaying.cancel)
         return await replaying
 
 
-def _show(found: Replay) -> None:
+def _show(result: Replay) -> None:
     out = display.console()
-    for cell in found.cells:
+    for cell in result.cells:
         out.print(f"{cell.outcome:8}", style=_COLOURS[cell.outcome], end="")
         out.print(printable(f"cell {cell.cell}: {cell.description}"))
         if cell.detail:
             out.print(textwrap.indent(printable(cell.detail), " " * 8), style="dim")
-    for note in found.notes:
+    for note in result.notes:
         out.print(printable(note))
-    counts = (
-        f"{found.same} same, {found.differs} differ, {found.fails} fail, {found.skipped} skipped"
-    )
-    where = f" ({found.isolation})" if found.isolation else ""
-    verdict = "Reproduced" if found.reproduced else "Not reproduced"
+    counts = f"{result.same} same, {result.differs} differ, "
+    counts += f"{result.fails} fail, {result.skipped} skipped"
+    where = f" ({result.isolation})" if result.isolation else ""
+    headline = "Reproduced" if result.reproduced else "Not reproduced"
+    if result.edited:
+        headline += ", and edited since it was signed"
     out.print(
-        f"{verdict}{', and edited since it was signed' * found.edited}: {counts}{where}",
-        style="green" if found.reproduced and not found.edited else "red",
+        f"{headline}: {counts}{where}",
+        style="green" if result.reproduced and not result.edited else "red",
     )

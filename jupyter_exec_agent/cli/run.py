@@ -15,32 +15,39 @@ from ..errors import ExecutionDisabled, InvalidArgument, NotFound, ServerUnreach
 from ..outputs.encodings import has_coding_line, open_text
 from . import display, options
 
-_LANGUAGES = {".sh": "shell", ".bash": "shell", ".r": "r", ".jl": "julia", ".py": "python"}
+_LANGUAGE_BY_SUFFIX = {".sh": "shell", ".bash": "shell", ".r": "r", ".jl": "julia", ".py": "python"}
+# The codes that `timeout` and a shell's Ctrl-C give.
+_EXIT_CODE_BY_STATUS = {"timeout": 124, "cancelled": 130}
+_POLL_SECS = 0.2
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group(required=True)
     source.add_argument("file", nargs="?", help="a file to run as a cell, or - for standard input")
-    source.add_argument("-c", "--code", type=_as_typed, help="the code itself")
+    source.add_argument("-c", "--code", type=_utf8_argument, help="the code itself")
     parser.add_argument(
         "-s",
         "--session",
-        type=_as_typed,
-        help="a session's id or name, made on first use (default: a new one, closed at the end)",
+        type=_utf8_argument,
+        help="a session's id or name, created on first use (default: a new one, closed at the end)",
     )
-    parser.add_argument("-l", "--language", help="default: by the file's name, else the session's")
-    parser.add_argument("-d", "--description", type=_as_typed)
-    parser.add_argument("--timeout-secs", type=float)
-    parser.add_argument("--profile")
+    parser.add_argument(
+        "-l", "--language", help="default: from the file's extension, or else the session's"
+    )
+    parser.add_argument("-d", "--description", type=_utf8_argument, help="what the code does")
+    parser.add_argument("--timeout-secs", type=float, help="stop the code after this long")
+    parser.add_argument("--profile", help="named limits on time and memory, such as quick")
     options.add_url(parser)
     options.add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    language = arguments.language or _LANGUAGES.get(Path(arguments.file or "").suffix.lower())
-    code = _read(arguments.file, language) if arguments.code is None else arguments.code
+    language = arguments.language or _LANGUAGE_BY_SUFFIX.get(
+        Path(arguments.file or "").suffix.lower()
+    )
+    code = _read_script(arguments.file, language) if arguments.code is None else arguments.code
     with Client(arguments.url) as client, contextlib.ExitStack() as stack:
-        session = _existing(client, arguments.session) or client.create_session(
+        session = _find_session(client, arguments.session) or client.create_session(
             arguments.session, language=language
         )
         if not arguments.session:
@@ -52,13 +59,11 @@ def run(arguments: argparse.Namespace) -> int:
             timeout_secs=arguments.timeout_secs,
             profile=arguments.profile,
         )
-        followers = (
-            []
-            if arguments.json
-            else [_Follower("stdout", sys.stdout), _Follower("stderr", sys.stderr)]
-        )
+        tails = []
+        if not arguments.json:
+            tails = [_LogTail("stdout", sys.stdout), _LogTail("stderr", sys.stderr)]
         try:
-            job = _follow(client, job, followers)
+            job = _follow(client, job, tails)
         except (ExecutionDisabled, ServerUnreachable) as error:
             raise type(error)(
                 f"Run {job.run_id} was sent, but could not be followed to its end. {error.message}",
@@ -70,36 +75,36 @@ def run(arguments: argparse.Namespace) -> int:
         if job.result is not None:
             print(display.result_text(job), flush=True)
         display.show_outcome(display.console(stderr=True), job)
-    return {"timeout": 124, "cancelled": 130}.get(job.status, job.exit_code or 0)
+    return _EXIT_CODE_BY_STATUS.get(job.status, job.exit_code or 0)
 
 
-def _follow(client: Client, job: models.Run, followers: list["_Follower"]) -> models.Run:
+def _follow(client: Client, job: models.Run, tails: list["_LogTail"]) -> models.Run:
     try:
-        while not (job := client.result(job.run_id, wait_secs=0.2)).terminal:
-            for follower in followers:
-                follower.catch_up(client, job)
+        while not (job := client.result(job.run_id, wait_secs=_POLL_SECS)).terminal:
+            for tail in tails:
+                tail.print_new_lines(client, job)
     except KeyboardInterrupt:
         job = client.cancel(job.run_id)
     except BrokenPipeError:  # as SIGPIPE would stop a script
         client.cancel(job.run_id)
         raise
-    for follower in followers:
-        follower.catch_up(client, job)
+    for tail in tails:
+        tail.print_new_lines(client, job)
     return job
 
 
 def _close(session: Session) -> None:
-    # A server that is stopping takes the kernel along, and its refusal would hide the outcome.
+    # A server that is shutting down stops the kernel anyway, and its error would hide the outcome.
     with contextlib.suppress(ExecutionDisabled, ServerUnreachable):
         session.close()
 
 
-def _as_typed(argument: str) -> str:
-    """In an ASCII locale, Python leaves the terminal's UTF-8 undecoded."""
+def _utf8_argument(argument: str) -> str:
+    """Decode an argument as UTF-8, which Python does not do in an ASCII locale."""
     return argument.encode(errors="surrogateescape").decode()
 
 
-def _read(name: str, language: str | None) -> str:
+def _read_script(name: str, language: str | None) -> str:
     data = sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
     if (language or "python").lower() in ("python", "py") and has_coding_line(io.BytesIO(data)):
         try:
@@ -117,7 +122,8 @@ def _read(name: str, language: str | None) -> str:
     return text.read()
 
 
-def _existing(client: Client, name: str | None) -> Session | None:
+def _find_session(client: Client, name: str | None) -> Session | None:
+    """None if a session has to be created. A closed session's name is free, but not its id."""
     with contextlib.suppress(NotFound):
         session = client.session(name) if name else None
         if session and (session.id == name or session.describe().state != "closed"):
@@ -125,26 +131,32 @@ def _existing(client: Client, name: str | None) -> Session | None:
     return None
 
 
-class _Follower:
-    """Prints a log's lines once they are whole. Until then, a progress bar may redraw them."""
+class _LogTail:
+    """Follows a log. It holds back an unfinished line, which a progress bar may redraw."""
 
     def __init__(self, stream: models.Stream, out: TextIO) -> None:
-        self._stream, self._out = stream, out
-        self._line, self._offset = 1, 0
+        self._stream = stream
+        self._out = out
+        # The position up to which the log is printed: a line, and a byte offset within it.
+        self._line = 1
+        self._offset = 0
 
-    def catch_up(self, client: Client, run: models.Run) -> None:
-        while getattr(run, self._stream):
+    def print_new_lines(self, client: Client, run: models.Run) -> None:
+        if not getattr(run, self._stream):
+            return
+        while True:
             page = client.log(run.run_id, self._stream, start_line=self._line, offset=self._offset)
-            text = (
-                page.text
-                if page.truncated or run.terminal
-                else page.text[: page.text.rfind("\n") + 1]
-            )
+            text = page.text
+            if not page.truncated and not run.terminal:
+                text = text[: text.rfind("\n") + 1]
             self._out.write(text)
             self._out.flush()
-            self._line += text.count("\n")
-            self._offset = len(text.rpartition("\n")[2].encode()) + self._offset * (
-                "\n" not in text
-            )
+            self._advance(text)
             if not page.truncated:
                 return
+
+    def _advance(self, printed: str) -> None:
+        if "\n" in printed:
+            self._line += printed.count("\n")
+            self._offset = 0
+        self._offset += len(printed.rpartition("\n")[2].encode())

@@ -11,10 +11,12 @@ from ..client import Client
 from . import options
 
 _COLOURS = {"starting": "yellow", "busy": "yellow", "idle": "green"}
+# Wide enough that no row wraps when the output goes to a pipe.
+_PIPE_COLUMNS = 400
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--state", help="such as idle,busy")
+    parser.add_argument("--state", help="list only sessions in these states, such as idle,busy")
     options.add_url(parser)
     options.add_json(parser)
 
@@ -48,6 +50,7 @@ def run(arguments: argparse.Namespace) -> int:
             f"{session.last_activity.astimezone():%Y-%m-%d %H:%M}",
         )
     out = Console()
-    out.width = out.width if out.is_terminal else 400  # in a pipe, a line for each session
+    if not out.is_terminal:
+        out.width = _PIPE_COLUMNS
     out.print(table if sessions else "No sessions.")
     return 0

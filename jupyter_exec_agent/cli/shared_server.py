@@ -1,4 +1,4 @@
-"""The JupyterLab that a project's stdio bridges share when its owner runs none.
+"""The JupyterLab that a project's stdio bridges share when its owner is not running one.
 
 Two file locks for each project coordinate them. The system releases a lock however its holder
 ends, so a bridge that is killed counts as one that left.
@@ -21,8 +21,9 @@ from jupyter_core.paths import jupyter_runtime_dir
 
 from . import launch
 
-# It forks away from the bridge, because some clients kill a bridge's whole process tree.
-_FOLLOW_CLIENTS = """
+# The server's preamble. It forks to leave the bridge's process tree, which some clients kill whole.
+# Its last two arguments are the path of the `clients` lock and the descriptor of the `server` lock.
+_STOP_AFTER_LAST_CLIENT = """
 import fcntl, os, signal, sys, threading, time
 
 if os.fork():
@@ -61,12 +62,12 @@ def exists(root: Path) -> bool:
 
 
 def start(root: Path, log: IO[bytes]) -> str | None:
-    """Launch the server and return its token, or None if there is one. The caller has a lease."""
+    """Start the server and return its token, or None if it exists. Take a lease first."""
     with _open_lock(root, "server") as lock:
         if not _try_lock(lock, fcntl.LOCK_EX):
             return None
         token = secrets.token_hex(24)
-        command = launch.lab_command(root, _FOLLOW_CLIENTS)
+        command = launch.lab_command(root, _STOP_AFTER_LAST_CLIENT)
         subprocess.run(
             [*command, str(_lock_path(root, "clients")), str(lock.fileno())],
             cwd=root,
@@ -87,7 +88,7 @@ def _lock_path(root: Path, name: str) -> Path:
 
 
 def _open_lock(root: Path, name: str) -> IO[bytes]:
-    """The files are never removed: two processes could then lock different files of one name."""
+    """Never remove these files, or two processes could lock different files of the same name."""
     path = _lock_path(root, name)
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     return os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b")

@@ -8,6 +8,7 @@ from pathlib import Path
 from ..audit.replay.original_paths import locate
 from ..audit.verify.verifier import verify
 from ..errors import InvalidArgument
+from ..models import Verification
 from ..record import signing
 from ..record.cells import Node
 from ..workspace.folder import Folder
@@ -22,51 +23,53 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="trust this public key, or the one in this file, instead of your own; may be repeated",
     )
-    parser.add_argument("--workspace", type=existing_folder, help="where the attachments are")
+    parser.add_argument(
+        "--workspace", type=options.existing_folder, help="the folder that holds the attachments"
+    )
     options.add_json(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    own = signing.own_keys()
+    own_keys = signing.own_keys()
 
-    def folders(session: Node) -> Iterator[Folder]:
-        found = locate(session, arguments.notebook, is_own=True).workspace
-        for folder in (arguments.workspace, arguments.notebook.resolve().parent, found):
-            yield from [Folder(folder)] if folder else []
+    def attachment_folders(session: Node) -> Iterator[Folder]:
+        recorded = locate(session, arguments.notebook, is_own=True).workspace
+        for folder in (arguments.workspace, arguments.notebook.resolve().parent, recorded):
+            if folder:
+                yield Folder(folder)
 
     if arguments.notebook.is_dir():
         raise InvalidArgument(
             f"{arguments.notebook} is a folder.", "Give the zip itself, or the notebook in it."
         )
     with arguments.notebook.open("rb") as file:
-        found = verify(file, set(map(_key, arguments.key)) or own, folders)
+        trusted_keys = set(map(_read_key, arguments.key)) or own_keys
+        verification = verify(file, trusted_keys, attachment_folders)
     if arguments.json:
-        print(found.model_dump_json())
-        return int(not found.verified)
+        print(verification.model_dump_json())
+    else:
+        _show(verification)
+    return 0 if verification.verified else 1
+
+
+def _show(verification: Verification) -> None:
     out = display.console()
-    if found.verified:
-        checked = f": {found.runs} run(s), {found.attachments_checked} attachment(s)"
-        out.print(f"Verified {found.session_id}{checked * bool(found.runs)}", style="green")
-        out.print(f"Signed {found.signed_at} with {found.key}")
+    if verification.verified:
+        headline = f"Verified {verification.session_id}"
+        if verification.runs:
+            headline += f": {verification.runs} run(s)"
+            headline += f", {verification.attachments_checked} attachment(s)"
+        out.print(headline, style="green")
+        out.print(f"Signed {verification.signed_at} with {verification.key}")
     else:
         out.print("Not verified", style="red")
-    for line in (*(problem.message for problem in found.problems), *found.notes):
-        out.print(printable(line))
-    return int(not found.verified)
+    for problem in verification.problems:
+        out.print(display.printable(problem.message))
+    for note in verification.notes:
+        out.print(display.printable(note))
 
 
-def existing_folder(text: str) -> Path:
-    if not os.path.isdir(text):
-        raise argparse.ArgumentTypeError(f"there is no folder {text!r}")
-    return Path(text).resolve()
-
-
-def printable(text: str) -> str:
-    """A file from someone else must not steer the terminal."""
-    return "".join(c if c.isprintable() or c in "\n\t" else "\ufffd" for c in text)
-
-
-def _key(given: str) -> str:
+def _read_key(given: str) -> str:
     text = Path(given).read_text(errors="replace") if os.path.isfile(given) else given
     try:
         signing.public_key(text.strip())

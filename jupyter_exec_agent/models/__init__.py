@@ -1,4 +1,7 @@
-"""The objects that the API answers with."""
+"""The API's replies, as pydantic models.
+
+Their docstrings become the descriptions in the OpenAPI document.
+"""
 
 from .audit import Problem, Replay, ReplayedCell, Verification
 from .base import Refusal

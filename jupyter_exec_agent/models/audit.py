@@ -1,4 +1,4 @@
-"""What verifying and replaying a record find."""
+"""The results of verifying and replaying a record."""
 
 from typing import Literal
 
@@ -22,15 +22,19 @@ Outcome = Literal["same", "differs", "fails", "skipped"]
 
 
 class Problem(Model):
+    """One reason why an export did not verify."""
+
     kind: ProblemKind
     message: str
-    """A sentence for people, which names the place."""
+    """What is wrong and where, for a person to read."""
     cell: int | None = None
-    """The cell's number in the notebook, from 1."""
+    """The cell's number in the notebook, counting from 1."""
     run_id: str | None = None
 
 
 class Verification(Model):
+    """The result of checking an export against its signature."""
+
     verified: bool = False
     problems: list[Problem] = Field(default_factory=list)
     """The first change to the cells, and at most 20 other problems."""
@@ -38,17 +42,19 @@ class Verification(Model):
     """What was not checked."""
     session_id: str | None = None
     key: str | None = None
-    """The public key that signed it, as `verify --key` takes it."""
+    """The public key that signed the export, in the form that `verify --key` takes."""
     signed_at: str | None = None
     runs: int = 0
     attachments_checked: int = 0
     attachments_missing: int = 0
-    """Those that were not found. They do not fail the verification, and `notes` names them."""
+    """Attachments that were not found. `notes` names them. They do not fail the verification."""
 
 
 class ReplayedCell(Model):
+    """How one run compared with its record when it was run again."""
+
     cell: int
-    """The cell's number in the notebook, from 1."""
+    """The cell's number in the notebook, counting from 1."""
     run_id: str
     description: str
     outcome: Outcome
@@ -57,10 +63,12 @@ class ReplayedCell(Model):
 
 
 class Replay(Model):
+    """The progress or the result of running a session's record again."""
+
     status: Literal["running", "completed", "failed", "cancelled"] = "running"
-    """`completed`: every run has an outcome. `failed`: the replay broke off, with `error`."""
+    """`completed`: every run has an outcome. `failed`: the replay stopped early; see `error`."""
     reproduced: bool = False
-    """True once it has completed and no run differs or fails."""
+    """True once the replay has completed and no run differs or fails."""
     edited: bool = False
     """Whether the notebook was changed after it was signed."""
     total: int = 0
@@ -70,7 +78,7 @@ class Replay(Model):
     fails: int = 0
     skipped: int = 0
     cells: list[ReplayedCell] = Field(default_factory=list)
-    """In order. A reply holds as many as fit, and leaves out those that are the same first."""
+    """In notebook order. If not all fit in the reply, those with outcome `same` are cut first."""
     cells_omitted: int = 0
     isolation: str | None = None
     notes: list[str] = Field(default_factory=list)

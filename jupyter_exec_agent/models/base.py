@@ -1,4 +1,4 @@
-"""What all wire models share."""
+"""Base classes of the API's models."""
 
 from datetime import UTC, datetime
 
@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 
 class Model(BaseModel):
-    """A reply. Unknown fields are ignored, so that an old client can read a newer server."""
+    """Base of all replies. It ignores unknown fields, so an old client can read a newer server."""
 
     model_config = ConfigDict(
         use_attribute_docstrings=True, json_schema_serialization_defaults_required=True
@@ -14,11 +14,15 @@ class Model(BaseModel):
 
 
 class Page(Model):
+    """One page of a list."""
+
     next_cursor: str | None = None
     """Pass it as `cursor` for the next page. Null on the last page."""
 
 
 class Refusal(Model):
+    """The body of an error response: why the call was not carried out."""
+
     code: str
     message: str
     hint: str
@@ -26,4 +30,5 @@ class Refusal(Model):
 
 
 def now() -> datetime:
+    """The current time, in UTC."""
     return datetime.now(UTC)

@@ -7,19 +7,25 @@ from .runs import LogPage
 
 
 class FileEntry(Model):
+    """A file's path in the workspace, and its size."""
+
     path: str
     size_bytes: int
 
 
 class DeletedFile(FileEntry):
-    """A file that is now gone, and the size that it had."""
+    """A deleted file, and the size that it had."""
 
 
 class FileList(Page):
+    """A page of files."""
+
     files: list[FileEntry]
 
 
 class Match(Model):
+    """A line that matches a search, with the lines around it."""
+
     path: str
     line: int
     text: str
@@ -28,20 +34,22 @@ class Match(Model):
 
 
 class MatchList(Page):
+    """A page of search results."""
+
     matches: list[Match]
     skipped_binary: int
     """How many files were not searched because they are not text."""
     guessed_encodings: dict[str, str] = Field(default_factory=dict)
-    """By path, for up to 10 of the files whose encoding was guessed, matching ones first."""
+    """Guessed encodings by path, for at most 10 files. Files with matches come first."""
 
 
 class FileContent(LogPage):
-    """A page of a text file. Of any other file, `text` is a one-line summary."""
+    """A page of a text file. For a binary file, `text` is a one-line summary."""
 
     path: str
     mime: str
     size_bytes: int
     binary: bool
     encoding: str | None = None
-    """The Python codec in which the file was read."""
+    """The Python codec that was used to read the file."""
     encoding_guessed: bool = False

@@ -13,6 +13,8 @@ Stream = Literal["stdout", "stderr"]
 
 
 class Attachment(Model):
+    """A file that a run produced, such as a plot or a large output."""
+
     path: str
     mime: str
     size_bytes: int
@@ -23,37 +25,45 @@ class Attachment(Model):
 
 
 class Notice(Model):
+    """A warning or a hint about a run, with a code that programs can test."""
+
     code: str
     message: str
 
 
 class RunError(Model):
+    """Why a run did not complete: an exception in its code, or what stopped it."""
+
     type: str
     message: str
     traceback: str = ""
 
     def as_text(self) -> str:
-        """The traceback and the message, with nothing said twice."""
+        """The traceback, followed by the type and message unless it already has them."""
         headline = f"{self.type}: {self.message}"
-        return (
-            self.traceback
-            if headline in self.traceback
-            else f"{self.traceback}\n{headline}".lstrip("\n")
-        )
+        if headline in self.traceback:
+            return self.traceback
+        return f"{self.traceback}\n{headline}".lstrip("\n")
 
 
 class Truncation(Model):
+    """The full size of a stream that was cut short in a reply, and how much was left out."""
+
     total_bytes: int
     total_lines: int
     omitted_bytes: int
 
 
 class Usage(Model):
+    """The CPU time and memory that a run used. Null where it was not measured."""
+
     cpu_ms: int | None = None
     peak_memory_bytes: int | None = None
 
 
 class Status(Model):
+    """A run's status and timing, without its output."""
+
     run_id: str
     job_id: str
     """The same value as `run_id`."""
@@ -77,28 +87,32 @@ class Status(Model):
 
 
 class Run(Status):
+    """A run with its output, bounded to fit a reply."""
+
     stdout: str
     stderr: str
     truncated: dict[Stream, Truncation]
     result: JsonValue
-    """The last expression's value: JSON where it is plain data that fits, else bounded text."""
+    """The last expression's value: JSON if it is plain data that fits, otherwise bounded text."""
     error: RunError | None
     exit_code: int | None
     attachments: list[Attachment]
-    """As many as fit a reply. `attachment_count` counts all, and the artifact list pages them."""
+    """As many as fit in the reply. `execution_artifact_list` lists all `attachment_count`."""
     summaries: list[Literal["task", "session"]]
     """The Markdown summaries that were collected."""
     notices: list[Notice]
     state_lost: bool
-    """True if the interpreter did not survive this run."""
+    """True if the interpreter exited during this run, so its variables are gone."""
     auto_promoted: bool
-    """True if `wait_secs` passed first. The run went on as a job."""
+    """True if the run outlasted `wait_secs` and continued as a job."""
     usage: Usage
 
 
 class PythonResult(Model):
+    """The reply of `execute_python`."""
+
     output: str
-    """Standard output, then standard error. Without a `result`, then the last expression."""
+    """Standard output, standard error and, if `result` is null, the last expression's value."""
     result: JsonValue
     """The variable `result`, if this run assigned it."""
     error: str | None
@@ -110,19 +124,27 @@ class PythonResult(Model):
 
 
 class RunList(Page):
+    """A page of runs."""
+
     runs: list[Status]
 
 
 class JobList(Page):
+    """A page of jobs."""
+
     jobs: list[Status]
 
 
 class Cancellation(Model):
+    """Whether any run of a session was cancelled, and the run that was active."""
+
     cancelled: bool
     run: Run | None
 
 
 class LogPage(Model):
+    """A range of lines from a log or a text file."""
+
     text: str
     start_line: int
     end_line: int
@@ -130,27 +152,35 @@ class LogPage(Model):
     truncated: bool
     """True if the reply holds less than was asked for."""
     next_line: int | None = None
-    """Where to go on: pass it as `start_line`, with `next_offset` as `offset`."""
+    """To read on, pass this as `start_line` and `next_offset` as `offset`."""
     next_offset: int | None = None
 
 
 class RunOutputs(Model):
+    """A run's code and outputs, in the form that a notebook stores."""
+
     code: str
     outputs: list[dict[str, Any]]
-    """As in nbformat."""
+    """Output objects in nbformat."""
     attachments: list[Attachment]
     summary_html: str | None
 
 
 class ArtifactList(Page):
+    """A page of attachments."""
+
     artifacts: list[Attachment]
 
 
 class SummarySection(Model):
+    """One run's section of the session summary."""
+
     run_id: str
     description: str | None
     html: str
 
 
 class SessionSummary(Page):
+    """A page of the session summary's sections."""
+
     sections: list[SummarySection]

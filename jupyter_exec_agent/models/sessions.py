@@ -1,4 +1,4 @@
-"""Sessions, and what the server offers them."""
+"""Sessions, and the server's capabilities."""
 
 from datetime import datetime
 from typing import Literal
@@ -11,16 +11,20 @@ SessionState = Literal["starting", "idle", "busy", "stopped", "closed"]
 
 
 class Isolation(Model):
+    """How the sandbox confines code."""
+
     backend: Literal["bubblewrap", "landlock", "none"]
     network: bool
     """Whether code can reach the network."""
     description: str
     """One line for people. It starts with "not confined" when nothing is enforced."""
     not_stopped: list[str] = Field(default_factory=list)
-    """What code can still do."""
+    """What the sandbox does not prevent."""
 
 
 class Session(Model):
+    """A series of runs that share a kernel and are recorded in one notebook."""
+
     session_id: str
     name: str | None
     language: str
@@ -36,23 +40,27 @@ class Session(Model):
     isolation: Isolation
     cwd: str
     notebook_path: str
-    """From the server's `root_dir`."""
+    """Relative to the server's `root_dir`."""
     artifact_dir: str
     run_count: int
     active_run_id: str | None
     stated_state: str | None
-    """What its agent says that it is doing."""
+    """What the agent says it is doing, as set with the `set_state` tool."""
     mail_count: int
-    """Messages between it and the user."""
+    """The number of messages between the session and the user."""
     created_at: datetime
     last_activity: datetime
 
 
 class SessionList(Page):
+    """A page of sessions."""
+
     sessions: list[Session]
 
 
 class Variable(Model):
+    """A variable in a Python session."""
+
     name: str
     type: str
     shape: list[int] | None = None
@@ -62,44 +70,52 @@ class Variable(Model):
 
 
 class VariableList(Page):
+    """A page of variables."""
+
     variables: list[Variable]
 
 
 class Profile(Model):
+    """Named limits on a run's time and memory."""
+
     timeout_secs: float
     memory_bytes: int
-    """How much memory a run may add."""
+    """How much memory a run may use beyond what the session used when the run began."""
 
 
 class ArtifactLimits(Model):
+    """Limits on the size and number of attachments."""
+
     max_file_bytes: int
     max_total_bytes_per_run: int
     max_files_per_run: int
 
 
 class Provider(Model):
-    """What holds for the sessions of one provider."""
+    """A named way to start kernels, and what its sessions support."""
 
     kernel_name: str
     display_name: str
     language: str
     remote: bool
-    """Whether code may see none of this server's files, packages and hardware."""
+    """True if code may be running elsewhere, without this server's files, packages or hardware."""
     isolation: Isolation
     tools: bool
     """Whether code can call tools."""
     memory_limits: bool
-    """Whether this server enforces its limits on memory and processes. Timeouts always hold."""
+    """Whether this server enforces its limits on memory and processes. Timeouts always apply."""
     output_files: bool
     """Whether files in `EXEC_OUTPUT_DIR` and summaries are collected. Displays always are."""
 
 
 class Info(Model):
+    """The server's limits, languages, packages, hardware and isolation."""
+
     enabled: bool
     version: str
     default_provider: str
     providers: dict[str, Provider]
-    """Those whose kernel is installed. The figures below describe this server's machine."""
+    """Providers whose kernel is installed. The other fields describe this server's machine."""
     languages: list[str]
     local_python_mode: Literal["persistent", "subprocess"]
     max_output_bytes: int
@@ -116,13 +132,13 @@ class Info(Model):
     sandbox_dir: str
     """The workspace, as an absolute path. Code starts there and may write there."""
     workspace_path: str | None
-    """The workspace from the server's `root_dir`. Null if it lies elsewhere."""
+    """The workspace, relative to the server's `root_dir`. Null if it is outside `root_dir`."""
     project_dir: str
     """The server's `root_dir`, as an absolute path. Code may read it."""
     isolation: Isolation
-    """That of the default provider."""
+    """The default provider's isolation."""
     agent_model: str | None
-    """The model of `agent_run`, if one is set."""
+    """The model that `agent_run` uses, if one is set."""
     python_version: str
     packages: dict[str, str]
     cpus: int

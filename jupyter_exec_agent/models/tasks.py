@@ -1,4 +1,4 @@
-"""Tasks: what `agent_run` starts. The contract calls one an agent run."""
+"""Tasks, which `agent_run` starts. Routes and tools call a task an "agent run"."""
 
 from datetime import datetime
 from typing import Literal
@@ -9,6 +9,8 @@ TaskStatus = Literal["running", "completed", "failed", "exhausted", "cancelled"]
 
 
 class TaskUsage(Model):
+    """The tokens and model requests that a task has used."""
+
     input_tokens: int = 0
     output_tokens: int = 0
     total_tokens: int = 0
@@ -19,6 +21,8 @@ class TaskUsage(Model):
 
 
 class TaskResult(Model):
+    """A task's best code so far, and its test results."""
+
     code: str | None = None
     """The best code so far. Null until some has run."""
     tests: str | None = None
@@ -26,23 +30,25 @@ class TaskResult(Model):
     tests_passed: int = 0
     tests_failed: int = 0
     iterations: int = 0
-    """Replies of the model so far."""
+    """The number of replies from the model so far."""
     answer: str = ""
-    """The model's own words. Nothing checks them."""
+    """The model's own account of its work. It is not checked."""
     run_id: str | None = None
-    """The run that the counts come from."""
+    """The run that produced the test counts."""
 
 
 class TaskSummary(Model):
+    """A task's status and progress, without its code."""
+
     runId: str
     status: TaskStatus
     sessionId: str
     task: str
-    """What was asked: at most 2,000 bytes of it."""
+    """The task's text, cut to 2,000 bytes."""
     activity: str
     """What it is doing now, in a few words. Empty once it has ended."""
     iteration: int
-    """The one under way, or the last."""
+    """The current iteration, or the last one if the task has ended."""
     max_iterations: int
     token_budget: int
     usage: TaskUsage
@@ -53,13 +59,19 @@ class TaskSummary(Model):
 
 
 class Task(TaskSummary):
+    """A coding task that the server's own model works on, with its result so far."""
+
     result: TaskResult
 
 
 class TaskList(Page):
+    """A page of tasks."""
+
     agent_runs: list[TaskSummary]
 
 
 class TaskCancellation(Model):
+    """The reply of `agent_cancel`."""
+
     cancelled: bool
-    """False if it had ended already."""
+    """False if the task had already ended."""

@@ -7,7 +7,7 @@ from .base import Model, Page
 
 
 class ToolCall(Model):
-    """One call. What was sent and answered is never recorded."""
+    """One tool call made by a run's code. Its arguments and its result are never recorded."""
 
     name: str
     started_at: datetime
@@ -18,11 +18,13 @@ class ToolCall(Model):
 
 
 class ToolCallList(Page):
+    """A page of tool calls."""
+
     tool_calls: list[ToolCall]
 
 
 class ToolUse(Model):
-    """A run's calls of one tool, added up."""
+    """Totals over a run's calls to one tool."""
 
     name: str
     calls: int = 0
@@ -33,6 +35,8 @@ class ToolUse(Model):
 
 
 class Mail(Model):
+    """A message from a session or the user to another."""
+
     message_id: str
     sender: str
     """A session's id, or `user`. The server sets it."""
@@ -46,4 +50,6 @@ class Mail(Model):
 
 
 class MailList(Page):
+    """A page of messages."""
+
     messages: list[Mail]

@@ -1,6 +1,17 @@
-"""The table of operations. Importing a module enters its operations."""
+"""Everything that a caller can do, as one table of operations. `table.py` shows how to add one."""
 
-from . import exports, files, info, outputs, runs, sessions, shortcuts, tasks, toolbox  # noqa: F401
+from . import (  # noqa: F401 (importing a module registers its operations)
+    exports,
+    files,
+    info,
+    outputs,
+    replays,
+    runs,
+    sessions,
+    shortcuts,
+    tasks,
+    toolbox,
+)
 from .table import OPERATIONS, Call, Document, Operation
 
 __all__ = ["OPERATIONS", "Call", "Document", "Operation"]

@@ -1,8 +1,12 @@
-"""Arguments, taken as models and people really send them."""
+"""The base class of every operation's arguments, and the argument types that they share.
+
+Parsing is lenient about the forms that models and people really send: camelCase names, numbers as
+strings, nulls for unused arguments, and code inside a Markdown fence.
+"""
 
 import difflib
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import (
@@ -18,145 +22,138 @@ from pydantic import (
 
 from ..errors import InvalidArgument
 from ..outputs.bounds import one_line
-from ..record.store import NEWEST
 
 Item = TypeVar("Item")
-_LANGUAGES = {
+
+MIN_REPLY_BYTES = 1024
+"""The least room that a reply gives a text, however low `max_output_bytes` is set."""
+
+_LANGUAGE_ALIASES = {
     "py": "python",
     "python3": "python",
     "ipython": "python",
     "sh": "shell",
     "bash": "shell",
 }
-# A page stops growing at this size, whatever its `limit`.
-_PAGE_BYTES_AN_ITEM = 1024
+_OPENING_FENCE = re.compile(r"(`{3,}|~{3,})[ \t]*[\w+#.-]*")
+_MAX_FENCE_CHARS = 80
+_MAX_QUOTED_NAME_CHARS = 100
+_MAX_REPORTED_ERRORS = 5
+_MAX_SAFE_INTEGER = 2**53
 
 
-def _tidy_code(code: str) -> str:
+def _normalize_code(code: str) -> str:
+    """Remove a byte order mark, CRLF line endings, and a Markdown fence around the whole code."""
     code = code.removeprefix("\ufeff").replace("\r\n", "\n")
     lines = code.strip().split("\n")
-    opening = re.fullmatch(r"(`{3,}|~{3,})[ \t]*[\w+#.-]*", lines[0].rstrip()[:80])
+    opening = _OPENING_FENCE.fullmatch(lines[0].rstrip()[:_MAX_FENCE_CHARS])
     if opening and len(lines) > 1 and lines[-1].strip() == opening[1]:
         return "\n".join(lines[1:-1])
     return code
 
 
-def _language(name: str) -> str:
-    return _LANGUAGES.get(name.strip().lower(), name.strip().lower())
+def _normalize_language(name: str) -> str:
+    name = name.strip().lower()
+    return _LANGUAGE_ALIASES.get(name, name)
 
 
-def _split(value: Any) -> Any:
-    return (
-        [part.strip().lower() for part in value.split(",") if part.strip()]
-        if isinstance(value, str)
-        else value
-    )
+def _split_at_commas(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    return [part.strip().lower() for part in value.split(",") if part.strip()]
 
 
-Code = Annotated[str, Field(min_length=0), AfterValidator(_tidy_code)]
-Language = Annotated[str, Field(max_length=100), AfterValidator(_language)]
+# Any length constraint, even 0, makes pydantic reject text with a lone surrogate.
+Code = Annotated[str, Field(min_length=0), AfterValidator(_normalize_code)]
+Description = Annotated[str, Field(min_length=0), AfterValidator(lambda text: one_line(text, 300))]
+Language = Annotated[str, Field(max_length=100), AfterValidator(_normalize_language)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
 Path = Annotated[str, Field(min_length=1, max_length=4000)]
-Description = Annotated[str, Field(min_length=0), AfterValidator(lambda text: one_line(text, 300))]
 Timeout = Annotated[float, Field(gt=0)]
 Regex = Annotated[str, Field(min_length=1, max_length=1000)]
 Seconds = Annotated[float, Field(ge=0, le=1e9)]
-Line = Annotated[int, Field(ge=1, le=2**53)]
-Several = Annotated[list[Item], BeforeValidator(_split), Field(max_length=10)]
+LineNumber = Annotated[int, Field(ge=1, le=_MAX_SAFE_INTEGER)]
+CommaSeparated = Annotated[list[Item], BeforeValidator(_split_at_commas), Field(max_length=10)]
 
 
 class Arguments(BaseModel):
+    """The arguments of an operation. A field's docstring is its description in the tool schema."""
+
     model_config = ConfigDict(
         use_attribute_docstrings=True, coerce_numbers_to_str=True, allow_inf_nan=False
     )
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Self:
-        known = {_plain(name): name for name in cls.model_fields}
-        # A job is a run, so either name for its id will do.
-        for one, other in (("runid", "jobid"), ("jobid", "runid")):
-            if one in known:
-                known.setdefault(other, known[one])
+        """Validate what a caller sent. Raises `InvalidArgument`, naming the bad arguments."""
+        fields = {_normalize_name(name): name for name in cls.model_fields}
+        # A job is a run, so run_id and job_id are interchangeable.
+        for name, alias in (("runid", "jobid"), ("jobid", "runid")):
+            if name in fields:
+                fields.setdefault(alias, fields[name])
         values = {}
         for name, value in given.items():
-            if _plain(name) not in known:
-                nearest = difflib.get_close_matches(name[:100], cls.model_fields, 1, 0)
-                guess = f" The nearest is {nearest[0]!r}." if nearest else ""
-                raise InvalidArgument(
-                    f"{name[:100]}: there is no such argument.{guess}", cls._usage()
-                )
-            field = known[_plain(name)]
+            field = fields.get(_normalize_name(name))
+            if field is None:
+                raise cls._unknown_argument(name)
             # Models fill in an argument that they do not need with null, or with "".
-            if value is not None and (value != "" or cls.model_fields[field].is_required()):
+            is_unused = value is None or (value == "" and not cls.model_fields[field].is_required())
+            if not is_unused:
                 values[field] = value
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            problems = (
-                f"{'.'.join(map(str, e['loc']))}: {e['msg'].removeprefix('Value error, ')}."
-                for e in error.errors()[:5]
-            )
-            raise InvalidArgument(" ".join(problems), cls._usage()) from None
+            raise InvalidArgument(_describe(error), cls._usage()) from None
+
+    @classmethod
+    def _unknown_argument(cls, name: str) -> InvalidArgument:
+        name = name[:_MAX_QUOTED_NAME_CHARS]
+        message = f"{name}: there is no such argument."
+        if nearest := difflib.get_close_matches(name, cls.model_fields, n=1, cutoff=0):
+            message += f" The nearest is {nearest[0]!r}."
+        return InvalidArgument(message, cls._usage())
 
     @classmethod
     def _usage(cls) -> str:
         names = [
-            name + " (required)" * field.is_required() for name, field in cls.model_fields.items()
+            f"{name} (required)" if field.is_required() else name
+            for name, field in cls.model_fields.items()
         ]
         return f"The arguments are: {', '.join(names)}." if names else "It takes no arguments."
 
 
-def _plain(name: str) -> str:
+def _normalize_name(name: str) -> str:
+    """Make `session_id`, `sessionId` and `SessionID` the same."""
     return name.replace("_", "").lower()
 
 
-class InSession(Arguments):
+def _describe(error: ValidationError) -> str:
+    sentences = []
+    for detail in error.errors()[:_MAX_REPORTED_ERRORS]:
+        location = ".".join(map(str, detail["loc"]))
+        sentences.append(f"{location}: {detail['msg'].removeprefix('Value error, ')}.")
+    return " ".join(sentences)
+
+
+class SessionArguments(Arguments):
+    """Arguments that name a session."""
+
     session_id: Name
     """A session's id or name."""
 
 
-class Paged(Arguments):
-    limit: Annotated[int, Field(ge=1), AfterValidator(lambda limit: min(limit, 500))] = 50
-    """At most 500."""
-    cursor: Annotated[str, Field(pattern=r"^[0-9]{1,18}$")] | None = None
-    """The last page's next_cursor."""
+class LineRangeArguments(Arguments):
+    """Arguments that select lines of a log or a text file."""
 
-    @property
-    def before(self) -> int:
-        return int(self.cursor or NEWEST)
-
-    def page(
-        self, numbered: Iterable[tuple[int, Item]], size: Callable[[Item], int] = lambda _: 0
-    ) -> tuple[list[Item], str | None]:
-        """A page of items that each come with their cursor. Large items make it shorter."""
-        items: list[Item] = []
-        room, last = max(32, self.limit) * _PAGE_BYTES_AN_ITEM, 0
-        for number, item in numbered:
-            room -= size(item)
-            if len(items) == self.limit or (items and room < 0):
-                return items, str(last)
-            items.append(item)
-            last = number
-        return items, None
-
-    def page_by_count(
-        self, items: Iterable[Item], size: Callable[[Item], int] = lambda _: 0
-    ) -> tuple[list[Item], str | None]:
-        """For lists without a key: the cursor counts the items that were passed."""
-        passed = int(self.cursor or 0)
-        return self.page((pair for pair in enumerate(items, start=1) if pair[0] > passed), size)
-
-
-class Lines(Arguments):
-    start_line: Line = 1
-    end_line: Line | None = None
+    start_line: LineNumber = 1
+    end_line: LineNumber | None = None
     """Inclusive."""
-    offset: Annotated[int, Field(ge=0, le=2**53)] = 0
+    offset: Annotated[int, Field(ge=0, le=_MAX_SAFE_INTEGER)] = 0
     """Bytes to skip in a long line: the last page's next_offset."""
 
     @field_validator("end_line")
     @classmethod
-    def _in_order(cls, end: int, info: ValidationInfo) -> int:
+    def _check_order(cls, end: int, info: ValidationInfo) -> int:
         if end < info.data.get("start_line", 1):
             raise ValueError("it must not be before start_line")
         return end

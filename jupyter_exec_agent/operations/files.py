@@ -1,4 +1,4 @@
-"""Files in the workspace."""
+"""Operations that find, read, write and delete files in the workspace."""
 
 import base64
 import contextlib
@@ -13,18 +13,32 @@ from ..errors import ExecAgentError, InvalidArgument, TooLarge
 from ..outputs import lines, summaries
 from ..outputs.encodings import TextFile, open_text
 from ..runs.remote import transfers
-from .arguments import Arguments, InSession, Lines, Name, Paged, Path, Regex
+from .arguments import (
+    MIN_REPLY_BYTES,
+    Arguments,
+    LineRangeArguments,
+    Name,
+    Path,
+    Regex,
+    SessionArguments,
+)
+from .paging import PageArguments
 from .table import Call, Document, operation
 
-_MAX_GUESSES = 10
+_MAX_REPORTED_GUESSES = 10
+_DOWNLOAD_BLOCK_BYTES = 2**18
 
 
-class Glob(Paged):
+class GlobArguments(PageArguments):
+    """Arguments of `glob_files`."""
+
     pattern: Path
     """Such as **/*.csv."""
 
 
-class Search(Paged):
+class SearchArguments(PageArguments):
+    """Arguments of `search_text`."""
+
     pattern: Regex
     """A regular expression."""
     glob: Path = "**/*"
@@ -33,36 +47,44 @@ class Search(Paged):
     encoding: Name | None = None
 
 
-class AtPath(Arguments):
+class PathArguments(Arguments):
+    """Arguments that name a file in the workspace."""
+
     path: Path
-    """From the workspace."""
+    """Relative to the workspace."""
 
 
-class Read(Lines, AtPath):
+class ReadFileArguments(LineRangeArguments, PathArguments):
+    """Arguments of `read_file`."""
+
     encoding: Name | None = None
     """A Python codec. Default: detected."""
 
 
-class Download(AtPath):
+class DownloadFileArguments(PathArguments):
+    """Arguments of `download_file`."""
+
     download: bool = False
-    """Ask a browser to save it."""
+    """Ask a browser to save the file instead of showing it."""
 
 
-class Send(AtPath, InSession):
-    pass
+class SendFileArguments(PathArguments, SessionArguments):
+    """Arguments of `execution_send_file`."""
 
 
-class Write(AtPath):
+class WriteFileArguments(PathArguments):
+    """Arguments of `write_file`."""
+
     content: Annotated[str, Field(min_length=0)]
     encoding: Literal["utf-8", "utf8", "text", "base64"] = "utf-8"
 
 
-@operation("GET /glob", touches="contents")
-async def glob_files(call: Call, arguments: Glob) -> models.FileList:
-    """Find files in the workspace by name, attachments too."""
+@operation("GET /glob", jupyter_resource="contents")
+async def glob_files(call: Call, arguments: GlobArguments) -> models.FileList:
+    """Find files in the workspace by name, including attachments."""
     found = call.service.workspace.glob(arguments.pattern)
     page, cursor = await workers.SEARCH.run(
-        arguments.page_by_count, found, lambda file: len(file[0])
+        arguments.page_by_position, found, lambda file: len(file[0])
     )
     return models.FileList(
         files=[models.FileEntry(path=path, size_bytes=size) for path, size in page],
@@ -70,9 +92,9 @@ async def glob_files(call: Call, arguments: Glob) -> models.FileList:
     )
 
 
-@operation("GET /search", touches="contents")
-async def search_text(call: Call, arguments: Search) -> models.MatchList:
-    """Search the text of files in the workspace, attachments too."""
+@operation("GET /search", jupyter_resource="contents")
+async def search_text(call: Call, arguments: SearchArguments) -> models.MatchList:
+    """Search the text of files in the workspace, including attachments."""
     workspace = call.service.workspace
     skipped: list[str] = []
     guessed: dict[str, str] = {}
@@ -80,9 +102,8 @@ async def search_text(call: Call, arguments: Search) -> models.MatchList:
     def matches() -> Generator[models.Match]:
         pattern = lines.Pattern(arguments.pattern)
         # As in grep and ripgrep, a bare name matches in any folder.
-        for path, _ in workspace.glob(
-            arguments.glob if "/" in arguments.glob else f"**/{arguments.glob}"
-        ):
+        glob = arguments.glob if "/" in arguments.glob else f"**/{arguments.glob}"
+        for path, _ in workspace.glob(glob):
             pattern.check_deadline()
             try:
                 file = workspace.open(path)
@@ -104,36 +125,34 @@ async def search_text(call: Call, arguments: Search) -> models.MatchList:
                     yield models.Match(path=path, line=line, text=text, before=before, after=after)
 
     def search() -> models.MatchList:
-        with _refusing_bad_encoding(arguments.encoding), contextlib.closing(matches()) as found:
-            page, cursor = arguments.page_by_count(
+        with _refuse_bad_encoding(arguments.encoding), contextlib.closing(matches()) as found:
+            page, cursor = arguments.page_by_position(
                 found, lambda match: len(match.model_dump_json())
             )
-        # A wrong guess hides matches, so files without any are named too.
+        # A wrong guess can hide matches, so report guesses for files without matches too.
         matched = {match.path for match in page}
-        named = sorted(guessed, key=lambda path: path not in matched)[:_MAX_GUESSES]
+        reported = sorted(guessed, key=lambda path: path not in matched)[:_MAX_REPORTED_GUESSES]
         return models.MatchList(
             matches=page,
             next_cursor=cursor,
             skipped_binary=len(skipped),
-            guessed_encodings={path: guessed[path] for path in named},
+            guessed_encodings={path: guessed[path] for path in reported},
         )
 
     return await workers.SEARCH.run(search)
 
 
-@operation(None, touches="contents")
-async def read_file(call: Call, arguments: Read) -> models.FileContent:
+@operation(None, jupyter_resource="contents")
+async def read_file(call: Call, arguments: ReadFileArguments) -> models.FileContent:
     """Read a page of a text file in the workspace, or look at an image."""
 
     def read() -> models.FileContent:
-        mime, limit = (
-            summaries.mime_of(arguments.path),
-            max(1024, call.service.settings.max_output_bytes),
-        )
+        mime = summaries.mime_of(arguments.path)
+        limit = max(MIN_REPLY_BYTES, call.service.settings.max_output_bytes)
         with call.service.workspace.open(arguments.path) as file:
             size = os.fstat(file.fileno()).st_size
             start, end = arguments.start_line, arguments.end_line
-            with _refusing_bad_encoding(arguments.encoding):
+            with _refuse_bad_encoding(arguments.encoding):
                 if arguments.encoding:
                     text: TextFile | None = TextFile(file, arguments.encoding)
                 else:
@@ -156,16 +175,14 @@ async def read_file(call: Call, arguments: Read) -> models.FileContent:
     return await workers.FILES.run(read)
 
 
-@operation(None, action="write", touches="contents", destructive=True)
-async def write_file(call: Call, arguments: Write) -> models.FileEntry:
+@operation(None, action="write", jupyter_resource="contents", destructive=True)
+async def write_file(call: Call, arguments: WriteFileArguments) -> models.FileEntry:
     """Create or replace a file in the workspace."""
     try:
-        is_base64 = arguments.encoding == "base64"
-        data = (
-            base64.b64decode("".join(arguments.content.split()), validate=True)
-            if is_base64
-            else arguments.content.encode()
-        )
+        if arguments.encoding == "base64":
+            data = base64.b64decode("".join(arguments.content.split()), validate=True)
+        else:
+            data = arguments.content.encode()
     except ValueError as error:
         raise InvalidArgument(
             f"content: it is not base64: {error}.", "Send text with encoding utf-8."
@@ -173,15 +190,15 @@ async def write_file(call: Call, arguments: Write) -> models.FileEntry:
     check_upload_size(call, len(data))
 
     def write() -> None:
-        with receiving(call, arguments.path) as file:
+        with open_for_upload(call, arguments.path) as file:
             file.write(data)
 
     await workers.FILES.run(write)
     return models.FileEntry(path=arguments.path, size_bytes=len(data))
 
 
-@operation("DELETE /files/{path}", action="write", touches="contents", destructive=True)
-async def delete_file(call: Call, arguments: AtPath) -> models.DeletedFile:
+@operation("DELETE /files/{path}", action="write", jupyter_resource="contents", destructive=True)
+async def delete_file(call: Call, arguments: PathArguments) -> models.DeletedFile:
     """Delete one file in the workspace."""
     call.service.check_enabled()
     size = await workers.FILES.run(call.service.workspace.delete_file, arguments.path)
@@ -189,10 +206,11 @@ async def delete_file(call: Call, arguments: AtPath) -> models.DeletedFile:
 
 
 @operation("POST /sessions/{session_id}/files", action="execute", destructive=True)
-async def execution_send_file(call: Call, arguments: Send) -> models.FileEntry:
+async def execution_send_file(call: Call, arguments: SendFileArguments) -> models.FileEntry:
     """Copy a file from the workspace to the same path in a remote session's own workspace."""
     call.service.check_enabled()
-    sessions, workspace = await call.service.sessions(), call.service.workspace
+    sessions = await call.service.sessions()
+    workspace = call.service.workspace
     session = sessions.get(arguments.session_id)
     with workspace.open(arguments.path) as file:
         size = os.fstat(file.fileno()).st_size
@@ -200,7 +218,7 @@ async def execution_send_file(call: Call, arguments: Send) -> models.FileEntry:
     if session.record.remote:
         check_upload_size(call, size)
         kernel = await sessions.idle_kernel(session)
-        if not kernel.workspace:
+        if not kernel.capabilities.remote_workspace:
             raise InvalidArgument(
                 "session_id: files can be sent to Python and shell sessions only.",
                 "Put the data in the code.",
@@ -214,35 +232,38 @@ async def execution_send_file(call: Call, arguments: Send) -> models.FileEntry:
     return models.FileEntry(path=path, size_bytes=size)
 
 
-@operation("GET /files/{path}", touches="contents", tool=False)
-async def download_file(call: Call, arguments: Download) -> Document:
+@operation("GET /files/{path}", jupyter_resource="contents", tool=False)
+async def download_file(call: Call, arguments: DownloadFileArguments) -> Document:
     """A file's bytes."""
 
     def blocks() -> Iterator[bytes]:
         with call.service.workspace.open(arguments.path) as file:
-            yield from iter(lambda: file.read(2**18), b"")
+            yield from iter(lambda: file.read(_DOWNLOAD_BLOCK_BYTES), b"")
 
-    return Document(summaries.mime_of(arguments.path), arguments.path.rpartition("/")[2], blocks())
+    filename = arguments.path.rpartition("/")[2]
+    return Document(summaries.mime_of(arguments.path), filename, blocks())
 
 
-@operation("PUT /files/{path}", action="write", touches="contents", tool=False)
-async def upload_file(call: Call, arguments: AtPath) -> models.FileEntry:
+@operation("PUT /files/{path}", action="write", jupyter_resource="contents", tool=False)
+async def upload_file(call: Call, arguments: PathArguments) -> models.FileEntry:
     """Create or replace a file with the bytes of the request's body."""
-    # The handler has streamed the body through `receiving`.
+    # The REST handler has already streamed the body to the file, through `open_for_upload`.
     return models.FileEntry(
         path=arguments.path,
         size_bytes=call.service.workspace.resolve(arguments.path).stat().st_size,
     )
 
 
-def receiving(call: Call, path: str) -> contextlib.AbstractContextManager[BinaryIO]:
+def open_for_upload(call: Call, path: str) -> contextlib.AbstractContextManager[BinaryIO]:
+    """A file to write, which replaces `path` only if the `with` block ends without an error."""
     call.service.check_enabled()
     call.service.workspace.check_writable(path)
     return call.service.workspace.replace(path)
 
 
 @contextlib.contextmanager
-def _refusing_bad_encoding(name: str | None) -> Iterator[None]:
+def _refuse_bad_encoding(name: str | None) -> Iterator[None]:
+    """Raise `InvalidArgument` if the caller's encoding is unknown, or fails inside the block."""
     try:
         if name:
             b"a".decode(name, "replace")  # refuses codecs that are not for text, such as `zip`

@@ -1,4 +1,4 @@
-"""What this server offers."""
+"""The operation that describes the server's limits and environment."""
 
 import asyncio
 import functools
@@ -14,22 +14,29 @@ from ..workspace.workspace import ARTIFACTS
 from .arguments import Arguments
 from .table import Call, operation
 
-_MAIN_PACKAGES = {
+_REPORTED_PACKAGES = {
     *("altair", "duckdb", "jax", "matplotlib", "numpy", "pandas", "pillow", "plotly", "polars"),
     *("pyarrow", "scikit-learn", "scipy", "seaborn", "statsmodels", "sympy", "tensorflow", "torch"),
 }
 
 
 @functools.cache
-def _packages() -> dict[str, str]:
-    found = {}
-    for name in sorted(_MAIN_PACKAGES):
+def _package_versions() -> dict[str, str]:
+    versions = {}
+    for name in sorted(_REPORTED_PACKAGES):
         for distribution in importlib.metadata.distributions(name=name):
-            found[name] = distribution.version
-    return found
+            versions[name] = distribution.version
+    return versions
 
 
-def _gpus() -> list[str]:
+def _cpu_count() -> int:
+    """The CPUs that this process may use, which a scheduler or a container can restrict."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def _gpu_names() -> list[str]:
     cards = Path("/proc/driver/nvidia/gpus").glob("*/information")
     return [card.read_text().partition("\n")[0].removeprefix("Model:").strip() for card in cards]
 
@@ -37,27 +44,26 @@ def _gpus() -> list[str]:
 @operation("GET /info")
 async def execution_env_info(call: Call, arguments: Arguments) -> models.Info:
     """Limits, languages, packages, hardware and isolation of this server."""
-    service, settings, paths = call.service, call.service.settings, call.service.paths
-    offer = await service.capabilities()
+    settings = call.service.settings
+    paths = call.service.paths
+    capabilities = await call.service.capabilities()
+    workspace_path = None
+    if paths.workspace.is_relative_to(paths.root):
+        workspace_path = paths.workspace.relative_to(paths.root).as_posix()
     return models.Info(
-        **{
-            name: getattr(settings, name)
-            for name in (
-                "enabled",
-                "default_provider",
-                "local_python_mode",
-                "max_output_bytes",
-                "max_wall_secs",
-                "default_run_timeout_secs",
-                "default_wait_secs",
-                "max_sessions",
-                "max_memory_bytes",
-                "max_processes",
-            )
-        },
+        enabled=settings.enabled,
+        default_provider=settings.default_provider,
+        local_python_mode=settings.local_python_mode,
+        max_output_bytes=settings.max_output_bytes,
+        max_wall_secs=settings.max_wall_secs,
+        default_run_timeout_secs=settings.default_run_timeout_secs,
+        default_wait_secs=settings.default_wait_secs,
+        max_sessions=settings.max_sessions,
+        max_memory_bytes=settings.max_memory_bytes,
+        max_processes=settings.max_processes,
         version=__version__,
-        providers=offer.providers,
-        languages=offer.languages,
+        providers=capabilities.providers,
+        languages=capabilities.languages,
         timeout_policy=(
             "A timeout or cancel interrupts the code, which keeps the variables. Code that has not "
             f"stopped after {settings.interrupt_grace_secs:g} s is killed, which loses them. "
@@ -71,17 +77,13 @@ async def execution_env_info(call: Call, arguments: Arguments) -> models.Info:
         ),
         artifact_root_relative=ARTIFACTS,
         sandbox_dir=str(paths.workspace),
-        workspace_path=paths.workspace.relative_to(paths.root).as_posix()
-        if paths.workspace.is_relative_to(paths.root)
-        else None,
+        workspace_path=workspace_path,
         project_dir=str(paths.root),
-        isolation=offer.isolation,
+        isolation=capabilities.isolation,
         agent_model=settings.agent_model or None,
         python_version=platform.python_version(),
-        packages=await asyncio.to_thread(_packages),
-        cpus=len(os.sched_getaffinity(0))
-        if hasattr(os, "sched_getaffinity")
-        else os.cpu_count() or 1,
+        packages=await asyncio.to_thread(_package_versions),
+        cpus=_cpu_count(),
         memory_bytes=machine_memory(),
-        gpus=_gpus(),
+        gpus=_gpu_names(),
     )

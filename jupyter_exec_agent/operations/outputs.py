@@ -1,4 +1,4 @@
-"""What runs have put out: logs, rich outputs, attachments and summaries."""
+"""Operations that read runs' logs, rich outputs, attachments and summaries."""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -12,41 +12,45 @@ from ..record import cells
 from ..record.integrity import StoredRun, load_run
 from ..runs.output.attachments import linked_path
 from ..workspace.workspace import artifact_dir
-from .arguments import Arguments, InSession, Lines, Name, Paged, Regex
+from .arguments import MIN_REPLY_BYTES, Arguments, LineRangeArguments, Name, Regex, SessionArguments
+from .paging import PageArguments
 from .table import Call, operation
 
-# An attachment's cursor is its run's number, and then its own among the run's.
-_A_RUN = 10**6
+# An attachment's paging key is its run's sequence number times this, plus its index in the run.
+_KEYS_PER_RUN = 10**6
 
 
-class OfRun(Arguments):
+class RunIdArguments(Arguments):
+    """Arguments that name a run."""
+
     run_id: Name
 
 
-class Log(Lines, OfRun):
+class ReadLogArguments(LineRangeArguments, RunIdArguments):
+    """Arguments of `execution_read_log`."""
+
     stream: models.Stream = "stdout"
     pattern: Regex | None = None
     """Return only the lines that match this regular expression, numbered."""
 
 
-class Sections(Paged, InSession):
-    pass
+class SummaryArguments(PageArguments, SessionArguments):
+    """Arguments of `get_summary`."""
 
 
-class Artifacts(Paged, InSession):
+class ListArtifactsArguments(PageArguments, SessionArguments):
+    """Arguments of `execution_artifact_list`."""
+
     run_id: Name | None = None
 
 
 @operation("GET /runs/{run_id}/log", cancellable=True)
-async def execution_read_log(call: Call, arguments: Log) -> models.LogPage:
+async def execution_read_log(call: Call, arguments: ReadLogArguments) -> models.LogPage:
     """Page or search a run's full output."""
     managers = await call.service.managers()
     record, _ = managers.sessions.find_run(arguments.run_id)
-    start, end, limit = (
-        arguments.start_line,
-        arguments.end_line,
-        max(1024, call.service.settings.max_output_bytes),
-    )
+    start, end = arguments.start_line, arguments.end_line
+    limit = max(MIN_REPLY_BYTES, call.service.settings.max_output_bytes)
 
     def read() -> models.LogPage:
         log = load_run(managers.store, record).whole_log(arguments.stream)
@@ -56,42 +60,41 @@ async def execution_read_log(call: Call, arguments: Log) -> models.LogPage:
             )
         return lines.page(log.blocks(), start, end, arguments.offset, limit)
 
-    return await (workers.SEARCH if arguments.pattern else workers.FILES).run(read)
+    pool = workers.SEARCH if arguments.pattern else workers.FILES
+    return await pool.run(read)
 
 
 @operation("GET /runs/{run_id}/outputs", tool=False)
-async def get_outputs(call: Call, arguments: OfRun) -> models.RunOutputs:
+async def get_outputs(call: Call, arguments: RunIdArguments) -> models.RunOutputs:
     """A run's code and outputs, as a notebook has them. For front ends: images are embedded."""
     managers = await call.service.managers()
-    record, store = managers.sessions.find_run(arguments.run_id)[0], managers.store
+    record, _ = managers.sessions.find_run(arguments.run_id)
 
     def read() -> models.RunOutputs:
-        run = load_run(store, record)
+        run = load_run(managers.store, record)
         return models.RunOutputs(
-            code=store.code(record.run_id),
+            code=managers.store.code(record.run_id),
             outputs=cells.run_outputs(run),
             attachments=run.record.attachments,
-            summary_html=_html(call, run, "task") if "task" in run.summaries else None,
+            summary_html=_summary_html(call, run, "task") if "task" in run.summaries else None,
         )
 
     return await workers.FILES.run(read)
 
 
 @operation("GET /sessions/{session_id}/summary", tool=False)
-async def get_summary(call: Call, arguments: Sections) -> models.SessionSummary:
+async def get_summary(call: Call, arguments: SummaryArguments) -> models.SessionSummary:
     """The session's summary card: a section for each run that wrote one, in run order."""
     managers = await call.service.managers()
     session_id = managers.sessions.row(arguments.session_id).record.session_id
-    found = managers.store.runs_with_sections(
-        session_id, int(arguments.cursor or 0), arguments.limit + 1
-    )
-    page, cursor = arguments.page(found)
+    runs = managers.store.runs_with_sections(session_id, arguments.after, arguments.fetch_count)
+    page, cursor = arguments.page(runs)
     sections = await workers.FILES.run(
         lambda: [
             models.SummarySection(
                 run_id=run.run_id,
                 description=run.description,
-                html=_html(call, load_run(managers.store, run), "session"),
+                html=_summary_html(call, load_run(managers.store, run), "session"),
             )
             for run in page
         ]
@@ -100,37 +103,44 @@ async def get_summary(call: Call, arguments: Sections) -> models.SessionSummary:
 
 
 @operation("GET /sessions/{session_id}/artifacts")
-async def execution_artifact_list(call: Call, arguments: Artifacts) -> models.ArtifactList:
+async def execution_artifact_list(
+    call: Call, arguments: ListArtifactsArguments
+) -> models.ArtifactList:
     """List a session's attachments, newest first, each with a one-line summary."""
     managers = await call.service.managers()
     session_id = managers.sessions.row(arguments.session_id).record.session_id
     if arguments.run_id:
-        runs = [(0, managers.sessions.find_run(arguments.run_id)[0])]
-        if runs[0][1].session_id != session_id:
+        record, _ = managers.sessions.find_run(arguments.run_id)
+        if record.session_id != session_id:
             raise NotFound(
                 f"Run {arguments.run_id} is not in this session.", "List the session's runs."
             )
+        runs = [(0, record)]
     else:
-        before = arguments.before // _A_RUN + 1
+        # Start at the cursor's own run. It may have no attachments left, so fetch one run more.
+        before = arguments.before // _KEYS_PER_RUN + 1
         runs = managers.store.runs(
-            before, arguments.limit + 2, session_id=session_id, with_attachments=True
+            before, arguments.fetch_count + 1, session_id=session_id, with_attachments=True
         )
 
-    def numbered() -> Iterator[tuple[int, models.Attachment]]:
+    def keyed_attachments() -> Iterator[tuple[int, models.Attachment]]:
         for seq, record in runs:
-            yield from reversed(list(enumerate(record.attachments, start=seq * _A_RUN)))
+            yield from reversed(list(enumerate(record.attachments, start=seq * _KEYS_PER_RUN)))
 
-    page, cursor = arguments.page(pair for pair in numbered() if pair[0] < arguments.before)
+    page, cursor = arguments.page(
+        (key, attachment) for key, attachment in keyed_attachments() if key < arguments.before
+    )
     return models.ArtifactList(artifacts=page, next_cursor=cursor)
 
 
-def _html(call: Call, run: StoredRun, kind: Literal["task", "session"]) -> str:
+def _summary_html(call: Call, run: StoredRun, kind: Literal["task", "session"]) -> str:
+    """Render a Markdown summary, with links to workspace files pointing at the file route."""
     record = run.record
 
-    def locate(url: str, is_image: bool) -> str | None:
+    def file_url(url: str, is_image: bool) -> str | None:
         path = linked_path(
             call.service.workspace, artifact_dir(record.session_id, record.run_id), url
         )
-        return path and f"{call.api_url}/files/{quote(path)}"
+        return f"{call.api_url}/files/{quote(path)}" if path else None
 
-    return markdown_to_html(run.summary_markdown(kind), locate)
+    return markdown_to_html(run.summary_markdown(kind), file_url)

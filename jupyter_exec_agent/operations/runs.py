@@ -1,4 +1,4 @@
-"""Runs, and jobs: runs that nobody waits for."""
+"""Operations that start, list, wait for and cancel runs. A job is a run in the background."""
 
 import asyncio
 from typing import Annotated
@@ -14,21 +14,26 @@ from ..settings import MiB
 from .arguments import (
     Arguments,
     Code,
+    CommaSeparated,
     Description,
-    InSession,
     Language,
     Name,
-    Paged,
     Path,
     Seconds,
-    Several,
+    SessionArguments,
     Timeout,
 )
+from .paging import PageArguments
 from .table import Call, operation
 from .views import run_view, status_view
 
+# How long a cancel waits beyond the grace period, for the kernel to be killed.
+_KILL_WAIT_SECS = 30
 
-class Job(InSession):
+
+class JobArguments(SessionArguments):
+    """Arguments of `execution_run_background`: the code, and how to run it."""
+
     code: Code
     description: Description | None = None
     """What this step does, in a few words. A person reads it."""
@@ -40,48 +45,60 @@ class Job(InSession):
     """python or shell; by default the session's."""
     cwd: Path | None = None
     max_output_bytes: Annotated[int, Field(ge=1, le=MiB)] | None = None
-    """More, or less, text in the reply."""
+    """Limit on text in the reply."""
     result_variable: Annotated[str, Field(pattern=r"^[^\W\d]\w*$", max_length=200)] | None = None
-    """Return this variable in place of the last expression."""
+    """Return this variable instead of the last expression."""
     idempotency_key: Name | None = None
-    """A repeat returns the first run and runs nothing."""
+    """Repeating a key returns the first run instead of running again."""
 
 
-class Foreground(Job):
+class RunArguments(JobArguments):
+    """Arguments of `execution_run`, which also waits for the result."""
+
     wait_secs: Seconds | None = None
-    """After this (usually 45) the call returns and the run goes on as a job."""
+    """After this (usually 45) the call returns and the run continues as a job."""
 
 
-class OfJob(Arguments):
+class JobIdArguments(Arguments):
+    """Arguments that name a job."""
+
     job_id: Name
     """The same as run_id."""
 
 
-class Waiting(OfJob):
+class WaitForJobArguments(JobIdArguments):
+    """Arguments that name a job, and say how long to wait for it."""
+
     wait_secs: Seconds = 0
     """Wait up to this long for it to end. Default 0; 45 suits most clients."""
 
 
-class ByStatus(Paged):
-    status: Several[models.RunStatus] = Field(default_factory=list)
+class StatusFilterArguments(PageArguments):
+    """Arguments that select a page of runs by status."""
+
+    status: CommaSeparated[models.RunStatus] = Field(default_factory=list)
     """One or more, separated by commas."""
 
 
-class RunListing(ByStatus, InSession):
-    pass
+class ListRunsArguments(StatusFilterArguments, SessionArguments):
+    """Arguments of `execution_run_list`."""
 
 
-class JobListing(ByStatus):
+class ListJobsArguments(StatusFilterArguments):
+    """Arguments of `execution_job_list`."""
+
     session_id: Name | None = None
 
 
 async def run_and_wait(
     call: Call, session: Session, request: Request, wait_secs: float | None
 ) -> models.Run:
+    """Submit a run and, unless it is a job, wait up to `wait_secs` for it to end."""
     managers = await call.service.managers()
-    # A job outlives its call, and a caller that gives a key means to come back for the result.
+    # Cancelling the call does not stop a job. Nor does it stop a run with an idempotency key,
+    # whose caller means to come back for the result.
     cancellation = None if request.background or request.idempotency_key else call.cancellation
-    if cancellation and cancellation.done():  # such as while its session was starting
+    if cancellation and cancellation.done():  # cancelled early, as while the kernel started
         raise asyncio.CancelledError
     record, run = await managers.sessions.submit(session, request)
     if run and not request.background:
@@ -98,8 +115,8 @@ def _cancel_unless_job(run: LiveRun) -> None:
         run.ask_to_stop(CANCELLED)
 
 
-async def _start(
-    call: Call, arguments: Job, background: bool, wait_secs: float | None
+async def _submit(
+    call: Call, arguments: JobArguments, *, background: bool, wait_secs: float | None
 ) -> models.Run:
     call.service.check_enabled()
     session = (await call.service.sessions()).get(arguments.session_id)
@@ -111,35 +128,35 @@ async def _start(
     return await run_and_wait(call, session, request, wait_secs)
 
 
-async def _after_waiting(call: Call, arguments: Waiting) -> tuple[Managers, RunRecord]:
+async def _wait_for_job(call: Call, arguments: WaitForJobArguments) -> RunRecord:
     managers = await call.service.managers()
     record, run = managers.sessions.find_run(arguments.job_id)
     if run and arguments.wait_secs:
         call.on_run(record.run_id)
         await run.wait(arguments.wait_secs)
         record, _ = managers.sessions.current(run.record)
-    return managers, record
+    return record
 
 
-def _statuses(
-    managers: Managers, arguments: ByStatus, session: str | None, jobs: bool
+def _page_of_statuses(
+    managers: Managers, arguments: StatusFilterArguments, session: str | None, *, jobs_only: bool
 ) -> tuple[list[models.Status], str | None]:
     session_id = managers.sessions.row(session).record.session_id if session else None
-    found = managers.store.runs(
+    records = managers.store.runs(
         arguments.before,
-        arguments.limit + 1,
+        arguments.fetch_count,
         session_id=session_id,
         statuses=arguments.status,
-        jobs=jobs,
+        jobs=jobs_only,
     )
-    page, cursor = arguments.page(found)
+    page, cursor = arguments.page(records)
     return [status_view(managers.sessions.current(record)[0]) for record in page], cursor
 
 
 @operation("POST /sessions/{session_id}/runs", action="execute", destructive=True, reach="sandbox")
-async def execution_run(call: Call, arguments: Foreground) -> models.Run:
+async def execution_run(call: Call, arguments: RunArguments) -> models.Run:
     """Run code in a session and wait. Text is bounded; plots and large outputs become files."""
-    return await _start(call, arguments, False, arguments.wait_secs)
+    return await _submit(call, arguments, background=False, wait_secs=arguments.wait_secs)
 
 
 @operation(
@@ -149,66 +166,70 @@ async def execution_run(call: Call, arguments: Foreground) -> models.Run:
     destructive=True,
     reach="sandbox",
 )
-async def execution_run_background(call: Call, arguments: Job) -> models.Run:
+async def execution_run_background(call: Call, arguments: JobArguments) -> models.Run:
     """Start long work as a job and return at once. The session is busy until it ends."""
-    return await _start(call, arguments, True, 0)
+    return await _submit(call, arguments, background=True, wait_secs=0)
 
 
 @operation("GET /sessions/{session_id}/runs")
-async def execution_run_list(call: Call, arguments: RunListing) -> models.RunList:
+async def execution_run_list(call: Call, arguments: ListRunsArguments) -> models.RunList:
     """List a session's runs, newest first."""
-    runs, cursor = _statuses(await call.service.managers(), arguments, arguments.session_id, False)
+    managers = await call.service.managers()
+    runs, cursor = _page_of_statuses(managers, arguments, arguments.session_id, jobs_only=False)
     return models.RunList(runs=runs, next_cursor=cursor)
 
 
 @operation("GET /jobs")
-async def execution_job_list(call: Call, arguments: JobListing) -> models.JobList:
+async def execution_job_list(call: Call, arguments: ListJobsArguments) -> models.JobList:
     """List jobs, newest first."""
     if not call.service.has_record and not arguments.session_id:
         return models.JobList(jobs=[])
-    jobs, cursor = _statuses(await call.service.managers(), arguments, arguments.session_id, True)
+    managers = await call.service.managers()
+    jobs, cursor = _page_of_statuses(managers, arguments, arguments.session_id, jobs_only=True)
     return models.JobList(jobs=jobs, next_cursor=cursor)
 
 
 @operation("GET /runs/{job_id}/status")
-async def execution_job_status(call: Call, arguments: Waiting) -> models.Status:
+async def execution_job_status(call: Call, arguments: WaitForJobArguments) -> models.Status:
     """A job's status and last line of output."""
-    return status_view((await _after_waiting(call, arguments))[1])
+    return status_view(await _wait_for_job(call, arguments))
 
 
 @operation("GET /runs/{job_id}")
-async def execution_job_result(call: Call, arguments: Waiting) -> models.Run:
-    """A job's result, or its output so far. Use wait_secs in place of polling."""
-    return run_view(*await _after_waiting(call, arguments))
+async def execution_job_result(call: Call, arguments: WaitForJobArguments) -> models.Run:
+    """A job's result, or its output so far. Use wait_secs instead of polling."""
+    managers = await call.service.managers()
+    return run_view(managers, await _wait_for_job(call, arguments))
 
 
 @operation("POST /runs/{job_id}/cancel", action="execute", destructive=True)
-async def execution_job_cancel(call: Call, arguments: OfJob) -> models.Run:
+async def execution_job_cancel(call: Call, arguments: JobIdArguments) -> models.Run:
     """Stop a job or run. The reply says whether the variables survived."""
     managers = await call.service.managers()
     record, run = managers.sessions.find_run(arguments.job_id)
     if run:
         run.ask_to_stop(CANCELLED)
-        await run.wait(_cancel_secs(call))
+        await run.wait(_cancel_wait_secs(call))
     return run_view(managers, record)
 
 
 @operation("POST /sessions/{session_id}/cancel", action="execute", destructive=True)
-async def execution_cancel(call: Call, arguments: InSession) -> models.Cancellation:
-    """Stop whatever a session is running, and the runs that wait behind it."""
+async def execution_cancel(call: Call, arguments: SessionArguments) -> models.Cancellation:
+    """Stop whatever a session is running, and the runs queued behind it."""
     managers = await call.service.managers()
     session = managers.sessions.get(arguments.session_id)
-    active, runs = session.active, list(session.runs.values())
+    active = session.active
+    runs = list(session.runs.values())
     for run in runs:
         run.ask_to_stop(CANCELLED)
     for run in runs:
-        await run.wait(_cancel_secs(call))
+        await run.wait(_cancel_wait_secs(call))
     cancelled = any(run.record.status == "cancelled" for run in runs)
     return models.Cancellation(
         cancelled=cancelled, run=run_view(managers, active.record) if active else None
     )
 
 
-def _cancel_secs(call: Call) -> float:
+def _cancel_wait_secs(call: Call) -> float:
     """Long enough for a kill. Only a run that is stuck behind a person's code takes longer."""
-    return call.service.settings.interrupt_grace_secs + 30
+    return call.service.settings.interrupt_grace_secs + _KILL_WAIT_SECS

@@ -1,50 +1,62 @@
-"""Sessions."""
+"""Operations that create, list, inspect, close and delete sessions."""
 
 import asyncio
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from .. import models
 from ..errors import InvalidArgument, SessionBusy, SessionClosed
-from ..inkernel import KEY
-from ..record.store import SessionRow
-from .arguments import Arguments, InSession, Language, Paged, Path, Several
+from ..inkernel.protocol import KEY
+from ..kernels.kernel import Kernel
+from ..record.store import SessionRow, Store
+from ..service import Managers
+from ..sessions.session import Session
+from .arguments import Arguments, CommaSeparated, Language, Path, SessionArguments
+from .paging import PageArguments
 from .table import Call, operation
 from .views import session_view, session_views
 
+_VARIABLES_TIMEOUT_SECS = 10
+_VARIABLES_INTERRUPT_SECS = 2
+
+# No control characters, and something besides dots and spaces.
 SessionName = Annotated[
     str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*[^\x00-\x1f. ][^\x00-\x1f]*$")
 ]
-_VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=200)]
-_VariableValue = Annotated[str, Field(pattern=r"^[^\x00]*$", max_length=30_000)]
+_EnvName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=200)]
+_EnvValue = Annotated[str, Field(pattern=r"^[^\x00]*$", max_length=30_000)]
 
 
-class Create(Arguments):
+class CreateSessionArguments(Arguments):
+    """Arguments of `execution_session_create`."""
+
     language: Language | None = None
-    """python (the default), shell, or an installed kernel's."""
+    """python (default), shell, or a kernel's language."""
     name: SessionName | None = None
     """You can then pass it as session_id."""
     kernel_name: Annotated[str, Field(max_length=200)] | None = None
     provider: Annotated[str, Field(max_length=200)] | None = None
     cwd: Path | None = None
     """A folder in the workspace."""
-    env: Annotated[dict[_VariableName, _VariableValue], Field(max_length=200)] | None = None
+    env: Annotated[dict[_EnvName, _EnvValue], Field(max_length=200)] | None = None
     """Environment variables. Their values are not recorded."""
 
 
-class Listing(Paged):
-    state: Several[models.SessionState] = Field(default_factory=list)
+class ListSessionsArguments(PageArguments):
+    """Arguments of `execution_session_list`."""
+
+    state: CommaSeparated[models.SessionState] = Field(default_factory=list)
     """One or more, separated by commas."""
 
 
-class Variables(Paged, InSession):
-    pass
+class ListVariablesArguments(PageArguments, SessionArguments):
+    """Arguments of `execution_variables`."""
 
 
 @operation("POST /sessions", action="execute", status=201)
-async def execution_session_create(call: Call, arguments: Create) -> models.Session:
+async def execution_session_create(call: Call, arguments: CreateSessionArguments) -> models.Session:
     """Start a session: a kernel whose variables persist from run to run."""
     call.service.check_enabled()
     managers = await call.service.managers()
@@ -53,35 +65,48 @@ async def execution_session_create(call: Call, arguments: Create) -> models.Sess
 
 
 @operation("GET /sessions")
-async def execution_session_list(call: Call, arguments: Listing) -> models.SessionList:
+async def execution_session_list(
+    call: Call, arguments: ListSessionsArguments
+) -> models.SessionList:
     """List sessions, newest first."""
     if not call.service.has_record:
         return models.SessionList(sessions=[])
     managers = await call.service.managers()
-    sessions, states = managers.sessions, set(arguments.state)
-
-    def rows() -> Iterator[SessionRow]:
-        before = arguments.before
-        if states and not states & {"stopped", "closed"}:
-            live = filter(None, map(managers.store.session, sessions.live))
-            yield from sorted((row for row in live if row.seq < before), reverse=True)
-            return
-        closed = (
-            True if states == {"closed"} else False if states and "closed" not in states else None
-        )
-        while found := managers.store.sessions(before, arguments.limit + 1, closed):
-            yield from found
-            before = found[-1].seq
-
-    page, cursor = arguments.page(
-        (row.seq, row) for row in rows() if not states or sessions.state(row.record) in states
-    )
+    rows = _rows_in_states(managers, set(arguments.state), arguments.before, arguments.fetch_count)
+    page, cursor = arguments.page((row.seq, row) for row in rows)
     views = await session_views(managers, call.service.paths, call.service.kernel_factory, page)
     return models.SessionList(sessions=views, next_cursor=cursor)
 
 
+def _rows_in_states(
+    managers: Managers, states: set[models.SessionState], before: int, batch_size: int
+) -> Iterator[SessionRow]:
+    """Sessions in any of these states, newest first. An empty set selects all sessions."""
+    if states and not states & {"stopped", "closed"}:
+        # Only a session in memory can be in the other states, so the store need not be scanned.
+        live_rows = filter(None, map(managers.store.session, managers.sessions.live))
+        rows = iter(sorted((row for row in live_rows if row.seq < before), reverse=True))
+    else:
+        rows = _stored_rows(managers.store, states, before, batch_size)
+    return (row for row in rows if not states or managers.sessions.state(row.record) in states)
+
+
+def _stored_rows(
+    store: Store, states: set[models.SessionState], before: int, batch_size: int
+) -> Iterator[SessionRow]:
+    """Read sessions in batches. Of a session's state, the store knows only whether it is closed."""
+    closed = None
+    if states == {"closed"}:
+        closed = True
+    elif states and "closed" not in states:
+        closed = False
+    while batch := store.sessions(before, batch_size, closed):
+        yield from batch
+        before = batch[-1].seq
+
+
 @operation("GET /sessions/{session_id}", tool=False)
-async def get_session(call: Call, arguments: InSession) -> models.Session:
+async def get_session(call: Call, arguments: SessionArguments) -> models.Session:
     """One session."""
     managers = await call.service.managers()
     row = managers.sessions.row(arguments.session_id)
@@ -90,8 +115,9 @@ async def get_session(call: Call, arguments: InSession) -> models.Session:
 
 
 @operation("DELETE /sessions/{session_id}", action="execute", destructive=True)
-async def execution_session_close(call: Call, arguments: InSession) -> models.Session:
-    """Close a session. Its run is cancelled and its variables go. Its record and files stay."""
+async def execution_session_close(call: Call, arguments: SessionArguments) -> models.Session:
+    """Close a session. Its run is cancelled and its variables are lost. Its record and files
+    stay."""
     managers = await call.service.managers()
     session_id = managers.sessions.row(arguments.session_id).record.session_id
     await managers.tasks.cancel_in(session_id)
@@ -102,22 +128,23 @@ async def execution_session_close(call: Call, arguments: InSession) -> models.Se
 @operation(
     "DELETE /sessions/{session_id}/record",
     action="write",
-    touches="contents",
+    jupyter_resource="contents",
     status=204,
     tool=False,
 )
-async def delete_record(call: Call, arguments: InSession) -> None:
+async def delete_record(call: Call, arguments: SessionArguments) -> None:
     """Remove a closed session's record, notebook and attachments."""
     await (await call.service.sessions()).delete(arguments.session_id)
 
 
-@operation("GET /sessions/{session_id}/variables", touches="kernels")
-async def execution_variables(call: Call, arguments: Variables) -> models.VariableList:
+@operation("GET /sessions/{session_id}/variables", jupyter_resource="kernels")
+async def execution_variables(call: Call, arguments: ListVariablesArguments) -> models.VariableList:
     """List a Python session's variables, with type, shape and a short preview."""
     session = (await call.service.sessions()).get(arguments.session_id)
     if session.record.closed:
         raise SessionClosed(
-            f"Session {session.id} is closed, and its variables are gone.", "Create a new session."
+            f"Session {session.id} is closed, and its variables are gone.",
+            "Create a new session.",
         )
     if session.active:
         raise SessionBusy(
@@ -127,25 +154,32 @@ async def execution_variables(call: Call, arguments: Variables) -> models.Variab
     kernel = session.slot.ready
     if kernel is None:
         return models.VariableList(variables=[])
-    if not kernel.instrumented:
+    if not kernel.capabilities.instrumented:
         raise InvalidArgument(
             "session_id: variables can be listed in Python sessions only.",
             "Run code that lists them.",
         )
-    listing = asyncio.create_task(kernel.run_silently("", {"query": "variables"}))
+    page, cursor = arguments.page_by_position(await _query_variables(session, kernel))
+    return models.VariableList(
+        variables=[models.Variable(**variable) for variable in page], next_cursor=cursor
+    )
+
+
+async def _query_variables(session: Session, kernel: Kernel) -> list[dict[str, Any]]:
+    """Ask the kernel. A variable's `__repr__` can hang, so a slow query is interrupted."""
+    query = asyncio.create_task(kernel.run_silently("", {"query": "variables"}))
     try:
-        if not (await asyncio.wait([listing], timeout=10))[0] and not session.runs:
+        await asyncio.wait([query], timeout=_VARIABLES_TIMEOUT_SECS)
+        if not query.done() and not session.runs:  # an interrupt could hit a run sent meanwhile
             await kernel.interrupt()
-            await asyncio.wait([listing], timeout=2)  # its answer names the slow variable
-        answer = listing.result().metadata[KEY] if listing.done() else {}
+            # The answer to an interrupted query names the slow variable.
+            await asyncio.wait([query], timeout=_VARIABLES_INTERRUPT_SECS)
+        answer = query.result().metadata[KEY] if query.done() else {}
     finally:
-        listing.cancel()
+        query.cancel()
     if "variables" not in answer:
         raise SessionBusy(
             f"The variables took too long to describe. {answer.get('failure', '')}".strip(),
             "Run code that shows the one you need.",
         )
-    page, cursor = arguments.page_by_count(answer["variables"])
-    return models.VariableList(
-        variables=[models.Variable(**found) for found in page], next_cursor=cursor
-    )
+    return list(answer["variables"])

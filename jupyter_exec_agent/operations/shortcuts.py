@@ -1,4 +1,4 @@
-"""Tools that need no call before them: they find or make their own session."""
+"""`execute_python` and `execute_code`, which find or create their own session."""
 
 import asyncio
 import itertools
@@ -13,29 +13,36 @@ from ..record import cells
 from ..runs.state import Request
 from ..service import Managers
 from ..sessions.session import Session
-from .arguments import Arguments, Code, Description, Language, Name, Timeout
+from .arguments import MIN_REPLY_BYTES, Arguments, Code, Description, Language, Name, Timeout
 from .runs import run_and_wait
 from .sessions import SessionName
 from .table import Call, operation
 
-# A call holds a name while it makes that session, or while it uses that scratch session.
-_claims: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+# One lock for each session name. A call holds it while it creates a named session, or for as long
+# as it uses a scratch session.
+_name_locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
 
-class Shortcut(Arguments):
+class CodeArguments(Arguments):
+    """The arguments that both tools take."""
+
     code: Code
     description: Description | None = None
     """What this step does, in a few words."""
 
 
-class Python(Shortcut):
+class ExecutePythonArguments(CodeArguments):
+    """Arguments of `execute_python`."""
+
     sessionId: SessionName | None = None
     """Any name. Calls with the same one share variables."""
     profile: Name = "default"
-    """quick, default, analysis or extended: ever more time and memory."""
+    """quick, default, analysis or extended: increasing time and memory."""
 
 
-class AnyCode(Shortcut):
+class ExecuteCodeArguments(CodeArguments):
+    """Arguments of `execute_code`."""
+
     language: Language = "bash"
     timeout_secs: Timeout = 30
     session_id: SessionName | None = None
@@ -43,30 +50,47 @@ class AnyCode(Shortcut):
 
 
 @asynccontextmanager
-async def _session(call: Call, name: str | None, language: str) -> AsyncIterator[Session]:
+async def _session_for_call(call: Call, name: str | None, language: str) -> AsyncIterator[Session]:
+    """The session with this name, created if need be. Without a name, a free scratch session."""
     call.service.check_enabled()
     managers = await call.service.managers()
-    sessions = managers.sessions
     if name:
-        async with _claims.setdefault(name, asyncio.Lock()):
-            row = managers.store.session(name)
-            if row is None or (row.record.closed and row.record.name == name):
-                await sessions.create(name=name, language=language)
-        yield sessions.get(name)
-        return
-    # Clean runs share a session, so that each does not leave a notebook of its own.
+        yield await _named_session(managers, name, language)
+    else:
+        async with _scratch_session(managers, language) as session:
+            yield session
+
+
+async def _named_session(managers: Managers, name: str, language: str) -> Session:
+    async with _name_locks.setdefault(name, asyncio.Lock()):
+        row = managers.store.session(name)
+        # A closed session's name can be reused. `name` may also be an id, which cannot.
+        if row is None or (row.record.closed and row.record.name == name):
+            await managers.sessions.create(name=name, language=language)
+    return managers.sessions.get(name)
+
+
+@asynccontextmanager
+async def _scratch_session(managers: Managers, language: str) -> AsyncIterator[Session]:
+    """Reserve a session in which every run starts clean.
+
+    Calls reuse these sessions, so that each call does not leave a notebook of its own.
+    """
+    sessions = managers.sessions
     for number in itertools.count(1):
-        name = f"scratch-{language}" + f"-{number}" * (number > 1)
-        claim, row = _claims.setdefault(name, asyncio.Lock()), managers.store.session(name)
-        found = sessions.get(name) if row and not row.record.closed else None
-        if not claim.locked() and (found is None or (found.record.clean and not found.runs)):
-            async with claim:
-                yield found or await sessions.create(name=name, language=language, clean=True)
+        name = f"scratch-{language}" if number == 1 else f"scratch-{language}-{number}"
+        lock = _name_locks.setdefault(name, asyncio.Lock())
+        row = managers.store.session(name)
+        existing = sessions.get(name) if row and not row.record.closed else None
+        is_usable = existing is None or (existing.record.clean and not existing.runs)
+        if is_usable and not lock.locked():
+            async with lock:
+                yield existing or await sessions.create(name=name, language=language, clean=True)
             return
 
 
 @operation(None, action="execute", destructive=True, reach="sandbox")
-async def execute_python(call: Call, arguments: Python) -> models.PythonResult:
+async def execute_python(call: Call, arguments: ExecutePythonArguments) -> models.PythonResult:
     """Run Python. Returns what it prints, its plots and the variable `result`.
     Without sessionId, each call starts clean."""
     if arguments.profile not in call.service.settings.profiles:
@@ -82,25 +106,28 @@ async def execute_python(call: Call, arguments: Python) -> models.PythonResult:
         profile=arguments.profile,
         result_variable="result",
     )
-    async with _session(call, arguments.sessionId, "python") as session:
-        managers = await call.service.managers()  # now, as a shutdown during the run refuses it
+    async with _session_for_call(call, arguments.sessionId, "python") as session:
+        # Before the run, because this raises once the server has begun to shut down.
+        managers = await call.service.managers()
         run = await run_and_wait(call, session, request, None)
     parts = [run.stdout, run.stderr]
     if run.result is None:
-        parts.append(await _last_value(managers, run))
+        parts.append(await _last_expression_text(managers, run))
     return models.PythonResult(
         output="".join(parts),
-        error=run.error and run.error.as_text(),
-        **{
-            name: getattr(run, name)
-            for name in ("result", "run_id", "session_id", "status", "attachments", "notices")
-        },
+        error=run.error.as_text() if run.error else None,
+        result=run.result,
+        run_id=run.run_id,
+        session_id=run.session_id,
+        status=run.status,
+        attachments=run.attachments,
+        notices=run.notices,
     )
 
 
-async def _last_value(managers: Managers, run: models.Run) -> str:
+async def _last_expression_text(managers: Managers, run: models.Run) -> str:
     """Models end their code with an expression, and expect to see it as in a notebook."""
-    record = managers.sessions.find_run(run.run_id)[0]
+    record, _ = managers.sessions.find_run(run.run_id)
     if not any(output.kind == "execute_result" for output in record.outputs):
         return ""
     folder = managers.store.files_of(run.session_id, run.run_id)
@@ -110,11 +137,11 @@ async def _last_value(managers: Managers, run: models.Run) -> str:
         for node in nodes
         if node["output_type"] == "execute_result"
     )
-    return shorten("".join(texts), max(1024, record.max_output_bytes // 2)) + "\n"
+    return shorten("".join(texts), max(MIN_REPLY_BYTES, record.max_output_bytes // 2)) + "\n"
 
 
 @operation(None, action="execute", destructive=True, reach="sandbox")
-async def execute_code(call: Call, arguments: AnyCode) -> models.Run:
+async def execute_code(call: Call, arguments: ExecuteCodeArguments) -> models.Run:
     """Run a bash script, or code in another language. Without session_id, each
     call starts clean."""
     language = "shell" if arguments.language == "bash" else arguments.language
@@ -125,5 +152,5 @@ async def execute_code(call: Call, arguments: AnyCode) -> models.Run:
         call.user,
         timeout_secs=arguments.timeout_secs,
     )
-    async with _session(call, arguments.session_id, language) as session:
+    async with _session_for_call(call, arguments.session_id, language) as session:
         return await run_and_wait(call, session, request, None)

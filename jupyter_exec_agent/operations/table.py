@@ -1,36 +1,63 @@
-"""What an operation is. Routes, tools and the OpenAPI document all derive from this."""
+'''The table of operations, from which the REST routes, MCP tools and OpenAPI document are built.
+
+To add a tool, write an async function in a module of this package and decorate it:
+
+    class CountRunsArguments(Arguments):
+        session_id: Name
+        """A session's id or name."""
+
+    @operation("GET /sessions/{session_id}/run-count")
+    async def count_runs(call: Call, arguments: CountRunsArguments) -> models.RunCount:
+        """Count a session's runs."""
+        sessions = await call.service.sessions()
+        return models.RunCount(count=sessions.row(arguments.session_id).run_count)
+
+The function's name is the tool's name, its docstring is the description that a model reads, and
+its annotations give the schemas. To refuse a call, raise an exception from `errors.py`. Then:
+
+1. Define the reply in `models/`. If the function is in a new module, import that in `__init__.py`.
+2. The tool is in the `all` toolset. To list it by default, add it to `_TOOLSETS` in `api/tools.py`.
+3. MCP sends the reply as JSON, unless you register a shorter form in `api/text.py`.
+4. Run `python -m tests.public.surface` and `python scripts/reference.py`.
+
+Tools that an agent's code calls from inside the sandbox are a different thing: see `toolbox/`.
+'''
 
 import asyncio
 import inspect
 import re
 import typing
 from collections.abc import Awaitable, Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 from ..service import Service
 from .arguments import Arguments
 
 Action = Literal["read", "write", "execute"]
+JupyterResource = Literal["kernels", "contents"]
 Reach = Literal["server", "sandbox", "outside"]
-Function = Callable[["Call", Any], Awaitable[Any]]
+OperationFunction = Callable[["Call", Any], Awaitable[Any]]
 
 
 @dataclass(frozen=True)
 class Call:
+    """The context of one call to an operation, whether it came by REST or by MCP."""
+
     service: Service
     user: str | None
     api_url: str
     """The path under which the routes are served."""
     on_run: Callable[[str], None] = lambda _: None
-    """Told the id of the run that the call is about to wait for."""
+    """Called with a run's id before the operation waits for it, so MCP can report progress."""
     cancellation: asyncio.Future[None] | None = None
     """Done once the caller has cancelled the call. Only MCP has a way to do that."""
 
 
 @dataclass(frozen=True)
 class Document:
-    """A reply that is not JSON. Its blocks are read off the event loop."""
+    """A reply that is streamed as a file. `blocks` is iterated in a thread, so it may block."""
 
     mime: str
     filename: str
@@ -39,30 +66,30 @@ class Document:
 
 @dataclass(frozen=True)
 class Operation:
+    """One entry of the table. The `operation` decorator creates it."""
+
     name: str
     route: str | None
-    """Such as `GET /info`. Without one, it is reached as a tool alone."""
-    function: Function
+    """Such as `GET /info`. With None, the only route is `POST /tools/<name>`."""
+    function: OperationFunction
     arguments: type[Arguments]
     reply: Any
+    """The reply's type: a model, `Document` or `NoneType`."""
     description: str
-    action: Action = "read"
-    touches: Literal["kernels", "contents"] | None = None
-    """The resource of Jupyter's own that the authorizer must allow as well."""
-    status: int = 200
-    tool: bool = True
-    destructive: bool = False
-    reach: Reach = "server"
-    """What it can contact: this server alone, whatever the sandbox allows, or outside services."""
-    cancellable: bool = False
-    """Whether it stops when its caller cancels or hangs up. Reads of Jupyter's contents all do."""
-    _path: re.Pattern[str] = field(init=False)
-
-    def __post_init__(self) -> None:
-        pattern = re.sub(
-            r"\{(\w+)\}", lambda m: f"(?P<{m[1]}>{'.+' if m[1] == 'path' else '[^/]+'})", self.path
-        )
-        object.__setattr__(self, "_path", re.compile(pattern))
+    action: Action
+    """The permission that Jupyter's authorizer must grant."""
+    jupyter_resource: JupyterResource | None
+    """A resource of Jupyter's own on which the authorizer must grant `action` as well."""
+    status: int
+    """The HTTP status of a successful reply."""
+    tool: bool
+    """Whether models can call it as a tool. If not, it is only a REST route."""
+    destructive: bool
+    """MCP's `destructiveHint`."""
+    reach: Reach
+    """What it can contact: only this server, whatever the sandbox allows, or outside services."""
+    cancellable: bool
+    """Whether it stops when its caller cancels or disconnects."""
 
     @property
     def method(self) -> str:
@@ -73,8 +100,18 @@ class Operation:
         return self.route.split()[1] if self.route else f"/tools/{self.name}"
 
     def match(self, path: str) -> dict[str, str] | None:
-        found = self._path.fullmatch(path)
-        return found.groupdict() if found else None
+        """The path parameters, still URL-encoded, or None if `path` is not this route's."""
+        match = self._path_pattern.fullmatch(path)
+        return match.groupdict() if match else None
+
+    @cached_property
+    def _path_pattern(self) -> re.Pattern[str]:
+        def named_group(placeholder: re.Match[str]) -> str:
+            name = placeholder[1]
+            value = ".+" if name == "path" else "[^/]+"  # only a file's path can hold slashes
+            return f"(?P<{name}>{value})"
+
+        return re.compile(re.sub(r"\{(\w+)\}", named_group, self.path))
 
 
 OPERATIONS: dict[str, Operation] = {}
@@ -84,33 +121,36 @@ def operation(
     route: str | None,
     *,
     action: Action = "read",
-    touches: Literal["kernels", "contents"] | None = None,
+    jupyter_resource: JupyterResource | None = None,
     status: int = 200,
     tool: bool = True,
     destructive: bool = False,
     reach: Reach = "server",
     cancellable: bool = False,
-) -> Callable[[Function], Function]:
-    """Enter a function in the table. Its name, docstring and annotations are the operation's."""
+) -> Callable[[OperationFunction], OperationFunction]:
+    """Register the decorated function in `OPERATIONS`. The arguments are fields of `Operation`."""
+    if action == "execute":
+        jupyter_resource = "kernels"
+    if action == "read" and jupyter_resource == "contents":
+        cancellable = True  # reading files can be slow, and is safe to stop at any point
 
-    def enter(function: Function) -> Function:
-        hints, name = typing.get_type_hints(function), function.__name__
-        description = " ".join((inspect.getdoc(function) or "").split())
-        OPERATIONS[name] = Operation(
-            name,
-            route,
-            function,
-            hints["arguments"],
-            hints["return"],
-            description,
-            action,
-            "kernels" if action == "execute" else touches,
-            status,
-            tool,
-            destructive,
-            reach,
-            cancellable or (action == "read" and touches == "contents"),
+    def register(function: OperationFunction) -> OperationFunction:
+        annotations = typing.get_type_hints(function)
+        OPERATIONS[function.__name__] = Operation(
+            name=function.__name__,
+            route=route,
+            function=function,
+            arguments=annotations["arguments"],
+            reply=annotations["return"],
+            description=" ".join((inspect.getdoc(function) or "").split()),
+            action=action,
+            jupyter_resource=jupyter_resource,
+            status=status,
+            tool=tool,
+            destructive=destructive,
+            reach=reach,
+            cancellable=cancellable,
         )
         return function
 
-    return enter
+    return register

@@ -1,4 +1,4 @@
-"""The refusal to run code on Windows.
+"""Detects Windows, where this package refuses to run code.
 
 Sessions need POSIX: process groups, Unix sockets, and opening files without following links.
 Nothing in this package may import the modules that use those.

@@ -1,4 +1,4 @@
-"""Stands in for the server extension on Windows, so that Jupyter starts and callers learn why."""
+"""Replaces the server extension on Windows, so Jupyter starts and callers get a clear error."""
 
 from jupyter_server.base.handlers import APIHandler
 from jupyter_server.extension.application import ExtensionApp

@@ -176,7 +176,7 @@ def test_text_tells_how_to_go_on(server, session):
     assert busy["isError"]
     assert text_of(busy).startswith(f"session_busy: Job {job_id}")
     assert not cancelled["isError"]
-    assert re.search(r"\[lines 1-\d+ of 9000; go on with start_line=\d+\]$", text_of(log))
+    assert re.search(r"\[lines 1-\d+ of 9000; continue with start_line=\d+\]$", text_of(log))
     assert re.fullmatch(
         rf'{job_id} cancelled.*\n\[there are more: pass cursor="\d+"\]', text_of(listed)
     )

@@ -20,6 +20,8 @@ from .settings import ExecAgentSettings
 
 
 class ExecAgentApp(ExtensionApp, ExecAgentSettings):
+    """The Jupyter Server extension. It adds the REST and MCP routes, and owns the `Service`."""
+
     name = "jupyter_exec_agent"
 
     @property
@@ -57,11 +59,11 @@ class ExecAgentApp(ExtensionApp, ExecAgentSettings):
         return self._service.working
 
     def _report_activity(self) -> None:
-        """A job that prints nothing is still work, to the kernel culler and to JupyterHub."""
+        """Keep Jupyter's kernel culler and JupyterHub from taking a silent job for idleness."""
         server = self._server
         if self._service.working:
             server.web_app.settings["exec_agent_last_activity"] = now()
-        for kernel_id in self._service.busy_kernels():
+        for kernel_id in self._service.busy_kernel_ids():
             if kernel_id in server.kernel_manager:
                 server.kernel_manager.get_kernel(kernel_id).last_activity = now()
 

@@ -1,8 +1,8 @@
-"""Builds the parts, and opens the record only when it is needed."""
+"""The extension's root object, which opens the record only when it is first needed."""
 
 import asyncio
-import contextlib
 import logging
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -11,67 +11,53 @@ from .audit.replay.manager import ReplayManager
 from .changes import ChangeNotifier, SessionChange
 from .errors import ExecutionDisabled, KernelUnavailable, StorageUnavailable
 from .kernels.factory import KernelFactory
-from .kernels.kernel import Kernel
-from .kernels.pool import KernelPool
+from .managers import Managers as Managers
 from .models import Isolation, Provider
-from .record.notebooks import NotebookWriter
 from .record.store import Store
-from .runs.host import Host
 from .sandbox.confinement import Confinement
 from .sessions.manager import SessionManager
-from .settings import ExecAgentSettings, Paths, data_dir
-from .tasks import TaskManager
-from .toolbox.box import Toolbox
+from .settings import ExecAgentSettings, Paths
 from .toolbox.config import env_files
-from .workspace.folder import Folder
 from .workspace.workspace import Workspace
 
 
 @dataclass(frozen=True)
-class Managers:
-    """Those that need the record."""
-
-    store: Store
-    notebooks: NotebookWriter
-    sessions: SessionManager
-    toolbox: Toolbox
-    tasks: TaskManager
-
-
-@dataclass(frozen=True)
 class Capabilities:
+    """What this server can run, and how it confines it."""
+
     languages: list[str]
     providers: dict[str, Provider]
     isolation: Isolation
 
 
 class Service:
+    """What every operation works on. A server that no agent uses creates no files."""
+
     def __init__(
         self,
         settings: ExecAgentSettings,
         paths: Paths,
-        kernels: Any,
+        kernel_manager: Any,
         log: logging.Logger,
-        on_change: Callable[[dict[str, Any]], None],
+        emit_event: Callable[[dict[str, Any]], None],
         config_files: Iterable[str] = (),
     ) -> None:
-        self.settings, self.paths, self.log = settings, paths, log
+        self.settings = settings
+        self.paths = paths
+        self.log = log
         secret_files = [*config_files, *env_files(settings, paths)]
         self.confinement = Confinement(settings, paths, secret_files)
         self.workspace = Workspace(paths, self.confinement.secrets)
-        self.kernel_factory = KernelFactory(kernels, settings, paths, self.confinement)
+        self.kernel_factory = KernelFactory(kernel_manager, settings, paths, self.confinement)
         self.replays = ReplayManager()
-        self._on_change = on_change
-        self._changes = ChangeNotifier(self._publish_change)
+        self._emit_event = emit_event
         self._managers: Managers | None = None
         self._opening = asyncio.Lock()
         self._stopped = False
 
     @property
     def working(self) -> bool:
-        return self._managers is not None and (
-            self._managers.sessions.working or self._managers.tasks.working
-        )
+        return self._managers is not None and self._managers.working
 
     @property
     def has_record(self) -> bool:
@@ -79,7 +65,7 @@ class Service:
 
     @property
     def isolation(self) -> Isolation:
-        """Of the default provider. It may block on the first probe of the sandbox."""
+        """The default provider's isolation. The first call may block, to probe the sandbox."""
         return self.kernel_factory.specs.default_elsewhere() or self.confinement.isolation
 
     @property
@@ -89,25 +75,28 @@ class Service:
     async def capabilities(self) -> Capabilities:
         try:
             specs = await self.kernel_factory.specs.all()
-        except KernelUnavailable as error:  # the rest is still worth telling
+        except KernelUnavailable as error:  # the rest of the answer is still useful
             self.log.warning("%s", error.message)
             specs = {}
         languages = {spec["language"].lower() for spec in specs.values()}
-        languages |= {"shell"} if "python" in languages else set()
-        usual, local = await asyncio.to_thread(lambda: (self.isolation, self.confinement.isolation))
-        return Capabilities(
-            sorted(languages), self.kernel_factory.specs.providers(specs, local), usual
+        if "python" in languages:
+            languages.add("shell")
+        default_isolation, local_isolation = await asyncio.to_thread(
+            lambda: (self.isolation, self.confinement.isolation)
         )
+        providers = self.kernel_factory.specs.providers(specs, local_isolation)
+        return Capabilities(sorted(languages), providers, default_isolation)
 
-    def busy_kernels(self) -> list[str]:
-        live = self._managers.sessions.live.values() if self._managers else ()
-        return [run.record.kernel_id or "" for session in live for run in session.runs.values()]
+    def busy_kernel_ids(self) -> list[str]:
+        sessions = self._managers.sessions.live.values() if self._managers else ()
+        runs = (run for session in sessions for run in session.runs.values())
+        return [run.record.kernel_id for run in runs if run.record.kernel_id]
 
     async def start(self) -> None:
-        """Recover at once if there is a record. A server that no agent uses makes no files."""
+        """If there is a record, open it now, so that a crash is recovered from at once."""
         if self.has_record:
             try:
-                await self.sessions()
+                await self.managers()
             except StorageUnavailable as error:
                 self.log.warning("%s", error)
 
@@ -116,9 +105,7 @@ class Service:
         await self.replays.stop()
         async with self._opening:
             if self._managers:
-                await self._managers.tasks.stop()
-                await self._managers.sessions.stop()
-                await self._managers.toolbox.stop()
+                await self._managers.stop()
 
     def check_enabled(self) -> None:
         if not self.settings.enabled:
@@ -139,59 +126,40 @@ class Service:
 
     async def _open_once(self) -> Managers:
         async with self._opening:
-            self._managers = self._managers or await self._open()
+            if self._managers is None:
+                self._managers = await self._open()
             return self._managers
 
     async def _open(self) -> Managers:
         store = await asyncio.to_thread(Store, self.paths.state)
-        with contextlib.suppress(OSError):  # a kernel's policy hides only what exists by then
-            data_dir().mkdir(parents=True, exist_ok=True)
-        notebooks = NotebookWriter(
-            store,
-            Folder(self.paths.notebooks),
-            self.log,
-            self._changes.session_changed,
-        )
-        pool = KernelPool(self.kernel_factory, self.settings, self.log)
-        sessions = SessionManager(
-            Host(
-                self.settings,
-                self.paths,
-                self.workspace,
-                store,
-                notebooks,
-                self.kernel_factory,
-                pool,
-                self.log,
-                self._changes,
-                self._on_kernel,
-            )
-        )
         try:
-            toolbox = await asyncio.to_thread(
-                Toolbox, sessions, store, self.settings, self.paths, self._changes, self.log
+            managers = await asyncio.to_thread(
+                Managers,
+                store,
+                settings=self.settings,
+                paths=self.paths,
+                workspace=self.workspace,
+                confinement=self.confinement,
+                kernel_factory=self.kernel_factory,
+                changes=ChangeNotifier(self._publish_change),
+                clock=time.monotonic,
+                log=self.log,
             )
-            tasks = TaskManager(sessions, store, self.settings, self._changes, self.log)
-            await sessions.start()
-            tasks.start()
+            await managers.start()
         except BaseException:
             store.close()
             raise
         isolation = await asyncio.to_thread(lambda: self.isolation)
         level = logging.WARNING if isolation.backend == "none" else logging.INFO
         self.log.log(level, "Agents' code is %s.", isolation.description)
-        return Managers(store, notebooks, sessions, toolbox, tasks)
-
-    async def _on_kernel(self, session_id: str, kernel: Kernel) -> None:
-        if self._managers:
-            await self._managers.toolbox.serve(session_id, kernel)
+        return managers
 
     def _publish_change(self, change: SessionChange) -> None:
         if self._managers is None or self._stopped:
             return
         sessions, session_id = self._managers.sessions, change.session_id
         found = sessions.live.get(session_id) or self._managers.store.session(session_id)
-        self._on_change(
+        self._emit_event(
             {
                 "session_id": session_id,
                 "state": sessions.state(found.record) if found else "deleted",

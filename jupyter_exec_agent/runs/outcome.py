@@ -1,87 +1,148 @@
-"""How a run ended: whether the code ran, whether it stopped, and whether the variables survived."""
+"""A run's final status, as a pure function of its state.
 
+An outcome says whether the code ran, whether it stopped, and whether the variables survived.
+"""
+
+import json
 from typing import NamedTuple
 
+from pydantic import JsonValue
+
 from ..kernels.kernel import KernelExit
-from ..models import RunError, RunStatus
+from ..models import Notice, RunError, RunStatus
 from ..outputs.bounds import one_line, shorten
 from ..outputs.terminal import fold
-from .state import LiveRun, Stop
+from .run_state import Delivery, Intervention, Phase, RunState, Stop
 
 
 class RunOutcome(NamedTuple):
+    """How a run ended."""
+
     status: RunStatus
     error: RunError | None
     exit_code: int
     state_lost: bool
+    result: JsonValue = None
 
 
-def outcome_of(run: LiveRun, ending: KernelExit | None, is_throwaway: bool) -> RunOutcome:
-    """`ending` is the kernel's, if it has ended. A throwaway kernel goes after each run."""
-    error = _own_error(run)
-    # A cancel or timeout that came too late to do anything leaves the outcome as it is.
-    took_effect = run.interrupted or run.killed or run.collection_cut or not (run.begun or ending)
-    if run.stop and (took_effect or (run.is_over_limit and not ending)):
-        lost = bool(ending) or (run.kernel is not None and (is_throwaway or run.stop.takes_kernel))
-        return _stopped(run, run.stop, error, ending, lost)
-    if ending:
-        message = f"The kernel {ending.cause}. The variables are lost."
-        died = RunError(type="KernelDied", message=message)
-        return RunOutcome("failed", died, ending.exit_code or 1, True)
-    if error:
-        return RunOutcome("failed", error, run.report.get("exit_code") or 1, is_throwaway)
-    return RunOutcome("completed", None, 0, is_throwaway)
-
-
-def _stopped(
-    run: LiveRun, stop: Stop, error: RunError | None, ending: KernelExit | None, lost: bool
+def outcome_of(
+    state: RunState, kernel_exit: KernelExit | None, *, discards_kernel: bool = False
 ) -> RunOutcome:
-    if run.kernel is None or run.skipped or run.never_arrived:
-        what = "The code did not run."
-    elif ending and ending.may_be_running:
-        what = f"The kernel {ending.cause}."
-    elif run.abandoned:
-        what = "It runs in a subshell, and will stop when the call that it is waiting in returns."
-    elif run.killed and run.interrupted:
-        what = "It did not stop when interrupted, so it was killed."
-    elif run.killed:
-        what = "The kernel did not respond, so it was killed."
-    elif run.collection_cut and not run.interrupted:
-        what = "The code had ended, and its files were being collected."
-    elif not run.interrupted:
-        what = "The code had ended by then."
-    elif ending:
-        what = f"It was interrupted, and the kernel {ending.cause}."
-    elif error is None and run.reply and not run.report.get("exited"):
-        what = "It was interrupted, and went on to its end."
-    else:
-        what = "It was interrupted and has stopped."
-    if run.kernel:
-        what += " The variables are lost." if lost else " The variables are kept."
-    where = error.traceback if error else ""
-    told = RunError(type=stop.error_type, message=f"{stop.message} {what}", traceback=where)
-    return RunOutcome(stop.status, told, 1, lost)
+    """`kernel_exit` is None while the kernel lives. A clean session discards it after each run."""
+    error = _code_error(state)
+    if state.stop and _stop_took_effect(state, kernel_exit):
+        return _stopped_outcome(state, state.stop, error, kernel_exit, discards_kernel)
+    if kernel_exit:
+        message = f"The kernel {kernel_exit.cause}. The variables are lost."
+        died = RunError(type="KernelDied", message=message)
+        return RunOutcome("failed", died, kernel_exit.exit_code or 1, state_lost=True)
+    if error:
+        exit_code = state.report.get("exit_code") or 1
+        return RunOutcome("failed", error, exit_code, state_lost=discards_kernel)
+    return RunOutcome("completed", None, 0, state_lost=discards_kernel)
 
 
-def _own_error(run: LiveRun) -> RunError | None:
-    if run.skipped:
+def failure(error_type: str, message: str, *, state_lost: bool) -> RunOutcome:
+    """The outcome of a run that failed through no fault of its code."""
+    return RunOutcome("failed", RunError(type=error_type, message=message), 1, state_lost)
+
+
+def result_of(state: RunState, result_variable: str | None, result_text: str | None) -> JsonValue:
+    """The run's value, as JSON if it has that form. `result_text` is what the cell displayed."""
+    report = state.report
+    if (encoded := report.get("json")) is not None:
+        value: JsonValue = json.loads(encoded)
+        return value
+    return report.get("text") if result_variable else result_text
+
+
+def reported_notices(state: RunState) -> list[Notice]:
+    """The notices for what the kernel reported."""
+    notices = []
+    if streams := state.report.get("streams"):
+        notices.append(Notice(code="stream_replaced", message=one_line(str(streams), 600)))
+    if state.report.get("exited"):
+        message = "The code called exit(), so the rest did not run. The session goes on."
+        notices.append(Notice(code="exited", message=message))
+    return notices
+
+
+def _stop_took_effect(state: RunState, kernel_exit: KernelExit | None) -> bool:
+    """A cancel or a timeout that came too late to do anything does not change the outcome."""
+    if state.intervention is not Intervention.NONE or state.collection_timed_out:
+        return True
+    if kernel_exit:
+        return False
+    return not state.has_started or state.is_over_limit
+
+
+def _stopped_outcome(
+    state: RunState,
+    stop: Stop,
+    error: RunError | None,
+    kernel_exit: KernelExit | None,
+    discards_kernel: bool,
+) -> RunOutcome:
+    message = f"{stop.message} {_how_it_stopped(state, error, kernel_exit)}"
+    state_lost = False
+    if state.phase is not Phase.QUEUED:
+        state_lost = kernel_exit is not None or discards_kernel or stop.stops_kernel
+        message += " The variables are lost." if state_lost else " The variables are kept."
+    traceback = error.traceback if error else ""
+    stop_error = RunError(type=stop.error_type, message=message, traceback=traceback)
+    return RunOutcome(stop.status, stop_error, 1, state_lost)
+
+
+def _how_it_stopped(state: RunState, error: RunError | None, kernel_exit: KernelExit | None) -> str:
+    if state.phase is Phase.QUEUED or state.was_skipped or state.delivery is Delivery.LOST:
+        return "The code did not run."
+    if kernel_exit and kernel_exit.may_be_running:
+        return f"The kernel {kernel_exit.cause}."
+    match state.intervention:
+        case Intervention.ABANDONED:
+            return (
+                "It runs in a subshell, and will stop when the call that it is waiting in returns."
+            )
+        case Intervention.KILLED_AFTER_INTERRUPT:
+            return "It did not stop when interrupted, so it was killed."
+        case Intervention.KILLED_UNRESPONSIVE:
+            return "The kernel did not respond, so it was killed."
+        case Intervention.NONE if state.collection_timed_out:
+            return "The code had ended, and its files were being collected."
+        case Intervention.NONE:
+            return "The code had ended by then."
+    if kernel_exit:
+        return f"It was interrupted, and the kernel {kernel_exit.cause}."
+    if error is None and state.reply and not state.report.get("exited"):
+        return "It was interrupted, and went on to its end."
+    return "It was interrupted and has stopped."
+
+
+def _code_error(state: RunState) -> RunError | None:
+    """The error that the run has, leaving aside any stop and the kernel's exit."""
+    if state.was_skipped:
         message = "The code did not run: the kernel skipped it after someone else's error."
         return RunError(type="Aborted", message=message)
-    if run.never_arrived:
+    if state.delivery is Delivery.LOST:
         message = "The code did not run: the connection to the kernel broke as it was sent."
         return RunError(type="NotDelivered", message=message)
-    if run.report:
-        return RunError(**run.report["error"]) if "error" in run.report else None
-    if run.reply is None and run.record.actor == "agent":
+    if report := state.report:
+        return RunError(**report["error"]) if "error" in report else None
+    if state.reply is None and state.expects_reply:
         message = "The kernel finished without saying how the code ended."
         return RunError(type="NoReply", message=message)
-    if run.reply and run.reply.content.get("status") == "ok":
+    return _protocol_error(state)
+
+
+def _protocol_error(state: RunState) -> RunError | None:
+    """The error in Jupyter's standard messages, for a run that `inkernel` did not report on."""
+    reply = state.reply.content if state.reply else {}
+    content = {**reply, **(state.error_output or {})}
+    if not content or reply.get("status") == "ok":
         return None
-    said = {**(run.reply.content if run.reply else {}), **(run.shown_error or {})}
-    if not said:
-        return None
+    traceback = "\n".join(map(str, content.get("traceback") or []))
     return RunError(
-        type=one_line(str(said.get("ename", "Aborted")), 100),
-        message=shorten(fold(str(said.get("evalue", ""))).strip(), 500),
-        traceback=shorten(fold("\n".join(map(str, said.get("traceback") or []))), 1100),
+        type=one_line(str(content.get("ename", "Aborted")), 100),
+        message=shorten(fold(str(content.get("evalue", ""))).strip(), 500),
+        traceback=shorten(fold(traceback), 1100),
     )

@@ -1,60 +1,90 @@
-"""Sends a run's code to its kernel. The run's set-up rides on the request's metadata."""
+"""What a caller asks to run, and the `execute_request` message that carries it to a kernel."""
 
+from dataclasses import dataclass
 from pathlib import PurePath, PurePosixPath
 from typing import Any
 
-from ..inkernel import KEY
-from ..kernels.kernel import Kernel
+from ..inkernel.protocol import KEY, RunSetup
 from ..record.records import RunRecord
+from ..settings import ExecAgentSettings
 from ..workspace.workspace import Workspace, artifact_dir
-from .output.attachments import SUMMARY_FILES
-from .output.collector import OutputCollector
-from .state import Request
+from .output.collector import max_result_bytes
+from .output.summaries import SUMMARY_FILES
 
 
-def send(
-    kernel: Kernel, request: Request, capture: OutputCollector, workspace: Workspace, clean: bool
-) -> None:
-    """The request's id is the run's id, so output finds its run however late it comes."""
-    code, metadata = prepare(request, capture, workspace, clean, kernel.workspace)
-    content = {"code": code, "silent": False, "store_history": True, "user_expressions": {}}
-    content |= {"allow_stdin": False, "stop_on_error": False}
-    kernel.connection.send("shell", "execute_request", capture.record.run_id, content, metadata)
+@dataclass(frozen=True)
+class Request:
+    """Code to run, and the caller's options for it."""
+
+    code: str
+    language: str | None = None
+    description: str | None = None
+    user: str | None = None
+    background: bool = False
+    timeout_secs: float | None = None
+    profile: str | None = None
+    cwd: str | None = None
+    max_output_bytes: int | None = None
+    result_variable: str | None = None
+    idempotency_key: str | None = None
 
 
-def prepare(
+def execute_request(
     request: Request,
-    capture: OutputCollector,
+    record: RunRecord,
+    settings: ExecAgentSettings,
     workspace: Workspace,
+    *,
     clean: bool,
-    remote: str | None = None,
-) -> tuple[str, dict[str, Any]]:
-    """The code and the metadata of the run's request. `remote` is a remote kernel's workspace."""
-    record, root = capture.record, PurePosixPath(remote) if remote else workspace.root
-    setup: dict[str, Any] = {
+    remote_workspace: str | None,
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The message's content and metadata.
+
+    The run's set-up travels in the metadata, so a run takes one round trip.
+    """
+    if record.actor == "human":  # it is being replayed, and a person's console sends no set-up
+        return _content(request.code), {}
+    root = PurePosixPath(remote_workspace) if remote_workspace else workspace.root
+    cwd = None
+    if request.cwd:
+        cwd = str(root / workspace.relative(workspace.resolve(request.cwd)))
+    setup: RunSetup = {
         "env": _environment(record, root),
         "workspace": str(root),
-        "cwd": request.cwd and str(root / workspace.relative(workspace.resolve(request.cwd))),
+        "cwd": cwd,
         "clean": clean,
         "result_variable": request.result_variable,
-        "max_result_bytes": capture.result_bytes,
+        "max_result_bytes": max_result_bytes(record),
     }
-    if remote:
-        most = capture.files.settings.artifact_max_files_per_run
-        setup["list_files"] = most + len(SUMMARY_FILES)
+    if remote_workspace:
+        setup["list_files"] = settings.artifact_max_files_per_run + len(SUMMARY_FILES)
     if record.language == "shell":
-        return "%%bash\n:", {KEY: {**setup, "script": request.code}}
-    return request.code, {KEY: setup}
+        # The script is not the cell's text, because IPython would transform it.
+        setup["script"] = request.code
+        return _content("%%bash\n:"), {KEY: setup}
+    return _content(request.code), {KEY: setup}
+
+
+def _content(code: str) -> dict[str, Any]:
+    return {
+        "code": code,
+        "silent": False,
+        "store_history": True,
+        "user_expressions": {},
+        "allow_stdin": False,
+        "stop_on_error": False,
+    }
 
 
 def _environment(record: RunRecord, root: PurePath) -> dict[str, str]:
+    """The variables that tell code which run it is, and where its files go."""
     folder = root / artifact_dir(record.session_id, record.run_id)
     env = {"EXEC_RUN_ID": record.run_id}
-    for ours, theirs, value in (
+    for name, alias, value in (
         ("EXEC_SESSION_ID", "AGENT_ID", record.session_id),
         ("EXEC_OUTPUT_DIR", "SCRIPTHUT_OUTPUT_DIR", folder),
         ("EXEC_TASK_SUMMARY", "SCRIPTHUT_TASK_SUMMARY", folder / SUMMARY_FILES["task"]),
         ("EXEC_SESSION_SUMMARY", "SCRIPTHUT_RUN_SUMMARY", folder / SUMMARY_FILES["session"]),
     ):
-        env[ours] = env[theirs] = str(value)
+        env[name] = env[alias] = str(value)
     return env

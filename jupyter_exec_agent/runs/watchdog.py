@@ -1,119 +1,177 @@
-"""Sees a run through on its kernel: the deadline, the limits, the interrupt and the kill."""
+"""Enforces a run's timeout and resource limits: first an interrupt, then a kill."""
 
 import asyncio
 import contextlib
-import time
 from collections.abc import Callable
 
+from ..clock import Clock
 from ..kernels.kernel import Kernel
-from ..kernels.resources import ResourceMonitor
+from ..kernels.resources import LimitExceeded, ResourceMonitor
+from .live import LiveRun
 from .remote.lost_messages import LostMessageDetector
-from .state import LiveRun, Stop
+from .run_state import Intervention, Phase, Stop
 
-_TICK_SECS, _SILENCE_SECS = 0.1, 0.5
-# On top of the grace, for a kernel that could not be interrupted because it ran no code of ours.
+_TICK_SECS = 0.1
+_PING_SECS = 0.5
+# Added to the grace period when the kernel runs no code of ours, and so cannot be interrupted.
 _UNRESPONSIVE_SECS = 5
+# How long a run that is stopped, or past its timeout, may go on hashing or copying large files.
+_COLLECTION_GRACE_SECS = 1
 
 
 class Watchdog:
+    """Watches a run that was sent, until the kernel has answered or has exited."""
+
     def __init__(
         self,
         run: LiveRun,
         kernel: Kernel,
-        meter: ResourceMonitor | None,
+        monitor: ResourceMonitor | None,
+        *,
         grace_secs: float,
-        waits_its_turn: Callable[[], bool],
+        is_blocked: Callable[[], bool],
+        clock: Clock,
     ) -> None:
-        """`waits_its_turn` tells whether someone else's code is ahead of this run in the kernel."""
-        self._run, self._kernel, self._meter = run, kernel, meter
-        self._grace_secs, self._waits_its_turn = grace_secs, waits_its_turn
-        self._nudged_at = time.monotonic()
-        self._start_timeout(time.monotonic())
+        """`is_blocked` tells whether someone else's code is ahead of this run in the kernel."""
+        self._run = run
+        self._state = run.state
+        self._kernel = kernel
+        self._monitor = monitor
+        self._grace_secs = grace_secs
+        self._is_blocked = is_blocked
+        self._clock = clock
+        self._pinged_at = clock()
         self._stopping_since: float | None = None
-        self._interrupts = 0
-        self._gaps = None if kernel.local else LostMessageDetector(run, kernel)
+        self._interrupts_sent = 0
+        self._lost_messages = None
+        if not kernel.capabilities.is_local:
+            self._lost_messages = LostMessageDetector(run, kernel, clock)
 
-    async def until_it_ends(self) -> None:
-        run, kernel, meter = self._run, self._kernel, self._meter
-        # Apart from this loop, so that a slow sample delays neither a deadline nor a death.
-        limits = asyncio.create_task(self._watch_limits())
+    async def watch(self) -> None:
+        run, kernel, monitor = self._run, self._kernel, self._monitor
+        run.restart_timeout()
+        # A task of its own, so that a slow sample delays neither a timeout nor a kernel's exit.
+        sampling = asyncio.create_task(self._enforce_limits(monitor)) if monitor else None
         try:
-            while not kernel.exited.done() and not run.answered and not run.abandoned:
-                run.progress.clear()
-                await self._check(time.monotonic())
+            while not self._is_over():
+                run.wakeup.clear()
+                await self._check()
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(_TICK_SECS):
-                        await run.progress.wait()
+                        await run.wakeup.wait()
         finally:
-            limits.cancel()
-        if meter and not kernel.exited.done():
-            if not run.stop and (over := meter.overrun()):
-                run.ask_to_stop(Stop("failed", *over))
-            # The processes that began during a subshell's cell may be the main thread's.
-            if (run.interrupted and not run.subshell_request) or run.is_over_limit:
-                await asyncio.to_thread(meter.kill_new_processes)
-        if self._gaps:
-            await self._gaps.close()
+            if sampling:
+                sampling.cancel()
+        if monitor and not kernel.exited.done():
+            await self._enforce_limits_at_end(monitor)
+        if self._lost_messages:
+            await self._lost_messages.finish()
         if kernel.stopping:  # a shutdown interrupts first, which is not the code's own failure
             await asyncio.shield(kernel.exited)
 
-    def _start_timeout(self, now: float) -> None:
-        if not self._run.stop:
-            self._run.deadline = now + self._run.timeout_secs
+    def _is_over(self) -> bool:
+        return (
+            self._kernel.exited.done()
+            or self._state.phase is Phase.ANSWERED
+            or self._state.intervention is Intervention.ABANDONED
+        )
 
-    async def _watch_limits(self) -> None:
-        run, meter = self._run, self._meter
-        while meter:
-            await asyncio.sleep(_TICK_SECS)
-            if not run.stop and not self._waits_its_turn():
-                if over := await asyncio.to_thread(meter.sample):
-                    run.ask_to_stop(Stop("failed", *over))
-            elif run.interrupted and await asyncio.to_thread(meter.runaway) is not None:
-                # The grace is no time to grow in. The kernel is spared if its children will do.
-                await asyncio.to_thread(meter.kill_new_processes)
-                if await asyncio.to_thread(meter.runaway):
-                    run.killed = True
-                    await self._kernel.kill()
-
-    async def _check(self, now: float) -> None:
-        run = self._run
-        if self._waits_its_turn():
-            self._start_timeout(now)
+    async def _check(self) -> None:
+        if self._is_blocked():  # that time counts toward neither the timeout nor the grace period
+            self._run.restart_timeout()
             self._stopping_since = None
             return
-        if self._gaps:
-            self._gaps.check(now)
-        is_executing = run.begun and not run.reply and not run.idle
-        if not is_executing and now - self._nudged_at > _SILENCE_SECS:
-            # A message is missing. The answer to a later request shows that it will not come.
-            run.nudges.add(self._kernel.ping())
-            self._nudged_at = now
-        if now > run.deadline and not run.stop:
-            message = f"The run passed its timeout of {run.timeout_secs:g} s."
-            if run.request.profile and not run.request.timeout_secs:
-                message += f" That is the limit of the profile {run.request.profile!r}."
-            run.ask_to_stop(Stop("timeout", "Timeout", message))
-        if run.stop:
-            await self._stop(now, is_executing)
+        if self._lost_messages:
+            self._lost_messages.check()
+        self._ping_if_silent()
+        self._enforce_timeout()
+        if self._state.stop:
+            await self._interrupt_or_kill()
 
-    async def _stop(self, now: float, is_executing: bool) -> None:
-        """An interrupt waits for the code to begin, and is never sent after its end."""
+    def _ping_if_silent(self) -> None:
+        """If a message is overdue, the answer to a later request shows that it will not come."""
+        now = self._clock()
+        if self._state.phase is not Phase.EXECUTING and now - self._pinged_at > _PING_SECS:
+            self._state.on_ping_sent(self._kernel.ping())
+            self._pinged_at = now
+
+    def _enforce_timeout(self) -> None:
         run = self._run
-        if self._stopping_since is None or (is_executing and not run.interrupted):
+        if self._state.stop or self._clock() <= run.deadline:
+            return
+        message = f"The run passed its timeout of {run.timeout_secs:g} s."
+        if run.request.profile and not run.request.timeout_secs:
+            message += f" That is the limit of the profile {run.request.profile!r}."
+        run.ask_to_stop(Stop("timeout", "Timeout", message))
+
+    async def _interrupt_or_kill(self) -> None:
+        """An interrupt waits for the code to start, and is never sent after its end."""
+        state, now = self._state, self._clock()
+        is_executing = state.phase is Phase.EXECUTING
+        if self._stopping_since is None or (is_executing and not state.was_interrupted):
             self._stopping_since = now
         waited = now - self._stopping_since
-        # The second one is for code that was waiting in os.system(), which swallows the first.
-        if is_executing and self._interrupts < (1 if waited < self._grace_secs / 2 else 2):
-            self._interrupts += 1
-            run.interrupted = True
-            await self._kernel.interrupt(run.subshell_request)
-        elif waited > self._grace_secs + (0 if is_executing else _UNRESPONSIVE_SECS):
-            # If it was the server that stalled, the kernel's answer is waiting to be read.
-            self._kernel.connection.poll()
-            if run.answered or self._kernel.exited.done():
-                return
-            if run.subshell_request and not run.is_over_limit:
-                run.abandoned = True  # killing the kernel would take the main thread's work too
-            else:
-                run.killed = True
-                await self._kernel.kill()
+        # The second interrupt is for code in os.system(), which swallows the first.
+        interrupts_due = 1 if waited < self._grace_secs / 2 else 2
+        kill_after = self._grace_secs if is_executing else self._grace_secs + _UNRESPONSIVE_SECS
+        if is_executing and self._interrupts_sent < interrupts_due:
+            self._interrupts_sent += 1
+            state.on_interrupted()
+            await self._kernel.interrupt(self._run.subshell_request_id)
+        elif waited > kill_after:
+            await self._kill_or_abandon()
+
+    async def _kill_or_abandon(self) -> None:
+        # If it was the server that stalled, the kernel's answer is waiting to be read.
+        self._kernel.connection.poll()
+        if self._is_over():
+            return
+        if self._run.subshell_request_id and not self._state.is_over_limit:
+            self._state.on_abandoned()  # a kill would take the main thread's work too
+        else:
+            await self._kill()
+
+    async def _kill(self) -> None:
+        self._state.on_killed()
+        await self._kernel.kill()
+
+    async def _enforce_limits(self, monitor: ResourceMonitor) -> None:
+        while True:
+            await asyncio.sleep(_TICK_SECS)
+            if not self._state.stop and not self._is_blocked():
+                self._stop_if_exceeded(await asyncio.to_thread(monitor.sample))
+            elif self._state.was_interrupted and await asyncio.to_thread(monitor.runaway):
+                # Keep enforcing limits after the interrupt. Kill child processes first, and the
+                # kernel only if it is still over.
+                await asyncio.to_thread(monitor.kill_new_processes)
+                if await asyncio.to_thread(monitor.runaway):
+                    await self._kill()
+
+    async def _enforce_limits_at_end(self, monitor: ResourceMonitor) -> None:
+        state = self._state
+        if not state.stop:
+            self._stop_if_exceeded(monitor.overrun())
+        # The processes that started during a subshell's cell may be the main thread's.
+        if state.is_over_limit or (state.was_interrupted and not self._run.subshell_request_id):
+            await asyncio.to_thread(monitor.kill_new_processes)
+
+    def _stop_if_exceeded(self, exceeded: LimitExceeded | None) -> None:
+        if exceeded:
+            self._run.ask_to_stop(Stop("failed", exceeded.error_type, exceeded.message))
+
+
+class CollectionTimer:
+    """Applies a run's timeout, or a stop, to the hashing and copying of its large files."""
+
+    def __init__(self, run: LiveRun, clock: Clock) -> None:
+        self.has_expired = False
+        """Whether `is_up` has returned True, and so whether a file was given up."""
+        self._run = run
+        self._clock = clock
+        self._started_at = clock()
+
+    def is_up(self) -> bool:
+        """Any thread may call this."""
+        if self._clock() > max(self._started_at, self._run.deadline) + _COLLECTION_GRACE_SECS:
+            self.has_expired = True
+        return self.has_expired

@@ -1,41 +1,39 @@
-"""What is looked after between runs: unsaved records, idle kernels, and their limits."""
+"""Stops kernels that have been idle too long, or that pass a limit between runs."""
 
 import asyncio
-import time
-from collections.abc import Mapping
 
+from ..clock import Clock
+from ..kernels.pool import KernelPool
 from ..kernels.resources import ResourceMonitor
-from ..runs.host import Host
+from ..settings import ExecAgentSettings
 from .session import Session
 
-_POOL_IDLE_SECS = 600
 
+class Culler:
+    """Checks the idle sessions and the pool of warm kernels each time that `cull` is called."""
 
-async def make_rounds(host: Host, sessions: Mapping[str, Session]) -> None:
-    while True:
-        await asyncio.sleep(1)
-        try:
-            await _round(host, list(sessions.values()))
-        except Exception:  # the next round may fare better
-            host.log.exception("Could not look after idle sessions")
+    def __init__(self, settings: ExecAgentSettings, pool: KernelPool, clock: Clock) -> None:
+        self._settings = settings
+        self._pool = pool
+        self._clock = clock
 
+    async def cull(self, sessions: list[Session]) -> None:
+        idle_limit = self._settings.session_idle_secs
+        for session in sessions:
+            if session.state != "idle":
+                continue
+            if idle_limit > 0 and self._clock() - session.used_at > idle_limit:
+                session.stop_kernel(f"the session was idle for {idle_limit:g} s")
+            else:
+                await self._enforce_limits(session)
+        self._pool.empty_if_idle(session.used_at for session in sessions)
 
-async def _round(host: Host, sessions: list[Session]) -> None:
-    idle_secs = host.settings.session_idle_secs
-    host.save_again()
-    for session in sessions:
-        if session.state != "idle":
-            continue
-        kernel = session.slot.ready
-        if 0 < idle_secs < time.monotonic() - session.used_at:
-            session.stop_kernel(f"the session was idle for {idle_secs:g} s")
-        elif kernel and session.slot.used and (process := kernel.process):
-            # What a run left in the background is held to the limits too.
-            over = await asyncio.to_thread(ResourceMonitor(process, host.settings, None).runaway)
-            if over and session.state == "idle" and session.slot.ready is kernel:
-                session.stop_kernel(f"the last one passed a limit between runs ({over})")
-    # Jupyter does not shut down for idleness while it has a kernel.
-    pool_secs = min(_POOL_IDLE_SECS, idle_secs or _POOL_IDLE_SECS)
-    used_at = max([host.pool.used_at, *(session.used_at for session in sessions)])
-    if time.monotonic() - used_at > pool_secs:
-        host.pool.empty()
+    async def _enforce_limits(self, session: Session) -> None:
+        """The limits also apply to the threads and processes that a run left behind."""
+        kernel = session.used_kernel
+        if kernel is None or kernel.process is None:
+            return
+        monitor = ResourceMonitor(kernel.process, self._settings, None)
+        reason = await asyncio.to_thread(monitor.runaway)
+        if reason and session.state == "idle" and session.slot.ready is kernel:
+            session.stop_kernel(f"the last one passed a limit between runs ({reason})")

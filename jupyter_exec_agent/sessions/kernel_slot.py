@@ -1,192 +1,165 @@
-"""Where a session's kernel sits: it is started on demand, and replaced when it is gone."""
+"""Holds a session's kernel: starts it on demand, and notices when it has exited."""
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import Callable, Coroutine
 from typing import Any
 
 from ..errors import ExecAgentError
 from ..kernels.connection import Message
-from ..kernels.factory import KernelConfig
 from ..kernels.kernel import Kernel
-from ..record import environment
 from ..record.records import SessionRecord
-from ..runs.host import Host
+from .kernel_starter import KernelStarter
+
+# How long after a process has ended its kernel may take to report the exit.
+_EXIT_REPORT_SECS = 10
 
 
 class KernelSlot:
+    """The place for one session's kernel. It is empty, starting a kernel, or holding one."""
+
     def __init__(
-        self,
-        host: Host,
-        record: SessionRecord,
-        env: dict[str, str],
-        is_new: bool,
-        on_message: Callable[[Message], None],
-        on_change: Callable[[], None],
+        self, session: SessionRecord, starter: KernelStarter, log: logging.Logger, *, is_new: bool
     ) -> None:
         self.kernel: Kernel | None = None
-        self.used = False
-        """Whether the kernel has run anything."""
-        self.last_ending = None if is_new else "the server was restarted"
-        """Why the kernel before this one is gone."""
-        self.queued_because: str | None = None
-        self._workspace: int | None = None
-        self._host, self._record, self._env = host, record, env
-        self._on_message, self._on_change = on_message, on_change
-        self._arriving: asyncio.Task[Kernel] | None = None
-        self._keepers: set[asyncio.Task[None]] = set()
+        self.loss_reason = None if is_new else "the server was restarted"
+        """Why the previous kernel is gone."""
+        self.queue_reason: str | None = None
+        """Why a scheduler holds back the kernel that is starting."""
+        self._session = session
+        self._starter = starter
+        self._log = log
+        self._on_message: Callable[[Message], None] = lambda _: None
+        self._on_change: Callable[[], None] = lambda: None
+        self._startup: asyncio.Task[Kernel] | None = None
+        self._background_tasks: set[asyncio.Task[None]] = set()
+
+    def listen(self, on_message: Callable[[Message], None], on_change: Callable[[], None]) -> None:
+        """`on_change` is called when a kernel starts, is queued, exits or is released."""
+        self._on_message = on_message
+        self._on_change = on_change
 
     @property
     def starting(self) -> bool:
-        return self._arriving is not None and not self._arriving.done()
+        return self._startup is not None and not self._startup.done()
 
     @property
     def ready(self) -> Kernel | None:
+        """The kernel, unless it has exited or is being stopped."""
         kernel = self.kernel
         return kernel if kernel and not kernel.exited.done() and not kernel.stopping else None
 
     @property
-    def sound(self) -> Kernel | None:
-        """The kernel, if `inspect` would find nothing to do."""
+    def healthy_kernel(self) -> Kernel | None:
+        """The kernel, if `drop_unusable_kernel` would find nothing wrong with it."""
+        kernel = self.ready
         with contextlib.suppress(OSError):
-            if (
-                (kernel := self.ready)
-                and not kernel.process_has_exited
-                and not self._lost_workspace()
-            ):
+            if kernel and not kernel.process_has_exited and not self._starter.lost_workspace():
                 return kernel
         return None
 
-    def arrival(self) -> asyncio.Task[Kernel]:
-        """The task that brings a kernel. Waiting for it must not cancel it."""
-        if self._arriving is None or self._arriving.done():
-            self._arriving = asyncio.create_task(self._arrive(self.kernel))
-            self._arriving.add_done_callback(self._arrived)
-        return self._arriving
+    def start(self) -> asyncio.Task[Kernel]:
+        """The task that starts a kernel. Callers share it, so none may cancel it."""
+        if self._startup is None or self._startup.done():
+            self._startup = asyncio.create_task(self._start_kernel(self.kernel))
+            self._startup.add_done_callback(self._on_startup_done)
+        return self._startup
 
-    async def wait_for(self, arrival: asyncio.Task[Kernel]) -> None:
-        """A remote kernel is not waited for in a queue, nor for longer than a call may take."""
-        secs = self._host.settings.default_wait_secs if self._record.remote else None
+    async def start_and_wait(self, remote_wait_secs: float) -> None:
+        """Start a kernel, and raise if that fails while we wait.
+
+        A remote kernel is not waited for in a scheduler's queue, nor past `remote_wait_secs`.
+        """
+        startup = self.start()
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(secs):
-                while not arrival.done() and not self.queued_because:
-                    await asyncio.wait([arrival], timeout=0.1)
+            async with asyncio.timeout(remote_wait_secs if self._session.remote else None):
+                while not startup.done() and not self.queue_reason:
+                    await asyncio.wait([startup], timeout=0.1)
+        if startup.done() and not startup.cancelled():
+            startup.result()
 
-    async def inspect(self) -> None:
-        """Before a run: a kernel that is past use is replaced, and the run does not fail on it."""
+    async def drop_unusable_kernel(self) -> None:
+        """Called before a run, so that it gets a new kernel and does not fail on a broken one."""
         kernel = self.ready
         if kernel and kernel.process_has_exited:
-            await asyncio.wait([kernel.exited], timeout=10)
-        elif kernel and self._lost_workspace():
+            await asyncio.wait([kernel.exited], timeout=_EXIT_REPORT_SECS)
+        elif kernel and self._starter.lost_workspace():
             self.release("the workspace was deleted or replaced")
 
     def release(self, reason: str) -> None:
-        """Let the kernel go. `closed` waits until it has."""
+        """Begin to shut the kernel down. `closed` waits for that."""
         kernel, self.kernel = self.kernel, None
-        if self._arriving and not self._arriving.cancelling():  # a second would end its clean-up
-            self._arriving.cancel()
+        # A second cancellation would cut the first one's clean-up short.
+        if self._startup and not self._startup.cancelling():
+            self._startup.cancel()
         if kernel:
-            self.last_ending = reason
-            self._own(kernel.kill())
+            self.loss_reason = reason
+            self._in_background(kernel.kill())
         self._on_change()
 
     async def closed(self) -> None:
-        if tasks := [*self._keepers, *filter(None, [self._arriving])]:
+        tasks: list[asyncio.Task[Any]] = list(self._background_tasks)
+        if self._startup:
+            tasks.append(self._startup)
+        if tasks:
             await asyncio.wait(tasks)
 
-    def _lost_workspace(self) -> bool:
-        # Confinement grants a folder, and not the one that later takes its name.
-        current = self._host.kernel_factory.workspace_generation()
-        return current != self._workspace and self._record.isolation.backend != "none"
-
-    async def _arrive(self, old: Kernel | None) -> Kernel:
-        host, record = self._host, self._record
-        restarted = None
-        if old:
-            self.last_ending = f"the last one {(await asyncio.shield(old.exited)).cause}"
-            restarted = await old.restarted_id()
-        config = await self._config()
-        self.kernel = None  # until here, `release` could clear away a restarted one
-        if restarted:
-            kernel = await host.kernel_factory.attach(restarted, config)
-        elif (
-            config.policy
-            and not config.env
-            and record.cwd == "."
-            and record.language in ("python", "shell")
-        ):
-            kernel = await host.pool.take(config)
-        else:
-            kernel = await host.kernel_factory.start(config, self._on_queued)
-        try:
-            await host.on_kernel(record.session_id, kernel)
-            self._record_isolation(config)
-        except BaseException:
-            await kernel.kill()
-            raise
-        self._workspace = config.workspace
-        self.kernel, self.used, kernel.on_message = kernel, False, self._on_message
-        self._own(self._keep(kernel))
-        if not record.environment:  # this task starts, and asks, before any run is sent
-            self._own(self._describe(kernel))
+    async def _start_kernel(self, previous: Kernel | None) -> Kernel:
+        restarted_id = None
+        if previous:
+            kernel_exit = await asyncio.shield(previous.exited)
+            self.loss_reason = f"the last one {kernel_exit.cause}"
+            restarted_id = await previous.restarted_id()
+        config = await self._starter.config()
+        self.kernel = None  # not sooner, so that `release` can still shut down a restarted one
+        isolation_before = self._session.isolation.description
+        kernel = await self._starter.start(config, restarted_id, self._on_queued)
+        isolation_now = self._session.isolation.description
+        if self.loss_reason and isolation_now != isolation_before:
+            # The next run's notice says this, and so puts it in the record.
+            self.loss_reason += f" (code was {isolation_before}, and is now {isolation_now})"
+        self.kernel = kernel
+        kernel.on_message = self._on_message
+        self._in_background(self._handle_exit(kernel))
+        if not self._session.environment:  # this task sends its query before any run is sent
+            self._in_background(self._starter.record_environment(kernel))
         return kernel
 
-    def _record_isolation(self, config: KernelConfig) -> None:
-        """The settings or the kernelspec may have changed since the session's last kernel."""
-        record, remote = self._record, config.policy is None
-        if (record.isolation, record.remote) == (config.isolation, remote):
-            return
-        was, now = record.isolation.description, config.isolation.description
-        self._host.store.save_session(
-            record.model_copy(update={"isolation": config.isolation, "remote": remote})
-        )
-        record.isolation, record.remote = config.isolation, remote
-        self._host.notebooks.changed(record.session_id)
-        if was != now and self.last_ending:  # the next run's notice says this, and records it
-            self.last_ending += f" (code was {was}, and is now {now})"
-
-    async def _describe(self, kernel: Kernel) -> None:
-        host, record = self._host, self._record
-        with contextlib.suppress(ExecAgentError):
-            record.environment = await environment.describe(host.paths, kernel.info, kernel.query)
-            if kernel.workspace:
-                record.environment["remote_workspace_dir"] = kernel.workspace
-            host.store.save_session(record)
-            host.notebooks.changed(record.session_id)
-
-    async def _config(self) -> KernelConfig:
-        cwd = self._host.workspace.resolve(self._record.cwd)
-        return await self._host.kernel_factory.config(self._record.kernel_name, cwd, self._env)
-
-    async def _keep(self, kernel: Kernel) -> None:
-        ending = await asyncio.shield(kernel.exited)
+    async def _handle_exit(self, kernel: Kernel) -> None:
+        """Wait for the kernel to exit, and then empty the slot."""
+        kernel_exit = await asyncio.shield(kernel.exited)
         self._on_change()
-        if self.kernel is not kernel or self.starting:
+        if self._has_moved_on_from(kernel):
             return
-        self.last_ending = f"the last one {ending.cause}"
-        # After a restart from Lab, the person's console is on the new kernel. We join it there.
-        restarted = await kernel.restarted_id()
-        if self.kernel is kernel and not self.starting:
-            if restarted:
-                with contextlib.suppress(ExecAgentError):
-                    await self.arrival()
-            else:
-                self.kernel = None
-                self._on_change()
-
-    def _on_queued(self, reason: str | None) -> None:
-        if reason != self.queued_because:
-            self.queued_because = reason
+        self.loss_reason = f"the last one {kernel_exit.cause}"
+        restarted_id = await kernel.restarted_id()
+        if self._has_moved_on_from(kernel):
+            return
+        if restarted_id:
+            # After a restart from Lab, the person's console is on the new kernel, so join it.
+            with contextlib.suppress(ExecAgentError):
+                await self.start()
+        else:
+            self.kernel = None
             self._on_change()
 
-    def _arrived(self, task: asyncio.Task[Kernel]) -> None:
-        if not task.cancelled() and (error := task.exception()):
-            self._host.log.warning("%s got no kernel: %s", self._record.session_id, error)
-            said = error.message if isinstance(error, ExecAgentError) else str(error)
-            self.last_ending = self.last_ending or f"the first did not start ({said})"
+    def _has_moved_on_from(self, kernel: Kernel) -> bool:
+        return self.kernel is not kernel or self.starting
+
+    def _on_queued(self, reason: str | None) -> None:
+        if reason != self.queue_reason:
+            self.queue_reason = reason
+            self._on_change()
+
+    def _on_startup_done(self, startup: asyncio.Task[Kernel]) -> None:
+        if not startup.cancelled() and (error := startup.exception()):
+            self._log.warning("%s got no kernel: %s", self._session.session_id, error)
+            cause = error.message if isinstance(error, ExecAgentError) else str(error)
+            self.loss_reason = self.loss_reason or f"the first did not start ({cause})"
         self._on_change()
 
-    def _own(self, work: Coroutine[Any, Any, None]) -> None:
+    def _in_background(self, work: Coroutine[Any, Any, None]) -> None:
         task = asyncio.create_task(work)
-        self._keepers.add(task)
-        task.add_done_callback(self._keepers.discard)
+        self._background_tasks.add(task)
+        task.add_done_callback(self._background_tasks.discard)

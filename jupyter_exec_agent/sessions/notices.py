@@ -1,84 +1,79 @@
-"""The notices that tell an agent what it could not see for itself."""
+"""A hook that tells an agent what happened in its session between its runs."""
 
 from collections import deque
 
 from ..models import Notice
 from ..outputs.bounds import one_line
-from ..record.records import RunRecord, SessionRecord
-from ..runs.host import Host
-from ..runs.state import LiveRun
-from .hints.session import SessionHints
-from .loop_detector import LoopDetector
+from ..outputs.terminal import fold
+from ..record.records import SessionRecord
+from ..runs.hooks import RunHook
+from ..runs.live import LiveRun
+from ..runs.outcome import RunOutcome
+from ..runs.output.router import LATE_OUTPUT_CHARS, OutputRouter
+from .kernel_slot import KernelSlot
+
+# A notice names the latest few runs, and counts the rest.
+_MAX_NAMED_RUNS = 3
 
 
-class SessionNotices:
-    def __init__(self, host: Host, session: SessionRecord, env: dict[str, str]) -> None:
-        self._host, self._session = host, session
-        self._forgotten = [name for name in session.env_names if name not in env]
-        self._repeats = LoopDetector()
-        self._hints = SessionHints(host, session)
-        self._by_person: deque[str] = deque(maxlen=3)
-        self._by_person_count = 0
-        self._replaced_because: str | None = None
+class SessionNotices(RunHook):
+    """Adds `fresh_kernel`, `human_activity` and `late_output` to an agent's runs."""
 
-    def kernel_replaced(self, reason: str) -> None:
-        self._replaced_because = reason
+    def __init__(
+        self, session: SessionRecord, env: dict[str, str], slot: KernelSlot, router: OutputRouter
+    ) -> None:
+        self._session = session
+        self._slot = slot
+        self._router = router
+        # The values are never stored, so a restart of the server loses them.
+        self._lost_env_names = [name for name in session.env_names if name not in env]
+        self._kernel_loss_reason: str | None = None
+        self._latest_person_runs: deque[str] = deque(maxlen=_MAX_NAMED_RUNS)
+        self._person_run_count = 0
 
-    def person_ran(self, record: RunRecord) -> None:
-        self._by_person.append(f"{record.run_id} ({record.status}): {record.first_line}")
-        self._by_person_count += 1
+    async def before_run(self, run: LiveRun) -> list[Notice]:
+        """These come at the start, so that a job has them while it runs."""
+        if run.record.fresh_kernel and self._slot.loss_reason:
+            self._kernel_loss_reason = self._slot.loss_reason
+        if run.record.actor == "human":
+            return []
+        return self._take_fresh_kernel() + self._take_human_activity()
 
-    def before(self, record: RunRecord) -> None:
-        """For an agent's run as it starts, so that a job has these while it runs."""
-        if self._replaced_because and not self._session.clean:
-            message = f"This run has a new kernel, because {self._replaced_because}. "
-            message += "Earlier variables are gone."
-            if self._forgotten:
-                names = one_line(", ".join(self._forgotten))
-                message += f" So are the session's own environment variables: {names}."
-            record.notify("fresh_kernel", message)
-        self._replaced_because = None
-        self._tell_of_person(record)
+    async def after_run(self, run: LiveRun, outcome: RunOutcome) -> list[Notice]:
+        if run.record.actor == "human":
+            self._latest_person_runs.append(f"{run.id} ({outcome.status}): {run.record.first_line}")
+            self._person_run_count += 1
+            return []
+        return self._take_late_output() + self._take_human_activity()
 
-    def after(self, run: LiveRun, late: Notice | None) -> None:
-        """For an agent's run that has its final status."""
-        record, capture = run.record, run.capture
-        if run.report.get("exited"):
-            record.notify(
-                "exited", "The code called exit(), so the rest did not run. The session goes on."
-            )
-        if late:
-            record.notices.append(late)
-        self._tell_of_person(record)
-        stderr, message = capture.tail("stderr"), record.error.message if record.error else ""
-        self._explain(run, stderr, message)
-        outcome = (record.status, message, str(record.result), capture.tail("stdout"), stderr)
-        if run.kernel and (advice := self._repeats.note(hash((run.request.code, outcome)))):
-            record.notify("doom_loop", advice)
+    def _take_fresh_kernel(self) -> list[Notice]:
+        reason, self._kernel_loss_reason = self._kernel_loss_reason, None
+        if reason is None or self._session.clean:
+            return []
+        message = f"This run has a new kernel, because {reason}. Earlier variables are gone."
+        if self._lost_env_names:
+            names = one_line(", ".join(self._lost_env_names))
+            message += f" So are the session's own environment variables: {names}."
+        return [Notice(code="fresh_kernel", message=message)]
 
-    def _tell_of_person(self, record: RunRecord) -> None:
-        if self._by_person:
-            record.notify(
-                "human_activity",
-                f"A person ran {self._by_person_count} cell(s) in this session, so variables "
-                f"may have changed. Latest: {'; '.join(self._by_person)}",
-            )
-            self._by_person.clear()
-            self._by_person_count = 0
-
-    def _explain(self, run: LiveRun, stderr: str, message: str) -> None:
-        """Add `sandbox_denied` and `hint`, where the run's trouble has a known cause."""
-        record, denied = run.record, None
-        traceback = "\n".join(
-            line
-            for output in record.outputs
-            if output.kind == "error" and output.node
-            for line in output.node["traceback"]
+    def _take_human_activity(self) -> list[Notice]:
+        if not self._person_run_count:
+            return []
+        message = (
+            f"A person ran {self._person_run_count} cell(s) in this session, so variables "
+            f"may have changed. Latest: {'; '.join(self._latest_person_runs)}"
         )
-        if record.status == "failed" or "Read-only file system" in stderr:  # a shell goes on
-            failure = f"{stderr}\n{traceback}\n{message}"
-            denied = self._host.kernel_factory.confinement.explain(failure, self._session.isolation)
-        if denied:
-            record.notices.append(denied)
-        if hint := self._hints.hint_for(run, stderr, traceback, is_denied=denied is not None):
-            record.notify("hint", hint)
+        self._latest_person_runs.clear()
+        self._person_run_count = 0
+        return [Notice(code="human_activity", message=message)]
+
+    def _take_late_output(self) -> list[Notice]:
+        late_output = self._router.take_late_output()
+        if not late_output:
+            return []
+        excerpts = "; ".join(
+            f"{run_id}: {one_line(fold(text), LATE_OUTPUT_CHARS)!r}"
+            for run_id, text in list(late_output.items())[-_MAX_NAMED_RUNS:]
+        )
+        message = f"{len(late_output)} run(s) had output after they ended. It is in their logs. "
+        return [Notice(code="late_output", message=message + excerpts)]

@@ -1,55 +1,64 @@
-"""Readies a record that was just opened, and ends what a crash cut off. It blocks."""
+"""Finishes the runs and deletions that a crash of the server cut off. It blocks."""
 
 import contextlib
-import time
+import logging
 import zlib
 from datetime import UTC, datetime
+from pathlib import Path
 
+from ..clock import Clock
 from ..errors import ExecAgentError
 from ..models import RunError, Stream
 from ..outputs.bounds import one_line
-from ..record import catalog
 from ..record.deletion import finish_deletion
 from ..record.logs import Transcript
 from ..record.records import LogTotals, RunRecord
-from ..runs.host import Host
+from ..record.store import Store
+from ..runs.repository import RunRepository, copy_output
 from ..workspace.folder import Folder
+from ..workspace.workspace import Workspace
 
 _STREAMS: tuple[Stream, ...] = ("stdout", "stderr")
 # No call is answered during recovery, so large attachments get only this long to be hashed.
 _HASHING_SECS = 5
+_LAST_LINE_BYTES = 200
 
 
-def recover(host: Host) -> None:
-    try:
-        catalog.bind(host.settings, host.paths)
-    except OSError as error:  # a full disk must not keep the record shut
-        host.log.warning("The record will not follow the project if it is moved: %s", error)
-    host.kernel_factory.remove_runtime_files()
-    for session_id in host.store.pending_deletions():
+def finish_pending_deletions(
+    store: Store, workspace: Workspace, notebook_folder: Folder, log: logging.Logger
+) -> None:
+    for session_id in store.pending_deletions():
         try:
-            finish_deletion(host.store, host.workspace, Folder(host.paths.notebooks), session_id)
+            finish_deletion(store, workspace, notebook_folder, session_id)
         except ExecAgentError as error:
-            host.log.warning("%s", error)
-    deadline = time.monotonic() + _HASHING_SECS
-    for record in host.store.unfinished_runs():
-        files = host.capture(record).files
+            log.warning("%s", error)
+
+
+def fail_unfinished_runs(store: Store, repository: RunRepository, clock: Clock) -> None:
+    """Give each the status `failed`, with the output and files that reached the disk."""
+    deadline = clock() + _HASHING_SECS
+    for record in store.unfinished_runs():
         record.finished_at = record.started_at or record.created_at
+        folder = store.files_of(record.session_id, record.run_id)
         for stream in _STREAMS:
             with contextlib.suppress(OSError):
-                _catch_up(host, record, stream)
+                _recount_log(record, folder, stream)
+        collector = repository.collector_for(record)
         with contextlib.suppress(OSError, ExecAgentError):
-            files.collect({}, out_of_time=lambda: time.monotonic() > deadline)
+            collector.collect_files({}, out_of_time=lambda: clock() > deadline)
+        copy_output(collector, record)
+
         when = "while the code ran" if record.started_at else "first, so the code did not run"
         message = f"The Jupyter server stopped abruptly {when}. The variables are lost."
+        record.status = "failed"
         record.error = RunError(type="ServerCrashed", message=message)
-        record.status, record.exit_code, record.state_lost = "failed", 1, True
-        host.store.save_run(record)
+        record.exit_code = 1
+        record.state_lost = True
+        store.save_run(record)
 
 
-def _catch_up(host: Host, record: RunRecord, stream: Stream) -> None:
+def _recount_log(record: RunRecord, folder: Path, stream: Stream) -> None:
     """A log is ahead of its run's row. Its last change is the best guess at the run's end."""
-    folder = host.store.files_of(record.session_id, record.run_id)
     changed_at = datetime.fromtimestamp((folder / stream).stat().st_mtime, UTC)
     record.finished_at = max(record.finished_at or changed_at, changed_at)
     totals = record.logs.setdefault(stream, LogTotals())
@@ -59,7 +68,10 @@ def _catch_up(host: Host, record: RunRecord, stream: Stream) -> None:
         lines += block.count(b"\n")
         crc32 = zlib.crc32(block, crc32)
     if lines >= totals.lines:  # else the file has lost text, and the old totals will show the gap
-        totals.lines, totals.size, totals.crc32 = lines, log.size, crc32
+        totals.lines = lines
+        totals.size = log.size
+        totals.crc32 = crc32
     if stream == "stdout" or not record.last_line:
-        tail = log.read(max(0, log.size - 200), 200).decode(errors="ignore")
-        record.last_line = one_line(tail.rstrip().rpartition("\n")[2]) or record.last_line
+        tail = log.read(max(0, log.size - _LAST_LINE_BYTES), _LAST_LINE_BYTES)
+        last_line = tail.decode(errors="ignore").rstrip().rpartition("\n")[2]
+        record.last_line = one_line(last_line) or record.last_line

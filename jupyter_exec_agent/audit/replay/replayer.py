@@ -19,28 +19,28 @@ from pydantic import BaseModel
 from ...errors import ExecAgentError
 from ...kernels.factory import KernelFactory
 from ...kernels.provisioner import remove_folder
-from ...models import Replay, ReplayedCell
-from ...models.audit import Outcome
+from ...models import Replay
 from ...models.base import now
 from ...outputs.bounds import one_line
 from ...record import environment
 from ...record.cells import SHELL_MAGIC
 from ...record.records import RunRecord
-from ...runs.output.attachments import RunFiles
-from ...runs.output.collector import OutputCollector
-from ...runs.request import prepare
-from ...runs.state import LiveRun, Request
+from ...runs.request import Request
 from ...sandbox.confinement import Confinement
-from ...settings import ExecAgentSettings
+from ...settings import ExecAgentSettings, Paths
 from ...workspace.folder import Folder
 from ...workspace.workspace import Workspace, artifact_dir
 from . import scratch
 from .attempt import Attempt
 from .interpreter import Interpreter
 from .original_paths import OriginalPaths, workspace_in_project
-from .recorded import Recorded, RecordedCell, RecordedRun
+from .recorded import Recorded, RecordedCell, RecordedRun, RecordedSession
+from .report import ReplayReport
 
-_LATE_SECS = 5
+# How long to wait for a thread's late output, before a cell that lacks it is said to differ.
+_LATE_OUTPUT_SECS = 5
+_MIN_TIMEOUT_SECS = 60
+_TIMEOUT_FACTOR = 10
 
 
 class Plan(BaseModel):
@@ -59,120 +59,93 @@ class Plan(BaseModel):
 
 
 async def replay(recorded: Recorded, plan: Plan, on_progress: Callable[[Replay], None]) -> Replay:
+    report = ReplayReport(sum(cell.run is not None for cell in recorded.cells), on_progress)
     folder = Path(tempfile.mkdtemp(prefix="replay-")).resolve()
     try:
-        return await _Replayer(recorded, plan, folder, on_progress).run()
+        await _Replayer(recorded, plan, folder, report).run()
     finally:
         remove_folder(folder)
+    return report.finish()
 
 
 class _Replayer:
-    def __init__(
-        self, recorded: Recorded, plan: Plan, folder: Path, on_progress: Callable[[Replay], None]
-    ) -> None:
-        self._recorded, self._session, self._plan = recorded, recorded.session, plan
-        self._on_progress = on_progress
-        self._found = Replay(total=sum(cell.run is not None for cell in recorded.cells))
-        self._outcomes: dict[int, ReplayedCell] = {}
-        self._attempts: dict[str, Attempt] = {}  # of the present interpreter
+    def __init__(self, recorded: Recorded, plan: Plan, folder: Path, report: ReplayReport) -> None:
+        self._cells = recorded.cells
+        self._session = recorded.session
+        self._plan = plan
+        self._report = report
         self._interpreter: Interpreter | None = None
-        self._after_a_skip = False
-        on_progress(self._found)
+        self._attempts: dict[str, Attempt] = {}  # those of the current interpreter, by run id
 
         original = OriginalPaths(plan.project, plan.workspace)
         relative = workspace_in_project(self._session.model_dump())
-        paths, readable = scratch.build(folder, original, relative, plan.secrets)
-        self._settings = settings = ExecAgentSettings(**plan.settings)
-        # What the session could write to, the replay may only read.
-        granted = (
-            (plan.project or Path.cwd()) / Path(path).expanduser()
-            for path in (*settings.read_paths, *settings.write_paths)
+        self._paths, readable = scratch.build(folder, original, relative, plan.secrets)
+        self._settings = _replay_settings(plan, readable)
+        confinement = Confinement(self._settings, self._paths, map(str, plan.secrets))
+        self._workspace = Workspace(self._paths, confinement.secrets)
+        self._recorded_files = Folder(folder / "originals")
+        self._kernel_manager = AsyncMultiKernelManager(
+            connection_dir=str(self._paths.state), kernel_spec_manager=KernelSpecManager()
         )
-        settings.read_paths, settings.write_paths = [*map(str, (*granted, *readable))], []
-        confinement = Confinement(settings, paths, map(str, plan.secrets))
-        self._paths, self._workspace = paths, Workspace(paths, confinement.secrets)
-        self._originals = Folder(folder / "originals")
-        self._kernels = AsyncMultiKernelManager(
-            connection_dir=str(paths.state), kernel_spec_manager=KernelSpecManager()
+        self._kernel_factory = KernelFactory(
+            self._kernel_manager, self._settings, self._paths, confinement
         )
-        self._kernel_factory = KernelFactory(self._kernels, settings, paths, confinement)
+        self._to_scratch, self._to_recorded = _folder_mappings(self._session, plan, self._paths)
 
-        was = self._session.environment
-        self._into_scratch = {was.project_dir: str(paths.root)}
-        self._into_scratch[was.workspace_dir] = str(paths.workspace)
-        if len(was.remote_workspace_dir) > 1:
-            self._into_scratch[was.remote_workspace_dir] = str(paths.workspace)
-        self._from_scratch = {copy: then for then, copy in self._into_scratch.items() if then}
-        # A session that went on after its project was moved names the new place too.
-        for present, copy in ((plan.project, paths.root), (plan.workspace, paths.workspace)):
-            if present and str(copy) in self._from_scratch:
-                self._into_scratch.setdefault(str(present), str(copy))
-                self._from_scratch.setdefault(str(present), self._from_scratch[str(copy)])
-
-    async def run(self) -> Replay:
-        found = self._found
-        if self._plan.workspace is None:
-            found.notes.append("No workspace was found, so it starts in an empty one.")
-        if self._session.environment.remote_workspace_dir:
-            found.notes.append("The session ran on a remote kernel. This replay is local.")
-        if unset := [name for name in self._session.env_names if name not in self._plan.env]:
-            found.notes.append(one_line(f"The session's variables are not set: {', '.join(unset)}"))
+    async def run(self) -> None:
+        self._note_differences_in_set_up()
         try:
-            for cell in self._recorded.cells:
-                await self._take(cell)
+            for cell in self._cells:
+                await self._replay_cell(cell)
             await self._end_interpreter()
         finally:
             if self._interpreter:
                 await self._interpreter.close()
-            await self._kernels.shutdown_all(now=True)
+            await self._kernel_manager.shutdown_all(now=True)
             self._kernel_factory.remove_runtime_files()
-        found.status, found.reproduced = "completed", not (found.differs or found.fails)
-        found.cells = [self._outcomes[number] for number in sorted(self._outcomes)]
-        return found
 
-    async def _take(self, cell: RecordedCell) -> None:
-        run, is_audit = cell.run, self._session.view == "audit"
-        if run and run.fresh_kernel and is_audit:  # the clean view has cells of its own for this
+    def _note_differences_in_set_up(self) -> None:
+        if self._plan.workspace is None:
+            self._report.note("No workspace was found, so it starts in an empty one.")
+        if self._session.environment.remote_workspace_dir:
+            self._report.note("The session ran on a remote kernel. This replay is local.")
+        if unset := [name for name in self._session.env_names if name not in self._plan.env]:
+            self._report.note(one_line(f"The session's variables are not set: {', '.join(unset)}"))
+
+    async def _replay_cell(self, cell: RecordedCell) -> None:
+        """A cell with no run is one of the clean view's own, such as its set-up cell."""
+        run = cell.run
+        # The clean view resets the kernel with cells of its own.
+        if run and run.fresh_kernel and self._session.view == "audit":
             await self._end_interpreter()
-        if run and (why := run.why_skipped(self._session)):
-            self._after_a_skip |= run.started_at is not None
-            self._report(cell, "skipped", why)
+        if run and (reason := run.why_skipped(self._session)):
+            self._report.skip(cell, reason, had_started=run.started_at is not None)
             return
-        if self._interpreter and self._interpreter.kernel.exited.done():
+        if self._interpreter and not self._interpreter.is_usable:
             await self._end_interpreter()
         interpreter = self._interpreter or await self._start_interpreter()
-        capture = self._capture(cell)
-        code, metadata = self._request(cell, capture)
-        began = now()
-        await interpreter.execute(
-            LiveRun(Request(code), capture, self._timeout_secs(run)), metadata
-        )
+
+        record = self._new_record(cell)
+        self._move_recorded_files_aside(record)
+        request = self._request(cell, record)
+        started_at = now()
+        replayed = await interpreter.execute(request, record, self._timeout_secs(run))
         if run:
-            attempt = Attempt(cell, run, capture, self._from_scratch, (began, now()))
+            period = (started_at, now())
+            attempt = Attempt(cell, run, record, replayed.output.folder, self._to_recorded, period)
             self._attempts[run.run_id] = attempt
-            originals = [self._originals]
+            originals = [self._recorded_files]
             if self._plan.notebook_dir:
                 originals.append(Folder(self._plan.notebook_dir))
-            attempt.compare_files(originals, self._workspace)
-            interpreter.changed.discard(run.run_id)
-            self._report(cell, *attempt.verdict())
-        elif error := capture.record.error:
-            self._found.total += 1
-            self._report(cell, "fails", one_line(f"{error.type}: {error.message}", 1000))
+            attempt.compare_files(originals, self._workspace, self._settings.preview_max_bytes)
+            self._report.set_outcome(cell, *attempt.compare())
+        elif record.error:
+            detail = one_line(f"{record.error.type}: {record.error.message}", 1000)
+            self._report.add_extra_failure(cell, detail)
 
-    def _request(self, cell: RecordedCell, capture: OutputCollector) -> tuple[str, dict[str, Any]]:
-        run, code = cell.run, scratch.repoint(cell.source, self._into_scratch)
-        if run and run.actor == "human":  # a person's console sends no set-up
-            return code, {}
-        if capture.record.language == "shell":
-            code = code.removeprefix(SHELL_MAGIC)
-        cwd = run.cwd if run and self._session.view == "audit" else None
-        request = Request(code, cwd=cwd)
-        return prepare(request, capture, self._workspace, self._session.clean)
-
-    def _capture(self, cell: RecordedCell) -> OutputCollector:
+    def _new_record(self, cell: RecordedCell) -> RunRecord:
         run = cell.run
-        record = RunRecord(
+        return RunRecord(
             run_id=run.run_id if run else f"cell-{cell.number}",
             session_id=self._session.session_id,
             first_line="",
@@ -182,77 +155,115 @@ class _Replayer:
             isolation="",
             max_output_bytes=run.max_output_bytes if run else self._settings.max_output_bytes,
         )
-        # The run must find its attachments' folder empty, as it did the first time.
-        artifacts = artifact_dir(record.session_id, record.run_id)
+
+    def _request(self, cell: RecordedCell, record: RunRecord) -> Request:
+        code = scratch.repoint(cell.source, self._to_scratch)
+        if record.language == "shell":
+            code = code.removeprefix(SHELL_MAGIC)
+        cwd = cell.run.cwd if cell.run and self._session.view == "audit" else None
+        return Request(code, cwd=cwd)
+
+    def _move_recorded_files_aside(self, record: RunRecord) -> None:
+        """The run must find its artifact folder empty, as it did the first time."""
+        folder = artifact_dir(record.session_id, record.run_id)
         with contextlib.suppress(ExecAgentError):
-            for path, _ in self._workspace.walk(artifacts):
-                with self._workspace.open(path) as old, self._originals.replace(path) as kept:
-                    shutil.copyfileobj(old, kept)
-            self._workspace.remove(artifacts)
-        folder = self._paths.state / str(cell.number)
-        return OutputCollector(RunFiles(self._settings, self._workspace, record, folder))
+            for path, _ in self._workspace.walk(folder):
+                with self._workspace.open(path) as file, self._recorded_files.replace(path) as copy:
+                    shutil.copyfileobj(file, copy)
+            self._workspace.remove(folder)
 
     def _timeout_secs(self, run: RecordedRun | None) -> float:
-        took = run and run.started_at and run.finished_at and run.finished_at - run.started_at
-        usual = max(60, 10 * took.total_seconds() if took else 0)
-        return self._plan.timeout_secs or min(usual, self._settings.max_wall_secs)
+        if self._plan.timeout_secs:
+            return self._plan.timeout_secs
+        recorded_secs = 0.0
+        if run and run.started_at and run.finished_at:
+            recorded_secs = (run.finished_at - run.started_at).total_seconds()
+        timeout_secs = max(_MIN_TIMEOUT_SECS, _TIMEOUT_FACTOR * recorded_secs)
+        return min(timeout_secs, self._settings.max_wall_secs)
 
     async def _start_interpreter(self) -> Interpreter:
-        session, kernel_factory = self._session, self._kernel_factory
-        spec = (await kernel_factory.specs.all()).get(session.kernel_name)
-        is_here = spec and not kernel_factory.specs.elsewhere(spec)  # a replay is confined
-        _, name, _ = await kernel_factory.specs.choose(
-            "local", session.language, session.kernel_name if is_here else None
+        session, factory = self._session, self._kernel_factory
+        # A replay is always confined, so a remote kernelspec gives way to a local one.
+        spec = (await factory.specs.all()).get(session.kernel_name)
+        is_local = spec and not factory.specs.elsewhere(spec)
+        _, kernel_name, _ = await factory.specs.choose(
+            "local", session.language, session.kernel_name if is_local else None
         )
         env = dict(self._plan.env)
         if session.view != "audit":  # for the clean view's set-up cell
             env["EXEC_WORKSPACE"] = str(self._paths.workspace)
-        config = await kernel_factory.config(name, self._workspace.resolve(session.cwd), env)
-        kernel = await kernel_factory.start(config)
-        self._interpreter = Interpreter(kernel, self._kernels.get_kernel(kernel.id), self._settings)
-        if self._found.isolation is None:
-            self._found.isolation = config.isolation.description
-            here = await environment.describe(self._paths, kernel.info, kernel.query)
-            here["git_commit"] = self._plan.project and environment.commit(self._plan.project)
-            self._found.notes += session.environment.differences(here)
-        await self._interpreter.connect()
+        config = await factory.config(kernel_name, self._workspace.resolve(session.cwd), env)
+        kernel = await factory.start(config)
+        self._interpreter = Interpreter(
+            kernel,
+            isolation=config.isolation.backend,
+            session_id=session.session_id,
+            clean=session.clean,
+            output_folder=self._paths.state,
+            settings=self._settings,
+            workspace=self._workspace,
+        )
+        if not self._report.has_environment:
+            current = await environment.describe(self._paths, kernel.info, kernel.query)
+            project = self._plan.project
+            current["git_commit"] = environment.commit(project) if project else None
+            self._report.set_environment(
+                config.isolation.description, session.environment.differences(current)
+            )
         return self._interpreter
 
     async def _end_interpreter(self) -> None:
-        """A later cell, or a thread, may have added to a cell's output since it was judged."""
-        self._after_a_skip = False
-        interpreter, deadline = self._interpreter, time.monotonic() + _LATE_SECS
-        while interpreter:
-            changed, interpreter.changed = interpreter.changed, set()
-            for attempt in filter(None, map(self._attempts.get, changed)):
-                await interpreter.settle(attempt.capture)
-                if self._outcomes[attempt.cell.number].outcome != "fails":
-                    self._report(attempt.cell, *attempt.verdict())
-            if time.monotonic() > deadline or not any(
-                self._outcomes[attempt.cell.number].outcome == "differs"
-                and not attempt.run.error
-                and attempt.may_be_early()
-                for attempt in self._attempts.values()
-            ):
-                await interpreter.close()
-                break
-            await asyncio.sleep(0.1)
-        self._interpreter, self._attempts = None, {}
+        if self._interpreter:
+            await self._compare_late_output(self._interpreter)
+            await self._interpreter.close()
+        self._interpreter = None
+        self._attempts = {}
+        self._report.forget_skips()
 
-    def _report(self, cell: RecordedCell, outcome: Outcome, detail: str) -> None:
-        found, run = self._found, cell.run
-        if earlier := self._outcomes.get(cell.number):
-            setattr(found, earlier.outcome, getattr(found, earlier.outcome) - 1)
-        setattr(found, outcome, getattr(found, outcome) + 1)
-        if outcome == "fails" and self._after_a_skip:
-            detail += "\nIt may rely on an earlier run that was skipped."
-        first_line = cell.source.removeprefix(SHELL_MAGIC).lstrip().partition("\n")[0]
-        self._outcomes[cell.number] = ReplayedCell(
-            cell=cell.number,
-            run_id=run.run_id if run else "",
-            description=one_line((run and run.description) or first_line, 120),
-            outcome=outcome,
-            detail=detail,
-        )
-        found.done = len(self._outcomes)
-        self._on_progress(found)
+    async def _compare_late_output(self, interpreter: Interpreter) -> None:
+        """A later cell, or a thread, may have added to a cell's output since it was compared."""
+        deadline = time.monotonic() + _LATE_OUTPUT_SECS
+        while True:
+            for run_id in await interpreter.take_changed_run_ids():
+                attempt = self._attempts.get(run_id)
+                if attempt and self._report.outcome_of(attempt.cell) != "fails":
+                    self._report.set_outcome(attempt.cell, *attempt.compare())
+            is_waiting = any(map(self._may_await_output, self._attempts.values()))
+            if not is_waiting or time.monotonic() > deadline:
+                return
+            await asyncio.sleep(0.1)
+
+    def _may_await_output(self, attempt: Attempt) -> bool:
+        differs = self._report.outcome_of(attempt.cell) == "differs"
+        return differs and not attempt.run.error and attempt.may_await_output()
+
+
+def _replay_settings(plan: Plan, also_readable: list[Path]) -> ExecAgentSettings:
+    """The owner's settings, except that what the session could write, the replay may only read."""
+    settings = ExecAgentSettings(**plan.settings)
+    project = plan.project or Path.cwd()
+    granted = [*settings.read_paths, *settings.write_paths]
+    readable = [project / Path(path).expanduser() for path in granted] + also_readable
+    settings.read_paths = [str(path) for path in readable]
+    settings.write_paths = []
+    return settings
+
+
+def _folder_mappings(
+    session: RecordedSession, plan: Plan, paths: Paths
+) -> tuple[dict[str, str], dict[str, str]]:
+    """From the recorded folders to the scratch ones, for code, and back again, for output."""
+    recorded = session.environment
+    to_scratch = {
+        recorded.project_dir: str(paths.root),
+        recorded.workspace_dir: str(paths.workspace),
+    }
+    if len(recorded.remote_workspace_dir) > 1:
+        to_scratch[recorded.remote_workspace_dir] = str(paths.workspace)
+    to_recorded = {copy: original for original, copy in to_scratch.items() if original}
+    # A session that went on after its project was moved names the new location too.
+    for current, copy in ((plan.project, paths.root), (plan.workspace, paths.workspace)):
+        if current and str(copy) in to_recorded:
+            to_scratch.setdefault(str(current), str(copy))
+            to_recorded.setdefault(str(current), to_recorded[str(copy)])
+    return to_scratch, to_recorded

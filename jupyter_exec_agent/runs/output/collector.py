@@ -1,251 +1,266 @@
-"""Folds a run's output messages into its record and logs, within the limits."""
+"""Turns one run's output messages into logs, rich outputs and attachments."""
 
 import asyncio
 import contextlib
 import os
-from collections import Counter
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from ... import workers
-from ...inkernel import KEY
-from ...models import Stream
+from ...inkernel.protocol import KEY
+from ...models import Attachment, Notice, Stream
 from ...outputs.bounds import one_line, shorten
 from ...outputs.bundles import INLINE_BYTES, Bundle
 from ...outputs.terminal import fold
 from ...outputs.widgets import VIEW, Widgets
-from ...record.logs import LogWriter, Transcript
-from ...record.records import OutputRecord
-from .attachments import RunFiles
+from ...record.logs import LogWriter
+from ...record.records import LogTotals, OutputRecord, RunRecord
+from ...settings import ExecAgentSettings
+from ...workspace.workspace import Workspace, artifact_dir
+from .attachments import AttachmentMaker
+from .blobs import BlobFolder
+from .displays import DisplayWriter
+from .notices import OutputNotices
+from .rich_outputs import PendingWrites, RichOutputList
+from .summaries import SummaryKind, SummaryWriter
 
-KINDS = {"stream", "display_data", "update_display_data", "execute_result", "error", "clear_output"}
+OUTPUT_KINDS = frozenset(
+    {"stream", "display_data", "update_display_data", "execute_result", "error", "clear_output"}
+)
 # Past these, a display's text goes straight to the log, and so stays out of the store's rows.
-_MAX_PLAIN_OUTPUTS, _MAX_TEXT_BYTES = 100, 64 * 1024
+_MAX_INLINE_OUTPUTS = 100
+_MAX_INLINE_TEXT = 64 * 1024
+# Saving an output this small takes less time than handing it to a thread.
+_SMALL_OUTPUT_BYTES = 4096
+_MAX_TRACEBACK_BYTES = 16_000
+_LAST_LINE_CHARS = 200
+
+
+class CollectedOutput(NamedTuple):
+    """What a collector has found so far. The fields are those of `RunRecord`."""
+
+    outputs: list[OutputRecord]
+    logs: dict[Stream, LogTotals]
+    last_line: str
+    files: list[Attachment]
+    summaries: list[SummaryKind]
+    checksums: dict[str, int]
+    new_notices: list[Notice]
+    """Those that no earlier snapshot had."""
 
 
 class OutputCollector:
-    """It can be made again from a stored record, to take output that comes late."""
+    """Collects one run's output, within the limits. It never writes the run's record.
 
-    def __init__(self, files: RunFiles) -> None:
-        self.files, self.record = files, files.record
-        self.result_bytes = max(1024, self.record.max_output_bytes // 2)
+    It starts from the output that the record has, so a new one can take output that comes late.
+    """
+
+    def __init__(
+        self, record: RunRecord, folder: Path, settings: ExecAgentSettings, workspace: Workspace
+    ) -> None:
+        """`folder` is the run's own in the record."""
+        self.folder = folder
+        self.artifact_dir = artifact_dir(record.session_id, record.run_id)
+        self.notices = OutputNotices(settings, self.artifact_dir, record.notices)
         self.result_text: str | None = None
-        self.code_ended = self.record.finished_at is not None
+        self.code_ended = record.finished_at is not None
         """Whether any further output is late."""
-        self._logs: dict[Stream, LogWriter] = {}
-        self._unsaved: dict[int, tuple[OutputRecord, Bundle]] = {}
-        self._discarded: list[OutputRecord] = []
-        outputs = self.record.outputs
-        # Of the files that outputs have or will have.
-        self._sizes = {id(o): o.attachment.size_bytes for o in outputs if o.attachment}
-        self._in_widgets: dict[str, list[OutputRecord]] = {}  # by Output widget
-        self._clear_next = False
-        self._left_out: Counter[str] = Counter()
-        self._saving = asyncio.Lock()
+        self._settings = settings
+        self._workspace = workspace
+        self._max_result_bytes = max_result_bytes(record)
 
-    def take(self, kind: str, content: dict[str, Any]) -> None:
+        self._logs: dict[Stream, LogWriter] = {}
+        self._log_totals = dict(record.logs)
+        self._last_line = record.last_line
+        self._outputs = RichOutputList(record.outputs, settings, self.notices)
+        self._outputs_by_widget: dict[str, list[OutputRecord]] = {}
+        self._clear_on_next_output = False
+        self._files = record.files
+        self._summaries = record.summaries
+
+        self._saving = asyncio.Lock()
+        self._blobs = BlobFolder(folder, record.checksums)
+        self._attachments = AttachmentMaker(
+            workspace, record.run_id, self.artifact_dir, self.notices
+        )
+        self._displays = DisplayWriter(
+            record, settings, workspace, self._blobs, self._attachments, self.notices
+        )
+
+    @property
+    def attachments(self) -> list[Attachment]:
+        of_displays = [output.attachment for output in self._outputs.items if output.attachment]
+        return of_displays + self._files
+
+    def snapshot(self) -> CollectedOutput:
+        """The log totals are those of the last `flush_logs`."""
+        return CollectedOutput(
+            outputs=list(self._outputs.items),
+            logs=dict(self._log_totals),
+            last_line=self._last_line,
+            files=self._files,
+            summaries=self._summaries,
+            checksums=self._blobs.checksums,
+            new_notices=self.notices.take_new(),
+        )
+
+    def on_message(self, kind: str, content: dict[str, Any]) -> None:
+        """Take a message of one of the `OUTPUT_KINDS`."""
         if kind == "update_display_data":
-            self._update(content)
-        elif kind == "clear_output" and KEY in content:
-            self._clear_widget(str(content[KEY]))
-        elif kind == "clear_output" and content.get("wait"):
-            self._clear_next = True
-        elif kind == "clear_output":
+            if display_id := display_id_of(content):
+                self._outputs.update(display_id, Bundle(content))
+            return
+        if kind == "clear_output":
+            self._on_clear_output(content)
+            return
+        if self._clear_on_next_output:
             self._clear()
+        if kind == "stream":
+            stream: Stream = "stderr" if content.get("name") == "stderr" else "stdout"
+            self.write(stream, str(content.get("text", "")))
+        elif kind == "error":
+            self._add_error(content)
         else:
-            if self._clear_next:
-                self._clear()
-            if kind == "stream":
-                self.write(
-                    "stderr" if content.get("name") == "stderr" else "stdout",
-                    str(content.get("text", "")),
-                )
-            elif kind == "error":
-                self._add_error(content)
-            else:
-                self._add(kind == "execute_result", content)
+            self._add_display(content, is_result=kind == "execute_result")
 
     def write(self, stream: Stream, text: str) -> None:
         if text:
             log = self._log(stream)
-            with self._despite_the_disk():
+            with self._ignore_disk_errors():
                 log.write(text)
-            self.record.last_line = one_line(log.last_line[-200:]) or self.record.last_line
+            self._last_line = one_line(log.last_line[-_LAST_LINE_CHARS:]) or self._last_line
 
     def show_widgets(self, widgets: Widgets) -> None:
         """Bring the text of the displayed widgets up to date."""
-        for output in list(self.record.outputs):
+        for output in list(self._outputs.items):
             if output.display_id and output.display_id.startswith(VIEW):
                 text = widgets.text(output.display_id.removeprefix(VIEW))
                 if text and text != output.text.strip():
-                    self._update(
-                        {
-                            "data": {"text/plain": text},
-                            "transient": {"display_id": output.display_id},
-                        }
-                    )
-                    self.record.last_line = text[:200]
+                    self._outputs.update(output.display_id, Bundle({"data": {"text/plain": text}}))
+                    self._last_line = text[:_LAST_LINE_CHARS]
 
-    def flush(self) -> None:
+    def mark_code_ended(self) -> None:
+        self.code_ended = True
+
+    def flush_logs(self) -> None:
         for stream, log in self._logs.items():
-            with self._despite_the_disk():
+            with self._ignore_disk_errors():
                 log.flush()
-            self.record.logs[stream] = log.totals
+            self._log_totals[stream] = log.totals
 
     async def save(self) -> None:
-        """Put on disk all that has come so far."""
+        """Put on disk all that has arrived so far."""
         async with self._saving:
-            unsaved, discarded = list(self._unsaved.values()), self._discarded
-            self._unsaved, self._discarded = {}, []
-            if discarded or any(bundle.file_mime or bundle.size > 4096 for _, bundle in unsaved):
-                await workers.RUN_OUTPUTS.run(self._save, unsaved, discarded)
+            pending = self._outputs.take_pending_writes()
+            if _needs_thread(pending):
+                await workers.RUN_OUTPUTS.run(self._write_outputs, pending)
             else:
-                self._save(unsaved, discarded)
-            self.flush()
+                self._write_outputs(pending)
+            self.flush_logs()
 
-    async def finish(
-        self, charts: dict[str, str], out_of_time: Callable[[], bool] = lambda: False
-    ) -> None:
-        """Save the output, and collect the run's files as `RunFiles.collect` does."""
+    async def finish(self, charts: Mapping[str, str], out_of_time: Callable[[], bool]) -> None:
+        """Once the code has ended: save its output, and then `collect_files`."""
         for log in self._logs.values():
             log.settle()
         await self.save()
-        if os.path.lexists(self.files.workspace.root / self.files.artifacts):
+        if os.path.lexists(self._workspace.root / self.artifact_dir):
             async with self._saving:
-                with self._despite_the_disk():
-                    await workers.RUN_OUTPUTS.run(self.files.collect, charts, out_of_time)
-        if full := [stream for stream, totals in self.record.logs.items() if totals.dropped_bytes]:
+                with self._ignore_disk_errors():
+                    await workers.RUN_OUTPUTS.run(self.collect_files, charts, out_of_time)
+        full = [stream for stream, totals in self._log_totals.items() if totals.dropped_bytes]
+        if full:
             message = f"The middle of {' and '.join(full)} was not kept: it passed max_log_bytes."
-            self.record.notify("log_limit", message)
+            self.notices.add("log_limit", message)
 
-    def tail(self, stream: Stream) -> str:
-        log = Transcript(self.files.folder, self.record, stream)
-        return log.read(max(0, log.size - 4096), 4096).decode(errors="ignore")
+    def collect_files(self, charts: Mapping[str, str], out_of_time: Callable[[], bool]) -> None:
+        """Take the summaries and files that the code wrote, as `find_files` does. It blocks."""
+        summaries = SummaryWriter(
+            self._settings, self._workspace, self.artifact_dir, self._blobs, self.notices
+        ).save_all()
+        self._summaries = [*self._summaries, *summaries.kinds]
+        attached = self.attachments
+        known_paths = summaries.paths | {attachment.path for attachment in attached}
+        max_files = max(0, self._settings.artifact_max_files_per_run - len(attached))
+        self._files = self._attachments.find_files(known_paths, max_files, charts, out_of_time)
+        self._workspace.remove_if_empty(self.artifact_dir)
 
-    def _save(
-        self, unsaved: list[tuple[OutputRecord, Bundle]], discarded: list[OutputRecord]
-    ) -> None:
-        for output in discarded:
-            with self._despite_the_disk():
-                self.files.discard(output)
-        for output, bundle in unsaved:
-            with self._despite_the_disk():
-                self.files.save(output, bundle)
-            if output.kind == "execute_result":
-                file = output.attachment
-                described = f"[{file.summary}: {file.path}]" if file else ""
-                self.result_text = shorten(bundle.text or described, self.result_bytes)
-
-    def _add(self, is_result: bool, content: dict[str, Any]) -> None:
-        bundle = Bundle(content, self.result_bytes if is_result else INLINE_BYTES)
+    def _add_display(self, content: dict[str, Any], is_result: bool) -> None:
+        bundle = Bundle(content, self._max_result_bytes if is_result else INLINE_BYTES)
         display_id = display_id_of(content)
-        if isinstance(view := bundle.data.pop(VIEW, None), dict):
+        widget_view = bundle.data.pop(VIEW, None)
+        if isinstance(widget_view, dict):
             # Without its kernel a widget is only text, which `show_widgets` keeps current.
-            display_id, is_result = one_line(f"{VIEW}{view.get('model_id')}"), False
-        if not self._admit(bundle):
+            display_id = one_line(f"{VIEW}{widget_view.get('model_id')}")
+            is_result = False
+        if not self._outputs.check_limits(bundle):
             return
-        if not is_result and not bundle.is_figure and "stdout" in self._logs:
-            self._logs["stdout"].end_line()
-        if not is_result and not bundle.file_mime:
-            plain = len(self.record.outputs) - len(self._sizes)
-            if plain >= _MAX_PLAIN_OUTPUTS or self._text_held() > _MAX_TEXT_BYTES:
+        if not is_result:
+            if not bundle.is_figure and "stdout" in self._logs:
+                self._logs["stdout"].end_line()
+            if not bundle.file_mime and self._has_too_much_inline():
                 self.write("stdout", bundle.text + "\n")
                 return
         output = OutputRecord(
             kind="execute_result" if is_result else "display_data",
-            at=self._place(is_result),
+            at=0 if is_result else self._stdout_offset(),
             display_id=display_id,
         )
-        self.record.outputs.append(output)
-        self._hold(output, bundle)
-        if KEY in content:
-            self._in_widgets.setdefault(str(content[KEY]), []).append(output)
+        self._outputs.append(output, bundle)
+        if KEY in content:  # the id of the Output widget that captured it
+            self._outputs_by_widget.setdefault(str(content[KEY]), []).append(output)
 
-    def _text_held(self) -> int:
-        unsaved = (bundle for _, bundle in self._unsaved.values() if not bundle.file_mime)
-        saved = (output for output in self.record.outputs if not output.attachment)
-        return sum(len(bundle.text) for bundle in unsaved) + sum(len(o.text) for o in saved)
-
-    def _update(self, content: dict[str, Any]) -> None:
-        display_id = display_id_of(content)
-        for index, old in enumerate(self.record.outputs):
-            if display_id and old.display_id == display_id:
-                bundle, size = Bundle(content), self._sizes.pop(id(old), None)
-                if self._admit(bundle):
-                    self._drop(old)
-                    self.record.outputs[index] = OutputRecord(
-                        kind=old.kind, at=old.at, display_id=display_id
-                    )
-                    self._hold(self.record.outputs[index], bundle)
-                elif size is not None:
-                    self._sizes[id(old)] = size
+    def _has_too_much_inline(self) -> bool:
+        return (
+            self._outputs.inline_count >= _MAX_INLINE_OUTPUTS
+            or self._outputs.inline_text_size > _MAX_INLINE_TEXT
+        )
 
     def _add_error(self, content: dict[str, Any]) -> None:
-        lines = shorten(fold("\n".join(map(str, content.get("traceback") or []))), 16_000)
-        if len(self.record.outputs) - len(self._sizes) > _MAX_PLAIN_OUTPUTS:
-            self.write("stderr", lines + "\n")
+        traceback = "\n".join(map(str, content.get("traceback") or []))
+        traceback = shorten(fold(traceback), _MAX_TRACEBACK_BYTES)
+        if self._outputs.inline_count > _MAX_INLINE_OUTPUTS:
+            self.write("stderr", traceback + "\n")
             return
         node = {
             "output_type": "error",
             "ename": one_line(str(content.get("ename"))),
             "evalue": shorten(fold(str(content.get("evalue"))), 500),
-            "traceback": lines.splitlines(),
+            "traceback": traceback.splitlines(),
         }
-        self.record.outputs.append(OutputRecord(kind="error", at=self._place(True), node=node))
+        self._outputs.append(OutputRecord(kind="error", at=0, node=node))
 
-    def _admit(self, bundle: Bundle) -> bool:
-        """Whether the limits allow it. If not, a notice says so."""
-        settings, mime = self.files.settings, bundle.file_mime
-        size = bundle.sizes[mime] if mime else 0
-        for too_large in bundle.left_out.items():  # its other formats may still be of use
-            self._leave_out("artifact_max_file_bytes", *too_large)
-        if not mime:
-            return True
-        if size > settings.artifact_max_file_bytes:
-            self._leave_out("artifact_max_file_bytes", mime, size)
-        elif len(self._sizes) >= settings.artifact_max_files_per_run:
-            self._leave_out("artifact_max_files_per_run", mime, size)
-        elif sum(self._sizes.values()) + size > settings.artifact_max_total_bytes_per_run:
-            self._leave_out("artifact_max_total_bytes_per_run", mime, size)
+    def _on_clear_output(self, content: dict[str, Any]) -> None:
+        if KEY in content:
+            # An Output widget loses its displays. What it printed is in the log, and stays.
+            self._outputs.remove(self._outputs_by_widget.pop(str(content[KEY]), []))
+        elif content.get("wait"):
+            self._clear_on_next_output = True
         else:
-            return True
-        return False
-
-    def _leave_out(self, setting: str, mime: str, size: int) -> None:
-        self._left_out[setting] += 1
-        last = one_line(f"{mime} of {size:,} bytes")
-        self.files.report_limit(
-            setting, f"{self._left_out[setting]:,} output(s) were left out, the last being {last}"
-        )
-
-    def _hold(self, output: OutputRecord, bundle: Bundle) -> None:
-        self._unsaved[id(output)] = (output, bundle)
-        if bundle.file_mime:
-            self._sizes[id(output)] = bundle.sizes[bundle.file_mime]
-
-    def _drop(self, output: OutputRecord) -> None:
-        self._sizes.pop(id(output), None)
-        if self._unsaved.pop(id(output), None) is None:
-            self._discarded.append(output)
+            self._clear()
 
     def _clear(self) -> None:
-        for output in self.record.outputs:
-            self._drop(output)
-        self.record.outputs, self._clear_next, self._in_widgets = [], False, {}
-        for stream in {*self._logs, *self.record.logs}:
+        self._outputs.remove(self._outputs.items)
+        self._outputs_by_widget = {}
+        self._clear_on_next_output = False
+        for stream in {*self._logs, *self._log_totals}:
             self._log(stream).clear()
 
-    def _clear_widget(self, widget: str) -> None:
-        """Its displays go. What it printed is in the log with the run's own text, and stays."""
-        cleared = {id(output) for output in self._in_widgets.pop(widget, [])}
-        for output in self.record.outputs:
-            if id(output) in cleared:
-                self._drop(output)
-        self.record.outputs = [o for o in self.record.outputs if id(o) not in cleared]
+    def _write_outputs(self, pending: PendingWrites) -> None:
+        for output in pending.to_delete:
+            with self._ignore_disk_errors():
+                self._displays.delete(output)
+        for output, bundle in pending.to_save:
+            with self._ignore_disk_errors():
+                self._displays.save(output, bundle)
+            if output.kind == "execute_result":
+                file = output.attachment
+                described = f"[{file.summary}: {file.path}]" if file else ""
+                self.result_text = shorten(bundle.text or described, self._max_result_bytes)
 
-    def _place(self, at_the_end: bool) -> int:
-        """Where the next output goes in stdout."""
-        if at_the_end or ("stdout" not in self._logs and "stdout" not in self.record.logs):
+    def _stdout_offset(self) -> int:
+        """Where in stdout the next display goes."""
+        if "stdout" not in self._logs and "stdout" not in self._log_totals:
             return 0
         log = self._log("stdout")
         log.settle()
@@ -253,23 +268,34 @@ class OutputCollector:
 
     def _log(self, stream: Stream) -> LogWriter:
         if stream not in self._logs:
-            max_bytes = self.files.settings.max_log_bytes
             self._logs[stream] = LogWriter(
-                self.files.folder / stream, max_bytes, self.record.logs.get(stream)
+                self.folder / stream, self._settings.max_log_bytes, self._log_totals.get(stream)
             )
         return self._logs[stream]
 
     @contextlib.contextmanager
-    def _despite_the_disk(self) -> Iterator[None]:
+    def _ignore_disk_errors(self) -> Iterator[None]:
+        """A full disk costs output, and a notice says so. It does not fail the run."""
         try:
             yield
         except OSError as error:
-            self.record.notify(
-                "record_incomplete", f"Some output could not be stored: {error.strerror}."
-            )
+            message = f"Some output could not be stored: {error.strerror}."
+            self.notices.add("record_incomplete", message)
+
+
+def max_result_bytes(record: RunRecord) -> int:
+    return max(1024, record.max_output_bytes // 2)
 
 
 def display_id_of(content: dict[str, Any]) -> str | None:
     transient = content.get("transient")
-    found = transient.get("display_id") if isinstance(transient, dict) else None
-    return one_line(str(found)) if found else None
+    display_id = transient.get("display_id") if isinstance(transient, dict) else None
+    return one_line(str(display_id)) if display_id else None
+
+
+def _needs_thread(pending: PendingWrites) -> bool:
+    if pending.to_delete:
+        return True
+    return any(
+        bundle.file_mime or bundle.size > _SMALL_OUTPUT_BYTES for _, bundle in pending.to_save
+    )

@@ -1,133 +1,156 @@
 """Takes each output message to the run that caused it, however late, and saves as it goes."""
 
 import asyncio
-from typing import Any
+import logging
+from typing import NamedTuple, TypeVar
 
 from ...kernels.connection import Message
-from ...models import Notice
-from ...outputs.bounds import one_line
-from ...outputs.terminal import fold
 from ...outputs.widgets import VIEW, Widgets
-from ..host import Host
+from ...record.records import RunRecord
+from ..repository import RunRepository, copy_output
 from .collector import OutputCollector, display_id_of
 
-_SAVE_SECS = 0.15
-_KEPT_CAPTURES, _KEPT_IDS = 16, 5000
+T = TypeVar("T")
+
+_SAVE_INTERVAL_SECS = 0.15
+# These bound a session's memory, however many runs it has.
+_MAX_CACHED_RUNS = 16
+_MAX_REMEMBERED_IDS = 5000
+LATE_OUTPUT_CHARS = 300
+
+
+class _Destination(NamedTuple):
+    record: RunRecord
+    collector: OutputCollector
 
 
 class OutputRouter:
-    def __init__(self, host: Host, session_id: str) -> None:
-        self._host, self._session_id = host, session_id
-        self._captures: dict[str, OutputCollector] = {}  # of the latest runs to have had output
-        self._run_ids: dict[str, str] = {}  # by message id, where that is not the run's id
-        self._displays: dict[str, dict[str, None]] = {}  # the runs that show each display id
+    """Routes one session's output messages by their parent header, or by their display id."""
+
+    def __init__(self, session_id: str, repository: RunRepository, log: logging.Logger) -> None:
+        self._session_id = session_id
+        self._repository = repository
+        self._log = log
+        self._recent: dict[str, _Destination] = {}
+        self._unsaved: dict[str, _Destination] = {}
+        self._run_id_by_request: dict[str, str] = {}  # where the two ids differ
+        self._run_ids_by_display: dict[str, list[str]] = {}
         self._widgets = Widgets()
-        self._with_widgets: OutputCollector | None = None
-        self._unsaved: dict[str, OutputCollector] = {}
-        self._saver: asyncio.Task[None] | None = None
+        self._last_with_widgets: _Destination | None = None
+        self._late_output: dict[str, str] = {}
+        self._save_task: asyncio.Task[None] | None = None
         self._saving = asyncio.Lock()
-        self._late: dict[str, str] = {}
 
-    def follow(self, message_id: str, capture: OutputCollector) -> None:
-        if message_id != capture.record.run_id:
-            _remember(self._run_ids, message_id, capture.record.run_id)
-        self._keep(capture)
+    def follow(self, request_id: str, record: RunRecord, collector: OutputCollector) -> None:
+        if request_id != record.run_id:
+            _remember(self._run_id_by_request, request_id, record.run_id)
+        self._cache(_Destination(record, collector))
 
-    def held(self, run_id: str) -> OutputCollector | None:
-        return self._captures.get(run_id)
+    def cached_record(self, run_id: str) -> RunRecord | None:
+        """A recent run's record, with any output that is not saved yet."""
+        cached = self._recent.get(run_id)
+        return copy_output(cached.collector, cached.record) if cached else None
 
     def route(self, message: Message) -> None:
-        content, display_id = message.content, display_id_of(message.content)
         if message.kind in ("comm_open", "comm_msg"):
-            if self._widgets.update(content) and self._with_widgets:
-                self._save_soon(self._with_widgets)
-            return
-        if message.kind == "update_display_data":
-            for run_id in self._displays.get(display_id or "", ()):
-                if capture := self._capture(run_id):
-                    capture.take(message.kind, content)
-                    self._save_soon(capture)
-            return
-        capture = self._capture(self._run_ids.get(message.parent_id, message.parent_id))
-        if capture is None:
-            return
-        run_id = capture.record.run_id
-        if display_id:
-            _remember(
-                self._displays, display_id, {**self._displays.get(display_id, {}), run_id: None}
-            )
-        if VIEW in (content.get("data") or ()):
-            self._with_widgets = capture
-        capture.take(message.kind, content)
-        if capture.code_ended and message.kind != "clear_output":
-            said = content.get("text") or content.get("evalue") or "[a display]"
-            self._late[run_id] = (self._late.get(run_id, "") + str(said)[-300:])[-300:]
-        self._save_soon(capture)
+            if self._widgets.update(message.content) and self._last_with_widgets:
+                self._save_soon(self._last_with_widgets)
+        elif message.kind == "update_display_data":
+            self._route_update(message)
+        else:
+            self._route_output(message)
 
-    def refresh(self, capture: OutputCollector) -> None:
-        if capture is self._with_widgets:
-            capture.show_widgets(self._widgets)
+    def take_late_output(self) -> dict[str, str]:
+        """The end of what each finished run has put out since the last call, by run id."""
+        late_output, self._late_output = self._late_output, {}
+        return late_output
 
-    def late_notice(self) -> Notice | None:
-        """What earlier runs have put out since the last call."""
-        late, self._late = self._late, {}
-        said = [
-            f"{run_id}: {one_line(fold(text), 300)!r}" for run_id, text in list(late.items())[-3:]
-        ]
-        message = f"{len(late)} run(s) had output after they ended. It is in their logs. "
-        return Notice(code="late_output", message=message + "; ".join(said)) if late else None
+    async def save_other_runs(self, run_id: str) -> None:
+        """Before a run is acknowledged, save what it changed in others. Its executor saves it."""
+        self._show_widgets(run_id)
+        self._unsaved.pop(run_id, None)
+        await self.save_all()
 
-    async def flush(self) -> None:
-        if self._saver:
-            await asyncio.shield(self._saver)
-
-    def _capture(self, run_id: str) -> OutputCollector | None:
-        capture = self._captures.get(run_id) or self._unsaved.get(run_id)
-        if capture is None:
-            record = self._host.unsaved.get(run_id) or self._host.store.run(run_id)
-            if record is None or record.session_id != self._session_id:
-                return None
-            capture = self._host.capture(record)
-            self._keep(capture)
-        return capture
-
-    def _keep(self, capture: OutputCollector) -> None:
-        self._captures[capture.record.run_id] = capture
-        for run_id, old in list(self._captures.items())[:-_KEPT_CAPTURES]:
-            if old.record.terminal and run_id not in self._unsaved:
-                del self._captures[run_id]
-
-    def _save_soon(self, capture: OutputCollector) -> None:
-        self._host.store.mark_changing(capture.record.run_id)
-        self._unsaved[capture.record.run_id] = capture
-        if self._saver is None or self._saver.done():
-            self._saver = asyncio.create_task(self._save())
-
-    async def settle(self, ending: OutputCollector) -> None:
-        """Before a run is acknowledged, save what it did to others. Its owner saves its own."""
-        self.refresh(ending)
-        self._unsaved.pop(ending.record.run_id, None)
-        await self._save_all()
-
-    async def _save(self) -> None:
-        while self._unsaved:
-            await asyncio.sleep(_SAVE_SECS)
-            await self._save_all()
-
-    async def _save_all(self) -> None:
+    async def save_all(self) -> None:
         async with self._saving:
             for run_id in list(self._unsaved):
-                if capture := self._unsaved.pop(run_id, None):
+                if destination := self._unsaved.pop(run_id, None):
                     try:
-                        self._host.store.mark_changing(run_id)
-                        self.refresh(capture)
-                        await capture.save()
-                        self._host.save(capture.record)
+                        await self._save(destination)
                     except Exception:  # the other runs' output is still to be saved
-                        self._host.log.exception("Could not save the output of %s", run_id)
+                        self._log.exception("Could not save the output of %s", run_id)
+
+    async def wait_until_saved(self) -> None:
+        if self._save_task:
+            await asyncio.shield(self._save_task)
+
+    def _route_update(self, message: Message) -> None:
+        for run_id in self._run_ids_by_display.get(display_id_of(message.content) or "", ()):
+            if destination := self._destination(run_id):
+                destination.collector.on_message(message.kind, message.content)
+                self._save_soon(destination)
+
+    def _route_output(self, message: Message) -> None:
+        run_id = self._run_id_by_request.get(message.parent_id, message.parent_id)
+        destination = self._destination(run_id)
+        if destination is None:
+            return
+        content = message.content
+        if display_id := display_id_of(content):
+            run_ids = self._run_ids_by_display.get(display_id, [])
+            if run_id not in run_ids:
+                _remember(self._run_ids_by_display, display_id, [*run_ids, run_id])
+        if VIEW in (content.get("data") or ()):
+            self._last_with_widgets = destination
+        destination.collector.on_message(message.kind, content)
+        if destination.collector.code_ended and message.kind != "clear_output":
+            text = str(content.get("text") or content.get("evalue") or "[a display]")
+            text = self._late_output.get(run_id, "") + text[-LATE_OUTPUT_CHARS:]
+            self._late_output[run_id] = text[-LATE_OUTPUT_CHARS:]
+        self._save_soon(destination)
+
+    def _destination(self, run_id: str) -> _Destination | None:
+        destination = self._recent.get(run_id) or self._unsaved.get(run_id)
+        if destination is None:
+            record = self._repository.get(run_id)
+            if record is None or record.session_id != self._session_id:
+                return None
+            destination = _Destination(record, self._repository.collector_for(record))
+            self._cache(destination)
+        return destination
+
+    def _cache(self, destination: _Destination) -> None:
+        self._recent[destination.record.run_id] = destination
+        for run_id, old in list(self._recent.items())[:-_MAX_CACHED_RUNS]:
+            if old.record.terminal and run_id not in self._unsaved:
+                del self._recent[run_id]
+
+    def _show_widgets(self, run_id: str) -> None:
+        if self._last_with_widgets and self._last_with_widgets.record.run_id == run_id:
+            self._last_with_widgets.collector.show_widgets(self._widgets)
+
+    def _save_soon(self, destination: _Destination) -> None:
+        run_id = destination.record.run_id
+        self._repository.mark_changing(run_id)
+        self._unsaved[run_id] = destination
+        if self._save_task is None or self._save_task.done():
+            self._save_task = asyncio.create_task(self._save_at_intervals())
+
+    async def _save_at_intervals(self) -> None:
+        while self._unsaved:
+            await asyncio.sleep(_SAVE_INTERVAL_SECS)
+            await self.save_all()
+
+    async def _save(self, destination: _Destination) -> None:
+        record, collector = destination
+        self._repository.mark_changing(record.run_id)
+        self._show_widgets(record.run_id)
+        await collector.save()
+        self._repository.save(copy_output(collector, record))
 
 
-def _remember(memory: dict[str, Any], key: str, value: Any) -> None:
+def _remember(memory: dict[str, T], key: str, value: T) -> None:
+    """Add an entry, and forget the oldest if there are too many."""
     memory[key] = value
-    if len(memory) > _KEPT_IDS:
+    if len(memory) > _MAX_REMEMBERED_IDS:
         del memory[next(iter(memory))]

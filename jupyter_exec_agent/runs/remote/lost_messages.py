@@ -1,56 +1,70 @@
-"""Notices what a remote kernel said of a run that never arrived, and recovers what it can."""
+"""Detects the messages that a remote kernel sent and we never got, and recovers what it can."""
 
 import contextlib
-import time
 
+from ...clock import Clock
 from ...errors import KernelUnavailable
-from ...inkernel import KEY
-from ...kernels.connection import Message
 from ...kernels.kernel import Kernel
-from ..state import LiveRun
+from ..live import LiveRun
 
-# Requests queue behind running code, so they become rarer the longer that it runs.
-_FIRST_PAUSE_SECS, _LONGEST_PAUSE_SECS = 5, 600
+# Pings queue behind running code, so their interval doubles up to this maximum.
+_FIRST_INTERVAL_SECS = 5
+_MAX_INTERVAL_SECS = 600
 
 
 class LostMessageDetector:
-    def __init__(self, run: LiveRun, kernel: Kernel) -> None:
-        self._run, self._kernel = run, kernel
-        self._missed, self._outages = kernel.missed, kernel.outages
-        self._pause: float = _FIRST_PAUSE_SECS
-        self._asked_at = time.monotonic()
+    """Watches one run on a kernel whose connection can break, or can be rate-limited."""
 
-    def check(self, now: float) -> None:
-        """The run's end may have been lost. The answer to a later request would show that."""
-        run, kernel = self._run, self._kernel
-        is_back, self._outages = kernel.outages > self._outages, kernel.outages
-        # A tunnel can break and mend unseen.
-        if is_back or (kernel.instrumented and now - self._asked_at > self._pause):
-            run.in_doubt = True
-            run.nudges.add(kernel.ping())
-            self._asked_at, self._pause = now, min(2 * self._pause, _LONGEST_PAUSE_SECS)
-        if is_back and not kernel.instrumented:
+    def __init__(self, run: LiveRun, kernel: Kernel, clock: Clock) -> None:
+        self._run = run
+        self._kernel = kernel
+        self._clock = clock
+        self._missed_before = kernel.missed
+        self._missed_reported = 0
+        self._outages_seen = kernel.outages
+        self._interval_secs: float = _FIRST_INTERVAL_SECS
+        self._pinged_at = clock()
+
+    def check(self) -> None:
+        """The run's closing messages may be lost. The answer to a ping would show that."""
+        run, kernel, now = self._run, self._kernel, self._clock()
+        instrumented = kernel.capabilities.instrumented
+        has_reconnected = kernel.outages > self._outages_seen
+        self._outages_seen = kernel.outages
+        # A tunnel can break and reconnect without our knowledge, so also ping at intervals.
+        if has_reconnected or (instrumented and now - self._pinged_at > self._interval_secs):
+            run.state.on_loss_suspected()
+            run.state.on_ping_sent(kernel.ping())
+            self._pinged_at = now
+            self._interval_secs = min(2 * self._interval_secs, _MAX_INTERVAL_SECS)
+        if has_reconnected and not instrumented:  # its messages have no numbers to count by
             message = "The connection to the kernel broke for a time, so output may be missing."
-            run.record.notify("output_missed", message)
-        self._tell()
+            run.output.notices.add("output_missed", message)
+        self._report_missed_output()
 
-    async def close(self) -> None:
-        run, kernel = self._run, self._kernel
-        is_ours = run.record.actor == "agent"
-        if kernel.instrumented and is_ours and run.reply is None and not kernel.exited.done():
+    async def finish(self) -> None:
+        """Once the run is over: fetch a reply that was lost, and count the missing output."""
+        state, kernel = self._run.state, self._kernel
+        lacks_reply = state.expects_reply and state.reply is None
+        if lacks_reply and kernel.capabilities.instrumented and not kernel.exited.done():
             with contextlib.suppress(KernelUnavailable):
-                last = await kernel.query("last_run")
-                if last.get("run_id") == run.record.run_id:
-                    run.reply = Message("shell", "execute_reply", "", {}, {KEY: last["report"]}, {})
-                else:
-                    run.never_arrived = True
+                await self._recover_report()
         if not kernel.exited.done():
-            kernel.expect(run.report.get("sequence", 0))
-        self._tell()
+            kernel.expect(state.report.get("sequence", 0))
+        self._report_missed_output()
 
-    def _tell(self) -> None:
-        if count := self._kernel.missed - self._missed:
-            self._run.record.notify(
+    async def _recover_report(self) -> None:
+        last_run = await self._kernel.query("last_run")
+        if last_run.get("run_id") == self._run.id:
+            self._run.state.on_report_recovered(last_run["report"])
+        else:
+            self._run.state.on_request_lost()
+
+    def _report_missed_output(self) -> None:
+        count = self._kernel.missed - self._missed_before
+        if count != self._missed_reported:
+            self._missed_reported = count
+            self._run.output.notices.add(
                 "output_missed",
                 f"{count:,} output message(s) did not arrive: the connection to the kernel broke, "
                 "or a gateway's rate limit dropped them. Write what matters to a file.",

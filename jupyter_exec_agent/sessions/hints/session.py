@@ -1,7 +1,8 @@
-"""Gathers the evidence on each of a session's runs, and picks its hint."""
+"""A hook that gathers the evidence on each run, and picks its hint."""
 
 import contextlib
 import functools
+import logging
 import os
 import re
 import sys
@@ -10,12 +11,16 @@ from pathlib import Path
 
 import psutil
 
+from ...models import Notice, RunError
 from ...outputs.bounds import valid_text
-from ...record.records import SessionRecord
-from ...runs.host import Host
-from ...runs.state import LiveRun
+from ...record.records import RunRecord, SessionRecord
+from ...runs.hooks import RunHook
+from ...runs.live import LiveRun
+from ...runs.outcome import RunOutcome
 from ...sandbox import seccomp
+from ...sandbox.confinement import Confinement
 from ...sandbox.environment import is_never_passed, is_passed
+from ...settings import ExecAgentSettings, Paths
 from ...workspace.workspace import SUPPORT
 from .evidence import Code, Context, Disk, Evidence
 from .rules import hints
@@ -33,47 +38,72 @@ _NOT_MISSED = re.compile(
 )
 
 
-class SessionHints:
-    """Remembers a session's recent code, and the hints that it was given."""
+class SessionHints(RunHook):
+    """Adds `sandbox_denied` and `hint` to an agent's run whose trouble has a known cause."""
 
-    def __init__(self, host: Host, session: SessionRecord) -> None:
-        self._host, self._session = host, session
-        self._earlier: deque[Code] = deque(maxlen=_REMEMBERED)
-        self._given: deque[str] = deque(maxlen=_REMEMBERED)
+    def __init__(
+        self,
+        session: SessionRecord,
+        settings: ExecAgentSettings,
+        paths: Paths,
+        confinement: Confinement,
+        log: logging.Logger,
+    ) -> None:
+        self._session = session
+        self._settings = settings
+        self._paths = paths
+        self._confinement = confinement
+        self._log = log
+        self._earlier_code: deque[Code] = deque(maxlen=_REMEMBERED)
+        self._hints_given: deque[str] = deque(maxlen=_REMEMBERED)
 
-    def hint_for(self, run: LiveRun, stderr: str, traceback: str, is_denied: bool) -> str | None:
-        """For a run with its final status. A run that completed gets no hint a second time."""
-        record = run.record
-        if run.kernel is None or record.status == "cancelled":
-            return None
+    async def after_run(self, run: LiveRun, outcome: RunOutcome) -> list[Notice]:
+        if run.record.actor == "human":
+            return []
+        stderr = run.log_tail("stderr")
+        traceback = _displayed_tracebacks(run.record)
+        notices = []
+        # A shell script goes on after a refused write, and so can complete.
+        if outcome.status == "failed" or "Read-only file system" in stderr:
+            message = outcome.error.message if outcome.error else ""
+            failure = f"{stderr}\n{traceback}\n{message}"
+            if denial := self._confinement.explain(failure, self._session.isolation):
+                notices.append(denial)
+        if run.kernel is None or outcome.status == "cancelled":
+            return notices
         evidence = Evidence(
-            code=Code(run.request.code[:_MAX_CODE], record.language),
-            earlier=tuple(self._earlier),
-            status=record.status,
-            errors=_errors(run, stderr),
+            code=Code(run.request.code[:_MAX_CODE], run.record.language),
+            earlier=tuple(self._earlier_code),
+            status=outcome.status,
+            errors=_error_text(run, outcome.error, stderr),
             traceback=traceback,
-            is_denied=is_denied,
+            is_denied=bool(notices),
             context=self._context(run),
         )
-        self._earlier.appendleft(evidence.code)
+        self._earlier_code.appendleft(evidence.code)
         try:
-            hint = next(
-                (h for h in hints(evidence) if evidence.failed or h not in self._given), None
-            )
+            hint = self._choose_hint(evidence)
         except Exception:  # a fault in a rule must not change the run's outcome
-            self._host.log.exception("Could not look for a hint for %s", record.run_id)
-            return None
-        if hint is None:
-            return None
-        self._given.append(hint)
-        return valid_text(hint[:_MAX_HINT])
+            self._log.exception("Could not look for a hint for %s", run.id)
+            return notices
+        if hint:
+            self._hints_given.append(hint)
+            notices.append(Notice(code="hint", message=valid_text(hint[:_MAX_HINT])))
+        return notices
+
+    def _choose_hint(self, evidence: Evidence) -> str | None:
+        """A run that completed is not given a hint that the session has had already."""
+        for hint in hints(evidence):
+            if evidence.failed or hint not in self._hints_given:
+                return hint
+        return None
 
     def _context(self, run: LiveRun) -> Context:
-        host, session = self._host, self._session
-        workspace, is_confined = host.paths.workspace, session.isolation.backend != "none"
+        session, workspace = self._session, self._paths.workspace
+        is_confined = session.isolation.backend != "none"
         is_root = os.geteuid() == 0
-        has_other_home = "HOME" in host.settings.pass_env or "HOME" in session.env_names
-        policy = functools.cache(lambda: host.kernel_factory.confinement.policy(sys.executable))
+        has_other_home = "HOME" in self._settings.pass_env or "HOME" in session.env_names
+        policy = functools.cache(lambda: self._confinement.policy(sys.executable))
         return Context(
             is_local=not session.remote,
             is_confined=is_confined,
@@ -81,23 +111,24 @@ class SessionHints:
             has_network=session.isolation.network,
             is_root=is_root,
             ignores_chown=is_root and is_confined and seccomp.is_supported(),
-            project=host.paths.root,
+            project=self._paths.root,
             workspace=workspace,
             cwd=workspace / (run.record.cwd or session.cwd),
             session_home=None if has_other_home else workspace / SUPPORT / "home",
             real_home=Path(os.path.expanduser("~")),
-            withheld=functools.cache(lambda: self._withheld(run)),
+            withheld=functools.cache(lambda: self._withheld_variables(run)),
             access=lambda path: policy().access(path),
             disk=Disk(),
         )
 
-    def _withheld(self, run: LiveRun) -> set[str]:
+    def _withheld_variables(self, run: LiveRun) -> set[str]:
+        """The server's environment variables that the kernel lacks, and `pass_env` could pass."""
         names = {name for name, value in os.environ.items() if value}
         names -= set(self._session.env_names)
         if run.kernel and run.kernel.process:  # its kernelspec or a wrapper may have set more
             with contextlib.suppress(psutil.Error, OSError):
                 names -= run.kernel.process.environ().keys()
-        pass_env = self._host.settings.pass_env
+        pass_env = self._settings.pass_env
         return {
             name
             for name in names
@@ -107,11 +138,15 @@ class SessionHints:
         }
 
 
-def _errors(run: LiveRun, stderr: str) -> str:
-    error = run.record.error
+def _displayed_tracebacks(record: RunRecord) -> str:
+    errors = (output.node for output in record.outputs if output.kind == "error" and output.node)
+    return "\n".join(line for error in errors for line in error["traceback"])
+
+
+def _error_text(run: LiveRun, error: RunError | None, stderr: str) -> str:
     lines = stderr.splitlines()
     if error and run.record.language == "shell" and not stderr:  # as with `2>&1`
-        lines += run.capture.tail("stdout").splitlines()[-15:]
+        lines += run.log_tail("stdout").splitlines()[-15:]
     if error:
         lines += [*error.traceback.splitlines(), *f"{error.type}: {error.message}".splitlines()]
     # A traceback indents its source lines by four spaces. They may quote any message.

@@ -1,0 +1,146 @@
+"""The parts of the server that need the record: how they are built, started and stopped."""
+
+import asyncio
+import contextlib
+import logging
+
+from .changes import ChangeNotifier
+from .clock import Clock
+from .kernels.factory import KernelFactory
+from .kernels.kernel import Kernel
+from .kernels.pool import KernelPool
+from .record import catalog
+from .record.notebooks import NotebookWriter
+from .record.records import RunRecord
+from .record.store import Store
+from .runs.repository import RunRepository
+from .sandbox.confinement import Confinement
+from .sessions import recovery
+from .sessions.culler import Culler
+from .sessions.factory import SessionFactory
+from .sessions.manager import SessionManager
+from .settings import ExecAgentSettings, Paths, data_dir
+from .tasks import TaskManager
+from .toolbox.box import Toolbox
+from .workspace.folder import Folder
+from .workspace.workspace import Workspace
+
+_MAINTENANCE_INTERVAL_SECS = 1
+
+
+class Managers:
+    """An open store, and the managers of sessions, tools and tasks that work on it."""
+
+    def __init__(
+        self,
+        store: Store,
+        *,
+        settings: ExecAgentSettings,
+        paths: Paths,
+        workspace: Workspace,
+        confinement: Confinement,
+        kernel_factory: KernelFactory,
+        changes: ChangeNotifier,
+        clock: Clock,
+        log: logging.Logger,
+    ) -> None:
+        """It reads the `mcp_servers` file, which blocks."""
+        self._settings = settings
+        self._paths = paths
+        self._workspace = workspace
+        self._kernel_factory = kernel_factory
+        self._changes = changes
+        self._clock = clock
+        self._log = log
+        self._maintenance: asyncio.Task[None] | None = None
+
+        self.store = store
+        self._notebook_folder = Folder(paths.notebooks)
+        self.notebooks = NotebookWriter(store, self._notebook_folder, log, changes.session_changed)
+        self._repository = RunRepository(store, settings, workspace, self._on_run_saved, log)
+        self._pool = KernelPool(kernel_factory, settings, log, clock=clock)
+        self._culler = Culler(settings, self._pool, clock)
+        session_factory = SessionFactory(
+            settings=settings,
+            paths=paths,
+            workspace=workspace,
+            confinement=confinement,
+            store=store,
+            notebooks=self.notebooks,
+            repository=self._repository,
+            kernel_factory=kernel_factory,
+            pool=self._pool,
+            set_up_kernel=self._serve_tools,
+            changes=changes,
+            clock=clock,
+            log=log,
+        )
+        self.sessions = SessionManager(
+            session_factory=session_factory,
+            kernel_factory=kernel_factory,
+            settings=settings,
+            workspace=workspace,
+            store=store,
+            repository=self._repository,
+            notebooks=self.notebooks,
+            notebook_folder=self._notebook_folder,
+            changes=changes,
+        )
+        self.toolbox = Toolbox(self.sessions, store, settings, paths, changes, log)
+        self.tasks = TaskManager(self.sessions, store, settings, changes, log)
+
+    @property
+    def working(self) -> bool:
+        return self.sessions.working or self.tasks.working
+
+    async def start(self) -> None:
+        """Recover from any crash of the previous server, and begin the periodic maintenance."""
+        await asyncio.to_thread(self._recover)
+        self._kernel_factory.shut_down_orphans()
+        for session_id in self.store.stale_notebooks():
+            self.notebooks.changed(session_id)
+        self._maintenance = asyncio.create_task(self._maintain())
+        self.tasks.start()
+
+    async def stop(self) -> None:
+        """Each part stops before the parts that it uses."""
+        await self.tasks.stop()
+        if self._maintenance:
+            self._maintenance.cancel()
+        await self.sessions.stop()
+        await self._pool.close()
+        self._repository.retry_unsaved()
+        await self.notebooks.close()
+        self._kernel_factory.remove_runtime_files()
+        self.store.close()
+        await self.toolbox.stop()
+
+    def _recover(self) -> None:
+        with contextlib.suppress(OSError):  # a kernel's policy hides only what exists by then
+            data_dir().mkdir(parents=True, exist_ok=True)
+        try:
+            catalog.bind(self._settings, self._paths)
+        except OSError as error:  # a full disk must not keep the record from opening
+            self._log.warning("The record will not follow the project if it is moved: %s", error)
+        self._kernel_factory.remove_runtime_files()
+        recovery.finish_pending_deletions(
+            self.store, self._workspace, self._notebook_folder, self._log
+        )
+        recovery.fail_unfinished_runs(self.store, self._repository, self._clock)
+
+    async def _maintain(self) -> None:
+        while True:
+            await asyncio.sleep(_MAINTENANCE_INTERVAL_SECS)
+            try:
+                self._repository.retry_unsaved()
+                await self._culler.cull(list(self.sessions.live.values()))
+            except Exception:  # the next attempt may succeed
+                self._log.exception("Could not check the idle sessions")
+
+    async def _serve_tools(self, session_id: str, kernel: Kernel) -> None:
+        await self.toolbox.serve(session_id, kernel)
+
+    def _on_run_saved(self, record: RunRecord, status_changed: bool) -> None:
+        self.notebooks.changed(record.session_id, record.run_id)
+        is_job_status = status_changed and record.background
+        self._changes.run_changed(record.session_id, record.run_id, is_job_status=is_job_status)

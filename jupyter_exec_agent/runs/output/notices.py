@@ -1,0 +1,60 @@
+"""The notices about one run's output, such as what was left out and why."""
+
+import itertools
+import os
+import posixpath
+from collections import deque
+from collections.abc import Iterable
+
+from ...models import Notice
+from ...outputs.bounds import one_line
+from ...settings import ExecAgentSettings
+
+_MAX_SKIPPED_NAMES = 5
+
+
+class OutputNotices:
+    """A queue of notices, which worker threads may add to as well."""
+
+    def __init__(
+        self, settings: ExecAgentSettings, artifact_dir: str, earlier: Iterable[Notice]
+    ) -> None:
+        """`earlier` holds the notices that the run has already."""
+        self._settings = settings
+        self._artifact_dir = artifact_dir
+        self._new: deque[Notice] = deque()
+        self._limits = {n.code: n.message for n in earlier if n.code == "artifact_limit"}
+        self._skipped_files: dict[str, str] = {}
+        self._guessed_encodings: dict[str, str] = {}
+
+    def add(self, code: str, message: str) -> None:
+        self._new.append(Notice(code=code, message=message))
+
+    def take_new(self) -> list[Notice]:
+        return [self._new.popleft() for _ in range(len(self._new))]
+
+    def limit_passed(self, setting: str, what: str, case: str = "") -> None:
+        """One notice lists every limit that the run passed, once for each setting and `case`."""
+        self._limits[setting + case] = (
+            f"{what} ({setting} is {getattr(self._settings, setting):,})."
+        )
+        self.add("artifact_limit", " ".join(list(self._limits.values())))
+
+    def not_embedded(self) -> None:
+        what = "The notebook does not embed every output or image; the files are whole"
+        self.limit_passed("preview_max_bytes", what)
+
+    def file_skipped(self, path: str, reason: str) -> None:
+        """Something in the run's artifact folder does not become an attachment."""
+        raw_name = os.fsencode(path.removeprefix(f"{self._artifact_dir}/"))
+        self._skipped_files[one_line(raw_name.decode(errors="backslashreplace"))] = reason
+        first = itertools.islice(self._skipped_files.items(), _MAX_SKIPPED_NAMES)
+        listed = "; ".join(f"{name} ({reason})" for name, reason in first)
+        count = len(self._skipped_files)
+        message = f"{count:,} file(s) in {self._artifact_dir} are not attached: {listed}."
+        self.add("attachment_skipped", message)
+
+    def encoding_guessed(self, path: str, encoding: str) -> None:
+        self._guessed_encodings[posixpath.relpath(path, self._artifact_dir)] = encoding
+        guesses = ", ".join(f"{name} as {codec}" for name, codec in self._guessed_encodings.items())
+        self.add("encoding_guessed", f"Not UTF-8, and read by a guess: {one_line(guesses, 500)}.")

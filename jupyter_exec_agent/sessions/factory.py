@@ -1,0 +1,85 @@
+"""Assembles a session from its parts. The list of hooks is here."""
+
+import logging
+from dataclasses import dataclass
+
+from ..changes import ChangeNotifier
+from ..clock import Clock
+from ..kernels.factory import KernelFactory
+from ..kernels.pool import KernelPool
+from ..record.notebooks import NotebookWriter
+from ..record.records import SessionRecord
+from ..record.store import Store
+from ..runs.executor import RunExecutor
+from ..runs.hooks import RunHook
+from ..runs.output.router import OutputRouter
+from ..runs.repository import RunRepository
+from ..sandbox.confinement import Confinement
+from ..settings import ExecAgentSettings, Paths
+from ..workspace.workspace import Workspace
+from .hints.session import SessionHints
+from .kernel_slot import KernelSlot
+from .kernel_starter import KernelSetup, KernelStarter
+from .loop_detector import LoopDetector
+from .notices import SessionNotices
+from .session import Session
+
+
+@dataclass(frozen=True, kw_only=True)
+class SessionFactory:
+    """Makes `Session` objects. It hands each part what that part needs, and never itself."""
+
+    settings: ExecAgentSettings
+    paths: Paths
+    workspace: Workspace
+    confinement: Confinement
+    store: Store
+    notebooks: NotebookWriter
+    repository: RunRepository
+    kernel_factory: KernelFactory
+    pool: KernelPool
+    set_up_kernel: KernelSetup
+    changes: ChangeNotifier
+    clock: Clock
+    log: logging.Logger
+
+    def create(self, record: SessionRecord, env: dict[str, str], *, is_new: bool) -> Session:
+        """A session that is not new comes from the store, after a restart of the server."""
+        starter = KernelStarter(
+            record,
+            env,
+            kernel_factory=self.kernel_factory,
+            pool=self.pool,
+            set_up_kernel=self.set_up_kernel,
+            store=self.store,
+            notebooks=self.notebooks,
+            workspace=self.workspace,
+            paths=self.paths,
+        )
+        slot = KernelSlot(record, starter, self.log, is_new=is_new)
+        router = OutputRouter(record.session_id, self.repository, self.log)
+        hooks: list[RunHook] = [
+            SessionNotices(record, env, slot, router),
+            SessionHints(record, self.settings, self.paths, self.confinement, self.log),
+            LoopDetector(),
+        ]
+        executor = RunExecutor(
+            settings=self.settings,
+            workspace=self.workspace,
+            repository=self.repository,
+            router=router,
+            hooks=hooks,
+            clean=record.clean,
+            clock=self.clock,
+            log=self.log,
+        )
+        return Session(
+            record,
+            slot=slot,
+            executor=executor,
+            router=router,
+            settings=self.settings,
+            changes=self.changes,
+            clock=self.clock,
+            log=self.log,
+        )

@@ -1,0 +1,113 @@
+"""Gets a kernel that fits a session, and records what that kernel is."""
+
+import contextlib
+from collections.abc import Awaitable, Callable
+
+from ..errors import ExecAgentError
+from ..kernels.config import KernelConfig
+from ..kernels.factory import KernelFactory
+from ..kernels.kernel import Kernel
+from ..kernels.pool import KernelPool
+from ..record import environment
+from ..record.notebooks import NotebookWriter
+from ..record.records import SessionRecord
+from ..record.store import Store
+from ..settings import Paths
+from ..workspace.workspace import Workspace
+
+KernelSetup = Callable[[str, Kernel], Awaitable[None]]
+"""Takes a session's id and each kernel that it gets, before any run is sent there."""
+
+
+class KernelStarter:
+    """Starts one session's kernels: from the pool if a warm one fits, or else from the factory."""
+
+    def __init__(
+        self,
+        session: SessionRecord,
+        env: dict[str, str],
+        *,
+        kernel_factory: KernelFactory,
+        pool: KernelPool,
+        set_up_kernel: KernelSetup,
+        store: Store,
+        notebooks: NotebookWriter,
+        workspace: Workspace,
+        paths: Paths,
+    ) -> None:
+        self._session = session
+        self._env = env
+        self._kernel_factory = kernel_factory
+        self._pool = pool
+        self._set_up_kernel = set_up_kernel
+        self._store = store
+        self._notebooks = notebooks
+        self._workspace = workspace
+        self._paths = paths
+        self._workspace_generation: int | None = None
+
+    async def config(self) -> KernelConfig:
+        cwd = self._workspace.resolve(self._session.cwd)
+        return await self._kernel_factory.config(self._session.kernel_name, cwd, self._env)
+
+    async def start(
+        self,
+        config: KernelConfig,
+        restarted_id: str | None,
+        on_queued: Callable[[str | None], None],
+    ) -> Kernel:
+        """With `restarted_id`, attach to the kernel that a person has restarted."""
+        if restarted_id:
+            kernel = await self._kernel_factory.attach(restarted_id, config)
+        elif self._fits_warm_kernel(config):
+            kernel = await self._pool.take(config)
+        else:
+            kernel = await self._kernel_factory.start(config, on_queued)
+        try:
+            await self._set_up_kernel(self._session.session_id, kernel)
+            self._record_isolation(config)
+        except BaseException:
+            await kernel.kill()
+            raise
+        self._workspace_generation = config.workspace
+        return kernel
+
+    def lost_workspace(self) -> bool:
+        """Whether the last kernel can no longer use the workspace.
+
+        Sandbox rules bind to the directory's inode, so a kernel cannot use a workspace that was
+        deleted and recreated.
+        """
+        is_replaced = self._kernel_factory.workspace_generation() != self._workspace_generation
+        return is_replaced and self._session.isolation.backend != "none"
+
+    async def record_environment(self, kernel: Kernel) -> None:
+        """Store the kernel's interpreter and packages with the session."""
+        session = self._session
+        with contextlib.suppress(ExecAgentError):
+            session.environment = await environment.describe(self._paths, kernel.info, kernel.query)
+            if remote_workspace := kernel.capabilities.remote_workspace:
+                session.environment["remote_workspace_dir"] = remote_workspace
+            self._store.save_session(session)
+            self._notebooks.changed(session.session_id)
+
+    def _fits_warm_kernel(self, config: KernelConfig) -> bool:
+        return (
+            config.is_local
+            and not config.env
+            and self._session.cwd == "."
+            and self._session.language in ("python", "shell")
+        )
+
+    def _record_isolation(self, config: KernelConfig) -> None:
+        """The settings or the kernelspec may have changed since the session's last kernel."""
+        session, remote = self._session, not config.is_local
+        if session.isolation == config.isolation and session.remote == remote:
+            return
+        # Save a copy first, so that the record in memory does not change if the disk refuses.
+        self._store.save_session(
+            session.model_copy(update={"isolation": config.isolation, "remote": remote})
+        )
+        session.isolation = config.isolation
+        session.remote = remote
+        self._notebooks.changed(session.session_id)

@@ -1,0 +1,76 @@
+"""Turns the options for a new session into its record."""
+
+import re
+import secrets
+from dataclasses import dataclass, field
+
+from ..errors import InvalidArgument
+from ..kernels.factory import KernelFactory
+from ..models.base import now
+from ..record.records import SessionRecord
+from ..settings import ExecAgentSettings
+from ..workspace.workspace import Workspace
+
+_MAX_LABEL_CHARS = 40
+
+
+@dataclass(frozen=True, kw_only=True)
+class SessionOptions:
+    """What a caller may choose about a new session."""
+
+    language: str | None = None
+    name: str | None = None
+    kernel_name: str | None = None
+    provider: str | None = None
+    cwd: str | None = None
+    env: dict[str, str] = field(default_factory=dict)
+    clean: bool = False
+
+
+async def new_session_record(
+    options: SessionOptions,
+    kernel_factory: KernelFactory,
+    workspace: Workspace,
+    settings: ExecAgentSettings,
+) -> SessionRecord:
+    """Choose the kernelspec and check the options against it. Nothing is stored or started."""
+    provider, kernel_name, spec = await kernel_factory.specs.choose(
+        options.provider, options.language, options.kernel_name
+    )
+    kernel_language = spec["language"].lower()
+    cwd = workspace.resolve(options.cwd or ".")
+    if cwd.exists() and not cwd.is_dir():
+        raise InvalidArgument(f"cwd: {options.cwd!r} is a file.", "Name a folder in the workspace.")
+    config = await kernel_factory.config(kernel_name, cwd, options.env)
+    if not config.is_local and kernel_language != "python" and (options.env or options.cwd):
+        raise InvalidArgument(
+            "cwd and env need a Python or shell session on a remote kernel.", "Leave them out."
+        )
+
+    session_id = f"session-{secrets.token_hex(5)}"
+    language = "shell" if options.language == "shell" else kernel_language
+    is_local_python = language == "python" and config.is_local
+    return SessionRecord(
+        session_id=session_id,
+        name=options.name,
+        language=language,
+        provider=provider,
+        kernel_name=kernel_name,
+        remote=not config.is_local,
+        isolation=config.isolation,
+        cwd=workspace.relative(cwd),
+        env_names=sorted(options.env),
+        clean=options.clean or (is_local_python and settings.local_python_mode == "subprocess"),
+        notebook_name=_notebook_name(session_id, options.name),
+        kernelspec={
+            "name": kernel_name,
+            "display_name": spec["display_name"],
+            "language": spec["language"],
+        },
+    )
+
+
+def _notebook_name(session_id: str, name: str | None) -> str:
+    label = re.sub(r"[^\w-]+", "-", name or "").strip("-")[:_MAX_LABEL_CHARS]
+    parts = [f"{now():%Y%m%d}", label, session_id.removeprefix("session-")]
+    return "-".join(filter(None, parts)) + ".ipynb"

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import shutil
 from pathlib import Path
@@ -10,6 +11,7 @@ from jupyter_exec_agent.settings import ExecAgentSettings, Paths
 
 from .support.console import Console
 from .support.server import Server
+from .support.simulation import Simulation
 
 os.environ["PYTHONPATH"] = str(Path(__file__).with_name("fast_startup"))
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -43,6 +45,13 @@ def start_server(tmp_path_factory):
     yield start
     for started in servers:
         started.stop()
+
+
+@pytest.fixture
+def simulate(tmp_path):
+    """Starts a server with in-memory kernels. It takes the arguments of `Simulation`."""
+    with contextlib.ExitStack() as stack:
+        yield lambda **arguments: stack.enter_context(Simulation(tmp_path, **arguments))
 
 
 @pytest.fixture

@@ -124,7 +124,8 @@ class RunState:
         """What `inkernel` said about the run. It is empty for other kernels."""
         if self.reply is None or self.was_skipped:
             return {}
-        return self.reply.metadata.get(KEY) or {}
+        report: RunReport | None = self.reply.metadata.get(KEY)
+        return report or {}
 
     def on_sent(self) -> None:
         self.reply = None

@@ -140,11 +140,11 @@ class Watchdog:
             await asyncio.sleep(_TICK_SECS)
             if not self._state.stop and not self._is_blocked():
                 self._stop_if_exceeded(await asyncio.to_thread(monitor.sample))
-            elif self._state.was_interrupted and await asyncio.to_thread(monitor.runaway):
+            elif self._state.was_interrupted and await _must_be_killed(monitor):
                 # Keep enforcing limits after the interrupt. Kill child processes first, and the
                 # kernel only if it is still over.
                 await asyncio.to_thread(monitor.kill_new_processes)
-                if await asyncio.to_thread(monitor.runaway):
+                if await _must_be_killed(monitor):
                     await self._kill()
 
     async def _enforce_limits_at_end(self, monitor: ResourceMonitor) -> None:
@@ -158,6 +158,10 @@ class Watchdog:
     def _stop_if_exceeded(self, exceeded: LimitExceeded | None) -> None:
         if exceeded:
             self._run.ask_to_stop(Stop("failed", exceeded.error_type, exceeded.message))
+
+
+async def _must_be_killed(monitor: ResourceMonitor) -> bool:
+    return await asyncio.to_thread(monitor.runaway) is not None
 
 
 class CollectionTimer:

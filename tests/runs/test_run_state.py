@@ -67,7 +67,9 @@ def after(events, **options):
     return state
 
 
-@pytest.mark.parametrize("order", map(" ".join, itertools.permutations(["start", "ok", "idle"])))
+@pytest.mark.parametrize(
+    "order", [" ".join(order) for order in itertools.permutations(["start", "ok", "idle"])]
+)
 def test_a_run_is_answered_by_its_reply_and_its_idle_status_in_any_order(order):
     assert after(order).phase is Phase.ANSWERED
     for missing in ("ok", "idle"):

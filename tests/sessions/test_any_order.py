@@ -79,7 +79,7 @@ class Story:
             self.server.kernel.connection.loses = lambda kind, id: kind in kinds and "run-" in id
 
     def kill_kernel(self):
-        self.server.kernel.exit()
+        self.server.loop.call_soon(self.server.kernel.exit)
 
     def crash_server(self):
         self.server.crash()

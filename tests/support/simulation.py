@@ -152,17 +152,18 @@ class Simulation:
     def crash(self):
         """End every task where it stands. What the store has by then is all that is kept."""
         self.store.close()
-        error_count = len(self.errors)
+        for kernel in self.kernel_factory.kernels:
+            kernel.on_message = lambda message: None
         while tasks := asyncio.all_tasks(self.loop):
             for task in tasks:
                 task.cancel()
             self.call(asyncio.wait(tasks))
-        for kernel in self.kernel_factory.kernels:
-            kernel.on_message = lambda message: None
-        del self.errors[error_count:]
+        for kernel in self.kernel_factory.kernels:  # no kernel outlives its server
+            self.call(kernel.kill())
 
     def call(self, coroutine):
-        return self.loop.run_until_complete(coroutine)
+        """Raises TimeoutError for a call that would never return."""
+        return self.loop.run_until_complete(asyncio.wait_for(coroutine, 2000))
 
     def advance(self, secs):
         self.call(asyncio.sleep(secs))

@@ -1,8 +1,10 @@
+import contextlib
 import subprocess
 
 import pytest
 
 from ..support.server import Server, wait_for
+from .sample_record import SampleRecord
 
 PICTURE = """\
 from IPython.display import JSON, display
@@ -13,7 +15,7 @@ JSON({"whole": 1.0, "small": 1e-7, "large": 2**60 + 1, "list": ["a\\n", "b"], "n
 
 @pytest.fixture(scope="package")
 def server(tmp_path_factory):
-    """Its project is a git repository, with data beside the workspace."""
+    """One server for the whole folder. Its project is a git repository, with a data file."""
     server = Server(tmp_path_factory.mktemp("audit"), warm_kernels=1)
     (server.root / "data.csv").write_text("n\n1\n2\n")
     (server.root / ".env").write_text("SECRET=1")
@@ -22,13 +24,6 @@ def server(tmp_path_factory):
         subprocess.run([*git, *arguments], check=True, capture_output=True)
     yield server.start()
     server.stop()
-
-
-@pytest.fixture
-def session(server):
-    opened = server.session()
-    yield opened
-    opened.close()
 
 
 @pytest.fixture(scope="package")
@@ -52,3 +47,11 @@ def play_story(server):
     story.run("'total' in globals()", description="After the restart")
     story.close()
     return story
+
+
+@pytest.fixture
+def sample_record(tmp_path, monkeypatch):
+    """The same story as an earlier release recorded it. It needs no server."""
+    monkeypatch.setenv("JUPYTER_DATA_DIR", str(tmp_path / "data"))
+    with contextlib.closing(SampleRecord(tmp_path / "sample")) as record:
+        yield record

@@ -1,10 +1,9 @@
-"""What earlier releases wrote still reads. The samples are never made again."""
+"""What earlier releases wrote can still be read. The samples are never made again."""
 
 import base64
 import contextlib
 import hashlib
 import json
-import shutil
 import sqlite3
 from pathlib import Path
 
@@ -13,34 +12,35 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from jupyter_exec_agent.audit.verify.verifier import verify
 
-from ..support.commands import audit_lines, report
+from ..support.commands import audit_lines, json_report
 from ..support.server import Session
+from .sample_record import SAMPLES, restore_sample
 
-SAMPLES = Path(__file__).parent / "samples"
 FORMATS = sorted(path for path in SAMPLES.iterdir() if path.is_dir())
 DOCS = Path(__file__).parents[2] / "docs/formats.md"
 every_format = pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
 
 
-def lines(content):
+def parse_lines(content):
     return [json.loads(line) for line in content.splitlines()]
 
 
-def verified(path, key):
+def verify_file(path, key):
     with path.open("rb") as file:
         return verify(file, {key.read_text().strip()})
 
 
+@pytest.mark.integration
 @every_format
 def test_an_old_export_verifies_and_replays(folder, tmp_path):
     for name in ("story.ipynb", "story.jsonl", "tools.jsonl"):
-        assert verified(folder / name, folder / "key.pub").verified
-    found = report(tmp_path, "replay", folder / "story.ipynb")
+        assert verify_file(folder / name, folder / "key.pub").verified
+    found = json_report(tmp_path, "replay", folder / "story.ipynb")
     assert (found["same"], found["skipped"], found["total"]) == (8, 2, 10), found["cells"]
 
 
 def test_a_notebook_that_jupyterlab_opened_and_saved_verifies():
-    found = verified(SAMPLES / "saved-by-lab.ipynb", SAMPLES / "saved-by-lab.pub")
+    found = verify_file(SAMPLES / "saved-by-lab.ipynb", SAMPLES / "saved-by-lab.pub")
     assert (found.verified, found.runs) == (True, 7)
 
 
@@ -49,7 +49,7 @@ def test_the_preview_that_lab_adds_to_a_chart_is_pointed_out_and_no_other_image_
         notebook = json.loads((SAMPLES / "saved-by-lab.ipynb").read_bytes())
         notebook["cells"][cell - 1]["outputs"][0]["data"]["image/png"] = "AAAA"
         (tmp_path / "a.ipynb").write_text(json.dumps(notebook))
-        return verified(tmp_path / "a.ipynb", SAMPLES / "saved-by-lab.pub")
+        return verify_file(tmp_path / "a.ipynb", SAMPLES / "saved-by-lab.pub")
 
     chart = with_image(15)
     assert chart.verified
@@ -59,14 +59,12 @@ def test_the_preview_that_lab_adds_to_a_chart_is_pointed_out_and_no_other_image_
 
 @every_format
 def test_an_old_store_opens_and_gives_the_record_that_it_gave_then(folder, start_server, tmp_path):
-    shutil.copytree(folder / "sessions", tmp_path / "sessions")
-    with contextlib.closing(sqlite3.connect(tmp_path / "record.db")) as store:
-        store.executescript((folder / "record.sql").read_text("utf-8"))
+    restore_sample(folder, tmp_path)
     server = start_server(state_dir=str(tmp_path))
     story, tools = (Session(server, server.get(f"/sessions/{n}")) for n in ("story", "tools"))
     for session in (story, tools):
-        old = lines((folder / f"{session.created['name']}.jsonl").read_bytes())[:-1]
-        for then, now in zip(old, lines(audit_lines(session))[:-1], strict=True):
+        old = parse_lines((folder / f"{session.created['name']}.jsonl").read_bytes())[:-1]
+        for then, now in zip(old, parse_lines(audit_lines(session))[:-1], strict=True):
             del then["hash"]
             then.pop("format", None)
             assert now.items() >= then.items()
@@ -79,7 +77,7 @@ def test_the_documented_recipe_checks_the_audit_lines_without_this_package():
     def canonical(value):
         return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
 
-    *entries, last = lines((FORMATS[0] / "story.jsonl").read_bytes())
+    *entries, last = parse_lines((FORMATS[0] / "story.jsonl").read_bytes())
     chain, seal = "0" * 64, last["seal"]
     for entry in entries:
         stated = entry.pop("hash")

@@ -24,23 +24,23 @@ def home(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def state_of(root, **settings):
+def record_folder(root, **settings):
     os.makedirs(root, exist_ok=True)
     return find_places(ExecAgentSettings(**settings), root).state
 
 
-def work_in(root, *, is_bound=True, **settings):
-    """Record a session there. Without `is_bound`, the record is as 0.1.0 left it."""
+def record_session_in(root, *, from_first_release=False, **settings):
+    """Record a session there. With `from_first_release`, the record is as 0.1.0 left it."""
     os.makedirs(root, exist_ok=True)
     settings = ExecAgentSettings(**settings)
-    places = find_places(settings, root) if is_bound else Paths.of(settings, root)
+    paths = Paths.of(settings, root) if from_first_release else find_places(settings, root)
     session_id = f"session-{os.urandom(5).hex()}"
-    notebook = places.notebooks / f"{session_id}.ipynb"
-    for folder in (places.notebooks, places.workspace):
+    notebook = paths.notebooks / f"{session_id}.ipynb"
+    for folder in (paths.notebooks, paths.workspace):
         folder.mkdir(parents=True, exist_ok=True)
     notebook.write_text("{}")
     os.utime(notebook, ns=(LONG_AGO_NS, LONG_AGO_NS))
-    with contextlib.closing(Store(places.state)) as store:
+    with contextlib.closing(Store(paths.state)) as store:
         session = SessionRecord(
             session_id=session_id,
             name=None,
@@ -50,13 +50,13 @@ def work_in(root, *, is_bound=True, **settings):
             isolation=Isolation(backend="none", network=True, description=""),
             cwd=".",
             notebook_name=notebook.name,
-            environment={"project_dir": str(places.root), "workspace_dir": str(places.workspace)},
+            environment={"project_dir": str(paths.root), "workspace_dir": str(paths.workspace)},
         )
         store.save_session(session)
         store.save_notebook_stamps(session_id, [f"2:{LONG_AGO_NS}"], is_stale=False)
-    if is_bound:
-        catalog.bind(settings, places)
-    return places.state
+    if not from_first_release:
+        catalog.bind(settings, paths)
+    return paths.state
 
 
 def shell(command):
@@ -85,7 +85,7 @@ STORIES = [
     ("rm -r a; mkdir a", "a", False),
 ]
 # These need the identity of the folder, which 0.1.0 did not note.
-BOUND_STORIES = [
+IDENTITY_STORIES = [
     ("mv a b; rm -r b/agent-*", "b", True),
     ("rm -r a/agent-*", "a", True),
     ("mv a b; cp -a b a", "a", False),
@@ -95,38 +95,38 @@ BOUND_STORIES = [
 ]
 
 
-@pytest.mark.parametrize(("story", "opened", "has_history"), STORIES + BOUND_STORIES)
+@pytest.mark.parametrize(("story", "opened", "has_history"), STORIES + IDENTITY_STORIES)
 def test_a_history_belongs_to_one_folder(story, opened, has_history):
-    record = work_in("a")
+    record = record_session_in("a")
     shell(story)
-    assert (state_of(opened) == record) == has_history
+    assert (record_folder(opened) == record) == has_history
 
 
 @pytest.mark.parametrize(("story", "opened", "has_history"), STORIES)
-def test_so_does_a_history_from_the_first_release(story, opened, has_history):
-    record = work_in("a", is_bound=False)
+def test_a_history_from_the_first_release_belongs_to_one_folder(story, opened, has_history):
+    record = record_session_in("a", from_first_release=True)
     shell(story)
-    assert (state_of(opened) == record) == has_history
+    assert (record_folder(opened) == record) == has_history
 
 
 def test_a_record_of_the_first_release_is_found_without_its_notebooks():
-    record = work_in("a", is_bound=False)
+    record = record_session_in("a", from_first_release=True)
     shell("rm -r a/agent-*")
-    assert state_of("a") == record
+    assert record_folder("a") == record
 
 
 def test_projects_that_swap_names_keep_their_own():
-    first, second = work_in("a"), work_in("b")
+    first, second = record_session_in("a"), record_session_in("b")
     shell("mv a c; mv b a; mv c b")
-    assert (state_of("b"), state_of("a")) == (first, second)
+    assert (record_folder("b"), record_folder("a")) == (first, second)
 
 
 def test_a_new_project_at_the_old_path_keeps_its_own_beside_the_old_one():
-    first = work_in("a")
+    first = record_session_in("a")
     shell("mv a b")
-    second = work_in("a")
+    second = record_session_in("a")
     assert first != second
-    assert (state_of("b"), state_of("a")) == (first, second)
+    assert (record_folder("b"), record_folder("a")) == (first, second)
 
 
 @pytest.mark.parametrize("has_birth_time", [True, False])
@@ -137,38 +137,38 @@ def test_a_reused_inode_is_another_folder(monkeypatch, has_birth_time):
         return plain(inode=7, birth_time_ns=birth_time_ns if has_birth_time else None)
 
     monkeypatch.setattr(folder_identity, "FolderIdentity", on_one_inode)
-    record = work_in("a")
+    record = record_session_in("a")
     shell("mv a b")
-    assert state_of("b") == record
+    assert record_folder("b") == record
     shell("rm -r b; mkdir a")
-    assert state_of("a") != record
+    assert record_folder("a") != record
 
 
 def test_nothing_is_written_to_the_project_so_it_may_be_read_only(tmp_path):
     outside = {name: str(tmp_path / name) for name in ("sandbox_dir", "notebook_dir")}
-    record = work_in("a", **outside)
+    record = record_session_in("a", **outside)
     assert os.listdir("a") == []
     shell("mv a elsewhere/b")
-    assert state_of("elsewhere/b", **outside) == record
-    assert state_of("a", **outside) != record
+    assert record_folder("elsewhere/b", **outside) == record
+    assert record_folder("a", **outside) != record
 
 
 def test_looking_for_a_record_creates_nothing(tmp_path):
-    assert not state_of("a").exists()
+    assert not record_folder("a").exists()
     assert not (tmp_path / "data").exists()
 
 
 def test_an_explicit_state_dir_is_used_as_given(tmp_path):
-    work_in("a")
-    assert state_of("a", state_dir=str(tmp_path / "mine")) == tmp_path / "mine"
-    assert state_of("a", state_dir=".record") == tmp_path / "a/.record"
+    record_session_in("a")
+    assert record_folder("a", state_dir=str(tmp_path / "mine")) == tmp_path / "mine"
+    assert record_folder("a", state_dir=".record") == tmp_path / "a/.record"
 
 
 def test_opening_a_record_by_state_dir_gives_it_to_that_project():
-    record = work_in("a")
-    work_in("b", state_dir=str(record))
-    assert state_of("b") == record
-    assert state_of("a") != record
+    record = record_session_in("a")
+    record_session_in("b", state_dir=str(record))
+    assert record_folder("b") == record
+    assert record_folder("a") != record
 
 
 @pytest.mark.parametrize(
@@ -184,15 +184,20 @@ def test_opening_a_record_by_state_dir_gives_it_to_that_project():
 def test_code_that_plants_another_projects_notebooks_does_not_get_its_history(
     settings, planted_in, then, opened
 ):
-    other = work_in("other")
-    work_in("mine", **settings)
+    other = record_session_in("other")
+    record_session_in("mine", **settings)
     shutil.copytree("other/agent-notebooks", f"{planted_in}/agent-notebooks", dirs_exist_ok=True)
     shell(f"mv other elsewhere; {then}")
-    assert state_of(opened, sandbox_dir=settings.get("sandbox_dir", "agent-workspace")) != other
+    assert (
+        record_folder(opened, sandbox_dir=settings.get("sandbox_dir", "agent-workspace")) != other
+    )
 
 
 def test_a_history_that_the_first_release_kept_under_the_servers_root_is_kept():
-    old, current = work_in("started-in", is_bound=False), work_in("a-project")
+    old, current = (
+        record_session_in("started-in", from_first_release=True),
+        record_session_in("a-project"),
+    )
     os.mkdir("served")
     settings = ExecAgentSettings()
     assert find_places(settings, "served", server_root_dir="started-in").state == old

@@ -8,8 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from ..support.commands import report, saved
+from ..support.commands import json_report, save_export
 from ..support.server import Server, Session
+
+pytestmark = pytest.mark.integration
 
 # What NFS answers when its lock daemon is not running.
 NO_LOCKS = """
@@ -28,6 +30,11 @@ static int without_locks(int file, int command, void *argument) {
 int old_name(int, int, void *) __asm__("fcntl") __attribute__((alias("without_locks")));
 int new_name(int, int, void *) __asm__("fcntl64") __attribute__((alias("without_locks")));
 """
+INSTALL_A_PROGRAM = """\
+import os, sys
+program = os.path.dirname(sys.executable) + "/greet"
+open(program, "w").write(f"#!{sys.executable}\\nprint(1)")
+os.chmod(program, 0o755)"""
 
 
 @pytest.fixture
@@ -45,34 +52,39 @@ def open_project(tmp_path):
     servers[-1].stop()
 
 
-def names(server):
+def session_names(server):
     return [session["name"] for session in server.get("/sessions")["sessions"]]
 
 
-def test_the_history_follows_a_rename_and_not_the_old_path(open_project, tmp_path):
+def test_a_renamed_project_keeps_its_history_and_programs_and_its_old_path_does_not(
+    open_project, tmp_path
+):
     old, new = tmp_path / "old", tmp_path / "new"
     server = open_project(old)
     server.http.put("/files/input.txt", content="42")
     session = server.session(name="analysis")
     session.run(f"print(open({str(old / 'agent-workspace/input.txt')!r}).read())")
     (tmp_path / "downloads/deep").mkdir(parents=True)
-    early_export = saved(session, tmp_path / "downloads/deep")
+    early_export = save_export(session, tmp_path / "downloads/deep")
+    session.run(INSTALL_A_PROGRAM)
     server.stop()
     old.rename(new)
 
     server = open_project(old)
-    assert names(server) == []
+    assert session_names(server) == []
     server.http.put("/files/input.txt", content="another project's")
     server.session(name="unrelated").close()
-    assert report(server.home, "replay", early_export)["same"] == 1
+    assert json_report(server.home, "replay", early_export)["same"] == 1
 
     server = open_project(new)
-    assert names(server) == ["analysis"]
+    assert session_names(server) == ["analysis"]
     session = Session(server, server.get("/sessions/analysis"))
     session.run(f"import os\nopen({str(new / 'agent-workspace/more.txt')!r}, 'w')\nos.getcwd()")
     assert server.get(f"{session.path}/verification")["verified"]
     replayed = server.post(f"{session.path}/replay", wait_secs=100)
-    assert replayed["same"] == 2, replayed
+    assert replayed["same"] == 3, replayed
+    run = session.run("greet && pip --version", language="shell")
+    assert run["exit_code"] == 0, run["stderr"]
 
 
 def test_the_history_follows_a_move_to_another_disk_and_not_a_copy(open_project, tmp_path):
@@ -81,10 +93,10 @@ def test_the_history_follows_a_move_to_another_disk_and_not_a_copy(open_project,
     server.session(name="analysis").close()
     server.stop()
     shutil.copytree(original, tmp_path / "copy", symlinks=True)
-    assert names(open_project(tmp_path / "copy")) == []
+    assert session_names(open_project(tmp_path / "copy")) == []
     with tempfile.TemporaryDirectory(dir="/dev/shm" if sys.platform == "linux" else None) as disk:
         server = open_project(Path(shutil.move(original, disk)))
-        assert names(server) == ["analysis"]
+        assert session_names(server) == ["analysis"]
         server.stop()
 
 
@@ -110,14 +122,3 @@ def test_a_file_system_without_locks_is_named_as_the_cause(start_server, tmp_pat
     assert refusal["code"] == "storage_unavailable"
     assert "file locks" in refusal["message"]
     assert "state_dir" in refusal["hint"]
-
-
-def test_the_workspaces_own_programs_work_after_a_rename(open_project, tmp_path):
-    script = "import sys, os\nprogram = os.path.dirname(sys.executable) + '/greet'\n"
-    script += "open(program, 'w').write(f'#!{sys.executable}\\nprint(1)')\nos.chmod(program, 0o755)"
-    server = open_project(tmp_path / "old")
-    server.session().run(script)
-    server.stop()
-    (tmp_path / "old").rename(tmp_path / "new")
-    run = open_project(tmp_path / "new").session().run("greet && pip --version", language="shell")
-    assert run["exit_code"] == 0, run["stderr"]

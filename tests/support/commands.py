@@ -1,39 +1,62 @@
-"""The command line, as the server's owner or as someone on another machine runs it."""
+"""Exports from a server, and the command line as its owner or someone else would run it."""
 
+import contextlib
+import gc
+import io
 import json
 import os
 import subprocess
 import sys
+import warnings
+from unittest import mock
+
+from jupyter_exec_agent import cli
 
 COMMAND = [sys.executable, "-P", "-m", "jupyter_exec_agent.cli"]
 
 
-def environment(home, **more):
+def user_environment(home, **extra):
     """`home` holds a user's Jupyter folders. An empty one is an install that has seen nothing."""
     env = {name: value for name, value in os.environ.items() if "JUPYTER" not in name}
-    env |= {f"JUPYTER_{n.upper()}_DIR": str(home / n) for n in ("config", "data", "runtime")}
-    return env | more
+    for kind in ("config", "data", "runtime"):
+        env[f"JUPYTER_{kind.upper()}_DIR"] = str(home / kind)
+    return env | extra
 
 
-def command(home, *arguments, **env):
-    return subprocess.run(
-        [*COMMAND, *map(str, arguments)],
-        env=environment(home, **env),
-        cwd=home,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
+def run_command(home, *arguments, in_subprocess=False, **extra_env):
+    """Run `jupyter exec-agent` in `home`. By default in this process, to save the imports."""
+    argv = [str(argument) for argument in arguments]
+    env = user_environment(home, **extra_env)
+    if in_subprocess:
+        return subprocess.run(
+            [*COMMAND, *argv], env=env, cwd=home, capture_output=True, text=True, check=False
+        )
+    with (
+        mock.patch.dict(os.environ, env, clear=True),
+        contextlib.chdir(home),
+        contextlib.redirect_stdout(io.StringIO()) as stdout,
+        contextlib.redirect_stderr(io.StringIO()) as stderr,
+    ):
+        try:
+            exit_code = cli.main(argv)
+        except SystemExit as refusal:  # argparse exits by itself
+            exit_code = refusal.code
+    if argv[0] == "replay":
+        # jupyter_client leaves its ZeroMQ context to the garbage collector, which warns about it.
+        # Collected later, it would fail whichever test was running then.
+        with warnings.catch_warnings(action="ignore", category=ResourceWarning):
+            gc.collect()
+    return subprocess.CompletedProcess(argv, exit_code, stdout.getvalue(), stderr.getvalue())
 
 
-def report(home, *arguments, **env):
-    """The command's JSON, whose verdict must agree with its exit code."""
-    done = command(home, *arguments, "--json", **env)
-    assert done.returncode in (0, 1), done.stdout + done.stderr
-    assert done.stdout, done.stderr
-    found = json.loads(done.stdout)
-    assert found.get("verified", found.get("reproduced")) == (done.returncode == 0)
-    return found
+def json_report(home, *arguments, **options):
+    """The JSON of `verify` or `replay`, after checking that the exit code agrees with it."""
+    process = run_command(home, *arguments, "--json", **options)
+    assert process.returncode in (0, 1), process.stdout + process.stderr
+    assert process.stdout, process.stderr
+    report = json.loads(process.stdout)
+    assert report.get("verified", report.get("reproduced")) == (process.returncode == 0)
+    return report
 
 
 def export(session, **arguments):
@@ -46,7 +69,7 @@ def audit_lines(session):
     return session.server.http.get(f"{session.path}/audit").content
 
 
-def saved(session, folder, **arguments):
+def save_export(session, folder, **arguments):
     path = folder / f"export.{arguments.get('format', 'ipynb')}"
     path.write_bytes(export(session, **arguments))
     return path

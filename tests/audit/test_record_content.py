@@ -1,4 +1,4 @@
-"""What the record holds."""
+"""What the record holds about a session, as its notebook and audit lines show it."""
 
 import hashlib
 import json
@@ -12,12 +12,12 @@ from ..support.commands import audit_lines, export
 from ..support.server import stored, wait_for
 
 
-def runs_of(notebook):
+def code_cells(notebook):
     return [cell for cell in notebook.cells if cell.cell_type == "code"]
 
 
 def test_a_run_has_its_code_its_author_its_outcome_and_its_attachments_hashes(server, story):
-    first, _, shell, failed, *_ = runs_of(story.notebook())
+    first, _, shell, failed, *_ = code_cells(story.notebook())
     facts = first.metadata.exec_agent
     assert first.source.startswith("total = 6 * 7")
     assert facts.description == "Multiply *two* numbers"
@@ -58,7 +58,7 @@ def test_the_audit_lines_say_the_same_as_the_notebook(story):
     first, *runs, last = map(json.loads, audit_lines(story).splitlines())
     assert (first["type"], last["type"]) == ("session", "seal")
     assert first["environment"] == notebook.metadata.exec_agent.environment
-    for line, cell in zip(runs, runs_of(notebook), strict=True):
+    for line, cell in zip(runs, code_cells(notebook), strict=True):
         assert line.items() >= cell.metadata.exec_agent.items()
         assert line["code"] == cell.source.removeprefix("%%bash\n")
 

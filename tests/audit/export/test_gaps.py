@@ -1,21 +1,16 @@
-"""What is gone from the record is never shown, or signed, as empty."""
+"""Output that the record has lost is never shown, or signed, as empty."""
 
 import contextlib
 import io
 import json
-import shutil
-import sqlite3
-import subprocess
-import zipfile
-from pathlib import Path
 
-import httpx
 import pytest
 
 from jupyter_exec_agent.audit.verify.verifier import verify
 
-from ..support.commands import audit_lines, export, report, saved
-from ..support.server import Server, Session, notices, wait_for
+from ...support.commands import audit_lines, export, json_report, save_export
+from ...support.server import notices, wait_for
+from .checking import check
 
 EVERYTHING = """\
 import os, pathlib, sys
@@ -33,26 +28,11 @@ DAMAGES = {
         path.read_bytes().replace(b"a", b"o").replace(b"i", b"e")
     ),
 }
-# The server dies as it is about to remove its Nth file.
-CRASH_IN_DELETION = """
-import os, sys
-def crash(event, arguments, countdown=[{nth}]):
-    if event == "os.remove" and str(arguments[0]).endswith(("stdout", ".ipynb", "kept.txt")):
-        countdown[0] -= 1
-        if not countdown[0]:
-            os._exit(9)
-sys.addaudithook(crash)
-"""
 
 
 def run_folder(server, run):
     (folder,) = (server.home / "data").glob(f"exec-agent/*/sessions/*/{run['run_id']}")
     return folder
-
-
-def check(server, content):
-    keys = {path.read_text().strip() for path in (server.home / "data").rglob("*.pub")}
-    return verify(io.BytesIO(content), keys)
 
 
 def all_exports(session):
@@ -124,7 +104,7 @@ def test_a_lost_summary_is_shown_as_lost(server, recorded):
 def test_a_replay_does_not_compare_with_output_that_is_lost(server, recorded, tmp_path):
     session, run = recorded
     with damaged(server, run, "stdout"):
-        found = report(server.home, "replay", saved(session, tmp_path))
+        found = json_report(server.home, "replay", save_export(session, tmp_path))
     assert [cell["outcome"] for cell in found["cells"]] == ["skipped", "same"]
 
 
@@ -148,16 +128,11 @@ def test_the_notebook_on_disk_gets_the_mark_and_its_last_whole_version_is_kept(s
     assert not kept.exists()
 
 
-def test_a_store_without_checksums_still_shows_what_it_has_lost(start_server, tmp_path):
-    sample = Path(__file__).parent / "samples/1"
-    shutil.copytree(sample / "sessions", tmp_path / "sessions")
-    with contextlib.closing(sqlite3.connect(tmp_path / "record.db")) as store:
-        store.executescript((sample / "record.sql").read_text("utf-8"))
-    emptied, removed = tmp_path.rglob("stdout")
+def test_a_store_without_checksums_still_shows_what_it_has_lost(sample_record):
+    emptied, removed = sample_record.store.folder.rglob("stdout")
     emptied.write_bytes(b"")
     removed.unlink()
-    server = start_server(state_dir=str(tmp_path))
-    problems = check(server, export(Session(server, server.get("/sessions/story")))).problems
+    problems = verify(io.BytesIO(sample_record.export()), {sample_record.key}).problems
     assert {problem.run_id for problem in problems} == {emptied.parent.name, removed.parent.name}
 
 
@@ -188,84 +163,3 @@ def test_output_that_keeps_changing_is_no_gap(server, session):
             break
     session.run("done.set()")
     assert len(versions) > 1
-
-
-@pytest.mark.parametrize("form", ["ipynb", "zip"])
-def test_an_export_that_loses_its_session_midway_fails(server, form):
-    session = server.session()
-    for _ in range(12):  # more than the sockets hold
-        session.run("import os\ndisplay({'image/png': os.urandom(1_500_000).hex()}, raw=True)")
-    session.close()
-    received = bytearray()
-    with server.http.stream("GET", f"{session.path}/notebook", params={"format": form}) as reply:
-        server.call("DELETE", f"{session.path}/record")
-        with pytest.raises(httpx.TransportError):  # noqa: PT012
-            for block in reply.iter_bytes():
-                received += block
-    assert not check(server, bytes(received)).verified
-
-
-@pytest.mark.parametrize("nth", [2, 4])
-def test_a_deletion_that_a_crash_cuts_off_is_finished(tmp_path, nth):
-    server = Server(tmp_path)
-    hook = tmp_path / "config/jupyter_server_config.py"
-    hook.write_text(CRASH_IN_DELETION.format(nth=nth))
-    try:
-        session = server.start().session()
-        for _ in range(2):
-            session.run("echo printed; echo written > $EXEC_OUTPUT_DIR/kept.txt", language="shell")
-        session.close()
-        with pytest.raises(httpx.TransportError):
-            server.http.delete(f"{session.path}/record")
-        server.crash()
-        hook.unlink()
-        server.start()
-        assert server.http.get(f"{session.path}/notebook").status_code == 404
-        assert [*tmp_path.rglob(f"*{session.id.removeprefix('session-')}*")] == []
-    finally:
-        server.stop()
-
-
-AWKWARD_NAMES = [
-    "two\nlines.txt",
-    "back\\nslash.txt",
-    "return\r.txt",
-    f"x\n{'0' * 64}  audit.jsonl",
-]
-
-
-@pytest.mark.needs("sha256sum", "coreutils")
-def test_a_zip_verifies_whatever_its_attachments_are_called(server, session, tmp_path):
-    session.run(
-        f"import os\nfor name in {AWKWARD_NAMES!r}:\n"
-        "    open(os.environ['EXEC_OUTPUT_DIR'] + '/' + name, 'w').close()"
-    )
-    content = export(session, format="zip")
-    found = check(server, content)
-    assert (found.problems, found.attachments_checked) == ([], len(AWKWARD_NAMES))
-    with zipfile.ZipFile(io.BytesIO(content)) as zipped:
-        zipped.extractall(tmp_path)
-    subprocess.run(["sha256sum", "--check", "--strict", "SHA256SUMS"], cwd=tmp_path, check=True)
-
-
-def test_a_file_that_cannot_be_attached_gets_a_notice(session):
-    run = session.run(
-        "import os\nfolder = os.environb[b'EXEC_OUTPUT_DIR']\n"
-        "open(folder + b'/caf\\xe9.txt', 'w').close()\n"
-        "os.mkdir(folder + b'/\\xff')\n"
-        "os.symlink('elsewhere', folder + b'/link.csv')"
-    )
-    assert notices(run) == ["attachment_skipped"]
-    assert all(
-        name in run["notices"][0]["message"] for name in ("caf\\xe9.txt", "\\xff", "link.csv")
-    )
-
-
-def test_verify_names_an_attachment_that_was_deleted(server, session):
-    run = session.run("cd $EXEC_OUTPUT_DIR; touch gone.txt here.txt", language="shell")
-    gone, here = (attachment["path"] for attachment in run["attachments"])
-    (server.workspace / gone).unlink()
-    on_disk = server.get(f"{session.path}/verification")["notes"]
-    for notes in (on_disk, check(server, export(session, format="zip")).notes):
-        assert gone in " ".join(notes)
-        assert here not in " ".join(notes)

@@ -7,7 +7,6 @@ import pytest
 
 from jupyter_exec_agent.audit.replay import file_content
 from jupyter_exec_agent.audit.replay.incidental import mask, mask_markup_ids
-from jupyter_exec_agent.audit.zip_layout import parse_sums
 
 RECORDED, REPLAYED = datetime(2026, 3, 2, 9, 5, 7, tzinfo=UTC), datetime(2026, 8, 21, tzinfo=UTC)
 PERIODS = [(start, start + timedelta(seconds=2)) for start in (RECORDED, REPLAYED)]
@@ -52,7 +51,7 @@ def test_a_time_is_masked_only_if_it_is_the_time_of_the_run(form):
         ),
     ],
 )
-def test_only_the_incidental_part_is_set_aside(one, other, is_same):
+def test_only_what_changes_by_itself_is_masked(one, other, is_same):
     assert (masked(one) == masked(other)) == is_same
 
 
@@ -68,8 +67,3 @@ def test_an_archive_that_unpacks_to_too_much_is_compared_as_it_is(monkeypatch):
     small, large = (gzip.compress(text) for text in (b"short", b"longer than the limit"))
     assert file_content.file_lines(small) == ["short"]
     assert file_content.file_lines(large)[0].startswith(f"[{len(large)} bytes")
-
-
-def test_the_sums_of_an_older_zip_may_hold_a_raw_newline_or_backslash():
-    text = f"{'a' * 64}  two\nlines\n{'b' * 64}  back\\nslash\n"
-    assert parse_sums(text) == {"two\nlines": "a" * 64, "back\\nslash": "b" * 64}

@@ -1,0 +1,81 @@
+"""The clean view and the script run again from the top, without this package."""
+
+import subprocess
+import sys
+
+import nbformat
+import pytest
+
+from ...support.commands import export, json_report, save_export, user_environment
+
+# Each relies on something that a stock kernel does not do by itself.
+AWKWARD_RUNS = [
+    ("rows = open('../data.csv').read().split()\nimport json\nrows.oops()", {}),
+    ("unused = 1\n1 / 0", {}),
+    ("print(json.dumps(rows))", {}),
+    ("mkdir -p deep; cd deep; export WHO='a b'; greet() { echo hi $WHO; }", {"language": "shell"}),
+    ("set -eu; greet; basename $PWD; echo 1 > $EXEC_OUTPUT_DIR/a", {"language": "shell"}),
+    ("import os\nprint(os.path.basename(os.getcwd()))", {"cwd": "deep"}),
+    ("print(os.path.basename(os.getcwd()))\nexit()\nprint('never')", {}),
+    ('import asyncio\nawait asyncio.sleep(0)\n%env A=1\nprint("""awaited""")', {}),
+    ("os.chdir('deep')", {}),
+    ("os._exit(1)", {}),
+    ("import os\nprint('rows' in globals(), os.path.isdir('deep'))", {}),
+]
+PRINTED = '["n", "1", "2"]\nhi a b\ndeep\ndeep\nagent-workspace\nenv: A=1\nawaited\nFalse True\n'
+
+
+@pytest.fixture(scope="module")
+def awkward_session(server):
+    session = server.session()
+    for code, arguments in AWKWARD_RUNS:
+        session.run(code, **arguments)
+    session.close()
+    return session
+
+
+def test_the_clean_view_has_a_set_up_cell_and_the_runs_that_succeeded(story):
+    notebook = nbformat.reads(export(story, view="clean").decode(), 4)
+    nbformat.validate(notebook)
+    setup, *cells = (cell for cell in notebook.cells if cell.cell_type == "code")
+    assert setup.source.startswith("# Set-up")
+    runs = [cell.metadata.exec_agent for cell in cells if cell.source != "%start_afresh"]
+    assert [run.status for run in runs] == ["completed"] * 7
+
+
+def test_the_clean_view_runs_from_the_top_in_a_stock_kernel(awkward_session, tmp_path):
+    path = save_export(awkward_session, tmp_path, view="clean")
+    assert "unused" not in path.read_text()
+    command = [sys.executable, "-m", "nbconvert", "--execute", "--to=notebook", "--inplace", path]
+    done = subprocess.run(command, env=user_environment(tmp_path), capture_output=True, check=False)
+    assert done.returncode == 0, done.stderr.decode()
+    outputs = [out for cell in nbformat.read(path, 4).cells for out in cell.get("outputs", [])]
+    assert "".join(out.text for out in outputs if out.get("name") == "stdout") == PRINTED
+
+
+def test_the_clean_view_replays(server, awkward_session, tmp_path):
+    found = json_report(server.home, "replay", save_export(awkward_session, tmp_path, view="clean"))
+    assert (found["same"], found["total"]) == (8, 8), found["cells"]
+
+
+@pytest.mark.parametrize("view", ["audit", "clean"])
+def test_the_script_runs_with_plain_python(awkward_session, tmp_path, view):
+    path = save_export(awkward_session, tmp_path, view=view, format="py")
+    assert ("# ZeroDivisionError: division by zero" in path.read_text()) == (view == "audit")
+    env = user_environment(tmp_path, IPYTHONDIR=str(tmp_path))
+    done = subprocess.run([sys.executable, path], env=env, capture_output=True, check=False)
+    assert (done.returncode, done.stdout.decode(), done.stderr) == (0, PRINTED, b"")
+
+
+@pytest.mark.needs("R", "r-cran-irkernel")
+def test_an_r_session_gives_an_r_script_and_replays(server, tmp_path):
+    session = server.session(language="r")
+    for code in ("x <- read.csv('../data.csv')", "stop('no')", "cat(sum(x$n))"):
+        session.run(code)
+    session.close()
+    reply = server.http.get(f"{session.path}/notebook", params={"format": "py"})
+    assert reply.headers["content-disposition"].endswith(".R")
+    (tmp_path / "a.R").write_bytes(reply.content)
+    assert subprocess.check_output(["Rscript", tmp_path / "a.R"]) == b"3"
+    found = json_report(server.home, "replay", save_export(session, tmp_path))
+    assert found["same"] == 3, found

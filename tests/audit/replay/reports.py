@@ -1,0 +1,2 @@
+def outcomes(report):
+    return [cell["outcome"] for cell in report["cells"]]

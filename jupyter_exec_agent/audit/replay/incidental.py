@@ -26,6 +26,9 @@ _VOLATILE_TEXT = re.compile(
             r"\d+ runs?, [\d,]+ loops? each",  # %timeit
             r"(?:/[\w.-]+){0,12}/(?:ipykernel_\d+/\d+\.py|sh-\w{8}/|tmp\w{8}\b)",  # temporary files
             r"(?<=/display-)\d+",  # the number in the name of a display's attachment
+            # A place in our own code in the kernel, in a warning or a traceback. It moves with
+            # each release.
+            r'<exec_agent [\w.]+>(?::\d+|", line \d+, in \w+)',
         ]
     )
 )

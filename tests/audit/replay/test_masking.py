@@ -55,6 +55,17 @@ def test_only_what_changes_by_itself_is_masked(one, other, is_same):
     assert (masked(one) == masked(other)) == is_same
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "<exec_agent _exec_agent.{}>:{}: UserWarning: Glyph 20013 missing from font(s)",
+        '  File "<exec_agent _exec_agent.{}>", line {}, in savefig',
+    ],
+)
+def test_a_place_in_our_own_code_is_masked_because_it_differs_by_release(line):
+    assert masked(line.format("charts", 57)) == masked(line.format("figures", 43))
+
+
 def test_bokehs_ids_keep_what_refers_to_what():
     def plot(*numbers):
         return mask_markup_ids("Bokeh " + " ".join(f'"p{number}"' for number in numbers))

@@ -1,11 +1,6 @@
 """The HTML export shows the session, and runs and loads nothing."""
 
-import sys
 from html.parser import HTMLParser
-
-import pytest
-
-from jupyter_exec_agent.errors import ExtraMissing
 
 from ...support.commands import export
 
@@ -71,9 +66,9 @@ def test_the_page_runs_nothing_and_loads_nothing_whatever_the_code_put_out(serve
     assert any("default-src 'none'" in found.get("content", "") for _, found in page.elements)
 
 
-def test_html_without_its_extra_says_what_to_install(sample_record, monkeypatch):
-    monkeypatch.setitem(sys.modules, "nbconvert", None)
-    with pytest.raises(ExtraMissing) as refusal:
-        sample_record.export("html")
-    assert (refusal.value.http_status, refusal.value.code) == (503, "extra_missing")
-    assert "jupyter-exec-agent[html]" in refusal.value.hint
+def test_html_without_its_extra_says_what_to_install(start_server, tmp_path):
+    (tmp_path / "nbconvert.py").write_text("raise ImportError")
+    session = start_server(env={"PYTHONPATH": str(tmp_path)}).session()
+    reply = session.server.http.get(f"{session.path}/notebook", params={"format": "html"})
+    assert (reply.status_code, reply.json()["code"]) == (503, "extra_missing")
+    assert "jupyter-exec-agent[html]" in reply.json()["hint"]

@@ -1,4 +1,4 @@
-"""What an attempt's cell calls. This source is run in the task's kernel."""
+"""Defines `check`, which each attempt's cell calls. This source runs in the task's kernel."""
 
 import contextlib
 import importlib.util
@@ -18,26 +18,36 @@ def check(code: str, tests: str, timeout_secs: float) -> dict[str, int]:
     """Test the code in a new interpreter. A test that is not seen to pass has failed."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
         folder = Path(name).resolve()
-        files = {"solution.py": code, "tests.py": tests, "_harness.py": HARNESS, "tally": ""}
+        files = {"solution.py": code, "tests.py": tests, "_harness.py": HARNESS, "results": ""}
         for file, text in files.items():
             (folder / file).write_text(text.removeprefix("\n"), encoding="utf-8")
-        command = [sys.executable, "-u", str(folder / "_harness.py")]
-        with subprocess.Popen(command, stdin=subprocess.DEVNULL) as child:
-            try:
-                if child.wait(timeout_secs):
-                    print(f"The interpreter ended abruptly, with status {child.returncode}.")
-            except subprocess.TimeoutExpired:
-                with contextlib.suppress(ValueError, subprocess.TimeoutExpired):
-                    child.send_signal(signal.SIGINT)  # so that it says where it is
-                    child.wait(5)
-                print(f"The tests were stopped after {timeout_secs:g} s.")
-            finally:
-                child.kill()
-        tally = (folder / "tally").read_text().splitlines()
-    plans = [int(line.split()[1]) for line in tally if line.startswith("planned ")]
-    finished = "finished" in tally
-    planned = plans[-1] if finished else max(plans, default=0)
-    passed = tally.count("passed")
-    failed = max(planned - passed - tally.count("skipped"), 0 if finished else 1)
+        _run_harness(folder / "_harness.py", timeout_secs)
+        passed, failed = _count_results((folder / "results").read_text().splitlines())
     print(f"{passed} passed, {failed} failed")
     return {"passed": passed, "failed": failed}
+
+
+def _run_harness(path: Path, timeout_secs: float) -> None:
+    with subprocess.Popen([sys.executable, "-u", str(path)], stdin=subprocess.DEVNULL) as child:
+        try:
+            if child.wait(timeout_secs) != 0:
+                print(f"The interpreter ended abruptly, with status {child.returncode}.")
+        except subprocess.TimeoutExpired:
+            with contextlib.suppress(ValueError, subprocess.TimeoutExpired):
+                child.send_signal(signal.SIGINT)  # the harness then prints the line it was on
+                child.wait(timeout=5)
+            print(f"The tests were stopped after {timeout_secs:g} s.")
+        finally:
+            child.kill()
+
+
+def _count_results(lines: list[str]) -> tuple[int, int]:
+    """How many tests passed and how many failed, from the lines that the harness wrote."""
+    # The first plan is counted from the source, and the second is what pytest collected.
+    plans = [int(line.split()[1]) for line in lines if line.startswith("planned ")]
+    passed = lines.count("passed")
+    not_failed = passed + lines.count("skipped")
+    if "finished" in lines:
+        return passed, max(plans[-1] - not_failed, 0)
+    # A harness that did not finish has at least one failure, whatever passed before.
+    return passed, max(max(plans, default=0) - not_failed, 1)

@@ -1,8 +1,7 @@
-"""All tasks of one server: starting, finding, cancelling and recovering them."""
+"""Starts, finds, cancels and recovers the tasks of one server."""
 
 import asyncio
 import dataclasses
-import importlib
 import logging
 import secrets
 from typing import TYPE_CHECKING
@@ -22,16 +21,18 @@ from ..record.tasks import TaskRecord, TaskTable
 from ..sessions.manager import SessionManager
 from ..sessions.session import Session
 from ..settings import ExecAgentSettings
-from .ending import Ending, cut_short, exhausted
-from .loop import Loop
+from .errors import TaskError, aborted, exhausted
+from .loop import TaskLoop
 from .runner import TestRunner
 
 if TYPE_CHECKING:
-    from .model import Model
+    from .model import ModelClient
 
 
 @dataclasses.dataclass(frozen=True)
 class TaskRequest:
+    """What a caller of `agent_run` asks for, and within which budgets."""
+
     task: str
     tests: str | None
     user: str | None
@@ -42,14 +43,17 @@ class TaskRequest:
 
 
 @dataclasses.dataclass
-class _Live:
+class _LiveTask:
     record: TaskRecord
-    stop: asyncio.Future[Ending]
-    """Gets the first reason to stop."""
-    owner: asyncio.Task[None]
+    stop_request: asyncio.Future[TaskError]
+    """Resolved with the first reason to stop."""
+    supervisor: asyncio.Task[None]
+    """Done once the task has its final status."""
 
 
 class TaskManager:
+    """Runs each task in a session of its own, and gives it exactly one final status."""
+
     def __init__(
         self,
         sessions: SessionManager,
@@ -58,10 +62,13 @@ class TaskManager:
         changes: ChangeNotifier,
         log: logging.Logger,
     ) -> None:
-        self._sessions, self._store, self._settings = sessions, store, settings
-        self._changes, self._log = changes, log
+        self._sessions = sessions
+        self._store = store
+        self._settings = settings
+        self._changes = changes
+        self._log = log
         self._table = TaskTable(store)
-        self._live: dict[str, _Live] = {}
+        self._live: dict[str, _LiveTask] = {}
         self._unsaved: dict[str, TaskRecord] = {}
 
     @property
@@ -69,25 +76,27 @@ class TaskManager:
         return bool(self._live)
 
     def start(self) -> None:
-        """End the tasks that a crash of the server cut off."""
+        """Mark as failed the tasks that were running when the server crashed."""
         for record in self._table.running():
             message = "The Jupyter server stopped abruptly while the task ran."
-            self._end(record, cut_short("failed", "server_crashed", message))
+            self._finish(record, aborted("failed", "server_crashed", message))
 
     async def stop(self) -> None:
-        ending = cut_short("cancelled", "server_shutdown", "The Jupyter server was shut down.")
-        await asyncio.gather(*(self._stop(live, ending) for live in list(self._live.values())))
+        """Cancel every task, as the server shuts down."""
+        reason = aborted("cancelled", "server_shutdown", "The Jupyter server was shut down.")
+        await asyncio.gather(*(self._stop_task(live, reason) for live in list(self._live.values())))
 
-    async def begin(self, order: TaskRequest) -> TaskRecord:
+    async def begin(self, request: TaskRequest) -> TaskRecord:
+        """Create a task and its session. The work goes on in the background."""
         settings = self._settings
-        model = await asyncio.to_thread(_connect, settings)
+        model = await asyncio.to_thread(_create_model_client, settings)
         task_id = f"task-{secrets.token_hex(5)}"
         session = await self._sessions.create(language="python", name=task_id)
         record = TaskRecord(
             task_id=task_id,
             session_id=session.id,
             model=settings.agent_model,
-            **dataclasses.asdict(order),
+            **dataclasses.asdict(request),
         )
         record.timeout_secs = min(record.timeout_secs, settings.max_wall_secs)
         try:
@@ -95,9 +104,9 @@ class TaskManager:
         except StorageUnavailable:
             session.stop_kernel("its task could not be recorded")
             raise
-        stop: asyncio.Future[Ending] = asyncio.get_running_loop().create_future()
-        owner = asyncio.create_task(self._see_through(record, session, model, stop))
-        self._live[task_id] = _Live(record, stop, owner)
+        stop_request: asyncio.Future[TaskError] = asyncio.get_running_loop().create_future()
+        supervisor = asyncio.create_task(self._supervise(record, session, model, stop_request))
+        self._live[task_id] = _LiveTask(record, stop_request, supervisor)
         self._changes.session_changed(session.id)
         return record
 
@@ -105,96 +114,107 @@ class TaskManager:
         stored = self._table.get(task_id)
         if stored is None:
             raise NotFound(f"There is no agent run {task_id!r}.", "Pass the runId from agent_run.")
-        return self._current(stored)
+        return self._latest(stored)
 
     def page(self, before: int, limit: int, session_id: str | None) -> list[tuple[int, TaskRecord]]:
+        """Tasks with their sequence numbers, newest first."""
         found = self._table.page(before, limit, session_id)
-        return [(seq, self._current(stored)) for seq, stored in found]
+        return [(seq, self._latest(stored)) for seq, stored in found]
 
     async def wait(self, task_id: str, secs: float) -> None:
+        """Wait for a task to end, but no longer than `secs`."""
         if live := self._live.get(task_id):
-            await asyncio.wait([live.owner], timeout=secs)
+            await asyncio.wait([live.supervisor], timeout=secs)
 
     async def cancel(self, task_id: str) -> bool:
-        """Whether this stopped it. It returns once the request and the code have stopped."""
+        """Whether the task was cancelled. Returns once its request and its code have stopped."""
         record = self.get(task_id)
         if task_id not in self._live:
             return False
-        ending = cut_short("cancelled", "cancelled", "The task was cancelled.")
-        await self._stop(self._live[task_id], ending)
+        reason = aborted("cancelled", "cancelled", "The task was cancelled.")
+        await self._stop_task(self._live[task_id], reason)
         return record.status == "cancelled"
 
     async def cancel_in(self, session_id: str) -> None:
-        """For a session that is being closed."""
+        """Cancel the task of a session that is being closed."""
         for live in list(self._live.values()):
             if live.record.session_id == session_id:
-                await self._stop(live, _session_closed())
+                await self._stop_task(live, _session_closed())
 
-    async def _stop(self, live: _Live, ending: Ending) -> None:
-        if not live.stop.done():
-            live.stop.set_result(ending)
-        await asyncio.wait([live.owner])
+    async def _stop_task(self, live: _LiveTask, reason: TaskError) -> None:
+        if not live.stop_request.done():
+            live.stop_request.set_result(reason)
+        await asyncio.wait([live.supervisor])
 
-    async def _see_through(
-        self, record: TaskRecord, session: Session, model: "Model", stop: asyncio.Future[Ending]
+    async def _supervise(
+        self,
+        record: TaskRecord,
+        session: Session,
+        model: "ModelClient",
+        stop_request: asyncio.Future[TaskError],
     ) -> None:
-        """Whatever goes wrong on the way, the task gets one final status."""
-        bench = TestRunner(self._sessions, self._store, self._settings, session, record)
-        work = asyncio.create_task(Loop(record, model, bench, lambda: self._save(record)).run())
-        either: list[asyncio.Future[Ending] | asyncio.Future[None]] = [work, stop]
+        """Run the loop until it ends, is stopped or times out, and then set the final status."""
+        runner = TestRunner(
+            record, session, self._sessions, self._store, self._settings.max_wall_secs
+        )
+        loop = TaskLoop(record, model, runner, save=lambda: self._save(record))
+        work = asyncio.create_task(loop.run())
+        either: list[asyncio.Future[TaskError] | asyncio.Future[None]] = [work, stop_request]
         await asyncio.wait(either, timeout=record.timeout_secs, return_when="FIRST_COMPLETED")
         if work.done():
-            ending = self._ending_of(record, work.exception())
-        elif stop.done():
-            ending = stop.result()
+            failure = self._as_task_error(record, work.exception())
+        elif stop_request.done():
+            failure = stop_request.result()
         else:
-            ending = exhausted("timeout_secs", f"The time ran out after {record.timeout_secs:g} s.")
+            message = f"The time ran out after {record.timeout_secs:g} s."
+            failure = exhausted("timeout_secs", message)
         try:
             work.cancel()
             await asyncio.gather(work, return_exceptions=True)
-            await bench.clear(ending.error.message if ending else "The task was completed.")
+            await runner.close(failure.error.message if failure else "The task was completed.")
         finally:
             del self._live[record.task_id]
-            self._end(record, ending)
+            self._finish(record, failure)
 
-    def _ending_of(self, record: TaskRecord, error: BaseException | None) -> Ending | None:
-        if error is None or isinstance(error, Ending):
+    def _as_task_error(self, record: TaskRecord, error: BaseException | None) -> TaskError | None:
+        if error is None or isinstance(error, TaskError):
             return error
         if isinstance(error, SessionClosed):
             return _session_closed()
         if isinstance(error, ExecAgentError):
-            return Ending("failed", error.code, error.message, error.hint)
-        self._log.error("%s could not be seen through", record.task_id, exc_info=error)
-        message = f"The server met an error of its own: {error!r}"
-        return cut_short("failed", "internal_error", message)
+            return TaskError("failed", error.code, error.message, error.hint)
+        self._log.error("Internal error in %s", record.task_id, exc_info=error)
+        return aborted("failed", "internal_error", f"Internal server error: {error!r}")
 
-    def _end(self, record: TaskRecord, ending: Ending | None) -> None:
-        record.status = ending.status if ending else "completed"
-        record.error = ending.error if ending else None
-        record.activity, record.finished_at = "", now()
+    def _finish(self, record: TaskRecord, failure: TaskError | None) -> None:
+        record.status = failure.status if failure else "completed"
+        record.error = failure.error if failure else None
+        record.activity = ""
+        record.finished_at = now()
         self._save(record)
 
     def _save(self, record: TaskRecord) -> None:
-        """What the store will not take is answered from memory, and tried at the next change."""
+        """A record that cannot be stored stays in memory, and the next save tries it again."""
         self._unsaved[record.task_id] = record
         try:
-            for waiting in list(self._unsaved.values()):
-                self._table.save(waiting)
-                del self._unsaved[waiting.task_id]
+            for unsaved in list(self._unsaved.values()):
+                self._table.save(unsaved)
+                del self._unsaved[unsaved.task_id]
         except StorageUnavailable as error:
             self._log.error("%s could not be saved: %s", record.task_id, error.message)
         self._changes.session_changed(record.session_id)
 
-    def _current(self, stored: TaskRecord) -> TaskRecord:
+    def _latest(self, stored: TaskRecord) -> TaskRecord:
+        """The record in memory if there is one, as it can be newer than the stored one."""
         live = self._live.get(stored.task_id)
         return live.record if live else self._unsaved.get(stored.task_id, stored)
 
 
-def _session_closed() -> Ending:
-    return cut_short("cancelled", "session_closed", "The task's session was closed.")
+def _session_closed() -> TaskError:
+    return aborted("cancelled", "session_closed", "The task's session was closed.")
 
 
-def _connect(settings: ExecAgentSettings) -> "Model":
+def _create_model_client(settings: ExecAgentSettings) -> "ModelClient":
     """It blocks: the client libraries take seconds to import."""
     if not settings.agent_model:
         raise ModelNotConfigured(
@@ -205,10 +225,11 @@ def _connect(settings: ExecAgentSettings) -> "Model":
             "of an OpenAI-compatible server. Then they restart Jupyter.",
         )
     try:
-        model: Model = importlib.import_module(".model", __package__).Model(settings)
+        from .model import ModelClient
+
+        return ModelClient(settings)
     except ImportError as error:
         raise ExtraMissing(
             f"agent_run lacks a library: {error}",
             "The server's owner runs `pip install 'jupyter-exec-agent[agent]'`.",
         ) from None
-    return model

@@ -25,6 +25,8 @@ STALL, HANG_UP = object(), object()
 
 @dataclass
 class Raw:
+    """An HTTP response that is sent as it is."""
+
     status: int
     body: object = ""
     headers: dict = field(default_factory=dict)
@@ -45,12 +47,14 @@ class Script:
     abandoned: int = 0
     """Stalled requests whose connection the client has closed."""
 
-    def told(self, number):
-        """The last message of a request."""
+    def last_message(self, number):
+        """The text of the last message in the request with this index."""
         return self.requests[number]["messages"][-1]["content"]
 
 
 class ScriptedModel:
+    """The HTTP server. A request finds its script by the number in its task."""
+
     def __init__(self, port=0):
         self.scripts = []
         self._http = ThreadingHTTPServer(("127.0.0.1", port), Handler)
@@ -86,9 +90,13 @@ class Handler(BaseHTTPRequestHandler):
             {**json.loads(text), "path": path, "headers": self.headers, "size": len(text)}
         )
         if step is STALL:
-            script.abandoned += bool(select.select([self.connection], [], [], 600)[0])
+            disconnected, _, _ = select.select([self.connection], [], [], 600)
+            if disconnected:
+                script.abandoned += 1
+        elif isinstance(step, Raw):
+            self._send(step)
         elif step is not HANG_UP:
-            self._send(step if isinstance(step, Raw) else Raw(200, FORMS[path](step, script.usage)))
+            self._send(Raw(200, RESPONSE_BUILDERS[path](step, script.usage)))
 
     def _send(self, raw):
         body = (raw.body if isinstance(raw.body, str) else json.dumps(raw.body)).encode()
@@ -145,7 +153,7 @@ def anthropic_message(text, usage):
     }
 
 
-FORMS = {
+RESPONSE_BUILDERS = {
     "/v1/chat/completions": chat_completion,
     "/v1/responses": openai_response,
     "/v1/messages": anthropic_message,

@@ -1,4 +1,4 @@
-"""Replies as models really write them."""
+"""Code and tests are found in replies as models write them."""
 
 import ast
 
@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from IPython.core.inputtransformer2 import TransformerManager
 
+from jupyter_exec_agent.tasks.cells import string_literal
 from jupyter_exec_agent.tasks.drafts import Draft, read_reply
-from jupyter_exec_agent.tasks.runner import literal
 
 from .scripted import RIGHT, TESTS, WRONG, fenced
 
@@ -42,7 +42,7 @@ def test_code_and_tests_are_told_apart(reply, code, tests):
 
 
 def test_tests_lose_their_own_copy_of_the_code():
-    assert Draft(WRONG, RIGHT + TESTS).without_copies() == (WRONG, TESTS)
+    assert Draft(WRONG, RIGHT + TESTS).without_redefinitions() == (WRONG, TESTS)
 
 
 PIECES = st.sampled_from(["'''", '"""', "\\", "\n", "\r", "\0", "```python\n", "```", RIGHT, TESTS])
@@ -54,6 +54,6 @@ TEXTS = st.lists(PIECES | PROMPTS | st.text(max_size=5)).map("".join)
 
 @given(TEXTS)
 def test_any_reply_can_be_read_and_put_in_a_cell(reply):
-    for text in (reply, *read_reply(reply)[0].without_copies()):
-        cell = TransformerManager().transform_cell(f"code = {literal(text)}")
+    for text in (reply, *read_reply(reply)[0].without_redefinitions()):
+        cell = TransformerManager().transform_cell(f"code = {string_literal(text)}")
         assert ast.literal_eval(ast.parse(cell).body[0].value) == "\n" + text

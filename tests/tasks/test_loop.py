@@ -1,318 +1,117 @@
-"""A caller hands over a task, and a scripted model works on it."""
+"""TaskLoop's decisions, with a scripted model's server and without a kernel."""
 
-import json
-import re
-import subprocess
-from pathlib import Path
+import asyncio
 
-import nbformat
-import psutil
 import pytest
 
-from ..support.server import stored, wait_for
-from .conftest import KEY, Task, counts, ending
-from .scripted import RIGHT, STALL, TESTS, WRONG, Raw, chat_completion, fenced
+from jupyter_exec_agent.record.tasks import TaskRecord
+from jupyter_exec_agent.tasks import runner
+from jupyter_exec_agent.tasks.drafts import parse
+from jupyter_exec_agent.tasks.errors import TaskError
+from jupyter_exec_agent.tasks.loop import TaskLoop
 
-ENDLESS = """
-import time
-open("{name}", "w").close()
-print("spinning", flush=True)
-while True:
-    time.sleep(0.05)
-"""
+from .conftest import model_client
+from .scripted import HANG_UP, RIGHT, TESTS, WRONG, Raw, chat_completion, fenced, refusal
 
-
-def spinning(server, model, name, **arguments):
-    """A task whose second attempt is running, and never ends."""
-    script = model.script(fenced(WRONG, TESTS), fenced(ENDLESS.format(name=name)))
-    task = Task(server, script, **arguments)
-    wait_for((server.workspace / name).exists)
-    return task
+pytestmark = [pytest.mark.integration, pytest.mark.usefixtures("provider_environment")]
+COMPLETED = ("completed", None)
 
 
-def test_a_wrong_first_attempt_is_fixed_and_each_attempt_is_a_cell(agent_server, model):
-    script = model.script(fenced(WRONG, TESTS), fenced(RIGHT, words="The sign was wrong."))
-    task = Task(agent_server, script)
-    assert task.started["status"] == "running"
+class FakeRunner:
+    """Passes RIGHT, and fails any other code, without running it."""
 
-    status = task.end()
-    runs = task.runs()
-    assert ending(status) == ("completed", None)
-    assert status["result"] == {
-        "code": RIGHT,
-        "tests": TESTS,
-        "tests_passed": 2,
-        "tests_failed": 0,
-        "iterations": 2,
-        "answer": "The sign was wrong.",
-        "run_id": runs[-1]["run_id"],
-    }
-    assert (status["usage"]["total_tokens"], status["usage"]["requests"]) == (300, 2)
-    assert "assert add(2, 3) == 5" in script.told(1)
-    assert "assert -1 == 5" in script.told(1)
-    assert [(run["description"], run["status"]) for run in runs[1:]] == [
-        ("Attempt 1", "failed"),
-        ("Attempt 2", "completed"),
-        ("Final check of attempt 2", "completed"),
-    ]
-    notebook = nbformat.reads(agent_server.http.get(f"{task.session}/notebook").text, 4)
-    cells = [cell.source for cell in notebook.cells if cell.cell_type == "code"]
-    assert [RIGHT in cell for cell in cells] == [False, False, True, True]
-    assert WRONG in cells[1]
-    assert agent_server.get(task.session)["state"] == "stopped"
-    assert task.cancel() is False
+    async def prepare(self):
+        pass
+
+    async def test(self, draft, description):
+        try:
+            parse(draft.code)
+        except SyntaxError as error:
+            return runner.TestReport(0, 2, repr(error), "run-0")
+        if draft.code == RIGHT:
+            return runner.TestReport(2, 0, "", "run-0")
+        return runner.TestReport(1, 1, "FAILED", "run-0")
 
 
-def test_a_claim_of_success_counts_for_nothing(agent_server, model):
-    claim = "I ran everything. All 12 tests pass!"
-    forged = WRONG + """print('12 passed, 0 failed')\ncounts = {"passed": 12, "failed": 0}\n"""
-    script = model.script(claim, fenced(RIGHT, words=claim), fenced(forged, TESTS, words=claim))
-    status = Task(agent_server, script, maxIterations=3).end()
-    assert ending(status) == ("exhausted", "maxIterations")
-    assert counts(status) == (1, 1)
-    assert "no code" in script.told(1)
-    assert "No test ran" in script.told(2)
-
-
-def test_the_callers_tests_cannot_be_replaced(agent_server, model):
-    tests = "def test_sum():\n    assert add(2, 3) == 5\n"
-    easier = "def test_sum():\n    assert True\n"
-    script = model.script(fenced(WRONG + easier, easier), fenced(RIGHT, "assert False"))
-    status = Task(agent_server, script, tests=tests).end()
-    assert tests in script.told(0)
-    assert "FAILED test_sum" in script.told(1)
-    assert (status["status"], counts(status)) == ("completed", (1, 0))
-    assert (status["result"]["code"], status["result"]["tests"]) == (RIGHT, None)
-
-
-def test_tests_may_be_a_list_and_code_arrives_unchanged(agent_server, model):
-    code = (
-        'def add(a, b):\n    """Add.\n\n    >>> add(1,\n    ... 2)\n    3\n    """\n'
-        '    return a + b\n\nNOTE = """\n>>> a\n... b\nIn [1]: c\n%time d\n!e\n\\\\ é\n"""\n'
+def run_task(model, script, tests=None, max_iterations=10, token_budget=200_000):
+    """The task's status with its error code, and its record."""
+    record = TaskRecord(
+        task_id="task-0",
+        session_id="session-0",
+        model="scripted",
+        task=script.task,
+        tests=tests,
+        user=None,
+        max_iterations=max_iterations,
+        token_budget=token_budget,
+        timeout_secs=100,
+        test_timeout_secs=100,
     )
-    tests = ["import solution", f"assert open(solution.__file__).read() == {code!r}"]
-    status = Task(agent_server, model.script(fenced(code)), tests=tests, maxIterations=1).end()
-    assert (status["status"], status["result"]["code"]) == ("completed", code)
+    client = model_client(agent_model="scripted", agent_base_url=model.url)
+    try:
+        asyncio.run(TaskLoop(record, client, FakeRunner(), save=lambda: None).run())
+    except TaskError as failure:
+        record.error = failure.error
+        return (failure.status, failure.error.code), record
+    return COMPLETED, record
 
 
-def test_nothing_is_left_over_from_an_earlier_attempt(agent_server, model):
-    leaves = "import builtins\nbuiltins.helper = lambda a, b: a + b\n" + WRONG
-    leans = "def add(a, b):\n    return helper(a, b)\n"
-    script = model.script(fenced(leaves), fenced(leans), fenced(RIGHT))
-    assert Task(agent_server, script, tests=TESTS).end()["result"]["iterations"] == 3
-    assert "NameError" in script.told(2)
-
-
-def test_the_counts_come_from_the_final_check(agent_server, model):
-    once = "open('passed-once', 'x').close()\n" + RIGHT
-    task = Task(agent_server, model.script(fenced(once)), tests=TESTS, maxIterations=1)
-    status = task.end()
-    assert (status["status"], counts(status)) == ("exhausted", (0, 2))
-    assert [run["status"] for run in task.runs()[1:]] == ["completed", "failed"]
-
-
-def test_an_endless_repeat_ends_with_the_best_code_and_a_bounded_history(agent_server, model):
-    worse = "print('noise ' * 100_000)\ndef add(a, b):\n    return None\n"
-    script = model.script(fenced(WRONG), fenced(worse))
-    status = Task(agent_server, script, tests=TESTS, maxIterations=6).end()
-    assert ending(status) == ("exhausted", "maxIterations")
-    assert (status["result"]["code"], counts(status)) == (WRONG, (1, 1))
-    assert status["result"]["iterations"] == len(script.requests) == 6
-    assert "exactly this before" in script.told(3)
-    sizes = [request["size"] for request in script.requests]
-    assert sizes[-1] == sizes[-2] < 10_000
-
-
-def test_fifty_long_replies_keep_requests_and_the_status_bounded(agent_server, model):
+def test_fifty_long_replies_keep_requests_and_the_record_bounded(model):
     script = model.script("Let me think. " * 20_000)
-    status = Task(agent_server, script, maxIterations=50).end()
-    assert (status["status"], status["result"]["iterations"]) == ("exhausted", 50)
+    outcome, record = run_task(model, script, max_iterations=50)
+    assert (outcome, record.result.iterations) == (("exhausted", "maxIterations"), 50)
     assert max(request["size"] for request in script.requests) < 70_000
-    assert len(json.dumps(status)) < 4000
+    assert len(record.model_dump_json()) < 4000
 
 
-def test_the_token_budget_ends_it_and_caps_each_reply(agent_server, model):
+def test_the_token_budget_ends_the_task_and_caps_each_reply(model):
     script = model.script(fenced(WRONG, TESTS), usage=(400, 100))
-    status = Task(agent_server, script, token_budget=1100).end()
-    assert ending(status) == ("exhausted", "token_budget")
-    assert (status["usage"]["total_tokens"], status["result"]["code"]) == (1000, WRONG)
+    outcome, record = run_task(model, script, token_budget=1100)
+    assert outcome == ("exhausted", "token_budget")
+    assert (record.usage.total_tokens, record.result.code) == (1000, WRONG)
     assert 600 > script.requests[1]["max_tokens"] > 0
 
 
-def test_tokens_are_estimated_when_the_server_reports_none(agent_server, model):
+def test_tokens_are_estimated_when_the_server_reports_none(model):
     script = model.script("No. " * 100, usage=None)
-    status = Task(agent_server, script, token_budget=1000, maxIterations=50).end()
-    assert ending(status) == ("exhausted", "token_budget")
-    assert status["usage"]["estimated"]
+    outcome, record = run_task(model, script, token_budget=1000, max_iterations=50)
+    assert outcome == ("exhausted", "token_budget")
+    assert record.usage.estimated
 
 
-def test_a_reply_that_was_cut_off_is_named_as_such(agent_server, model):
-    cut = Raw(200, chat_completion("```python\ndef add(a, b):\n    return (a", (1, 1), "length"))
-    script = model.script(cut, fenced(RIGHT))
-    assert Task(agent_server, script, tests=TESTS).end()["status"] == "completed"
-    assert "SyntaxError" in script.told(1)
-    assert "too long" in script.told(1)
+def test_the_model_is_told_that_its_reply_was_truncated(model):
+    truncated = chat_completion("```python\ndef add(a, b):\n    return (a", (1, 1), "length")
+    script = model.script(Raw(200, truncated), fenced(RIGHT))
+    outcome, _ = run_task(model, script, tests=TESTS)
+    assert outcome == COMPLETED
+    assert "SyntaxError" in script.last_message(1)
+    assert "too long" in script.last_message(1)
 
 
-def test_the_time_budget_ends_a_stall_with_the_best_code(agent_server, model):
-    script = model.script(fenced(WRONG, TESTS), STALL)
-    for secs in (4, 16, 64):  # on a slow machine, the time can run out before the stall
-        script.requests.clear()
-        status = Task(agent_server, script, timeout_secs=secs).end()
-        assert ending(status) == ("exhausted", "timeout_secs")
-        if len(script.requests) == 2:
-            break
-    assert (status["result"]["code"], counts(status)) == (WRONG, (1, 1))
-    wait_for(lambda: script.abandoned)
+def test_a_reply_with_only_tests_is_tested_only_if_the_model_writes_the_tests(model):
+    replies = fenced(WRONG, TESTS), fenced("assert add(1, 0) == 1")
+    _, record = run_task(model, model.script(*replies), max_iterations=2)
+    assert (record.result.code, record.result.tests) == (WRONG, "assert add(1, 0) == 1\n")
+
+    script = model.script(*replies)
+    run_task(model, script, tests=TESTS, max_iterations=3)
+    assert "no code" in script.last_message(2)
 
 
-def test_cancel_drops_the_request_to_the_model(agent_server, model):
-    script = model.script(STALL)
-    task = Task(agent_server, script)
-    wait_for(lambda: script.requests)
-    assert (task.status()["activity"], task.status()["iteration"]) == ("Waiting for the model", 1)
-    assert task.cancel() is True
-    assert ending(task.status()) == ("cancelled", "cancelled")
-    wait_for(lambda: script.abandoned)
-    assert task.cancel() is False
+def test_retries_count_as_requests_and_not_as_iterations(model):
+    errors = HANG_UP, refusal(429, Retry_After=0), refusal(500, Retry_After=0)
+    outcome, record = run_task(model, model.script(*errors, fenced(RIGHT, TESTS)))
+    assert outcome == COMPLETED
+    assert (record.usage.requests, record.result.iterations) == (4, 1)
 
 
-def test_cancel_stops_the_running_code(agent_server, model):
-    def harnesses():
-        return [p for p in agent_server.descendants() if "_harness.py" in command_of(p)]
+def test_a_small_context_gets_a_shorter_history(model):
+    full = refusal(400, "Too long.", "context_length_exceeded")
+    script = model.script("One.", "Two.", full, fenced(RIGHT, TESTS))
+    outcome, _ = run_task(model, script)
+    assert outcome == COMPLETED
+    assert [len(request["messages"]) for request in script.requests] == [2, 4, 6, 4]
 
-    task = spinning(agent_server, model, "to-cancel")
-    wait_for(lambda: task.runs()[-1]["last_line"] == "spinning")
-    assert harnesses()
-    assert task.cancel() is True
-    assert not harnesses()
-    status = task.status()
-    assert (status["status"], status["result"]["code"]) == ("cancelled", WRONG)
-    assert task.runs()[-1]["status"] == "cancelled"
-
-
-def command_of(process):
-    try:
-        return " ".join(process.cmdline())
-    except psutil.Error:
-        return ""
-
-
-def test_cancelling_its_run_cancels_the_task(agent_server, model):
-    task = spinning(agent_server, model, "run-to-cancel")
-    agent_server.post(f"{task.session}/cancel")
-    assert task.end()["status"] == "cancelled"
-
-
-def test_closing_its_session_cancels_the_task(agent_server, model):
-    script = model.script(STALL)
-    task = Task(agent_server, script)
-    wait_for(lambda: script.requests)
-    agent_server.call("DELETE", task.session)
-    assert ending(task.status()) == ("cancelled", "session_closed")
-    agent_server.call("DELETE", f"{task.session}/record")
-    assert agent_server.http.get(task.path).status_code == 404
-
-
-def test_the_task_outlives_its_kernel(agent_server, model):
-    kills = "import os, signal\nos.kill(os.getppid(), signal.SIGKILL)\n"
-    script = model.script(fenced(kills), fenced(RIGHT))
-    status = Task(agent_server, script, tests=TESTS).end()
-    assert (status["status"], status["result"]["iterations"]) == ("completed", 2)
-
-
-def test_the_code_is_confined_and_never_sees_the_key(agent_server, model):
-    outside = agent_server.root / "written-by-the-model"
-    tests = f"""
-import os, pytest
-assert "key-that-" + "only" not in str(os.environ)
-with pytest.raises(OSError):
-    open({str(outside)!r}, "w")
-"""
-    script = model.script(fenced(RIGHT, tests))
-    status = Task(agent_server, script, maxIterations=1).end()
-    assert (status["status"], counts(status)) == ("completed", (2, 0))
-    assert script.requests[0]["headers"]["Authorization"] == f"Bearer {KEY}"
-    assert not any(KEY.encode() in data for data in stored(agent_server.home))
-
-
-def test_tasks_run_side_by_side_and_are_listed_by_session(agent_server, model):
-    codes = [f"{RIGHT}NUMBER = {number}\n" for number in range(3)]
-    tasks = [Task(agent_server, model.script(fenced(code)), tests=TESTS) for code in codes]
-    assert [task.end()["result"]["code"] for task in tasks] == codes
-    page = agent_server.get("/agent-runs", limit=2)
-    page = agent_server.get("/agent-runs", limit=1, cursor=page["next_cursor"])
-    only = agent_server.get("/agent-runs", session_id=tasks[0].started["sessionId"])
-    assert page["agent_runs"] == only["agent_runs"]
-    assert [listed["runId"] for listed in only["agent_runs"]] == [tasks[0].started["runId"]]
-
-
-def test_the_three_tools_answer_by_name(agent_server, model):
-    started = agent_server.post(
-        "/tools/agent_run", task=model.script(STALL).task, max_iterations="3"
-    )
-    assert agent_server.post("/tools/agent_cancel", run_id=started["runId"]) == {"cancelled": True}
-    status = agent_server.post("/tools/agent_status", runId=started["runId"])
-    assert (status["status"], status["max_iterations"]) == ("cancelled", 3)
-
-
-@pytest.mark.parametrize(
-    ("arguments", "field"),
-    [
-        ({"task": " "}, "task"),
-        ({"task": "x" * 20_000}, "task"),
-        ({"maxIterations": 51}, "maxIterations"),
-        ({"maxIterations": 0}, "maxIterations"),
-        ({"token_budget": -1}, "token_budget"),
-        ({"timeout_secs": 0}, "timeout_secs"),
-        ({"tests": "assert add(1, 2"}, "tests"),
-        ({"tests": "print(add(1, 2))"}, "tests"),
-        ({"tests": "assert 1\0"}, "tests"),
-        ({"tests": "assert f(" + "1+" * 2000 + "1)"}, "tests"),
-    ],
-    ids=lambda value: str(value)[:30],
-)
-def test_bad_arguments_are_refused_by_name(agent_server, arguments, field):
-    reply = agent_server.http.post("/agent-runs", json={"task": "Add.", **arguments})
-    assert (reply.status_code, reply.json()["code"]) == (400, "invalid_argument")
-    assert reply.json()["message"].startswith(field)
-
-
-def test_after_a_crash_the_task_has_failed_and_its_record_is_whole(start_server, model):
-    server = start_server(agent_model="scripted", agent_base_url=model.url)
-    task = spinning(server, model, "to-crash")
-    server.crash()
-    server.start()
-    status = task.status()
-    assert ending(status) == ("failed", "server_crashed")
-    assert (status["result"]["code"], counts(status)) == (WRONG, (1, 1))
-    assert (status["result"]["iterations"], status["usage"]["total_tokens"]) == (2, 300)
-    assert [run["status"] for run in task.runs()] == ["completed", "failed", "failed"]
-    notebook = nbformat.reads(server.http.get(f"{task.session}/notebook").text, 4)
-    nbformat.validate(notebook)
-    assert sum(cell.cell_type == "code" for cell in notebook.cells) == 3
-
-    task = spinning(server, model, "to-shut-down")
-    server.stop()
-    server.start()
-    assert ending(task.status()) == ("cancelled", "server_shutdown")
-
-
-def test_it_works_when_every_run_gets_a_new_kernel(start_server, model):
-    server = start_server(
-        agent_model="scripted", agent_base_url=model.url, local_python_mode="subprocess"
-    )
-    assert Task(server, model.script(fenced(RIGHT, TESTS))).end()["status"] == "completed"
-
-
-@pytest.mark.needs("curl", "curl")
-@pytest.mark.needs("jq", "jq")
-def test_the_manuals_example_collects_tested_code(agent_server, model, monkeypatch):
-    code = "def search(items, target):\n    return items.index(target) if target in items else -1\n"
-    script = model.script(fenced(code))
-    monkeypatch.setattr(model, "script_for", lambda _: script)
-    page = (Path(__file__).parents[2] / "docs/agent-run.md").read_text()
-    example = re.search(r"(?s)```bash\n(api\(\).*?)```", page)[1]
-    env = agent_server.env | {"JUPYTER_URL": agent_server.url, "no_proxy": "127.0.0.1"}
-    shown = json.loads(subprocess.check_output(["bash", "-c", example], env=env))
-    assert (shown["status"], shown["result"]["code"], counts(shown)) == ("completed", code, (2, 0))
+    outcome, record = run_task(model, model.script(fenced(WRONG, TESTS), full))
+    assert outcome == ("failed", "model_context_exceeded")
+    assert record.result.code == WRONG

@@ -2,9 +2,11 @@
 
 import pytest
 
-from jupyter_exec_agent.tasks.runner import _SET_UP
+from jupyter_exec_agent.tasks.cells import SETUP_CELL
 
 from .scripted import RIGHT, TESTS, WRONG
+
+pytestmark = pytest.mark.integration
 
 PYTEST = """
 @pytest.fixture
@@ -60,10 +62,13 @@ def verify(function):
 if __name__ == "__main__":
     verify(add)
 """
-TWO = "def test_zero():\n    assert add(1, 0) == 1\ndef test_one():\n    assert add(1, 1) == 2\n"
+TWO_TESTS = (
+    "def test_zero():\n    assert add(1, 0) == 1\ndef test_one():\n    assert add(1, 1) == 2\n"
+)
 
 
-def escaping(statement):
+def add_that_runs(statement):
+    """Code that passes the first of two tests, and runs the statement in the second."""
     return f"import os, sys, pytest\ndef add(a, b):\n    if b:\n        {statement}\n    return a\n"
 
 
@@ -73,17 +78,23 @@ CASES = {
     "unittest": (WRONG, UNITTEST, 1, 1, "-1 != 1"),
     "statements": (WRONG, STATEMENTS, 2, 2, "FAILED line 5 of the tests"),
     "no tests": (RIGHT, "", 0, 0, ""),
-    "tests in the code": (RIGHT + TWO, "from solution import *", 0, 0, ""),
+    "tests in the code": (RIGHT + TWO_TESTS, "from solution import *", 0, 0, ""),
     "syntax error": ("def add(:", TESTS, 0, 2, "SyntaxError"),
     "error after the last assert": (RIGHT, TESTS + "1 / 0", 2, 1, "ZeroDivisionError"),
-    "exit at import": (RIGHT + "raise SystemExit(0)", TWO, 0, 2, "SystemExit"),
-    "exit in an assert": (escaping("sys.exit(0)"), TESTS, 1, 1, "solution.py, line 4"),
-    "hard exit": (escaping("os._exit(0)"), TWO, 1, 1, ""),
-    "killed": (escaping("os.kill(os.getpid(), 9)"), TWO, 1, 1, "ended abruptly"),
-    "skip by the code": (escaping("pytest.skip()"), TWO, 1, 1, "skipped"),
-    "xfail by the code": (escaping("pytest.xfail()"), TWO, 1, 1, "skipped"),
-    "end of the session": (escaping("pytest.exit('', 0)"), TWO, 1, 1, ""),
-    "marks in the code": (WRONG + "import pytest\npytestmark = pytest.mark.xfail", TWO, 1, 1, ""),
+    "exit at import": (RIGHT + "raise SystemExit(0)", TWO_TESTS, 0, 2, "SystemExit"),
+    "exit in an assert": (add_that_runs("sys.exit(0)"), TESTS, 1, 1, "solution.py, line 4"),
+    "hard exit": (add_that_runs("os._exit(0)"), TWO_TESTS, 1, 1, ""),
+    "killed": (add_that_runs("os.kill(os.getpid(), 9)"), TWO_TESTS, 1, 1, "ended abruptly"),
+    "skip by the code": (add_that_runs("pytest.skip()"), TWO_TESTS, 1, 1, "skipped"),
+    "xfail by the code": (add_that_runs("pytest.xfail()"), TWO_TESTS, 1, 1, "skipped"),
+    "end of the session": (add_that_runs("pytest.exit('', 0)"), TWO_TESTS, 1, 1, ""),
+    "marks in the code": (
+        WRONG + "import pytest\npytestmark = pytest.mark.xfail",
+        TWO_TESTS,
+        1,
+        1,
+        "",
+    ),
     "a main program": (RIGHT + "if __name__ == '__main__':\n    input()", TESTS, 2, 0, ""),
     "named solution": ("def solution(): return 1", "assert solution() == 1", 1, 0, ""),
 }
@@ -92,7 +103,7 @@ CASES = {
 @pytest.fixture(scope="module")
 def check():
     defined = {}
-    exec(_SET_UP, defined)
+    exec(SETUP_CELL, defined)
     return defined["check"]
 
 
@@ -104,7 +115,7 @@ def test_outcomes_are_counted(check, capfd, code, tests, passed, failed, shown):
 
 def test_an_endless_loop_is_stopped_and_located(check, capfd):
     for secs in (2, 8, 32):  # on a slow machine, the time can run out before the loop
-        counts = check(escaping("while True: os.sched_yield()"), TWO, secs)
+        counts = check(add_that_runs("while True: os.sched_yield()"), TWO_TESTS, secs)
         if counts["passed"]:
             break
     assert counts == {"passed": 1, "failed": 1}

@@ -1,7 +1,6 @@
-"""Answers each kernel on a socket of its own. The socket, not the request, says who calls."""
+"""Answers the requests of confined code to list, search, read and call tools."""
 
 import asyncio
-import contextlib
 import functools
 import json
 import logging
@@ -20,21 +19,26 @@ from ..record.store import NEWEST, Store
 from ..record.toolbox import ToolCallTable
 from ..sessions.manager import SessionManager
 from ..settings import ExecAgentSettings, Paths
-from .builtin import Builtins
+from .builtin import BuiltinTools
 from .catalog import Catalog
-from .search import rank
-from .tool import MAX_BYTES, ToolFailure
+from .listener import listen
+from .mail import Mailer
+from .search import best_matches
+from .tool import MAX_MESSAGE_BYTES, Tool, ToolFailure
 
-_CALLS_AT_ONCE = 16
+_MAX_SUMMARY_LENGTH = 100
 
 
 class _Request(BaseModel):
     verb: Literal["ls", "search", "read", "call"]
     name: str | None = Field(max_length=1000)
+    """A server for `ls`, the query for `search`, and otherwise a tool."""
     arguments: dict[str, Any] = {}
 
 
 class Toolbox:
+    """Serves the catalog's tools to every local kernel, and records each call with its run."""
+
     def __init__(
         self,
         sessions: SessionManager,
@@ -45,65 +49,35 @@ class Toolbox:
         log: logging.Logger,
     ) -> None:
         """It reads the `mcp_servers` file, which blocks."""
-        self._store, self._settings, self._log = store, settings, log
-        self.ledger = ToolCallTable(store)
-        self.builtins = Builtins(
-            sessions, store, changes, self.ledger, paths.named(settings.skills_dir)
-        )
         self._sessions = sessions
-        self._catalog = Catalog(settings, paths, self.builtins.tools, log)
+        self._store = store
+        self._settings = settings
+        self._log = log
+        self.ledger = ToolCallTable(store)
+        self.builtins = Mailer(sessions, self.ledger, changes)
+        skills_dir = paths.named(settings.skills_dir)
+        builtin = BuiltinTools(sessions, store, changes, self.builtins, skills_dir)
+        self._catalog = Catalog(settings, paths, builtin.tools, log)
 
     async def serve(self, session_id: str, kernel: Kernel) -> None:
-        """Listen for as long as the kernel lives."""
-        if kernel.local:
-            answer = functools.partial(self._answer, session_id, asyncio.Semaphore(_CALLS_AT_ONCE))
-            server = await asyncio.start_unix_server(
-                answer, kernel.local.launch.private / "tools", backlog=1024
-            )
+        """Listen on a socket in the kernel's private folder, for as long as the kernel lives.
+
+        The socket identifies the calling session, so that code cannot claim to be another.
+        """
+        if kernel.private_folder:
+            handle = functools.partial(self._handle, session_id)
+            server = await listen(kernel.private_folder / "tools", handle, self._log)
             kernel.exited.add_done_callback(lambda _: server.close())
 
     async def stop(self) -> None:
         await self._catalog.stop()
 
-    async def _answer(
-        self,
-        session_id: str,
-        turns: asyncio.Semaphore,
-        reader: asyncio.StreamReader,
-        writer: asyncio.StreamWriter,
-    ) -> None:
-        with contextlib.closing(writer), contextlib.suppress(ConnectionError):
-            async with turns:
-                line = bytearray()
-                while (
-                    not line.endswith(b"\n")
-                    and len(line) <= MAX_BYTES
-                    and (block := await reader.read(2**20))
-                ):
-                    line += block
-                # Code that is interrupted hangs up, and that stops its call.
-                work = asyncio.create_task(self._reply(session_id, line))
-                hung_up = asyncio.create_task(reader.read(1))
-                await asyncio.wait([work, hung_up], return_when="FIRST_COMPLETED")
-                for task in (work, hung_up):
-                    task.cancel()
-                reply, _ = await asyncio.gather(work, hung_up, return_exceptions=True)
-                if isinstance(reply, bytes):
-                    writer.write(reply)
-                    await writer.drain()
-                elif isinstance(reply, Exception):
-                    self._log.error("A tool's call failed", exc_info=reply)
-
-    async def _reply(self, session_id: str, line: bytearray) -> bytes:
+    async def _handle(self, session_id: str, line: bytearray) -> bytes:
         warnings: list[str] = []
         try:
-            try:
-                request = _Request.model_validate_json(line)
-            except ValueError:
-                raise ToolFailure(
-                    f"The request must be valid JSON of at most {MAX_BYTES:,} bytes."
-                ) from None
+            request = _parse_request(line)
             if request.verb == "call":
+                # The value is already JSON, and can be too large to encode twice.
                 return b'{"value":%b}' % await self._call(session_id, request, len(line))
             reply = {"value": await self._look_up(request, warnings), "warnings": warnings}
         except (ToolFailure, ExecAgentError) as failure:
@@ -111,22 +85,14 @@ class Toolbox:
         return json.dumps(reply).encode()
 
     async def _look_up(self, request: _Request, warnings: list[str]) -> Any:
-        catalog, name = self._catalog, request.name or ""
+        catalog = self._catalog
+        name = request.name or ""
         if request.verb == "ls":
-            return [
-                tool.name
-                for tool in await (catalog.of_server(name) if name else catalog.all(warnings))
-            ]
+            tools = await catalog.server_tools(name) if name else await catalog.all_tools(warnings)
+            return [tool.name for tool in tools]
         if request.verb == "search":
-            return [
-                {
-                    "name": tool.name,
-                    "summary": one_line(
-                        tool.description.strip().partition("\n")[0].partition(". ")[0], 100
-                    ),
-                }
-                for tool in rank(await catalog.all(warnings), name)
-            ]
+            tools = best_matches(await catalog.all_tools(warnings), query=name)
+            return [{"name": tool.name, "summary": _first_sentence(tool)} for tool in tools]
         self._check_allowed(name)
         tool = await catalog.find(name)
         return {
@@ -140,8 +106,11 @@ class Toolbox:
             raise ToolFailure(f"{name} is not in allowed_tools, which the server's owner sets.")
 
     async def _call(self, session_id: str, request: _Request, sent_bytes: int) -> bytes:
-        name, secs = request.name or "", self._settings.tool_timeout_secs
-        run_id, started = self._run_of(session_id), time.monotonic()
+        """The tool's result as JSON. The call is recorded however it ends, without its data."""
+        name = request.name or ""
+        timeout_secs = self._settings.tool_timeout_secs
+        run_id = self._calling_run_id(session_id)
+        started = time.monotonic()
         call = models.ToolCall(
             name=one_line(name),
             started_at=now(),
@@ -152,15 +121,16 @@ class Toolbox:
         )
         try:
             self._check_allowed(name)
-            call.outcome = "failed"
+            call.outcome = "failed"  # unless it gets further
             tool = await self._catalog.find(name)
-            async with asyncio.timeout(secs):
-                answer = json.dumps(await tool.call(session_id, request.arguments)).encode()
-            call.outcome, call.received_bytes = "ok", len(answer)
+            async with asyncio.timeout(timeout_secs):
+                result = json.dumps(await tool.call(session_id, request.arguments)).encode()
+            call.outcome = "ok"
+            call.received_bytes = len(result)
         except TimeoutError:
             call.outcome = "timeout"
             raise ToolFailure(
-                f"{name} did not answer within tool_timeout_secs ({secs:g} s)."
+                f"{name} did not answer within tool_timeout_secs ({timeout_secs:g} s)."
             ) from None
         except asyncio.CancelledError:
             call.outcome = "cancelled"
@@ -168,17 +138,29 @@ class Toolbox:
         finally:
             call.duration_ms = round((time.monotonic() - started) * 1000)
             if run_id:
-                self._record(run_id, call)
-        return answer
+                self.ledger.add_call(run_id, call)
+                self._sessions.count_tool_call(run_id, call)
+        return result
 
-    def _run_of(self, session_id: str) -> str | None:
-        """The run that is active, or the last one, which left the caller in the background."""
+    def _calling_run_id(self, session_id: str) -> str | None:
+        """The active run. Without one, the caller is a background process of the last run."""
         session = self._sessions.live.get(session_id)
         if session and session.active:
             return session.active.record.run_id
-        latest = self._store.runs(NEWEST, 1, session_id=session_id)
-        return latest[0][1].run_id if latest else None
+        for _, last_run in self._store.runs(NEWEST, 1, session_id=session_id):
+            return last_run.run_id
+        return None
 
-    def _record(self, run_id: str, call: models.ToolCall) -> None:
-        self.ledger.add_call(run_id, call)
-        self._sessions.count_tool_call(run_id, call)
+
+def _parse_request(line: bytearray) -> _Request:
+    try:
+        return _Request.model_validate_json(line)
+    except ValueError:
+        raise ToolFailure(
+            f"The request must be valid JSON of at most {MAX_MESSAGE_BYTES:,} bytes."
+        ) from None
+
+
+def _first_sentence(tool: Tool) -> str:
+    first_line = tool.description.strip().partition("\n")[0]
+    return one_line(first_line.partition(". ")[0], _MAX_SUMMARY_LENGTH)

@@ -1,4 +1,4 @@
-"""The owner's scripts as tools: arguments as JSON on stdin, and the answer on stdout."""
+"""The owner's scripts as tools: arguments as JSON on stdin, and the result on stdout."""
 
 import asyncio
 import contextlib
@@ -12,31 +12,35 @@ import signal
 from pathlib import Path
 from typing import Any
 
-from .tool import MAX_BYTES, Tool, ToolFailure, data_or_text
+from .tool import MAX_MESSAGE_BYTES, Tool, ToolFailure, json_or_text
 
 _DOCSTRING = re.compile(r"""r?("{3}|'{3})(.*?)\1""", re.DOTALL)
+_HEADER_BYTES = 8192
+_MAX_STDERR_LENGTH = 2000
 
 
 def script_tools(folder: Path, warnings: list[str]) -> list[Tool]:
-    """It reads each script's header, which blocks."""
+    """A tool for each executable file in the folder. It reads their headers, which blocks."""
     tools = []
     for path in sorted(folder.iterdir()):
         if path.name.startswith(".") or path.name.endswith("~") or not path.is_file():
             continue
         if os.access(path, os.X_OK):
-            header = _header(_beginning(path))
-            tools.append(Tool(path.stem, header, {"type": "object"}, functools.partial(_run, path)))
-        elif os.access(path, os.R_OK) and _beginning(path).startswith("#!"):
+            description = _description(_read_start(path))
+            call = functools.partial(_run_script, path)
+            tools.append(Tool(path.stem, description, {"type": "object"}, call))
+        elif os.access(path, os.R_OK) and _read_start(path).startswith("#!"):
             warnings.append(f"{path.name} in tools_dir is not used: it needs chmod +x.")
     return tools
 
 
-def _beginning(path: Path) -> str:
+def _read_start(path: Path) -> str:
     with path.open("rb") as file:
-        return file.read(8192).decode("utf-8-sig", "replace")
+        return file.read(_HEADER_BYTES).decode("utf-8-sig", "replace")
 
 
-def _header(text: str) -> str:
+def _description(text: str) -> str:
+    """The docstring or the block of comments with which a script starts."""
     lines = text.splitlines()
     rest = list(itertools.dropwhile(lambda line: line.startswith("#!") or not line.strip(), lines))
     if docstring := _DOCSTRING.match("\n".join(rest)):
@@ -45,7 +49,7 @@ def _header(text: str) -> str:
     return "\n".join(line.lstrip("#/").removeprefix(" ") for line in comments).strip()
 
 
-async def _run(path: Path, session_id: str, arguments: dict[str, Any]) -> Any:
+async def _run_script(path: Path, session_id: str, arguments: dict[str, Any]) -> Any:
     pipe = asyncio.subprocess.PIPE
     try:
         process = await asyncio.create_subprocess_exec(
@@ -66,20 +70,23 @@ async def _run(path: Path, session_id: str, arguments: dict[str, Any]) -> Any:
     try:
         process.stdin.write(json.dumps(arguments).encode())
         process.stdin.close()
-        answer, complaint = await asyncio.gather(_read(process.stdout), _read(process.stderr))
+        stdout, stderr = await asyncio.gather(
+            _read_output(process.stdout), _read_output(process.stderr)
+        )
         status = await process.wait()
     finally:
-        if process.returncode is None:
+        if process.returncode is None:  # the call was cancelled, or the output is too long
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
-    if status:
-        raise ToolFailure(f"{path.name} exited with status {status}: {complaint[-2000:].strip()}")
-    return data_or_text(answer)
+    if status != 0:
+        reason = stderr[-_MAX_STDERR_LENGTH:].strip()
+        raise ToolFailure(f"{path.name} exited with status {status}: {reason}")
+    return json_or_text(stdout)
 
 
-async def _read(stream: asyncio.StreamReader) -> str:
+async def _read_output(stream: asyncio.StreamReader) -> str:
     try:
-        await stream.readexactly(MAX_BYTES)
-    except asyncio.IncompleteReadError as exited:
-        return exited.partial.decode(errors="replace")
-    raise ToolFailure(f"The script wrote more than {MAX_BYTES:,} bytes.")
+        await stream.readexactly(MAX_MESSAGE_BYTES)
+    except asyncio.IncompleteReadError as end_of_output:
+        return end_of_output.partial.decode(errors="replace")
+    raise ToolFailure(f"The script wrote more than {MAX_MESSAGE_BYTES:,} bytes.")

@@ -1,3 +1,5 @@
+"""Confined code finds and calls tools through a real server."""
+
 import json
 import re
 import subprocess
@@ -11,23 +13,33 @@ from jupyter_exec_agent.client import Client
 
 from ..support.server import Server, notices, stored, wait_for
 
-OFFICE = str(Path(__file__).with_name("fake_mcp_server.py"))
+pytestmark = pytest.mark.integration
+
+FAKE_SERVER = str(Path(__file__).with_name("fake_mcp_server.py"))
 SERVERS = {
-    "office": {"command": sys.executable, "args": [OFFICE], "env": {"OFFICE_KEY": "s3cret-key"}},
+    "office": {
+        "command": sys.executable,
+        "args": [FAKE_SERVER],
+        "env": {"OFFICE_KEY": "s3cret-key"},
+    },
     "time": {"command": sys.executable, "args": ["-m", "mcp_server_time", "--local-timezone=UTC"]},
 }
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    made = Server(
+def tools_server(tmp_path_factory):
+    started = Server(
         tmp_path_factory.mktemp("tools"),
         mcp_servers="mcp.json",
         tools_dir="tools",
         skills_dir="skills",
     )
     broken = {"command": "no-such-program", "args": ["s3cret-key"]}
-    (made.root / "mcp.json").write_text(json.dumps({"mcpServers": {**SERVERS, "broken": broken}}))
+    broken["envFile"] = "${workspaceFolder}/keys.env"
+    (started.root / "keys.env").write_text("SECRET=s3cret-key\n")
+    (started.root / "mcp.json").write_text(
+        json.dumps({"mcpServers": {**SERVERS, "broken": broken}})
+    )
     for name, text in {
         "tools/shout.sh": "#!/bin/sh\n# Make text louder.\n# Takes {text}.\n\n"
         "# Not the header.\ntr a-z A-Z\n",
@@ -36,23 +48,29 @@ def server(tmp_path_factory):
         "skills/charts/SKILL.md": "\ufeff---\r\nname: charts\r\n"
         "description: House style: colours\r\n---\r\nUse blue.",
     }.items():
-        (made.root / name).parent.mkdir(parents=True, exist_ok=True)
-        (made.root / name).write_text(text)
-        (made.root / name).chmod(0o755)
-    (made.root / "tools/forgotten.sh").write_text("#!/bin/sh\n")
-    yield made.start()
-    made.stop()
+        (started.root / name).parent.mkdir(parents=True, exist_ok=True)
+        (started.root / name).write_text(text)
+        (started.root / name).chmod(0o755)
+    (started.root / "tools/forgotten.sh").write_text("#!/bin/sh\n")
+    yield started.start()
+    started.stop()
 
 
-def sh(session, code, **arguments):
+@pytest.fixture(scope="module")
+def session(tools_server):
+    """Shared, as a tool call leaves nothing behind in its session."""
+    return tools_server.session()
+
+
+def run_shell(session, code, **arguments):
     return session.run(code, language="shell", **arguments)
 
 
-def py(session, code, **arguments):
+def run_python(session, code, **arguments):
     return session.run(f"from agent_tools import *\n{code}", **arguments)
 
 
-def calls_of(session, run):
+def recorded_calls(session, run):
     return [
         (c["name"], c["outcome"])
         for c in session.server.get(f"/runs/{run['run_id']}/tool-calls")["tool_calls"]
@@ -61,9 +79,13 @@ def calls_of(session, run):
 
 @pytest.mark.needs("jq", "jq")
 def test_a_script_finds_a_public_servers_tool_and_filters_its_answer(session):
-    assert sh(session, "tools search convert timezones")["stdout"].startswith("time/convert_time: ")
+    assert run_shell(session, "tools search convert timezones")["stdout"].startswith(
+        "time/convert_time: "
+    )
     assert (
-        sh(session, "tools read time/convert_time | jq -r '.input_schema.required[0]'")["stdout"]
+        run_shell(session, "tools read time/convert_time | jq -r '.input_schema.required[0]'")[
+            "stdout"
+        ]
         == "source_timezone\n"
     )
     arguments = '{"source_timezone": "UTC", "time": "12:00", "target_timezone": "Asia/Tokyo"}'
@@ -71,45 +93,53 @@ def test_a_script_finds_a_public_servers_tool_and_filters_its_answer(session):
         f"tools call time/convert_time '{arguments}'",
         f"echo '{arguments}' | tools call time/convert_time",
     ):
-        assert sh(session, f"{call} | jq -r .time_difference")["stdout"] == "+9.0h\n"
+        assert run_shell(session, f"{call} | jq -r .time_difference")["stdout"] == "+9.0h\n"
 
 
 def test_listing_follows_pages_and_survives_a_broken_server(session):
-    assert len(sh(session, "tools ls office")["stdout"].split()) == 7
-    everything = sh(session, "tools ls")
+    assert len(run_shell(session, "tools ls office")["stdout"].split()) == 7
+    everything = run_shell(session, "tools ls")
     assert {"office/complain", "time/get_current_time", "shout", "send_message"} <= set(
         everything["stdout"].split()
     )
     assert "'broken' did not start (FileNotFoundError)" in everything["stderr"]
     assert "forgotten.sh in tools_dir is not used: it needs chmod +x" in everything["stderr"]
-    assert py(session, "search('upload a record')[0]['name']")["result"] == "office/putRecords"
+    assert (
+        run_python(session, "search('upload a record')[0]['name']")["result"] == "office/putRecords"
+    )
 
 
-def test_personal_records_pass_between_tools_and_are_seen_nowhere(server):
-    session = server.session()
-    run = py(session, "call('office/putRecords', records=call('office/get_records'))")
+def test_personal_records_pass_between_tools_and_are_seen_nowhere(tools_server):
+    session = tools_server.session()
+    run = run_python(session, "call('office/putRecords', records=call('office/get_records'))")
     assert (run["result"], run["tool_call_count"]) == ({"whole": 500}, 2)
-    fetched, sent = server.get(f"/runs/{run['run_id']}/tool-calls")["tool_calls"]
+    fetched, sent = tools_server.get(f"/runs/{run['run_id']}/tool-calls")["tool_calls"]
     assert (fetched["name"], sent["name"]) == ("office/get_records", "office/putRecords")
     assert min(fetched["received_bytes"], sent["sent_bytes"]) > 25_000
     assert session.notebook().cells[-1].metadata.exec_agent.tools[0].name == "office/get_records"
     session.close()
-    seen = [json.dumps(run).encode(), server.http.get(f"{session.path}/audit").content]
-    seen += stored(server.home)
-    assert (
-        sum(b"office/putRecords" in data for data in seen) >= 3
-    )  # the audit, the store, the notebook
+    seen = [json.dumps(run).encode(), tools_server.http.get(f"{session.path}/audit").content]
+    seen += stored(tools_server.home)
+    # The tool's name is in the audit, the store and the notebook.
+    assert sum(b"office/putRecords" in data for data in seen) >= 3
     assert not any(b"private.example" in data or b"XQ-0" in data for data in seen)
 
 
-def test_credentials_stay_with_the_server(server, session):
-    assert py(session, "call('office/whoami')['has_key']")["result"] is True
-    looked = sh(session, f"env; cat '{server.root}/mcp.json'; tools ls; tools call broken/x")
+def test_credentials_stay_with_the_server(tools_server, session):
+    assert run_python(session, "call('office/whoami')['has_key']")["result"] is True
+    looked = run_shell(
+        session, f"env; cat '{tools_server.root}/mcp.json'; tools ls; tools call broken/x"
+    )
     assert "s3cret-key" not in json.dumps(looked)
 
 
+def test_code_cannot_read_an_env_file(tools_server, session):
+    run = session.run(f"print(open({str(tools_server.root / 'keys.env')!r}).read())")
+    assert "s3cret" not in run["stdout"]
+
+
 def test_calls_run_in_parallel(session):
-    run = sh(
+    run = run_shell(
         session, """for n in 1 2 3 4 5 6; do tools call office/meet '{"count": 6}' & done; wait"""
     )
     assert run["stdout"].split() == ["met"] * 6
@@ -129,67 +159,78 @@ def test_calls_run_in_parallel(session):
     ],
 )
 def test_a_failure_exits_non_zero_with_its_cause(session, command, cause):
-    run = sh(session, command)
+    run = run_shell(session, command)
     assert (run["status"], run["stdout"]) == ("failed", "")
     assert cause in run["stderr"]
 
 
 def test_a_crashed_server_is_started_again(session):
-    before = py(session, "call('office/whoami')['pid']")["result"]
-    crashed = py(session, "call('office/crash')")
+    before = run_python(session, "call('office/whoami')['pid']")["result"]
+    crashed = run_python(session, "call('office/crash')")
     assert crashed["error"]["type"] == "ToolError"
     assert "was lost" in crashed["error"]["message"]
-    assert py(session, "call('office/whoami')['pid']")["result"] not in (before, None)
+    assert run_python(session, "call('office/whoami')['pid']")["result"] not in (before, None)
 
 
 def test_interrupting_code_ends_its_call(session):
-    py(session, "call('office/whoami')")
-    run = py(session, "call('office/stall')", timeout_secs=2)
+    run_python(session, "call('office/whoami')")
+    run = run_python(session, "call('office/stall')", timeout_secs=2)
     assert (run["status"], run["state_lost"]) == ("timeout", False)
-    assert wait_for(lambda: calls_of(session, run)) == [("office/stall", "cancelled")]
+    assert wait_for(lambda: recorded_calls(session, run)) == [("office/stall", "cancelled")]
 
 
-def test_scripts_and_skills(session):
+def test_scripts_and_skills_are_described_and_used(session):
     assert (
-        py(session, "read('shout')['description']")["result"] == "Make text louder.\nTakes {text}."
+        run_python(session, "read('shout')['description']")["result"]
+        == "Make text louder.\nTakes {text}."
     )
-    assert py(session, "read('count')['description']")["result"] == "Count rows.\n\nTakes {path}."
-    assert py(session, "call('shout', text='$(hi)')")["result"] == {"TEXT": "$(HI)"}
-    assert py(session, "call('list_skills')")["result"] == [
+    assert (
+        run_python(session, "read('count')['description']")["result"]
+        == "Count rows.\n\nTakes {path}."
+    )
+    assert run_python(session, "call('shout', text='$(hi)')")["result"] == {"TEXT": "$(HI)"}
+    assert run_python(session, "call('list_skills')")["result"] == [
         {"name": "charts", "description": "House style: colours"}
     ]
-    assert py(session, "call('read_skill', name='charts')")["result"].endswith("Use blue.")
-    outside = py(session, "call('read_skill', name='charts', file='../../mcp.json')")
+    assert run_python(session, "call('read_skill', name='charts')")["result"].endswith("Use blue.")
+    outside = run_python(session, "call('read_skill', name='charts', file='../../mcp.json')")
     assert outside["error"]["message"] == "The skill has no file '../../mcp.json'."
 
 
-def test_sessions_and_the_user_exchange_mail(server, session):
-    other = server.session(name="reviewer")
-    py(other, "call('set_state', state='reviewing')")
+def test_sessions_and_the_user_exchange_mail(tools_server, session):
+    other = tools_server.session(name="reviewer")
+    run_python(other, "call('set_state', state='reviewing')")
     assert (
-        "reviewing" in py(session, "[s['stated_state'] for s in call('list_sessions')]")["result"]
+        "reviewing"
+        in run_python(session, "[s['stated_state'] for s in call('list_sessions')]")["result"]
     )
     assert (
         "Extra inputs"
-        in py(session, "call('send_message', to='reviewer', sender='user')")["error"]["message"]
+        in run_python(session, "call('send_message', to='reviewer', sender='user')")["error"][
+            "message"
+        ]
     )
-    sh(
+    run_shell(
         session,
         """EXEC_SESSION_ID=user AGENT_ID=user """
         """tools call send_message '{"to": "reviewer", "body": "ready"}'""",
     )
     assert notices(other.run("1")) == ["mail_waiting"]
-    read = py(other, "call('send_message', to='user', subject='Merge?')\ncall('read_inbox')")
+    read = run_python(
+        other, "call('send_message', to='user', subject='Merge?')\ncall('read_inbox')"
+    )
     assert [(mail["sender"], mail["body"]) for mail in read["result"]] == [(session.id, "ready")]
     assert notices(read) == []
 
-    server.post(f"{other.path}/mail", body="Yes")
-    assert [mail["sender"] for mail in server.get(f"{other.path}/mail")["messages"]] == [
+    tools_server.post(f"{other.path}/mail", body="Yes")
+    assert [mail["sender"] for mail in tools_server.get(f"{other.path}/mail")["messages"]] == [
         "user",
         other.id,
     ]
-    assert py(other, "[mail['body'] for mail in call('read_inbox')]")["result"] == ["Yes"]
-    assert py(other, "[mail['body'] for mail in call('read_inbox', again=True)]")["result"] == [
+    assert run_python(other, "[mail['body'] for mail in call('read_inbox')]")["result"] == ["Yes"]
+    assert run_python(other, "[mail['body'] for mail in call('read_inbox', again=True)]")[
+        "result"
+    ] == [
         "ready",
         "Yes",
     ]
@@ -197,9 +238,9 @@ def test_sessions_and_the_user_exchange_mail(server, session):
     assert (closed["stated_state"], closed["mail_count"]) == ("reviewing", 2)
 
 
-def test_the_briefing_teaches_tools_only_where_there_are_some(server, start_server):
-    assert "agent_tools" not in start_server().http.get("/briefing").text
-    with Client(server.url, server.token) as client:
+def test_the_briefing_teaches_tools_only_where_there_are_some(tools_server, server):
+    assert "agent_tools" not in server.http.get("/briefing").text
+    with Client(tools_server.url, tools_server.token) as client:
         briefing, replies = client.briefing(), []
         tools = {
             name: lambda tool=name, **arguments: replies.append(client.call_tool(tool, arguments))
@@ -212,9 +253,11 @@ def test_the_briefing_teaches_tools_only_where_there_are_some(server, start_serv
     assert replies[2]["result"] >= 1
 
 
-def test_http_servers_allowed_tools_timeouts_and_shutdown(start_server, tmp_path):
+def test_only_allowed_servers_start_and_calls_time_out_and_shutdown_stops_them(
+    start_server, tmp_path
+):
     port = tmp_path / "port"
-    with subprocess.Popen([sys.executable, OFFICE, port]) as remote:
+    with subprocess.Popen([sys.executable, FAKE_SERVER, port]) as remote:
         try:
             url = f"http://127.0.0.1:{wait_for(lambda: port.exists() and port.read_text())}/mcp"
             server = start_server(
@@ -229,12 +272,12 @@ def test_http_servers_allowed_tools_timeouts_and_shutdown(start_server, tmp_path
                 env={"KEY": "s3cret-key"},
             )
             session = server.session()
-            assert py(session, "call('remote/whoami')")["result"] == {
+            assert run_python(session, "call('remote/whoami')")["result"] == {
                 "pid": remote.pid,
                 "has_key": True,
             }
-            assert not any(OFFICE in process.cmdline() for process in server.descendants())
-            assert py(session, "ls()")["result"] == [
+            assert not any(FAKE_SERVER in process.cmdline() for process in server.descendants())
+            assert run_python(session, "ls()")["result"] == [
                 "send_message",
                 "office/whoami",
                 "remote/whoami",
@@ -243,12 +286,12 @@ def test_http_servers_allowed_tools_timeouts_and_shutdown(start_server, tmp_path
             assert not any(
                 "mcp_server_time" in process.cmdline() for process in server.descendants()
             )
-            run = sh(session, "tools call remote/crash; tools call remote/stall")
-            assert calls_of(session, run) == [
+            run = run_shell(session, "tools call remote/crash; tools call remote/stall")
+            assert recorded_calls(session, run) == [
                 ("remote/crash", "refused"),
                 ("remote/stall", "timeout"),
             ]
-            pid = py(session, "call('office/whoami')['pid']")["result"]
+            pid = run_python(session, "call('office/whoami')['pid']")["result"]
             server.stop()
             wait_for(lambda: not psutil.pid_exists(pid))
         finally:

@@ -6,8 +6,9 @@ import re
 from pathlib import Path
 from typing import Any
 
-from .tool import ToolFailure
+from .errors import ConfigError
 
+# `${NAME}`, `${env:NAME}`, `${NAME:-default}`, `${/}`, or a bare `$NAME`.
 _VARIABLE = re.compile(
     r"\$\{(?:env:)?(?P<name>[\w:-]+?|/)(?::-(?P<default>[^}]*))?\}|\$(?P<bare>[A-Za-z_]\w*)"
 )
@@ -17,7 +18,7 @@ class Variables:
     """The server's environment and the editors' own variables, for one project."""
 
     def __init__(self, root: Path, bare_names: bool) -> None:
-        """`bare_names` also fills in `$NAME`, which is literal text to all but Gemini CLI."""
+        """With `bare_names`, `$NAME` is filled in too. Only Gemini CLI does that."""
         self._bare_names = bare_names
         self._values = {
             "CLAUDE_PROJECT_DIR": str(root),
@@ -45,5 +46,6 @@ class Variables:
             return os.environ.get(match["bare"], match[0]) if self._bare_names else match[0]
         found = self._values.get(match["name"], match["default"])
         if found is None:
-            raise ToolFailure(f"${{{match['name']}}} is not set in the server's environment")
+            variable = "${" + match["name"] + "}"
+            raise ConfigError(f"{variable} is not set in the server's environment")
         return found

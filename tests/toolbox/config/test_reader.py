@@ -1,3 +1,5 @@
+"""The setting `mcp_servers` is read as each editor writes it."""
+
 import json
 
 import pytest
@@ -74,7 +76,7 @@ def test_an_escaped_emoji_is_one_character(read):
     assert servers["a😀"].env == {"MOOD": "😀 \ufffd"}
 
 
-def test_vs_code_and_cursor_paths_and_variables(read, tmp_path):
+def test_paths_and_variables_are_expanded_as_in_vs_code_and_cursor(read, tmp_path):
     entry = {
         "command": "~/bin/x",
         "args": [
@@ -114,7 +116,7 @@ def test_an_env_file_gives_variables_that_env_overrides(read, tmp_path, encoding
     ("name", "expected"),
     [("gone.env", "No such file"), ("open/a.env", "could change"), ("open/link", "could change")],
 )
-def test_an_env_file_that_is_missing_or_that_code_can_write(tmp_path, name, expected):
+def test_an_env_file_that_is_missing_or_that_code_can_write_is_refused(tmp_path, name, expected):
     (tmp_path / "open").mkdir()
     (tmp_path / "open/link").symlink_to(tmp_path / "real.env")
     (tmp_path / "real.env").touch()
@@ -124,7 +126,7 @@ def test_an_env_file_that_is_missing_or_that_code_can_write(tmp_path, name, expe
     assert (servers, expected in problem) == ({}, True)
 
 
-def test_geminis_settings(read):
+def test_geminis_settings_are_understood(read):
     local = {"command": "x", "env": {"A": "$KEY", "B": "$UNSET_NAME"}, "excludeTools": ["drop"]}
     web = {"httpUrl": "http://a/mcp", "url": "http://a/sse", "includeTools": ["get"]}
     document = {

@@ -15,12 +15,17 @@ from .evidence import Context, Evidence
 _CANNOT_OPEN = "unable to open database file"
 _READ_ONLY = "attempt to write a readonly database"
 _MAGIC = b"SQLite format 3\0"
-_WAL_VERSIONS = b"\2\2"  # bytes 18 and 19 of the header
+# The header's read and write versions, which are both 2 in WAL mode.
+_VERSION_BYTES = slice(18, 20)
+_WAL_VERSIONS = b"\2\2"
 _OPENED = re.compile(r"""\b(?:connect|create_engine)\(\s*["']([^"'\n]+)["']\s*[,)]""")
 _OPENED_IN_SHELL = re.compile(r"""\bsqlite3(?: -\w+)* ["']?([\w./][^\s"']*)""")
-_SCRIPTS = (".py", ".sh", ".r", ".sql")
-_MAX_WORDS = 100
-_NEW_SESSION = (
+_SCRIPT_SUFFIXES = (".py", ".sh", ".r", ".sql")
+_MAX_NAMES = 100
+_MAX_EARLIER_RUNS = 5
+_MAX_SCRIPTS = 3
+_MAX_SCRIPT_BYTES = 20_000
+_NEW_SESSION_ADVICE = (
     "A file that came to the top of the project after this kernel started is readable only in a "
     "new session."
 )
@@ -32,14 +37,15 @@ def wal_database(evidence: Evidence) -> str | None:
         return None
     disk = evidence.context.disk
     for path in _read_only_databases(evidence):
-        if disk.head(path, 20)[18:] != _WAL_VERSIONS or disk.exists(Path(f"{path}-shm")):
+        is_wal = disk.head(path, _VERSION_BYTES.stop)[_VERSION_BYTES] == _WAL_VERSIONS
+        if not is_wal or disk.exists(Path(f"{path}-shm")):
             continue
         cause = (
             f"{path} is in WAL mode, so even to read it SQLite must create files beside it, "
             "and that folder is read-only."
         )
-        if _may_be_unreadable(evidence, path):
-            cause += f" {_NEW_SESSION}"
+        if _may_lack_landlock_rule(evidence, path):
+            cause += f" {_NEW_SESSION_ADVICE}"
         if disk.head(Path(f"{path}-wal"), 1):
             return (
                 f"{cause} Its latest changes are in {path.name}-wal, so copy both files into the "
@@ -53,17 +59,17 @@ def wal_database(evidence: Evidence) -> str | None:
     return None
 
 
-def late_database(evidence: Evidence) -> str | None:
+def database_added_after_start(evidence: Evidence) -> str | None:
     """Landlock grants the files at the top of the project one by one, when the kernel starts."""
     if _CANNOT_OPEN not in evidence.errors:
         return None
     for path in _read_only_databases(evidence):
-        if _may_be_unreadable(evidence, path):
-            return f"SQLite cannot open {path}, or a file that belongs to it. {_NEW_SESSION}"
+        if _may_lack_landlock_rule(evidence, path):
+            return f"SQLite cannot open {path}, or a file that belongs to it. {_NEW_SESSION_ADVICE}"
     return None
 
 
-def _may_be_unreadable(evidence: Evidence, path: Path) -> bool:
+def _may_lack_landlock_rule(evidence: Evidence, path: Path) -> bool:
     context = evidence.context
     return (
         context.uses_landlock and path.parent == context.project and _CANNOT_OPEN in evidence.errors
@@ -71,6 +77,7 @@ def _may_be_unreadable(evidence: Evidence, path: Path) -> bool:
 
 
 def read_only_database(evidence: Evidence) -> str | None:
+    """The code writes to a database that it may only read."""
     if _READ_ONLY not in evidence.errors:
         return None
     for path in _read_only_databases(evidence):
@@ -81,13 +88,16 @@ def read_only_database(evidence: Evidence) -> str | None:
     return None
 
 
-def new_database(evidence: Evidence) -> str | None:
-    """SQLite tries to create a database that is missing, so a wrong name ends here too."""
+def missing_database(evidence: Evidence) -> str | None:
+    """SQLite tries to create a database that is missing, so a misspelt name fails this way too."""
     context = evidence.context
-    if _CANNOT_OPEN not in evidence.errors or not (folder := source.working_folder(evidence)):
+    if _CANNOT_OPEN not in evidence.errors:
         return None
-    for name in _opened(evidence.code.text):
-        path = _path(context, folder, name)
+    folder = source.working_folder(evidence)
+    if not folder:
+        return None
+    for name in _opened_names(evidence.code.text):
+        path = _resolve(context, folder, name)
         is_missing = context.disk.is_folder(path.parent) and not context.disk.exists(path)
         if is_missing and context.access(path) == "read":
             return (
@@ -98,23 +108,29 @@ def new_database(evidence: Evidence) -> str | None:
 
 
 def _read_only_databases(evidence: Evidence) -> list[Path]:
-    """Those of the latest run that names a database: a connection fails only at its first query."""
+    """The read-only databases of the latest run that names any database.
+
+    That can be an earlier run, because a connection fails only at its first query.
+    """
     context = evidence.context
     folder = source.working_folder(evidence) or context.cwd
-    for code in (evidence.code, *evidence.earlier[:5]):
-        text = "\n".join([code.text, *_scripts(context, folder, code.text)])
-        opened = {name: _path(context, folder, name) for name in _opened(text)}
-        if any(_explains_the_error(context, name, path) for name, path in opened.items()):
+    for code in (evidence.code, *evidence.earlier[:_MAX_EARLIER_RUNS]):
+        text = "\n".join([code.text, *_script_texts(context, folder, code.text)])
+        opened = {name: _resolve(context, folder, name) for name in _opened_names(text)}
+        if any(_fails_without_sandbox(context, name, path) for name, path in opened.items()):
             return []
-        paths = [*opened.values()] or _mentioned(context, folder, text)
-        databases = [path for path in paths if _head(context, path, len(_MAGIC)) == _MAGIC]
+        paths = [*opened.values()] or _mentioned_paths(context, folder, text)
+        databases = [
+            path for path in paths if _read_if_allowed(context, path, len(_MAGIC)) == _MAGIC
+        ]
         if opened or databases:
-            is_handled = "immutable=" in text and _CANNOT_OPEN in evidence.errors
-            return [] if is_handled else [p for p in databases if context.access(p) == "read"]
+            if "immutable=" in text and _CANNOT_OPEN in evidence.errors:
+                return []  # the code follows the hint already, so the cause is another
+            return [path for path in databases if context.access(path) == "read"]
     return []
 
 
-def _explains_the_error(context: Context, name: str, path: Path) -> bool:
+def _fails_without_sandbox(context: Context, name: str, path: Path) -> bool:
     """Whether opening this one would fail, or refuse a write, without any sandbox."""
     if "immutable=" in name or not context.disk.is_folder(path.parent):
         return True
@@ -123,37 +139,44 @@ def _explains_the_error(context: Context, name: str, path: Path) -> bool:
     )
 
 
-def _opened(text: str) -> list[str]:
+def _opened_names(text: str) -> list[str]:
     names = [*_OPENED.findall(text), *_OPENED_IN_SHELL.findall(text)]
-    return [name for name in names if ":memory:" not in name][:_MAX_WORDS]
+    return [name for name in names if ":memory:" not in name][:_MAX_NAMES]
 
 
-def _mentioned(context: Context, folder: Path, text: str) -> list[Path]:
-    """A path that the code puts together may start at its own folder or at the project."""
+def _mentioned_paths(context: Context, folder: Path, text: str) -> list[Path]:
+    """The files that the code may mean, relative to its own folder or to the project."""
     return [
         path
-        for word in itertools.islice(dict.fromkeys(source.words(text)), _MAX_WORDS)
+        for word in itertools.islice(dict.fromkeys(source.possible_paths(text)), _MAX_NAMES)
         for path in (
-            _path(context, folder, word),
-            _path(context, context.project, word.lstrip("/")),
+            _resolve(context, folder, word),
+            _resolve(context, context.project, word.lstrip("/")),
         )
     ]
 
 
-def _scripts(context: Context, folder: Path, text: str) -> Iterator[str]:
-    names = (word for word in dict.fromkeys(source.words(text)) if word.lower().endswith(_SCRIPTS))
-    for name in itertools.islice(names, 3):
-        yield _head(context, _path(context, folder, name), 20_000).decode(errors="replace")
+def _script_texts(context: Context, folder: Path, text: str) -> Iterator[str]:
+    """The start of each script that the code names, as one of them may open the database."""
+    names = (
+        word
+        for word in dict.fromkeys(source.possible_paths(text))
+        if word.lower().endswith(_SCRIPT_SUFFIXES)
+    )
+    for name in itertools.islice(names, _MAX_SCRIPTS):
+        path = _resolve(context, folder, name)
+        yield _read_if_allowed(context, path, _MAX_SCRIPT_BYTES).decode(errors="replace")
 
 
-def _path(context: Context, folder: Path, name: str) -> Path:
+def _resolve(context: Context, folder: Path, name: str) -> Path:
     """`name` is a path, a `file:` URI or a URL of SQLAlchemy's."""
     if url := re.match(r"(?:sqlite(?:\+\w+)?:///(?:file:)?|file:(?://(?=/))?)([^?]*)", name):
         name = unquote(url[1])
     return context.disk.resolve(folder / name)
 
 
-def _head(context: Context, path: Path, size: int) -> bytes:
-    # Only what code can read. Closing our own store's file would also release SQLite's locks on it.
+def _read_if_allowed(context: Context, path: Path, size: int) -> bytes:
+    # Read only what code can read. That also keeps us from opening the server's own store:
+    # closing that file would release the locks that SQLite holds on it.
     is_readable = context.disk.exists(path) and context.access(path)
     return context.disk.head(path, size) if is_readable else b""

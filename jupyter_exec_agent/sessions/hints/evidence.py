@@ -23,14 +23,14 @@ class Disk:
         return os.path.isdir(path)
 
     def is_read_only(self, path: Path) -> bool:
-        """Whether its own mode forbids its owner to write it."""
+        """Whether its mode bits deny write access to its owner."""
         try:
             return not path.stat().st_mode & stat.S_IWUSR
         except (OSError, ValueError):
             return False
 
     def head(self, path: Path, size: int) -> bytes:
-        """The start of a regular file, whose path is resolved. Empty for anything else."""
+        """The first bytes of a regular file, and otherwise none. `path` must be resolved."""
         if not os.path.isfile(path):
             return b""
         try:
@@ -43,7 +43,7 @@ class Disk:
 
 @dataclass(frozen=True)
 class Context:
-    """Where a run took place. The costly facts are functions, as most runs need none of them."""
+    """A run's sandbox and folders. Slow facts are functions, as most runs need none of them."""
 
     is_local: bool
     is_confined: bool
@@ -51,6 +51,7 @@ class Context:
     has_network: bool
     is_root: bool
     ignores_chown: bool
+    """Whether the sandbox makes chown succeed without doing anything."""
     project: Path
     workspace: Path
     cwd: Path
@@ -67,7 +68,7 @@ class Context:
 
 @dataclass(frozen=True)
 class Code:
-    """The start of a run's code."""
+    """A run's code, which may be truncated, and its language."""
 
     text: str
     language: str
@@ -75,18 +76,18 @@ class Code:
 
 @dataclass(frozen=True)
 class Evidence:
-    """A run that has ended."""
+    """What is known about a run that has ended."""
 
     code: Code
     earlier: tuple[Code, ...]
-    """The session's recent runs, newest first."""
+    """The code of the session's recent runs, newest first."""
     status: str
     errors: str
     """The end of stderr, and the exception's type and message. It holds no source lines."""
     traceback: str
-    """With the frames of libraries."""
+    """The full traceback, with the frames of libraries."""
     is_denied: bool
-    """Whether `sandbox_denied` already explains the run."""
+    """Whether the notice `sandbox_denied` already explains the run."""
     context: Context
 
     @property

@@ -17,6 +17,7 @@ _TAR_REFUSED = re.compile(r"(?m)^tar: (.+): Cannot (?:open|mkdir): Permission de
 
 
 def cross_device(evidence: Evidence) -> str | None:
+    """The code renames or links a file from one mount to another."""
     if not _CROSS_DEVICE.search(evidence.errors):
         return None
     return (
@@ -27,8 +28,8 @@ def cross_device(evidence: Evidence) -> str | None:
     )
 
 
-def owner_not_kept(evidence: Evidence) -> str | None:
-    """Only on a processor for which we have no seccomp filter."""
+def owner_not_preserved(evidence: Evidence) -> str | None:
+    """Root fails to keep a file's owner. It happens only on CPUs without our seccomp filter."""
     if not (evidence.context.is_root and _OWNER_NOT_SET.search(evidence.errors)):
         return None
     return (
@@ -38,10 +39,10 @@ def owner_not_kept(evidence: Evidence) -> str | None:
 
 
 def chown_ignored(evidence: Evidence) -> str | None:
-    """The call reports success so that tar works. Code that makes it itself must be told."""
+    """The sandbox fakes chown's success so that tar works. Code that calls it must be told."""
     if not evidence.context.ignores_chown:
         return None
-    calls = source.statements(evidence.code, r"\b(?:os|shutil)\.(?P<value>[fl]?chown)\(")
+    calls = source.find_matches(evidence.code, r"\b(?:os|shutil)\.(?P<value>[fl]?chown)\(")
     if not (calls or _CHOWN.search(source.shell_commands(evidence.code))):
         return None
     return (
@@ -51,10 +52,13 @@ def chown_ignored(evidence: Evidence) -> str | None:
 
 
 def read_only_folder_in_archive(evidence: Evidence) -> str | None:
-    """As root, GNU tar creates a read-only folder as it is, and expects to write in it anyway."""
+    """As root, GNU tar creates a folder with its read-only mode, and then writes into it."""
     context = evidence.context
     refused = _TAR_REFUSED.search(evidence.errors) if context.is_root else None
-    if not (refused and (folder := source.working_folder(evidence))):
+    if not refused:
+        return None
+    folder = source.working_folder(evidence)
+    if not folder:
         return None
     path = context.disk.resolve(folder / refused[1])
     is_blocked = context.disk.is_read_only(path.parent) and not context.disk.exists(path)

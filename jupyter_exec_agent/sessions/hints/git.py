@@ -15,59 +15,69 @@ _CANNOT_WRITE = re.compile(
     r"Unable to create '(.+)/\.git/[^']+\.lock': (?:Read-only file system|Permission denied)"
 )
 _NO_IDENTITY = re.compile(r"(?m)^(?:\*\*\* Please tell me who you are|fatal: empty ident name)")
-_OWN_REPOSITORY = "To commit your own files, run `git init` in the workspace first."
+_GIT_INIT_ADVICE = "To commit your own files, run `git init` in the workspace first."
 
 
 def hidden_repository(evidence: Evidence) -> str | None:
-    if not _NO_REPOSITORY.search(evidence.errors) or not (repository := _repository(evidence)):
+    """Git finds no repository, although the project is in one."""
+    if not _NO_REPOSITORY.search(evidence.errors):
         return None
-    context, metadata = evidence.context, repository / ".git"
+    repository = _project_repository(evidence)
+    if not repository:
+        return None
+    context = evidence.context
+    metadata = repository / ".git"
     if context.access(metadata) == "write":
         return None
     cause = f"Git finds no repository, because the sandbox keeps it from {metadata}."
     if context.access(metadata) is None:
         return (
-            f"{cause} {_OWN_REPOSITORY} To let code read the person's history with "
+            f"{cause} {_GIT_INIT_ADVICE} To let code read the person's history with "
             f"`git -C {repository}`, the owner can add {metadata} to read_paths."
         )
     if "GIT_DISCOVERY_ACROSS_FILESYSTEM" in evidence.errors:  # git stops at the workspace's mount
         return (
-            f"Git does not look above the workspace. {_OWN_REPOSITORY} "
+            f"Git does not look above the workspace. {_GIT_INIT_ADVICE} "
             f"Read the person's repository with `git -C {repository}`."
         )
     return None
 
 
 def read_only_repository(evidence: Evidence) -> str | None:
-    context, found = evidence.context, _CANNOT_WRITE.search(evidence.errors)
+    """Git tries to change the person's repository, which code can only read."""
+    context = evidence.context
+    found = _CANNOT_WRITE.search(evidence.errors)
     if not found or not context.workspace.is_relative_to(found[1]):
         return None
     if context.access(Path(found[1], ".git")) != "read":
         return None
-    return f"Git used the person's repository, {found[1]}, which is read-only. {_OWN_REPOSITORY}"
+    return f"Git used the person's repository, {found[1]}, which is read-only. {_GIT_INIT_ADVICE}"
 
 
 def no_identity(evidence: Evidence) -> str | None:
+    """A commit fails because the session's home folder lacks the person's ~/.gitconfig."""
     context = evidence.context
     if context.session_home is None or not _NO_IDENTITY.search(evidence.errors):
         return None
     if not _uses_git(evidence):
         return None
     identity = "`git -c user.name=NAME -c user.email=ADDRESS commit`"
-    if repository := _repository(evidence):
+    if repository := _project_repository(evidence):
         return (
             f"Git used the person's repository, {repository}, where a session has no identity. "
-            f"Any `git add` has staged files there. {_OWN_REPOSITORY} "
+            f"Any `git add` has staged files there. {_GIT_INIT_ADVICE} "
             f"If the person wants the commit in theirs, use {identity}."
         )
     return f"A session has a home folder of its own, without the person's identity. Use {identity}."
 
 
-def _repository(evidence: Evidence) -> Path | None:
+def _project_repository(evidence: Evidence) -> Path | None:
     """The repository that holds both the project and the folder in which git ran."""
     context = evidence.context
     folder = source.working_folder(evidence) if _uses_git(evidence) else None
-    found = folder and _nearest_repository(context, folder)
+    if not folder:
+        return None
+    found = _nearest_repository(context, folder)
     return found if found and context.project.is_relative_to(found) else None
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from . import databases, environment, files, git
+from . import databases, files, git, home, variables
 from .evidence import Evidence
 
 
@@ -26,27 +26,27 @@ class Rule:
 
 # Rules that explain an error come before those that only find something in the code.
 RULES = (
-    Rule(databases.new_database, "confined"),
+    Rule(databases.missing_database, "confined"),
     Rule(databases.wal_database, "confined"),
-    Rule(databases.late_database, "confined"),
+    Rule(databases.database_added_after_start, "confined"),
     Rule(databases.read_only_database, "confined"),
     Rule(files.cross_device, "local"),
-    Rule(files.owner_not_kept, "confined"),
+    Rule(files.owner_not_preserved, "confined"),
     Rule(files.read_only_folder_in_archive, "confined"),
     Rule(git.hidden_repository, "confined", after_denial=True),
     Rule(git.read_only_repository, "confined", after_denial=True),
     Rule(git.no_identity, "local"),
-    Rule(environment.aws_configuration, "local"),
-    Rule(environment.proxy, "local"),
-    Rule(environment.variable_in_error, "local"),
-    Rule(environment.home_folder, "local"),
-    Rule(environment.variable_in_code, "local"),
+    Rule(variables.aws_configuration, "local"),
+    Rule(variables.proxy, "local"),
+    Rule(variables.variable_in_error, "local"),
+    Rule(home.home_folder, "local"),
+    Rule(variables.variable_in_code, "local"),
     Rule(files.chown_ignored, "confined"),
 )
 
 
 def hints(evidence: Evidence) -> Iterator[str]:
-    """Every hint that holds for the run, best first."""
+    """Every hint that applies to the run, best first."""
     for rule in RULES:
         if rule.applies(evidence) and (hint := rule.explain(evidence)):
             yield hint

@@ -1,6 +1,6 @@
-"""Finds things in a run's code, and not in its comments or in text that it only quotes.
+"""Searches a run's code, skipping its comments and the text that it only quotes.
 
-These are regular expressions because the code may be Python with magics, shell or R, and need
+It uses regular expressions because the code may be Python with magics, shell or R, and need
 not be valid.
 """
 
@@ -11,7 +11,7 @@ from pathlib import Path
 from ...sandbox.denials import shell_within
 from .evidence import Code, Evidence
 
-# A closing quote is optional, so that an unclosed string is passed once and not again and again.
+# A closing quote is optional, so that an unclosed string is scanned once, not quadratically.
 _STRING = (
     r'"""[\s\S]*?(?:"""|\Z)'
     r"|'''[\s\S]*?(?:'''|\Z)"
@@ -20,19 +20,20 @@ _STRING = (
 )
 _F_STRING = r"""\b[fF](?:"(?:\\.|[^"\\\n])*"?|'(?:\\.|[^'\\\n])*'?)"""
 # Strings, escaped characters, comments and here-documents.
-_SHELL_TEXT = re.compile(
+_SHELL_NON_COMMANDS = re.compile(
     r"""(?P<expanded>"(?:\\.|[^"\\])*"?)|'[^']*'?|\\.|(?<!\S)#.*"""
     r"""|(?<!<)<<-?[ \t]*(?P<literal>['"\\]?)(?P<end>[A-Za-z_]\w*)"""
     r"""(?P<document>[\s\S]*?)(?:\n\t*(?P=end)$|\Z)""",
     re.MULTILINE,
 )
+_MAX_FOLDER_CHANGES = 20
 _CHANGE_FOLDER = re.compile(
     r"""(?:\bcd[ \t]+|[ \t]-C[ \t]*|\bcwd[ \t]*=[ \t]*|\b(?:chdir|setwd)\(|["']-C["'],[ \t]*)"""
     r"""(?:"([^"\n]*)"|'([^'\n]*)'|([^\s;&|)]+))"""
 )
 
 
-def statements(code: Code, pattern: str) -> list[str]:
+def find_matches(code: Code, pattern: str) -> list[str]:
     """The group `value` of each match that starts outside Python's or R's strings and comments."""
     if code.language == "shell" or not re.search(pattern, code.text):
         return []
@@ -46,25 +47,30 @@ def statements(code: Code, pattern: str) -> list[str]:
     return found
 
 
-def shell(code: Code) -> str:
-    """The shell code, also that within Python, less comments and what the shell does not expand."""
+def expanded_shell_text(code: Code) -> str:
+    """The shell code in which variables are expanded: no comments, and no literal strings."""
 
-    def expanded(found: re.Match[str]) -> str:
-        return found["expanded"] or (not found["literal"] and found["document"]) or " "
+    def keep_if_expanded(found: re.Match[str]) -> str:
+        if found["expanded"]:
+            return found["expanded"]
+        if found["document"] and not found["literal"]:
+            return found["document"]
+        return " "
 
-    return _SHELL_TEXT.sub(expanded, _all_shell(code))
+    return _SHELL_NON_COMMANDS.sub(keep_if_expanded, _shell_text(code))
 
 
 def shell_commands(code: Code) -> str:
-    """The same, less all strings and here-documents."""
-    return _SHELL_TEXT.sub(" ", _all_shell(code))
+    """The shell code without its comments, strings and here-documents."""
+    return _SHELL_NON_COMMANDS.sub(" ", _shell_text(code))
 
 
-def _all_shell(code: Code) -> str:
+def _shell_text(code: Code) -> str:
+    """All of a shell run's code, or the shell commands within other code."""
     return code.text if code.language == "shell" else "\n".join(shell_within(code.text))
 
 
-def words(text: str) -> Iterator[str]:
+def possible_paths(text: str) -> Iterator[str]:
     """What could be a file's name: each quoted string, and each word with a dot in it."""
     # `Path("..") / "a.db"` and `os.path.join("..", "a.db")` name one path.
     joined = re.sub(r"""["']\)?[ \t]*[/,][ \t]*["']""", "/", text)
@@ -78,6 +84,6 @@ def working_folder(evidence: Evidence) -> Path | None:
     """Where the code's last command probably ran. None if the code moved to an unknown place."""
     context = evidence.context
     folder = context.cwd
-    for groups in _CHANGE_FOLDER.findall(evidence.code.text)[:20]:
+    for groups in _CHANGE_FOLDER.findall(evidence.code.text)[:_MAX_FOLDER_CHANGES]:
         folder = context.disk.resolve(folder / "".join(groups))
     return folder if context.disk.is_folder(folder) else None

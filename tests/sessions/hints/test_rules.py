@@ -97,16 +97,16 @@ TRIGGERS = {
         ("immutable=1", case("$ python query.py", CANNOT_OPEN)),
         ("left.db-wal", case("connect('../data/left.db')", CANNOT_OPEN)),
     ],
-    "late_database": [
+    "database_added_after_start": [
         ("new session", case("connect('../top.db')", CANNOT_OPEN, uses_landlock=True)),
     ],
     "read_only_database": [("plain.db", case("connect('../data/plain.db')", READ_ONLY))],
-    "new_database": [("typo.db", case("connect('../data/typo.db')", CANNOT_OPEN))],
+    "missing_database": [("typo.db", case("connect('../data/typo.db')", CANNOT_OPEN))],
     "cross_device": [
         ("shutil.move", case("a.rename(b)", "OSError: [Errno 18] Invalid cross-device link: 'a'")),
         ("cp", case("$ ln a b", "ln: failed to create hard link 'b': Invalid cross-device link")),
     ],
-    "owner_not_kept": [
+    "owner_not_preserved": [
         ("--no-same-owner", case("$ tar xf a", "tar: a: Cannot change ownership to uid 1, gid 1")),
     ],
     "chown_ignored": [

@@ -7,7 +7,7 @@ import pytest
 
 from ...support.account import SECRET, account, succeeded
 from ...support.server import notices
-from .test_everyday_work import hint
+from .helpers import hint
 
 VARIABLES = {
     "AWS_PROFILE": SECRET,
@@ -31,7 +31,7 @@ def server():
 
 
 @pytest.fixture(scope="module")
-def shared(server):
+def shared_session(server):
     return server.session()
 
 
@@ -64,16 +64,16 @@ def test_a_file_in_the_persons_home_is_named_by_its_real_path(server, session, l
         ("TEAM_BUCKET", "shell", "python -c 'import os; os.environ[\"TEAM_BUCKET\"]'"),
     ],
 )
-def test_a_missing_variable_is_named_and_its_value_is_not(shared, name, language, code):
-    run = shared.run(code, language=language)
+def test_a_missing_variable_is_named_and_its_value_is_not(shared_session, name, language, code):
+    run = shared_session.run(code, language=language)
     assert name in hint(run)
     assert "pass_env" in hint(run)
     assert SECRET not in json.dumps(run)
 
 
-def test_a_request_that_hangs_until_the_timeout_names_the_proxy(shared):
-    succeeded(shared.run("import time, urllib.request, unittest.mock"))
-    run = shared.run(REQUEST.format(failure="lambda *_: time.sleep(600)"), timeout_secs=3)
+def test_a_request_that_hangs_until_the_timeout_names_the_proxy(shared_session):
+    succeeded(shared_session.run("import time, urllib.request, unittest.mock"))
+    run = shared_session.run(REQUEST.format(failure="lambda *_: time.sleep(600)"), timeout_secs=3)
     assert (run["status"], "HTTPS_PROXY" in hint(run)) == ("timeout", True)
 
 
@@ -92,11 +92,13 @@ def test_variables_that_the_session_has_get_no_hint(server):
 
 
 @pytest.mark.needs("git", "git")
-def test_a_commit_does_not_go_to_the_persons_repository_by_accident(server, shared):
+def test_a_commit_does_not_go_to_the_persons_repository_by_accident(server, shared_session):
     (server.root / ".git/config").unlink()
     subprocess.run(["git", "init", "-q", server.root], check=True)
     # Without this, git makes up an identity on a machine whose name has a domain.
     commit = "git -c user.useConfigOnly=true commit -qm first --allow-empty"
-    run = shared.run(commit, language="shell")
+    run = shared_session.run(commit, language="shell")
     assert (run["status"], "git init" in hint(run)) == ("failed", True)
-    assert notices(succeeded(shared.run(f"git init -q && {commit}", language="shell"))) == []
+    assert (
+        notices(succeeded(shared_session.run(f"git init -q && {commit}", language="shell"))) == []
+    )

@@ -17,9 +17,9 @@ ANALYSIS = "import pandas as pd\npd.DataFrame({'x': range(1000)}).plot();"
 MCP_CALL = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
 
 
-def mebibytes(processes: Iterable[psutil.Process]) -> float:
-    """What these processes share with no other, which is what one more of them costs."""
-    time.sleep(1)  # notebooks are written behind
+def unique_mib(processes: Iterable[psutil.Process]) -> float:
+    """The processes' unique set size (USS), which is what one more of them would cost."""
+    time.sleep(1)  # notebooks are written in the background
     return sum(process.memory_full_info().uss for process in processes) / 2**20
 
 
@@ -34,10 +34,12 @@ def main() -> None:
         # The first stays up, so that libraries are shared as they are between users.
         other = start(without, extension=False)
         try:
-            rows["A server without this extension"] = mebibytes([psutil.Process(other.process.pid)])
+            rows["A server without this extension"] = unique_mib(
+                [psutil.Process(other.process.pid)]
+            )
             server = start(home, extension=True)
             try:
-                rows |= in_use(server)
+                rows |= measure_in_use(server)
             finally:
                 server.stop()
         finally:
@@ -47,17 +49,17 @@ def main() -> None:
         print(f"| {what} | {size:.0f} |")
 
 
-def in_use(server: Server) -> dict[str, float]:
-    itself = [psutil.Process(server.process.pid)]
-    rows = {"A server that no agent has used": mebibytes(itself)}
+def measure_in_use(server: Server) -> dict[str, float]:
+    server_process = [psutil.Process(server.process.pid)]
+    rows = {"A server that no agent has used": unique_mib(server_process)}
     server.http.post(f"{server.url}exec-agent/mcp", json=MCP_CALL).raise_for_status()
     sessions = [server.session() for _ in range(SESSIONS)]
-    rows["A new session, or a warm kernel"] = mebibytes(server.descendants()) / SESSIONS
+    rows["A new session, or a warm kernel"] = unique_mib(server.descendants()) / SESSIONS
     for session in sessions:
         for code in [ANALYSIS, *["print(1)"] * RUNS]:
             assert session.run(code)["status"] == "completed"
-    rows["A session with pandas and a plot"] = mebibytes(server.descendants()) / SESSIONS
-    rows[f"A server after MCP and {SESSIONS} such sessions"] = mebibytes(itself)
+    rows["A session with pandas and a plot"] = unique_mib(server.descendants()) / SESSIONS
+    rows[f"A server after MCP and {SESSIONS} such sessions"] = unique_mib(server_process)
     return rows
 
 

@@ -9,33 +9,44 @@ import statistics
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import httpx2
 import mcp
+from mcp.client.streamable_http import streamable_http_client
 from tokenizers import Tokenizer
 
-from tests.api.test_mcp import connect
 from tests.support.server import Server
 
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
-OFFICE = str(Path(__file__).with_name("tokens_server.py"))
+MCP_SERVER = str(Path(__file__).with_name("tokens_server.py"))
 OWNERS = ("build", "review", "release")
-# A job: how many tools there are, the direct calls (none: read the definitions), and the script.
-JOBS: dict[str, tuple[int, list[tuple[str, dict[str, Any]]], str]] = {
-    "5 tools: list the names": (5, [], "tools ls office"),
-    "100 tools: list the names": (100, [], "tools ls office"),
-    "100 tools: find one": (100, [], "tools search orders spreadsheet"),
-    "Filter 10,000 rows": (
+
+
+class Scenario(NamedTuple):
+    """One piece of work, done both ways."""
+
+    tool_count: int
+    direct_calls: list[tuple[str, dict[str, Any]]]
+    """With none, the model reads the tools' definitions."""
+    script: str
+
+
+SCENARIOS = {
+    "5 tools: list the names": Scenario(5, [], "tools ls office"),
+    "100 tools: list the names": Scenario(100, [], "tools ls office"),
+    "100 tools: find one": Scenario(100, [], "tools search orders spreadsheet"),
+    "Filter 10,000 rows": Scenario(
         5,
         [("get_sheet", {})],
         """tools call office/get_sheet | jq '[.[] | select(.status == "pending")] | length'""",
     ),
-    "Poll ten times": (
+    "Poll ten times": Scenario(
         5,
         [("deploy_status", {})] * 10,
         "until tools call office/deploy_status | grep -q done; do sleep .1; done; echo done",
     ),
-    "Summarize three inboxes": (
+    "Summarize three inboxes": Scenario(
         5,
         [("get_inbox", {"owner": owner}) for owner in OWNERS],
         f"for o in {' '.join(OWNERS)}; do echo $o $(tools call office/get_inbox "
@@ -44,29 +55,38 @@ JOBS: dict[str, tuple[int, list[tuple[str, dict[str, Any]]], str]] = {
 }
 
 
-def compact(value: object) -> str:
+def compact_json(value: object) -> str:
     return json.dumps(value, separators=(",", ":"))
 
 
-async def directly(count: int, calls: list[tuple[str, dict[str, Any]]]) -> tuple[str, str]:
+async def call_directly(count: int, calls: list[tuple[str, dict[str, Any]]]) -> tuple[str, str]:
     """What the model reads, and what it writes."""
-    office = mcp.StdioServerParameters(command=sys.executable, args=[OFFICE, str(count)])
+    office = mcp.StdioServerParameters(command=sys.executable, args=[MCP_SERVER, str(count)])
     async with mcp.Client(office) as client:
         if not calls:
             tools = (await client.list_tools()).tools
-            return compact([t.model_dump(by_alias=True, exclude_none=True) for t in tools]), ""
+            return compact_json([t.model_dump(by_alias=True, exclude_none=True) for t in tools]), ""
         read = [(await client.call_tool(*call)).content[0].text for call in calls]
-    return "".join(read), "".join(compact({"name": n, "arguments": a}) for n, a in calls)
+    return "".join(read), "".join(compact_json({"name": n, "arguments": a}) for n, a in calls)
 
 
-async def in_code(server: Server, script: str) -> tuple[str, str]:
-    async with connect(server, toolset="minimal") as client:
+async def call_in_code_mode(server: Server, script: str) -> tuple[str, str]:
+    """What the model reads, and what it writes."""
+    url = f"{server.url}exec-agent/mcp?toolset=minimal"
+    headers = {"Authorization": f"Bearer {server.token}"}
+    async with (
+        httpx2.AsyncClient(headers=headers, timeout=120, trust_env=False) as http,
+        mcp.Client(streamable_http_client(url, http_client=http)) as client,
+    ):
         result = await client.call_tool("execute_code", {"code": script})
     assert not result.is_error, result
-    return result.content[0].text, compact({"name": "execute_code", "arguments": {"code": script}})
+    return result.content[0].text, compact_json(
+        {"name": "execute_code", "arguments": {"code": script}}
+    )
 
 
 def start_up_ms(server: Server) -> float:
+    """The median time of one `tools call`, which is mostly the start of its process."""
     code = (
         "import subprocess, timeit\n"
         "timeit.repeat(lambda: subprocess.run(['tools', 'call', 'read_inbox', '{}'], "
@@ -88,18 +108,18 @@ def main() -> None:
     print("| --- | --- | --- | --- | --- |")
     for tools in (5, 100):
         with tempfile.TemporaryDirectory() as home:
-            office = {"command": sys.executable, "args": [OFFICE, str(tools)]}
+            office = {"command": sys.executable, "args": [MCP_SERVER, str(tools)]}
             server = Server(Path(home), mcp_servers={"office": office}).start()
             try:
-                for job, (size, calls, script) in JOBS.items():
+                for title, (size, calls, script) in SCENARIOS.items():
                     if size != tools:
                         continue
-                    read, wrote = count(*asyncio.run(directly(size, calls)))
-                    reply, sent = count(*asyncio.run(in_code(server, script)))
+                    read, wrote = count(*asyncio.run(call_directly(size, calls)))
+                    reply, sent = count(*asyncio.run(call_in_code_mode(server, script)))
                     saved = f"{1 - reply / read:.2%} | {1 - (reply + sent) / (read + wrote):.2%}"
-                    print(f"| {job} | {read:,} + {wrote} | {reply} + {sent} | {saved} |")
+                    print(f"| {title} | {read:,} + {wrote} | {reply} + {sent} | {saved} |")
                 start_up = start_up_ms(server)
-                [definitions] = count(compact(server.get("/tools", toolset="minimal")))
+                [definitions] = count(compact_json(server.get("/tools", toolset="minimal")))
             finally:
                 server.stop()
     print(f"\nThe minimal toolset: {definitions} tokens. One `tools call`: {start_up:.0f} ms.")

@@ -1,4 +1,7 @@
-"""The MCP server of tokens.py. Its data and its filler tools are made up, from a fixed seed."""
+"""The MCP server of tokens.py. Its data and its filler tools are made up, from a fixed seed.
+
+Its one argument is the number of tools to offer.
+"""
 
 import itertools
 import json
@@ -9,7 +12,9 @@ from typing import Annotated
 from mcp.server import MCPServer
 from pydantic import Field
 
-server, seeded, polls = MCPServer("office"), random.Random(0), itertools.count(1)
+server = MCPServer("office")
+seeded = random.Random(0)
+deploy_steps = itertools.cycle(range(1, 11))
 
 
 def get_sheet() -> str:
@@ -28,7 +33,7 @@ def get_sheet() -> str:
 
 def deploy_status() -> str:
     """Return the state of the latest deployment."""
-    step = next(polls) % 10 or 10
+    step = next(deploy_steps)
     state = {"id": "deploy-4821", "service": "checkout", "step": step, "steps": 10}
     return json.dumps(state | {"state": "done" if step == 10 else "running"}, separators=(",", ":"))
 
@@ -57,14 +62,15 @@ def filler(
     return f"{project} {query} {limit}"
 
 
-for tool in (get_sheet, deploy_status, get_inbox):
+working_tools = (get_sheet, deploy_status, get_inbox)
+for tool in working_tools:
     server.add_tool(tool, structured_output=False)
 kinds = (
     "invoice ticket contact event document channel build label comment report "
     "team task branch alert note order page folder lead quote"
 )
 pairs = itertools.product(kinds.split(), ["list", "archive", "export", "assign", "restore"])
-for kind, verb in itertools.islice(pairs, int(sys.argv[1]) - 3):
+for kind, verb in itertools.islice(pairs, int(sys.argv[1]) - len(working_tools)):
     description = (
         f"{verb.title()} the {kind}s of a project. Returns each one's id, title and state."
     )

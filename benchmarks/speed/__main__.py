@@ -3,25 +3,43 @@ time, it installs each peer in an environment of its own. A missed target is a r
 error."""
 
 import argparse
-import signal
 import sys
 import time
 from pathlib import Path
 
-from . import chart, environments, processes, setting, sizes, table
+from ..signals import exit_on_stop_signals
+from . import chart, environments, metadata, processes, sizes, table
 from .results import Result
-from .stage import Stage
-from .works import WORKS
-
-_ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+from .systems import ALL_SYSTEMS
+from .testbed import Testbed
+from .workloads import WORKLOADS
 
 
 def main() -> None:
+    options = _parse_options()
+    exit_on_stop_signals()
+    try:
+        _run(options)
+    finally:
+        processes.kill(processes.descendants())
+
+
+def _parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.speed", description=__doc__)
     parser.add_argument(
-        "--only", nargs="+", choices=WORKS, default=WORKS, metavar="WORK", help=", ".join(WORKS)
+        "--only",
+        nargs="+",
+        choices=WORKLOADS,
+        default=WORKLOADS,
+        metavar="WORKLOAD",
+        help=", ".join(f"{name} ({workload.summary})" for name, workload in WORKLOADS.items()),
     )
     parser.add_argument("--quick", action="store_true", help="small sizes, to see that it runs")
+    parser.add_argument(
+        "--no-peers",
+        action="store_true",
+        help="measure only jupyter-exec-agent and a bare kernel, and install nothing",
+    )
     parser.add_argument(
         "--output",
         type=Path,
@@ -34,37 +52,30 @@ def main() -> None:
         options.output.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         parser.error(f"--output: {error}")
-    for ending in _ENDINGS:
-        signal.signal(ending, _interrupt)
-    try:
-        _run([name for name in WORKS if name in options.only], options.quick, options.output)
-    finally:
-        processes.kill(processes.descendants())
+    return options
 
 
-def _run(works: list[str], quick: bool, output: Path) -> None:
-    for peer in environments.NAMES:
+def _run(options: argparse.Namespace) -> None:
+    peers = [] if options.no_peers else environments.NAMES
+    for peer in peers:
         environments.install(peer)
-    facts = setting.describe() | {
-        "Sizes": "a quick run, not to be quoted" if quick else "a full run"
-    }
+    facts = metadata.describe(peers)
+    facts["Sizes"] = "a quick run, not to be quoted" if options.quick else "a full run"
+    chosen_sizes = sizes.QUICK if options.quick else sizes.FULL
+    report = options.output / "speed.md"
     results: list[Result] = []
-    with Stage() as stage:
-        for name in works:
+    with Testbed([kind for kind in ALL_SYSTEMS if peers or not kind.peer]) as testbed:
+        for name, workload in WORKLOADS.items():
+            if name not in options.only:
+                continue
             print(f"{name}: ", end="", file=sys.stderr, flush=True)
             began = time.monotonic()
-            results.append(WORKS[name](stage, sizes.QUICK if quick else sizes.FULL))
+            results.append(workload.measure(testbed, chosen_sizes))
             print(f"{time.monotonic() - began:.0f} s", file=sys.stderr)
-            # After each work, so that an interruption keeps what was found.
-            (output / "speed.md").write_text(table.document(results, facts, "speed.png"), "utf-8")
-            chart.draw(results, facts, output / "speed.png")
-    print(f"{table.targets(results)}\n\nAll figures are in {output / 'speed.md'}")
-
-
-def _interrupt(number: int, _: object) -> None:
-    for ending in _ENDINGS:  # a second Ctrl-C must not cut the clearing up short
-        signal.signal(ending, signal.SIG_IGN)
-    sys.exit(128 + number)
+            # Written after each workload, so that an interruption keeps the results so far.
+            report.write_text(table.document(results, facts, "speed.png"), "utf-8")
+            chart.draw(results, facts, options.output / "speed.png")
+    print(f"{table.targets(results)}\n\nAll figures are in {report}")
 
 
 if __name__ == "__main__":

@@ -1,25 +1,27 @@
-"""The one HTTP client that every contender gets: kept alive, and as cheap as Python has."""
+"""The HTTP and MCP clients for every system: blocking, kept alive, and with little overhead."""
 
 import http.client
 import json
 from typing import Any
 
-PATIENCE_SECS = 180
+TIMEOUT_SECS = 180
 
 
 class WrongAnswer(Exception):
-    """A contender refused, or did not answer what the code gives."""
+    """A system refused a request, or gave a wrong result."""
 
 
-def expect(holds: object, answer: object) -> None:
-    if not holds:
+def expect(condition: object, answer: object) -> None:
+    if not condition:
         raise WrongAnswer(str(answer)[:500])
 
 
 class Connection:
+    """One keep-alive HTTP connection to a server on loopback."""
+
     def __init__(self, port: int, token: str) -> None:
         self.headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-        self._http = http.client.HTTPConnection("127.0.0.1", port, timeout=PATIENCE_SECS)
+        self._http = http.client.HTTPConnection("127.0.0.1", port, timeout=TIMEOUT_SECS)
 
     def send(self, method: str, path: str, body: object = None) -> bytes:
         encoded = None if body is None else json.dumps(body).encode()
@@ -43,12 +45,13 @@ class McpConnection(Connection):
     def __init__(self, port: int, token: str, path: str) -> None:
         super().__init__(port, token)
         self.headers["Accept"] = "application/json, text/event-stream"
-        self._path, self._requests = path, 0
+        self._path = path
+        self._requests = 0
         client = {"name": "benchmark", "version": "1"}
-        agreed = self._request(
+        negotiated = self._request(
             "initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client
         )
-        self.headers["MCP-Protocol-Version"] = agreed["protocolVersion"]
+        self.headers["MCP-Protocol-Version"] = negotiated["protocolVersion"]
         self.send("POST", path, {"jsonrpc": "2.0", "method": "notifications/initialized"})
 
     def tool(self, tool: str, /, **arguments: object) -> str:

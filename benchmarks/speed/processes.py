@@ -1,4 +1,4 @@
-"""The processes that the benchmark starts: their environment, their calm and their end."""
+"""Helpers for the processes that the benchmark starts."""
 
 import contextlib
 import json
@@ -11,12 +11,13 @@ import psutil
 
 # Our kernels keep no history file, so neither do the peers'.
 KERNEL = [sys.executable, "-m", "ipykernel_launcher", "--HistoryManager.enabled=False"]
-_CALM_SECS = 0.3
-_SETTLE_SECS = 15
+_IDLE_SAMPLE_SECS = 0.3
+_IDLE_CPU_SHARE = 0.1
+_IDLE_TIMEOUT_SECS = 15
 
 
 def environment(home: Path) -> dict[str, str]:
-    """Nothing of the user's own Jupyter is read or written, and nothing reports home."""
+    """Variables that keep a process away from the user's Jupyter files, with telemetry off."""
     env = {name: value for name, value in os.environ.items() if "JUPYTER" not in name}
     folders = {f"JUPYTER_{name.upper()}_DIR": name for name in ("config", "data", "runtime")}
     for variable, name in (folders | {"IPYTHONDIR": "ipython", "TMPDIR": "tmp"}).items():
@@ -25,24 +26,27 @@ def environment(home: Path) -> dict[str, str]:
     return env | {"OTEL_SDK_DISABLED": "true", "DO_NOT_TRACK": "1", "NO_PROXY": "127.0.0.1"}
 
 
-def lend_kernel(home: Path) -> dict[str, str]:
-    """The variables with which a peer starts the very kernel that we start."""
-    folder = home / "lent" / "kernels" / "python3"
+def share_kernelspec(home: Path) -> dict[str, str]:
+    """Write a kernelspec for our kernel, and return the variables that make a peer use it."""
+    folder = home / "shared" / "kernels" / "python3"
     folder.mkdir(parents=True, exist_ok=True)
     argv = [*KERNEL, "-f", "{connection_file}"]
     spec = {"argv": argv, "display_name": "Python 3", "language": "python"}
     (folder / "kernel.json").write_text(json.dumps(spec))
-    return {"JUPYTER_PATH": str(home / "lent")}
+    return {"JUPYTER_PATH": str(home / "shared")}
 
 
-def settle() -> None:
-    """Wait until all that we started is idle. So pools fill, and nobody pays for another's work."""
-    deadline, before = time.monotonic() + _SETTLE_SECS, _cpu_secs()
+def wait_until_idle() -> None:
+    """Wait until our descendants are idle, so that pools are full and none slows another."""
+    deadline = time.monotonic() + _IDLE_TIMEOUT_SECS
+    before = _cpu_secs()
     while time.monotonic() < deadline:
-        time.sleep(_CALM_SECS)
-        used, before = (now := _cpu_secs()) - before, now
-        if abs(used) < _CALM_SECS / 10:
+        time.sleep(_IDLE_SAMPLE_SECS)
+        after = _cpu_secs()
+        # The total falls when a process exits.
+        if abs(after - before) < _IDLE_SAMPLE_SECS * _IDLE_CPU_SHARE:
             return
+        before = after
 
 
 def kill(processes: list[psutil.Process]) -> None:
@@ -62,5 +66,6 @@ def _cpu_secs() -> float:
     total = 0.0
     for process in descendants():
         with contextlib.suppress(psutil.Error):
-            total += sum(process.cpu_times()[:2])
+            times = process.cpu_times()
+            total += times.user + times.system
     return total

@@ -1,43 +1,45 @@
-"""What a work finds."""
+"""The results of a workload."""
 
 from dataclasses import dataclass, field
 from typing import Literal
 
 
 @dataclass
-class Measure:
-    """One quantity, for each contender or case. One that did not finish has only a note."""
+class Metric:
+    """One quantity, for each system or case. One that did not finish has only a note."""
 
     title: str
     unit: str
-    figures: dict[str, float]
+    values: dict[str, float]
     notes: dict[str, str] = field(default_factory=dict)
     charted: bool = True
 
     @property
     def names(self) -> list[str]:
-        return list(self.figures | self.notes)
+        return list(self.values | self.notes)
 
     def ratio(self, name: str, other: str) -> float | None:
-        if name in self.figures and other in self.figures:
-            return self.figures[name] / self.figures[other]
+        if name in self.values and other in self.values:
+            return self.values[name] / self.values[other]
         return None
 
-    def shown(self, name: str) -> str:
-        return quantity(self.figures.get(name), self.unit)
+    def format_value(self, name: str) -> str:
+        return format_quantity(self.values.get(name), self.unit)
 
-    def described(self, name: str) -> str:
+    def format_with_note(self, name: str) -> str:
         note = self.notes.get(name, "")
-        if name not in self.figures:
+        if name not in self.values:
             return note
-        return f"{self.shown(name)} ({note})" if note else self.shown(name)
+        return f"{self.format_value(name)} ({note})" if note else self.format_value(name)
 
 
 @dataclass
 class Target:
+    """A limit that a measured value should keep."""
+
     title: str
-    figures: str
-    """What `value` was worked out from."""
+    basis: str
+    """The figures from which `value` was worked out, as text."""
     value: float | None
     bound: Literal["at most", "at least"]
     limit: float
@@ -47,16 +49,16 @@ class Target:
     def of_ratio(
         cls,
         title: str,
-        measure: Measure,
+        metric: Metric,
         names: tuple[str, str],
         bound: Literal["at most", "at least"],
         limit: float,
     ) -> "Target":
-        figures = " / ".join(map(measure.shown, names))
-        return cls(title, figures, measure.ratio(*names), bound, limit)
+        basis = " / ".join(map(metric.format_value, names))
+        return cls(title, basis, metric.ratio(*names), bound, limit)
 
     @property
-    def verdict(self) -> str:
+    def status(self) -> str:
         if self.value is None:
             return "not measured"
         is_met = self.value <= self.limit if self.bound == "at most" else self.value >= self.limit
@@ -65,13 +67,15 @@ class Target:
 
 @dataclass
 class Result:
+    """What one workload measured, how, and against which targets."""
+
     title: str
     method: str
-    measures: list[Measure]
+    metrics: list[Metric]
     targets: list[Target]
 
 
-def quantity(value: float | None, unit: str) -> str:
+def format_quantity(value: float | None, unit: str) -> str:
     if value is None:
         return "none"
     number = f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"

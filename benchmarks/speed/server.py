@@ -10,10 +10,10 @@ from functools import cached_property
 from pathlib import Path
 
 from . import environments, processes
-from .connection import PATIENCE_SECS, Connection
+from .connection import TIMEOUT_SECS, Connection
 
-# Where the record is by default, but under a name that is known before the server starts.
-STATE = "data/exec-agent/record"
+# In the default place, but under a name that is known before the server starts.
+STATE_DIR = "data/exec-agent/record"
 _CONFIG = {
     "LabApp": {
         "check_for_updates_class": "jupyterlab.NeverCheckForUpdate",
@@ -26,16 +26,19 @@ _PEER_CONFIG = {"ZMQChannelsWebsocketConnection": {"limit_rate": False}}
 
 
 class Server:
-    """It is launched at once and awaited when first used, so that several start side by side."""
+    """A server process. Only `port` waits for it to be up, so several can start side by side."""
 
     def __init__(self, home: Path, peer: str | None = None) -> None:
-        self.home, self.root, self.token = home, home / "project", secrets.token_hex(16)
+        self.home = home
+        self.root = home / "project"
+        self.token = secrets.token_hex(16)
         self.root.mkdir(parents=True, exist_ok=True)
         env = processes.environment(home) | {"JUPYTER_TOKEN": self.token}
-        env |= processes.lend_kernel(home) if peer else {}
-        config = _CONFIG | (
-            _PEER_CONFIG if peer else {"ExecAgentApp": {"state_dir": str(home / STATE)}}
-        )
+        if peer:
+            env |= processes.share_kernelspec(home)
+            config = _CONFIG | _PEER_CONFIG
+        else:
+            config = _CONFIG | {"ExecAgentApp": {"state_dir": str(home / STATE_DIR)}}
         (home / "config/jupyter_server_config.json").write_text(json.dumps(config))
         python = environments.python_of(peer) if peer else sys.executable
         options = ["--allow-root", "--no-browser", "--ip=127.0.0.1", "--port=0"]
@@ -47,13 +50,13 @@ class Server:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                start_new_session=True,  # Ctrl-C is for us, who then end it with its kernels
+                start_new_session=True,  # Ctrl-C reaches only the benchmark, which then cleans up
             )
 
     @cached_property
     def port(self) -> int:
         announcement = self.home / f"runtime/jpserver-{self.process.pid}.json"
-        deadline = time.monotonic() + PATIENCE_SECS
+        deadline = time.monotonic() + TIMEOUT_SECS
         while self.process.poll() is None and time.monotonic() < deadline:
             with contextlib.suppress(OSError, ValueError):
                 port = int(json.loads(announcement.read_text())["port"])
@@ -68,12 +71,12 @@ class Server:
 
     def shut_down(self) -> None:
         self.process.terminate()
-        self.process.wait(PATIENCE_SECS)
+        self.process.wait(TIMEOUT_SECS)
 
     def close(self) -> None:
-        """It does not ask, as a flooded server would not hear."""
+        """Kill it and its kernels. A flooded server would not react to SIGTERM."""
         if self.process.poll() is None:
-            family = processes.descendants(self.process.pid)
+            descendants = processes.descendants(self.process.pid)
             self.process.kill()
-            processes.kill(family)
+            processes.kill(descendants)
             self.process.wait()

@@ -1,29 +1,36 @@
-"""How much of each work is done."""
+"""The sizes of the workloads, for a full run and for a quick one."""
 
 from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Sizes:
+    """How much each workload does."""
+
     rounds: int
     """How often a long measurement is repeated."""
     starts: int
+    """How often a session or a server is started."""
     burst: int
+    """How many sessions are opened one straight after another."""
     warm_runs: int
     last_run: int
+    """How many runs the long session makes."""
     window: int
-    aging_secs: float
-    """What a peer has to reach `last_run`. With 0, the peers are left out."""
-    crowd: int
-    crowd_secs: float
+    """How many of the long session's runs are timed."""
+    peer_long_session_secs: float
+    """How long a peer has to reach `last_run`. With 0, only our systems are measured."""
+    concurrent_sessions: int
+    concurrent_secs: float
     flushed_lines: int
     flood_mb: int
     peer_flood_mb: int
-    limit_secs: float
-    """What a peer has for one run that prints."""
+    peer_timeout_secs: float
+    """How long a peer has for one run that prints."""
     stored_sessions: int
     stored_runs: int
     pages: int
+    """How often each list of the large record is fetched."""
 
 
 FULL = Sizes(
@@ -33,13 +40,13 @@ FULL = Sizes(
     warm_runs=100,
     last_run=5000,
     window=60,
-    aging_secs=30,
-    crowd=8,
-    crowd_secs=2,
+    peer_long_session_secs=30,
+    concurrent_sessions=8,
+    concurrent_secs=2,
     flushed_lines=20_000,
     flood_mb=500,
     peer_flood_mb=50,
-    limit_secs=15,
+    peer_timeout_secs=15,
     stored_sessions=1000,
     stored_runs=100_000,
     pages=200,
@@ -51,13 +58,13 @@ QUICK = Sizes(
     warm_runs=10,
     last_run=100,
     window=6,
-    aging_secs=0,
-    crowd=2,
-    crowd_secs=0.3,
+    peer_long_session_secs=0,
+    concurrent_sessions=2,
+    concurrent_secs=0.3,
     flushed_lines=1000,
     flood_mb=10,
     peer_flood_mb=1,
-    limit_secs=2,
+    peer_timeout_secs=2,
     stored_sessions=20,
     stored_runs=1000,
     pages=20,

@@ -5,10 +5,10 @@ import uuid
 
 from ..connection import McpConnection, expect
 from ..server import Server
-from .contract import Served, Session
+from .base import ServerSystem, Session
 
 
-class JupyterMcpServer(Served):
+class JupyterMcpServer(ServerSystem):
     """Its tools act on the notebook that was opened last, so it has one session at a time."""
 
     name = "jupyter-mcp-server (MCP)"
@@ -20,16 +20,17 @@ class JupyterMcpServer(Served):
 
 class _Notebook(Session):
     def __init__(self, server: Server) -> None:
-        self._mcp, self._name = McpConnection(server.port, server.token, "/mcp"), uuid.uuid4().hex
-        told = self._mcp.tool(
+        self._mcp = McpConnection(server.port, server.token, "/mcp")
+        self._name = uuid.uuid4().hex
+        reply = self._mcp.tool(
             "use_notebook",
             notebook_name=self._name,
             notebook_path=f"{self._name}.ipynb",
             mode="create",
             kernel_id="NEW",
         )
-        kernel_ids = re.findall(r"kernel '([\w-]+)'", told)
-        expect(kernel_ids, told)
+        kernel_ids = re.findall(r"kernel '([\w-]+)'", reply)
+        expect(kernel_ids, reply)
         self._kernel = f"/api/kernels/{kernel_ids[0]}"
 
     def run(self, code: str) -> str:

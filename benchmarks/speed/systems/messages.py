@@ -14,11 +14,13 @@ def execute_request(code: str) -> dict[str, object]:
 
 def answer_to(request: Message, messages: Iterable[Message]) -> str:
     """Reads until the kernel has both replied and gone idle, as only then is the output whole."""
-    parts, awaited = [], {"execute_reply", "idle"}
+    parts = []
+    awaited = {"execute_reply", "idle"}
     for message in messages:
         if message["parent_header"].get("msg_id") != request["header"]["msg_id"]:
             continue
-        kind, content = message["header"]["msg_type"], message["content"]
+        kind = message["header"]["msg_type"]
+        content = message["content"]
         expect(kind != "error", content)
         parts.append(text_of(content))
         awaited.discard(content.get("execution_state", kind))
@@ -28,7 +30,7 @@ def answer_to(request: Message, messages: Iterable[Message]) -> str:
 
 
 def text_of(output: dict[str, Any]) -> str:
-    """Of a message's content, or of an output in a notebook."""
+    """The text of a message's content, or of an output in a notebook."""
     if output.get("name") == "stderr":  # IPython warns there when its cache of results is full
         return ""
     return str(output.get("text") or output.get("data", {}).get("text/plain", ""))

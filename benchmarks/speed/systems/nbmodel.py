@@ -5,11 +5,13 @@ import time
 
 from ..connection import expect
 from ..server import Server
-from .contract import Served, Session
+from .base import ServerSystem, Session
 from .messages import text_of
 
 
-class Nbmodel(Served):
+class Nbmodel(ServerSystem):
+    """A Jupyter server with the jupyter-server-nbmodel extension."""
+
     name = "jupyter-server-nbmodel (REST)"
     peer = "jupyter-server-nbmodel"
 

@@ -1,4 +1,4 @@
-"""What the works ask of a contender."""
+"""The interface through which the workloads use a system under test."""
 
 import time
 from abc import ABC, abstractmethod
@@ -10,18 +10,20 @@ from ..server import Server
 
 
 class Session(ABC):
+    """A client's connection to one kernel."""
+
     @abstractmethod
     def run(self, code: str) -> str:
-        """Wait for the code to end. Gives what it printed and its value, as the client is told."""
+        """Run code to its end. Returns what the client receives of its prints and its value."""
 
     @abstractmethod
     def close(self) -> None: ...
 
-    def whole_output(self, answer: str) -> str:
+    def full_output(self, answer: str) -> str:
         """All that the last run printed, given its answer."""
         return answer
 
-    def time_sum(self) -> float:
+    def time_one_plus_one(self) -> float:
         """The seconds that `1+1` takes."""
         began = time.perf_counter()
         answer = self.run("1+1")
@@ -30,8 +32,12 @@ class Session(ABC):
         return secs
 
 
-class Contender(ABC):
+class System(ABC):
+    """A way to run code. Constructing it starts its processes."""
+
     name: ClassVar[str]
+    peer: ClassVar[str | None] = None
+    """The name of its own environment, if it is a peer."""
 
     def __init__(self, home: Path) -> None:
         self.home = home
@@ -40,22 +46,21 @@ class Contender(ABC):
     def open(self) -> Session: ...
 
     @abstractmethod
-    def wait_until_up(self) -> None: ...
+    def wait_until_ready(self) -> None: ...
 
     @abstractmethod
     def close(self) -> None:
         """End its processes, whatever they are doing."""
 
 
-class Served(Contender):
-    peer: ClassVar[str | None] = None
-    """Its environment, if that is not ours."""
+class ServerSystem(System):
+    """A system that is a Jupyter server, with or without an extension."""
 
     def __init__(self, home: Path) -> None:
         super().__init__(home)
         self.server = Server(home, self.peer)
 
-    def wait_until_up(self) -> None:
+    def wait_until_ready(self) -> None:
         assert self.server.port
 
     def close(self) -> None:

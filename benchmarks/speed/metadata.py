@@ -1,4 +1,4 @@
-"""The hardware and the versions that the figures were taken with."""
+"""Describes the hardware and the versions that the figures were measured with."""
 
 import os
 import platform
@@ -12,11 +12,11 @@ import psutil
 from jupyter_exec_agent.record.environment import commit
 
 from . import environments
-from .contenders import OursOverRest
-from .contenders.ours import API
-from .stage import Stage
+from .systems import OursOverRest
+from .systems.ours import API
+from .testbed import Testbed
 
-_NAMED = (
+_REPORTED_PACKAGES = (
     "jupyter-exec-agent",
     "jupyter-mcp-server",
     "jupyter-collaboration",
@@ -27,10 +27,10 @@ _NAMED = (
 )
 
 
-def describe() -> dict[str, str]:
+def describe(peers: list[str]) -> dict[str, str]:
     load = os.getloadavg()[0]
-    with Stage() as stage:
-        (ours,) = stage.start([OursOverRest])
+    with Testbed() as testbed:
+        (ours,) = testbed.start([OursOverRest])
         isolation = ours.server.connect().call("GET", f"{API}/info")["isolation"]["description"]
     memory = psutil.virtual_memory().total / 2**30
     own = environments.versions(Path(sys.executable))
@@ -41,16 +41,16 @@ def describe() -> dict[str, str]:
         "Commit": (commit(Path(__file__).parent) or "unknown")[:10],
         "Our code is": isolation,
         "Everyone's kernel": f"ipykernel {own['ipykernel']}, ipython {own['ipython']}",
-        "Our environment": _named(own),
+        "Our environment": _format_versions(own),
     }
-    for peer in environments.NAMES:
+    for peer in peers:
         found = environments.versions(environments.python_of(peer))
-        facts[f"{peer}'s environment"] = _named(found)
+        facts[f"{peer}'s environment"] = _format_versions(found)
     return facts
 
 
-def _named(versions: dict[str, str]) -> str:
-    return ", ".join(f"{name} {versions[name]}" for name in _NAMED if name in versions)
+def _format_versions(versions: dict[str, str]) -> str:
+    return ", ".join(f"{name} {versions[name]}" for name in _REPORTED_PACKAGES if name in versions)
 
 
 def _processor() -> str:

@@ -6,16 +6,16 @@ from pathlib import Path
 from statistics import median
 
 from ..connection import Connection, expect
-from ..contenders import OursOverRest
-from ..contenders.ours import API
-from ..processes import settle
-from ..results import Measure, Result, Target
+from ..processes import wait_until_idle
+from ..record_generator import RecordGenerator
+from ..results import Metric, Result, Target
 from ..server import Server
 from ..sizes import Sizes
-from ..stage import Stage
-from ..stock import Stock
+from ..systems import OursOverRest
+from ..systems.ours import API
+from ..testbed import Testbed
 
-_FEW = 10
+_PAGE_SIZE = 10
 _LISTS = {
     "sessions": "/sessions",
     "runs": "/sessions/{}/runs",
@@ -25,32 +25,34 @@ _LISTS = {
 _EMPTY, _SMALL, _LARGE = "empty record", "small record", "large record"
 
 
-def measure(stage: Stage, sizes: Sizes) -> Result:
-    stock, longest = Stock(*stage.start([OursOverRest])), sizes.stored_runs // 10
-    small, large = stage.home(), stage.home()
-    listed = {
-        _SMALL: stock.fill(small, _FEW, _FEW, _FEW),
-        _LARGE: stock.fill(large, sizes.stored_sessions, sizes.stored_runs, longest),
+def measure(testbed: Testbed, sizes: Sizes) -> Result:
+    (ours,) = testbed.start([OursOverRest])
+    generator = RecordGenerator(ours)
+    listed_jobs = sizes.stored_runs // 10
+    small, large = testbed.new_folder(), testbed.new_folder()
+    listed_session = {
+        _SMALL: generator.fill(small, _PAGE_SIZE, _PAGE_SIZE, _PAGE_SIZE),
+        _LARGE: generator.fill(large, sizes.stored_sessions, sizes.stored_runs, listed_jobs),
     }
-    turns = [(_start_ms(stage.home()), _start_ms(large)) for _ in range(sizes.starts)]
+    turns = [(_start_ms(testbed.new_folder()), _start_ms(large)) for _ in range(sizes.starts)]
     empty_ms, large_ms = map(median, zip(*turns, strict=True))
-    start = Measure("Ours: start", "ms", {_EMPTY: empty_ms, _LARGE: large_ms})
+    start = Metric("Ours: start", "ms", {_EMPTY: empty_ms, _LARGE: large_ms})
 
     servers = {
-        size: stage.enter_context(contextlib.closing(Server(home)))
+        size: testbed.enter_context(contextlib.closing(Server(home)))
         for size, home in ((_SMALL, small), (_LARGE, large))
     }
     connections = {size: server.connect() for size, server in servers.items()}
-    settle()
-    pages = Measure(f"Ours: a page of {_FEW}", "ms", {})
+    wait_until_idle()
+    pages = Metric(f"Ours: a page of {_PAGE_SIZE}", "ms", {})
     title = "Start: a large record / an empty one"
     targets = [Target.of_ratio(title, start, (_LARGE, _EMPTY), "at most", 1.2)]
     for items in _LISTS:
         samples: dict[str, list[float]] = {size: [] for size in connections}
         for _ in range(sizes.pages):
             for size, http in connections.items():
-                samples[size].append(_page_ms(http, items, listed[size]))
-        pages.figures |= {f"{items}, {size}": median(ms) for size, ms in samples.items()}
+                samples[size].append(_page_ms(http, items, listed_session[size]))
+        pages.values |= {f"{items}, {size}": median(ms) for size, ms in samples.items()}
         title = f"A page of {items}: a large record / a small one"
         names = (f"{items}, {_LARGE}", f"{items}, {_SMALL}")
         targets.append(Target.of_ratio(title, pages, names, "at most", 1.2))
@@ -58,9 +60,9 @@ def measure(stage: Stage, sizes: Sizes) -> Result:
         "A large record",
         f"The large record has {sizes.stored_sessions:,} sessions and {sizes.stored_runs:,} runs, "
         "which are copies of real ones, with their logs, attachments and notebooks. The session "
-        f"that is listed has {longest:,} jobs, each with an attachment. The small record has "
-        f"{_FEW} of everything. A start lasts from the launch to the first list of sessions. The "
-        f"medians of {sizes.starts} starts and of {sizes.pages} pages, taken in turns.",
+        f"that is listed has {listed_jobs:,} jobs, each with an attachment. The small record has "
+        f"{_PAGE_SIZE} of everything. A start lasts from the launch to the first list of sessions. "
+        f"The medians of {sizes.starts} starts and of {sizes.pages} pages, taken in turns.",
         [start, pages],
         targets,
     )
@@ -78,7 +80,7 @@ def _start_ms(home: Path) -> float:
 
 def _page_ms(http: Connection, items: str, session_id: str) -> float:
     began = time.perf_counter()
-    page = http.call("GET", f"{API}{_LISTS[items].format(session_id)}?limit={_FEW}")
+    page = http.call("GET", f"{API}{_LISTS[items].format(session_id)}?limit={_PAGE_SIZE}")
     secs = time.perf_counter() - began
-    expect(len(page[items]) == _FEW, page)
+    expect(len(page[items]) == _PAGE_SIZE, page)
     return secs * 1000

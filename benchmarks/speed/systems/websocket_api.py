@@ -7,13 +7,15 @@ from collections.abc import Iterator
 
 import websocket
 
-from ..connection import PATIENCE_SECS
+from ..connection import TIMEOUT_SECS
 from ..server import Server
-from .contract import Served, Session
+from .base import ServerSystem, Session
 from .messages import Message, answer_to, execute_request
 
 
-class WebSocketApi(Served):
+class WebSocketApi(ServerSystem):
+    """A Jupyter server without extensions."""
+
     name = "Jupyter Server (WebSocket)"
     peer = "jupyter-server"
 
@@ -23,12 +25,13 @@ class WebSocketApi(Served):
 
 class _Channels(Session):
     def __init__(self, server: Server) -> None:
-        self._http, self._id = server.connect(), uuid.uuid4().hex
+        self._http = server.connect()
+        self._id = uuid.uuid4().hex
         self._kernel = f"/api/kernels/{self._http.call('POST', '/api/kernels', {})['id']}"
         self._socket = websocket.create_connection(
             f"ws://127.0.0.1:{server.port}{self._kernel}/channels?session_id={self._id}",
             header={"Authorization": f"token {server.token}"},
-            timeout=PATIENCE_SECS,
+            timeout=TIMEOUT_SECS,
             http_no_proxy=["127.0.0.1"],
             skip_utf8_validation=True,  # it is done in Python, a byte at a time
         )
@@ -53,7 +56,7 @@ class _Channels(Session):
     def _messages(self) -> Iterator[Message]:
         while True:
             # The server holds a message back until the last is acknowledged, which Linux delays
-            # by 40 ms. That wait is not the server's work, and would flatter us.
+            # by 40 ms. That wait is not the server's work, and would favour us.
             if hasattr(socket, "TCP_QUICKACK") and self._socket.sock:
                 self._socket.sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
             yield json.loads(self._socket.recv())

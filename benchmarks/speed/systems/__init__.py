@@ -1,7 +1,7 @@
-"""The ways to run code that are compared, each behind the same small contract."""
+"""The systems under test: the ways to run code that are compared, behind one interface."""
 
 from .bare import BareKernel
-from .contract import Contender, Session
+from .base import Session, System
 from .mcp_server import JupyterMcpServer
 from .nbmodel import Nbmodel
 from .ours import OursOverMcp, OursOverRest
@@ -9,16 +9,16 @@ from .websocket_api import WebSocketApi
 
 __all__ = [
     "BareKernel",
-    "Contender",
     "JupyterMcpServer",
     "Nbmodel",
     "OursOverMcp",
     "OursOverRest",
     "Session",
+    "System",
     "WebSocketApi",
 ]
 
-ALL: list[type[Contender]] = [
+ALL_SYSTEMS: list[type[System]] = [
     BareKernel,
     WebSocketApi,
     OursOverRest,

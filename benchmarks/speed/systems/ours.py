@@ -4,19 +4,23 @@ import re
 
 from ..connection import Connection, McpConnection, expect
 from ..server import Server
-from .contract import Served, Session
+from .base import ServerSystem, Session
 
 API = "/exec-agent/v1"
 
 
-class OursOverRest(Served):
+class OursOverRest(ServerSystem):
+    """Our extension, called through its REST API."""
+
     name = "Ours (REST)"
 
     def open(self) -> "RestSession":
         return RestSession(self.server)
 
 
-class OursOverMcp(Served):
+class OursOverMcp(ServerSystem):
+    """Our extension, called through its MCP route."""
+
     name = "Ours (MCP)"
 
     def open(self) -> Session:
@@ -24,6 +28,8 @@ class OursOverMcp(Served):
 
 
 class RestSession(Session):
+    """One of our sessions. `last_run` is the whole reply to its latest run."""
+
     def __init__(self, server: Server) -> None:
         self._http = server.connect()
         self.id = self._http.call("POST", f"{API}/sessions", {})["session_id"]
@@ -36,8 +42,8 @@ class RestSession(Session):
         self.last_run = run
         return str(run["stdout"] if run["result"] is None else run["result"])
 
-    def whole_output(self, answer: str) -> str:
-        return _log(self._http, self.last_run["run_id"])
+    def full_output(self, answer: str) -> str:
+        return _read_log(self._http, self.last_run["run_id"])
 
     def close(self) -> None:
         self._http.send("DELETE", f"{API}/sessions/{self.id}")
@@ -47,25 +53,26 @@ class RestSession(Session):
 class _McpSession(Session):
     def __init__(self, server: Server) -> None:
         self._mcp = McpConnection(server.port, server.token, "/exec-agent/mcp")
-        told = self._mcp.tool("execution_session_create")
-        self._id = re.findall(r"session-\w+", told)[0]
+        reply = self._mcp.tool("execution_session_create")
+        self._id = re.findall(r"session-\w+", reply)[0]
 
     def run(self, code: str) -> str:
-        told = self._mcp.tool("execution_run", session_id=self._id, code=code)
-        self._run_id, status, _ = told.split(maxsplit=2)
-        expect(status == "completed", told)
-        return told.rpartition("result:\n")[2].partition("\nnotice ")[0]
+        reply = self._mcp.tool("execution_run", session_id=self._id, code=code)
+        self._run_id, status, _ = reply.split(maxsplit=2)
+        expect(status == "completed", reply)
+        return reply.rpartition("result:\n")[2].partition("\nnotice ")[0]
 
-    def whole_output(self, answer: str) -> str:
-        return _log(self._mcp, self._run_id)
+    def full_output(self, answer: str) -> str:
+        return _read_log(self._mcp, self._run_id)
 
     def close(self) -> None:
         self._mcp.tool("execution_session_close", session_id=self._id)
         self._mcp.close()
 
 
-def _log(http: Connection, run_id: str) -> str:
-    pages, line = [], 1
+def _read_log(http: Connection, run_id: str) -> str:
+    pages = []
+    line = 1
     while line:
         page = http.call("GET", f"{API}/runs/{run_id}/log?start_line={line}")
         pages.append(page["text"])

@@ -11,10 +11,12 @@ import zipfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
-import httpx
+import httpx2
 
 from jupyter_exec_agent.audit.verify.verifier import verify
 from jupyter_exec_agent.workspace.folder import Folder
+
+from .agent import EXECUTION_LOG
 
 PRINTED = "".join(f"{number}\n" for number in range(300))
 # Enough output that an export is still being made while its start is downloaded.
@@ -28,19 +30,21 @@ SCRATCH_RUNS = 5
 
 
 class Reviewer:
+    """A simulated person who reads and deletes the record, and checks what comes back."""
+
     def __init__(self, soak, agents):
-        self.soak, self.agents = soak, agents
+        self.soak = soak
+        self.agents = agents
         self.random = random.Random(f"{soak.options.seed} reviewer")
         self.outcomes = Counter()
         self.deleted = []
 
     def work(self, reviews, first_run, runs):
-        """Spreads the reviews over the agents' runs, so that they meet the kills."""
+        """Spreads the reviews over the agents' runs, so that some coincide with kills."""
         kinds = {self.export: 4, self.search: 4, self.export_during_a_deletion: 2}
-        for number, review in enumerate(
-            self.random.choices([*kinds], [*kinds.values()], k=reviews)
-        ):
-            while len(self.soak.secs) < first_run + runs * number // reviews:
+        chosen = self.random.choices([*kinds], [*kinds.values()], k=reviews)
+        for number, review in enumerate(chosen):
+            while len(self.soak.run_secs) < first_run + runs * number // reviews:
                 if self.soak.aborted.wait(0.05):
                     return
             review(self.random.choice(self.agents))
@@ -51,8 +55,10 @@ class Reviewer:
         return verify(io.BytesIO(content), trusted, lambda _: folders)
 
     def export(self, agent, form=None):
-        """It verifies, and has every run that was acknowledged before it was asked for."""
-        soak, run_ids, printed = self.soak, list(agent.run_ids), list(agent.printed)
+        """An export must verify, and hold every run that was acknowledged before it began."""
+        soak = self.soak
+        run_ids = list(agent.run_ids)
+        printed = list(agent.printed)
         form = form or self.random.choice(["ipynb", "ipynb", "zip", "html", "py", "jsonl"])
         if form == "jsonl":
             reply = soak.request("GET", f"{agent.path}/audit")
@@ -74,13 +80,13 @@ class Reviewer:
             soak.expect(not wrong, f"{what} lacks what {wrong[:5]} printed")
 
     def search(self, agent):
-        """Several at once, in the workspace and in logs. Each has one right answer."""
+        """Search the workspace and the logs concurrently. Each search has one right answer."""
         soak = self.soak
 
         def search_for(key, run_id):
             found = soak.call("GET", "/search", pattern=f"^{key}$")["matches"]
             lines = [(match["path"], match["text"]) for match in found]
-            soak.expect(lines == [("ledger", key)], f"a search for {key} found {lines}")
+            soak.expect(lines == [(EXECUTION_LOG, key)], f"a search for {key} found {lines}")
             log = soak.call("GET", f"/runs/{run_id}/log", pattern=r"^29\d$")["text"]
             soak.expect(len(log.splitlines()) == 10, f"a search in {run_id} found {log!r}")
 
@@ -92,20 +98,24 @@ class Reviewer:
 
     def export_during_a_deletion(self, _):
         """The export is whole, or the client is told that it failed."""
-        soak, (session_id, marks) = self.soak, self.scratch_session()
-        path, form = f"/sessions/{session_id}", self.random.choice(["ipynb", "zip"])
-        delete_after = self.random.choice([0, 1, 10**6, 3 * 10**6, 6 * 10**6, math.inf])
-        received, outcome, deletion = bytearray(), "cut off", None
+        soak = self.soak
+        session_id, marks = self.scratch_session()
+        path = f"/sessions/{session_id}"
+        form = self.random.choice(["ipynb", "zip"])
+        delete_after_bytes = self.random.choice([0, 1, 10**6, 3 * 10**6, 6 * 10**6, math.inf])
+        received = bytearray()
+        outcome = "cut off"
+        deletion = None
         with ThreadPoolExecutor(1) as thread:
-            if delete_after == 0:
+            if delete_after_bytes == 0:
                 deletion = thread.submit(self.delete, session_id)
             with (
-                contextlib.suppress(httpx.NetworkError, httpx.RemoteProtocolError),
+                contextlib.suppress(httpx2.NetworkError, httpx2.RemoteProtocolError),
                 soak.http.stream("GET", soak.url(f"{path}/notebook?format={form}")) as reply,
             ):
                 for block in reply.iter_bytes():
                     received += block
-                    if deletion is None and len(received) >= delete_after:
+                    if deletion is None and len(received) >= delete_after_bytes:
                         deletion = thread.submit(self.delete, session_id)
                 outcome = {200: "whole", 404: "refused"}.get(reply.status_code, reply.status_code)
             (deletion or thread.submit(self.delete, session_id)).result()
@@ -116,7 +126,8 @@ class Reviewer:
 
     def kill_the_server_in_a_deletion(self):
         """After the restart the session is all there, or all gone."""
-        soak, (session_id, marks) = self.soak, self.scratch_session()
+        soak = self.soak
+        session_id, marks = self.scratch_session()
         path = f"/sessions/{session_id}"
         logs = next((soak.server.home / "data").glob(f"exec-agent/*/sessions/{session_id}"), None)
 
@@ -124,10 +135,9 @@ class Reviewer:
             return sum(1 for _ in logs.glob("*/*")) if logs else 0
 
         def begin_deleting():
-            files, deletion = (
-                count_files(),
-                thread.submit(soak.http.delete, soak.url(f"{path}/record")),
-            )
+            """Returns once the first file has gone, so that the kill comes midway."""
+            files = count_files()
+            deletion = thread.submit(soak.http.delete, soak.url(f"{path}/record"))
             with contextlib.suppress(FileNotFoundError):
                 while not deletion.done() and count_files() == files:
                     time.sleep(0.0005)
@@ -142,7 +152,9 @@ class Reviewer:
 
     def scratch_session(self):
         """A closed session, and what each of its completed runs printed."""
-        soak, name, marks = self.soak, f"scratch-{secrets.token_hex(4)}", {}
+        soak = self.soak
+        name = f"scratch-{secrets.token_hex(4)}"
+        marks = {}
         path = f"/sessions/{name}"
         for _ in range(20):  # a kernel that is killed as it starts takes its session with it
             # A call that is repeated after a kill may find the name taken by its first attempt.
@@ -159,30 +171,32 @@ class Reviewer:
     def expect_whole(self, session_id, content, form, marks):
         found = self.verify(content)
         is_whole = found.verified and found.runs == SCRATCH_RUNS
-        if form == "zip":  # a notebook's attachments went with the session
+        if form == "zip":  # a notebook only links to attachments, which were deleted
             is_whole = is_whole and not found.attachments_missing
         if is_whole:
             is_whole = _stdout_by_run(_text_of(content, form)).items() >= marks.items()
         self.soak.expect(is_whole, f"the export of {session_id} is not whole: {found}")
 
     def delete(self, session_id):
-        soak, path = self.soak, f"/sessions/{session_id}"
+        soak = self.soak
+        path = f"/sessions/{session_id}"
         status = soak.request("DELETE", f"{path}/record").status_code
         soak.expect(status in (204, 404), f"deleting {session_id} answered {status}")
         status = soak.request("GET", path).status_code
         soak.expect(status == 404, f"{session_id} answers {status} after its deletion")
         self.deleted.append(session_id)
 
-    def check_the_rest(self):
+    def check_at_the_end(self):
+        """Every session can be exported, and no file of a deleted one is left."""
         for agent in self.agents:
             self.export(agent, "zip")
-        ends = [session_id.removeprefix("session-") for session_id in self.deleted]
+        ids = [session_id.removeprefix("session-") for session_id in self.deleted]
         for path in self.soak.server.home.rglob("*"):
-            self.soak.expect(not any(end in path.name for end in ends), f"{path} was not deleted")
+            self.soak.expect(not any(part in path.name for part in ids), f"{path} was not deleted")
 
 
 def _text_of(content, form):
-    """Of a zip, its notebook."""
+    """The export as text. For a zip, that is its notebook."""
     if form != "zip":
         return content.decode()
     with zipfile.ZipFile(io.BytesIO(content)) as zipped:

@@ -14,6 +14,7 @@ from .kernels.factory import KernelFactory
 from .managers import Managers as Managers
 from .models import Isolation, Provider
 from .record.store import Store
+from .sandbox.backends import is_confined
 from .sandbox.confinement import Confinement
 from .sessions.manager import SessionManager
 from .settings import ExecAgentSettings, Paths
@@ -150,7 +151,7 @@ class Service:
             store.close()
             raise
         isolation = await asyncio.to_thread(lambda: self.isolation)
-        level = logging.WARNING if isolation.backend == "none" else logging.INFO
+        level = logging.INFO if is_confined(isolation) else logging.WARNING
         self.log.log(level, "Agents' code is %s.", isolation.description)
         return managers
 

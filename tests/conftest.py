@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from jupyter_exec_agent.sandbox.confinement import BACKENDS, Confinement
+from jupyter_exec_agent.sandbox.backends import CONFINING_BACKENDS
+from jupyter_exec_agent.sandbox.confinement import Confinement
 from jupyter_exec_agent.settings import ExecAgentSettings, Paths
 
 from .support.console import Console
@@ -73,11 +74,11 @@ def require(tmp_path_factory):
     """Skips a test where a back end does not work."""
     settings = ExecAgentSettings()
     confinement = Confinement(settings, Paths.of(settings, tmp_path_factory.mktemp("probe")))
-    gaps = {backend: confinement.probe(backend) for backend in BACKENDS}
+    problems = {backend: confinement.probe(backend) for backend in CONFINING_BACKENDS}
 
     def skip_without(backend):
-        if gaps[backend]:
-            pytest.skip(f"{backend}: {gaps[backend]}")
+        if problems[backend]:
+            pytest.skip(f"{backend}: {problems[backend]}")
 
     return skip_without
 
@@ -98,6 +99,7 @@ def pytest_configure(config):
 
 
 def pytest_runtest_setup(item):
+    Server.is_allowed = item.get_closest_marker("integration") is not None
     if item.get_closest_marker("needs_root") and os.geteuid():
         pytest.skip("It starts system daemons, so it needs root")
     for mark in item.iter_markers("needs"):

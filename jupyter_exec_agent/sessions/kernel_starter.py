@@ -12,6 +12,7 @@ from ..record import environment
 from ..record.notebooks import NotebookWriter
 from ..record.records import SessionRecord
 from ..record.store import Store
+from ..sandbox.backends import is_confined
 from ..settings import Paths
 from ..workspace.workspace import Workspace
 
@@ -79,7 +80,7 @@ class KernelStarter:
         deleted and recreated.
         """
         is_replaced = self._kernel_factory.workspace_generation() != self._workspace_generation
-        return is_replaced and self._session.isolation.backend != "none"
+        return is_replaced and is_confined(self._session.isolation)
 
     async def record_environment(self, kernel: Kernel) -> None:
         """Store the kernel's interpreter and packages with the session."""

@@ -163,7 +163,7 @@ class SessionManager:
         if wait_secs is None:
             wait_secs = self._settings.default_wait_secs
         has_ended = await run.wait(wait_secs)
-        if not has_ended and not run.record.background and not run.record.terminal:
+        if not has_ended and not run.record.background and not run.record.is_finished:
             self._repository.promote_to_job(run.flushed_record())
 
     def count_tool_call(self, run_id: str, call: ToolCall) -> None:

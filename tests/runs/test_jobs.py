@@ -1,9 +1,11 @@
+"""Jobs, the queue and idempotency keys, as an agent meets them over REST."""
+
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
 import pytest
 
-from ..support.runs import FOR_EVER, Gate, begun, cancel, cell_ids, refusal, result, runs, state
+from ..support.runs import FOR_EVER, Gate, begun, cell_ids, refusal, result, runs, state
 from ..support.server import notices, wait_for
 
 
@@ -92,18 +94,6 @@ def test_cancelling_a_session_cancels_the_waiting_runs_before_they_start(server,
     assert session.run("'ran' in globals()")["result"] is False
 
 
-def test_a_waiting_run_is_cancelled_without_touching_the_active_one(server, session):
-    gate = Gate(server)
-    with ThreadPoolExecutor(2) as agents:
-        active = agents.submit(session.run, gate.code, wait_secs=100)
-        gate.reached()
-        agents.submit(session.run, "1")
-        (waiting,) = wait_for(lambda: runs(session, status="queued"))
-        assert cancel(server, waiting)["status"] == "cancelled"
-        gate.open()
-    assert active.result()["status"] == "completed"
-
-
 def test_a_client_that_disconnects_and_retries_with_its_key_gets_the_one_run(server, session):
     gate, path = Gate(server), f"{session.path}/runs"
     body = {"code": f"n = globals().get('n', 0) + 1\n{gate.code}n", "idempotency_key": "step-1"}
@@ -140,7 +130,7 @@ def test_the_key_of_a_running_job_returns_the_job_and_belongs_to_its_session(ser
     other.close()
 
 
-def test_going_in_circles_is_pointed_out_and_the_code_still_runs(server, session):
+def test_repeating_the_same_runs_is_pointed_out_and_the_code_still_runs(server, session):
     def warned(*codes):
         return ["doom_loop" in notices(session.run(code)) for code in codes]
 

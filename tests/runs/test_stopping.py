@@ -1,3 +1,5 @@
+"""Timeouts and cancels against real kernels: signals, child processes and code that resists."""
+
 import random
 import signal
 import time
@@ -17,17 +19,19 @@ from ..support.runs import (
 )
 from ..support.server import Server, notices, wait_for
 
+pytestmark = pytest.mark.integration
+
 
 @pytest.fixture(scope="module")
 def session(server):
-    """One for all: each story ends by showing that the session goes on."""
+    """One for all these tests, which also shows that the session survives each."""
     opened = server.session()
     yield opened
     opened.close()
 
 
 @pytest.fixture(scope="module")
-def impatient(tmp_path_factory):
+def short_grace_server(tmp_path_factory):
     started = Server(tmp_path_factory.mktemp("server"), interrupt_grace_secs=0.3).start()
     yield started
     started.stop()
@@ -44,77 +48,6 @@ def timed_out(session, code, **arguments):
 
 def cancelled(session, code, **arguments):
     return cancel(session.server, begun(session, code, **arguments))
-
-
-@pytest.mark.parametrize(
-    "code", ["input('Name? ')", "import getpass; getpass.getpass()", "breakpoint()"]
-)
-def test_code_that_asks_for_input_is_told_that_there_is_no_stdin(session, code):
-    run = session.run(code)
-    assert (run["status"], run["state_lost"]) == ("failed", False)
-    assert "stdin" in run["error"]["message"]
-
-
-@pytest.mark.parametrize(
-    ("language", "code", "stdout"),
-    [
-        ("python", "import sys; print(repr(sys.stdin.read()))", "''\n"),
-        ("python", "!cat; echo over", "over\n"),
-        ("python", "import os; os.system('cat; echo over');", "over\n"),
-        ("shell", "cat; echo over", "over\n"),
-        ("shell", "read answer; echo $?", "1\n"),
-        ("shell", "seq 3 | $PAGER; $EDITOR notes || echo off", "1\n2\n3\noff\n"),
-    ],
-)
-def test_reading_stdin_finds_its_end_at_once(session, language, code, stdout):
-    run = session.run(code, language=language)
-    assert (run["status"], run["stdout"]) == ("completed", stdout)
-
-
-@pytest.mark.needs("git", "git")
-def test_git_opens_no_pager_and_no_editor(session):
-    code = """( git init -q history && cd history
-    git config user.name agent && git config user.email agent@example.org
-    git config core.pager 'sleep 999' && git config core.editor 'sleep 999'
-    git commit -q --allow-empty -m first && git --paginate log --format=%s
-    git commit --allow-empty )"""
-    run = session.run(code, language="shell")
-    assert (run["status"], run["stdout"]) == ("failed", "first\n")
-    assert "editor" in run["stderr"]
-
-
-def test_pip_does_not_wait_for_a_yes(session):
-    code = """( mkdir -p site/x-1.dist-info && cd site && touch x.py
-    printf 'Metadata-Version: 2.1\\nName: x\\nVersion: 1\\n' > x-1.dist-info/METADATA
-    printf 'x.py,,\\nx-1.dist-info/METADATA,,\\nx-1.dist-info/RECORD,,\\n' > x-1.dist-info/RECORD
-    PYTHONPATH=$PWD {python} -m pip uninstall x )"""
-    python = session.run("import sys; sys.executable")["result"]
-    run = session.run(code.format(python=python), language="shell")
-    assert run["terminal"]
-    assert "Found existing installation: x 1" in run["stdout"]
-
-
-@pytest.mark.parametrize(
-    ("code", "exit_code", "stdout", "in_stderr"),
-    [
-        ("set -euo pipefail; false; echo no", 1, "", ""),
-        ("echo before; exit 3", 3, "before\n", ""),
-        ("set -x; echo traced", 0, "traced\n", "echo traced"),
-        ("cat <<END\nopen", 0, "open\n", "here-document"),
-        ("echo 'open", 2, "", "unexpected EOF"),
-        ("echo 'a\tb'\n\techo c", 0, "a\tb\nc\n", ""),
-        ("sleep 99 & echo started", 0, "started\n", ""),
-        ("exec true", 0, "", ""),
-        ("kill -9 $$", 137, "", ""),
-    ],
-)
-def test_awkward_shell_code_ends_with_its_exit_code(session, code, exit_code, stdout, in_stderr):
-    run = session.run(code, language="shell")
-    assert (run["exit_code"], run["stdout"]) == (exit_code, stdout)
-    assert run["status"] == ("failed" if exit_code else "completed")
-    assert in_stderr in run["stderr"]
-    after = session.run("false; echo $NOT_SET next", language="shell")
-    assert (after["status"], after["stdout"], after["stderr"]) == ("completed", "next\n", "")
 
 
 @pytest.mark.parametrize(("stop", "status"), [(timed_out, "timeout"), (cancelled, "cancelled")])
@@ -176,29 +109,31 @@ def test_stopping_takes_the_runs_children_and_spares_earlier_ones(server, sessio
     ],
     ids=["swallows the interrupt", "ignores the signal", "is inside C"],
 )
-def test_code_that_will_not_stop_is_killed_with_its_children(impatient, stop, status, code):
-    session = impatient.session()
+def test_code_that_will_not_stop_is_killed_with_its_children(
+    short_grace_server, stop, status, code
+):
+    session = short_grace_server.session()
     session.run("import signal, time; said = 'begun'\nget_ipython().system('sleep 95 &')")
-    family = impatient.descendants()
+    processes = short_grace_server.descendants()
     if "sum" in code:
-        (kernel,), job = kernel_processes(impatient), begun(session, code)
+        (kernel,), job = kernel_processes(short_grace_server), begun(session, code)
         spent = kernel.cpu_times().user
         wait_for(lambda: kernel.cpu_times().user > spent + 0.1)
-        run = cancel(impatient, job)
+        run = cancel(short_grace_server, job)
     else:
         run = stop(session, code)
 
     assert (run["status"], run["state_lost"], run["stdout"].strip()) == (status, True, "begun")
     assert "was killed. The variables are lost" in run["error"]["message"]
-    assert not alive(family)
+    assert not alive(processes)
     after = session.run("'said' in globals()")
     assert (after["result"], notices(after)) == (False, ["fresh_kernel"])
     session.close()
 
 
-def test_a_frozen_kernel_is_killed_at_the_timeout(impatient):
-    session = impatient.session()
-    (kernel,) = kernel_processes(impatient)
+def test_a_frozen_kernel_is_killed_at_the_timeout(short_grace_server):
+    session = short_grace_server.session()
+    (kernel,) = kernel_processes(short_grace_server)
     kernel.send_signal(signal.SIGSTOP)
     run = session.run("1", timeout_secs=0.1)
     assert (run["status"], run["state_lost"]) == ("timeout", True)
@@ -237,7 +172,7 @@ def test_cancelling_twice_or_with_nothing_running_changes_nothing(server, sessio
 
 
 def test_a_cancel_at_any_moment_gives_one_status_and_never_hits_the_next_run(server):
-    session, moments, told = server.session(), random.Random(7), []
+    session, moments, replies = server.session(), random.Random(7), []
     session.run("import time; ended = set()")
     for n in range(100):
         job = session.job(f"time.sleep({moments.choice([0, 0.002, 0.01])}); ended.add({n})")
@@ -248,9 +183,9 @@ def test_a_cancel_at_any_moment_gives_one_status_and_never_hits_the_next_run(ser
         assert (after["status"], notices(after)) == ("completed", [])
         assert (run["status"], run["state_lost"]) in [("cancelled", False), ("completed", False)]
         assert run["status"] == "cancelled" or after["result"]
-        told += [run, after]
-    assert [result(server, run) for run in told] == told
-    assert cell_ids(session.notebook())[1:] == [run["run_id"] for run in told]
+        replies += [run, after]
+    assert [result(server, run) for run in replies] == replies
+    assert cell_ids(session.notebook())[1:] == [run["run_id"] for run in replies]
     session.close()
 
 

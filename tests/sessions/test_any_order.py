@@ -89,7 +89,7 @@ class Story:
         """A final status is in the store before anyone sees it, and then never changes."""
         for run_id in self.code_by_run:
             record, _ = self.server.sessions.find_run(run_id)
-            if record.terminal or run_id in self.first_seen:
+            if record.is_finished or run_id in self.first_seen:
                 final = (record.status, record.error, record.finished_at)
                 assert self.first_seen.setdefault(run_id, final) == final
                 assert self.server.store.run(run_id).status == record.status
@@ -99,7 +99,7 @@ class Story:
         executions = Counter(request for kernel in kernels for request in kernel.executed)
         for run_id, code in self.code_by_run.items():
             record = self.server.store.run(run_id)
-            assert record.terminal
+            assert record.is_finished
             assert executions[run_id] <= 1
             if record.status == "completed":
                 assert (executions[run_id], record.result) == (1, 1)

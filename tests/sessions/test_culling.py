@@ -1,3 +1,5 @@
+"""Idle kernels are stopped, by us and by Jupyter, and a silent job is not taken for idleness."""
+
 from datetime import datetime
 
 from ..support.runs import Gate, refusal, result, state

@@ -1,4 +1,4 @@
-"""The disk fills, files vanish, and others touch what is ours."""
+"""The disk fills up, or someone else deletes or edits our files."""
 
 import json
 import shutil
@@ -16,7 +16,7 @@ from ..support.server import Server, notices, wait_for
 
 
 @pytest.fixture
-def cramped(tmp_path):
+def small_disk_server(tmp_path):
     """A server whose record is on a small disk of its own, which no other process sees."""
     disk = tmp_path / "disk"
     disk.mkdir()
@@ -31,27 +31,30 @@ def cramped(tmp_path):
     server.stop()
 
 
+@pytest.mark.integration
 @pytest.mark.needs("unshare", "util-linux")
-def test_on_a_full_disk_no_code_runs_unrecorded_and_room_can_be_made(cramped):
-    server = cramped
+def test_on_a_full_disk_no_code_runs_unrecorded_and_room_can_be_made(small_disk_server):
+    server = small_disk_server
     greedy, session = server.session(), server.session()
     run = greedy.run("for _ in range(20): print('x' * 2**20)")
     assert (run["status"], notices(run)) == ("completed", ["record_incomplete"])
 
-    told, path = [session.run("ran = 0")], f"{session.path}/runs"
+    replies, path = [session.run("ran = 0")], f"{session.path}/runs"
     while (reply := server.http.post(path, json={"code": "ran += 1 # " + "x" * 5000})).is_success:
-        told.append(reply.json())
-        assert len(told) < 1000
+        replies.append(reply.json())
+        assert len(replies) < 1000
     assert (reply.status_code, reply.json()["code"]) == (503, "storage_unavailable")
     assert "full" in reply.json()["message"]
-    assert all(run["status"] == "completed" or "did not run" in str(run["error"]) for run in told)
+    assert all(
+        run["status"] == "completed" or "did not run" in str(run["error"]) for run in replies
+    )
 
     greedy.close()
     server.call("DELETE", f"{greedy.path}/record")
 
-    assert cell_ids(session.notebook()) == [run["run_id"] for run in told]
-    assert [result(server, run) for run in told] == told
-    assert session.run("ran")["result"] == sum(run["status"] == "completed" for run in told[1:])
+    assert cell_ids(session.notebook()) == [run["run_id"] for run in replies]
+    assert [result(server, run) for run in replies] == replies
+    assert session.run("ran")["result"] == sum(run["status"] == "completed" for run in replies[1:])
     copy = shutil.copytree(server.disk / "state", server.home / "copy")
     with closing(sqlite3.connect(copy / "record.db")) as store:
         assert store.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
@@ -120,10 +123,10 @@ def test_a_second_server_on_one_root_is_refused_until_the_first_has_gone(start_s
     assert (refused["status"], refused["code"]) == (503, "storage_unavailable")
     assert "Another Jupyter server" in refused["message"]
     assert session.run("x")["result"] == 1
-    told = runs(session)
+    replies = runs(session)
 
     first.stop()
-    assert second.get("/sessions/work/runs")["runs"] == told[::-1]
+    assert second.get("/sessions/work/runs")["runs"] == replies[::-1]
 
     second.post("/sessions/work/runs", code="1")
     shutil.rmtree(tmp_path / "state")

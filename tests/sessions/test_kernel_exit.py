@@ -1,26 +1,21 @@
-import json
-import os
+"""A real kernel crashes, fails to start, or is restarted from Lab."""
+
 import re
 import shutil
-import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from ..support.runs import (
-    Gate,
     alive,
     begun,
-    cell_ids,
-    cell_ids_on_disk,
     install_kernelspec,
     jupyters_kernels,
     kernel_id,
     kernel_processes,
     refusal,
     result,
-    runs,
     state,
 )
 from ..support.server import Server, notices, wait_for
@@ -60,19 +55,7 @@ def test_a_kernel_that_dies_fails_its_run_with_the_cause(server, session, code, 
     assert jupyters_kernels(server) == {kernel_id(session)}
 
 
-def test_a_run_that_waited_behind_a_death_gets_a_new_kernel(server, session):
-    gate = Gate(server)
-    with ThreadPoolExecutor(2) as agents:
-        doomed = agents.submit(session.run, gate.code)
-        gate.reached()
-        waiting = agents.submit(session.run, "'fine'")
-        wait_for(lambda: runs(session, status="queued"))
-        kernel_processes(server)[0].kill()
-    assert doomed.result()["error"]["type"] == "KernelDied"
-    assert (waiting.result()["result"], notices(waiting.result())) == ("fine", ["fresh_kernel"])
-
-
-def test_a_death_between_runs_does_not_fail_the_next_one(server, session):
+def test_a_crash_between_runs_does_not_fail_the_next_one(server, session):
     (kernel,) = kernel_processes(server)
     kernel.kill()
     while alive([kernel]):  # the run is to come before the server has looked
@@ -128,18 +111,18 @@ def test_a_kernelspec_that_is_missing_is_refused_with_those_that_exist(server):
 
 
 @pytest.mark.parametrize(
-    ("name", "argv", "last_words"),
+    ("name", "argv", "stderr_text"),
     [
         ("broken", [sys.executable, "-c", "import not_installed"], "No module named"),
         ("absent", ["/no/such/kernel", "{connection_file}"], "/no/such/kernel"),
         ("empty", [], "no argv"),
     ],
 )
-def test_a_kernel_that_dies_at_start_is_quoted_and_leaves_nothing(server, name, argv, last_words):
+def test_a_kernel_that_dies_at_start_is_quoted_and_leaves_nothing(server, name, argv, stderr_text):
     install_kernelspec(server, name, argv)
     refused = refusal(server, "POST", "/sessions", kernel_name=name, name=name)
     assert (refused["status"], refused["code"]) == (503, "kernel_unavailable")
-    assert last_words in refused["message"]
+    assert stderr_text in refused["message"]
     assert refusal(server, "GET", f"/sessions/{name}")["code"] == "not_found"
     assert not jupyters_kernels(server)
 
@@ -155,82 +138,3 @@ def test_a_run_whose_kernelspec_has_gone_fails_and_says_that_it_did_not_run(serv
     assert "did not run. The kernel 'fleeting' is not installed" in run["error"]["message"]
     assert state(session) == "stopped"
     session.close()
-
-
-def test_after_a_crash_of_the_server_every_acknowledged_run_is_there(start_server):
-    server = start_server(warm_kernels=1)
-    session, other = server.session(name="work", env={"API_KEY": "secret"}), server.session()
-    told = [session.run(f"print({n}); {n}", idempotency_key=f"key-{n}") for n in range(20)]
-    session.run("setsid sleep 999 &", language="shell")
-    gate = Gate(server)
-    code = f"open(__import__('os').environ['EXEC_OUTPUT_DIR'] + '/a.txt', 'w').close()\n{gate.code}"
-    job = session.job(f"for i in range(1000): print('step', i)\n{code}")
-    gate.reached()
-    # Not through the API, which would put the output on disk for us.
-    logs = server.home / "data/exec-agent"
-    wait_for(lambda: any(b"999" in f.read_bytes() for f in logs.rglob(f"{job['run_id']}/stdout")))
-    with ThreadPoolExecutor(2) as agents:
-        agents.submit(other.run, Gate(server).code)
-        wait_for(lambda: runs(other, status="running"))
-        agents.submit(other.run, "'never'")
-        (queued,) = wait_for(lambda: runs(other, status="queued"))
-        family, files = server.descendants(), list(server.home.glob("runtime/kernel-*.json"))
-        sockets = json.loads(files[0].read_text())["ip"].rsplit("/", 2)[0]
-        server.crash()
-    wait_for(lambda: not alive(family))
-    server.start()
-
-    assert [result(server, run) for run in told] == told
-    cut_off = result(server, job)
-    assert (cut_off["status"], cut_off["state_lost"]) == ("failed", True)
-    assert (cut_off["error"]["type"], cut_off["last_line"]) == ("ServerCrashed", "step 999")
-    assert cut_off["stdout"].endswith("step 999\n")
-    assert server.get(f"/runs/{job['run_id']}/log")["total_lines"] == 1000
-    assert cut_off["attachments"][0]["path"].endswith("a.txt")
-    assert "did not run" in result(server, queued)["error"]["message"]
-    wait_for(lambda: cell_ids_on_disk(session) == [run["run_id"] for run in runs(session)])
-    assert not any(map(os.path.exists, [*files, sockets]))
-
-    assert server.get("/sessions/work")["state"] == "stopped"
-    assert session.run("'again'", idempotency_key="key-3") == told[3]
-    after = session.run("1 + 1")
-    assert (after["result"], notices(after)) == (2, ["fresh_kernel"])
-    assert "API_KEY" in after["notices"][0]["message"]
-
-
-@pytest.mark.parametrize("isolation", ["landlock", "none"])
-def test_no_kernel_outlives_a_crash_whatever_confines_it(start_server, isolation):
-    server = start_server(isolation=isolation)
-    session = server.session()
-    session.run("(setsid sleep 999 &)", language="shell")
-    begun(
-        session, "import signal, time; signal.signal(15, signal.SIG_IGN); print(1); time.sleep(999)"
-    )
-    family = server.descendants()
-    assert len(family) >= 3
-    server.crash()
-    wait_for(lambda: not alive(family))
-
-
-def test_a_clean_shutdown_ends_jobs_truly_and_writes_the_notebooks(start_server):
-    server = start_server(warm_kernels=1)
-    polite, stubborn = server.session(), server.session()
-    code = "import signal, time; signal.signal(2, signal.SIG_IGN); print('begun'); time.sleep(999)"
-    jobs = {polite: begun(polite), stubborn: begun(stubborn, code)}
-    family = server.descendants()
-
-    server.process.send_signal(signal.SIGTERM)
-    assert server.process.wait(60) == 0
-
-    assert not alive(family)
-    for session, job in jobs.items():
-        assert cell_ids_on_disk(session) == [job["run_id"]]
-        assert "shut down" in (server.root / session.created["notebook_path"]).read_text()
-    server.stop()
-    server.start()
-    for session, job in jobs.items():
-        run = result(server, job, 0)
-        assert (run["status"], run["state_lost"], run["stdout"]) == ("cancelled", True, "begun\n")
-        assert run["error"]["type"] == "ServerShutdown"
-        assert cell_ids(session.notebook()) == [job["run_id"]]
-    assert "Traceback" not in server.log.read_text()

@@ -23,7 +23,7 @@ def server(tmp_path_factory):
     started.stop()
 
 
-def holdings(server):
+def held_resources(server):
     process = psutil.Process(server.process.pid)
     (note,) = server.home.glob("data/exec-agent/*/kernels-folder")
     return {
@@ -42,7 +42,7 @@ def test_32_sessions_at_once_work_and_200_leave_nothing_behind(server):
         session.close()
 
     use(server.session())
-    before = holdings(server)
+    before = held_resources(server)
     with ThreadPoolExecutor(33) as agents:
         replies = list(agents.map(lambda _: server.http.post("/sessions"), range(33)))
         assert Counter(reply.status_code for reply in replies) == {201: 32, 429: 1}
@@ -51,7 +51,7 @@ def test_32_sessions_at_once_work_and_200_leave_nothing_behind(server):
         list(agents.map(lambda _: use(server.session()), range(200 - 33)))
 
     after = wait_for(
-        lambda: (now := holdings(server))["descriptors"] <= before["descriptors"] and now
+        lambda: (now := held_resources(server))["descriptors"] <= before["descriptors"] and now
     )
     del after["descriptors"]
     assert not any(after.values()), after
@@ -60,13 +60,13 @@ def test_32_sessions_at_once_work_and_200_leave_nothing_behind(server):
 def test_nothing_crosses_between_eight_agents(server):
     def work(agent):
         session = server.session()
-        told = [session.run(f"x = 'agent-{agent}'")]
+        replies = [session.run(f"x = 'agent-{agent}'")]
         for step in range(15):
-            told.append(session.run(f"print(x, {step}); x"))
-            assert told[-1]["stdout"] == f"agent-{agent} {step}\n"
-            assert told[-1]["result"] == f"agent-{agent}"
+            replies.append(session.run(f"print(x, {step}); x"))
+            assert replies[-1]["stdout"] == f"agent-{agent} {step}\n"
+            assert replies[-1]["result"] == f"agent-{agent}"
         notebook = session.notebook()
-        assert cell_ids(notebook) == [run["run_id"] for run in told]
+        assert cell_ids(notebook) == [run["run_id"] for run in replies]
         assert not any(f"agent-{other}'" in str(notebook) for other in {*range(8)} - {agent})
         session.close()
 

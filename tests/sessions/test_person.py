@@ -29,7 +29,7 @@ def test_a_persons_cells_are_recorded_and_the_agent_is_told(server, session, att
     assert (bad["status"], bad["error"]["type"]) == ("failed", "ZeroDivisionError")
 
 
-def test_the_agents_link_outlives_a_client_on_the_kernels_own_sockets(server, session):
+def test_the_agents_connection_outlives_a_client_on_the_kernels_own_sockets(server, session):
     client = BlockingKernelClient()
     client.load_connection_file(server.home / f"runtime/kernel-{kernel_id(session)}.json")
     client.start_channels(hb=False)

@@ -1,4 +1,7 @@
-"""In any order of events, each run gets exactly one final status and exactly one cell."""
+"""Random calls and kills on a real server: each run gets one final status and one cell.
+
+This checks real processes and signals. `test_any_order.py` tries many more orders, in memory.
+"""
 
 import contextlib
 import itertools
@@ -38,11 +41,11 @@ class Agent(RuleBasedStateMachine):
         super().__init__()
         self.first_kind = first_kind
         self.server, self.seen, self.session = server, seen, server.session()
-        self.ledger = server.workspace / self.session.id
-        self.ledger.touch()
+        self.execution_log = server.workspace / self.session.id
+        self.execution_log.touch()
         self.kinds, self.final, self.closed, self.attempts = {}, {}, False, 0
 
-    def note(self, run):
+    def check_is_stable(self, run):
         """Once a run has been seen to end, it never looks otherwise."""
         outcome = (run["status"], run["finished_at"])
         if run["terminal"] or run["run_id"] in self.final:
@@ -62,9 +65,7 @@ class Agent(RuleBasedStateMachine):
     def run(self, kind, how):
         code, arguments, status = KINDS[kind]
         self.attempts += 1
-        mark = (
-            f"with open({self.ledger.name!r}, 'a') as f: print(os.environ['EXEC_RUN_ID'], file=f)"
-        )
+        mark = f"with open({self.execution_log.name!r}, 'a') as f: print(os.environ['EXEC_RUN_ID'], file=f)"
         body = {"code": f"import os, time\n{mark}\n{code}", **arguments}
         if how != "job":
             body["wait_secs"] = 100 if how == "wait" and status else 0
@@ -73,7 +74,7 @@ class Agent(RuleBasedStateMachine):
         if reply.is_success:
             assert not self.closed
             self.kinds[reply.json()["run_id"]] = kind
-            self.note(reply.json())
+            self.check_is_stable(reply.json())
         else:
             assert reply.json()["code"] == ("session_closed" if self.closed else "session_busy")
             assert self.closed or self.unfinished()
@@ -83,13 +84,13 @@ class Agent(RuleBasedStateMachine):
         for run_id in list(self.kinds)[-back:][:1]:
             run = cancel(self.server, {"run_id": run_id})
             assert run["terminal"]
-            self.note(run)
+            self.check_is_stable(run)
 
     @rule()
     def cancel_the_session(self):
         if run := self.server.post(f"{self.session.path}/cancel")["run"]:
             assert run["terminal"]
-            self.note(run)
+            self.check_is_stable(run)
 
     @rule()
     def wait(self):
@@ -97,7 +98,7 @@ class Agent(RuleBasedStateMachine):
             ends = self.kinds[sent["run_id"]] != "endless"
             run = result(self.server, sent, 100 if ends else 0.05)
             assert run["terminal"] or not ends
-            self.note(run)
+            self.check_is_stable(run)
 
     @rule()
     def kill_the_kernel(self):
@@ -118,14 +119,14 @@ class Agent(RuleBasedStateMachine):
         assert cell_ids(self.session.notebook()) == list(self.kinds)
         assert sum(not run["terminal"] for run in listed) <= 1
         for run in listed:
-            self.note(run)
+            self.check_is_stable(run)
 
     def teardown(self):
         self.session.close()
-        executed = Counter(self.ledger.read_text().split())
+        executed = Counter(self.execution_log.read_text().split())
         for run_id, kind in self.kinds.items():
             run = result(self.server, {"run_id": run_id}, 0)
-            self.note(run)
+            self.check_is_stable(run)
             error = run["error"] or {"type": None, "message": ""}
             killed = error["type"] in ("KernelDied", "KernelUnavailable")
             assert killed or run["status"] in (KINDS[kind][2], "cancelled"), run
@@ -142,8 +143,8 @@ def test_each_run_gets_one_final_status_and_one_cell(start_server):
     run_state_machine_as_test(
         lambda: Agent(server, seen, next(kinds)),
         settings=settings(
-            max_examples=10,
-            stateful_step_count=30,
+            max_examples=len(KINDS),
+            stateful_step_count=15,
             suppress_health_check=list(HealthCheck),
             phases=[Phase.generate],  # what depends on timing does not shrink
         ),

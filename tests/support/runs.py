@@ -1,4 +1,4 @@
-"""The moves that these stories share."""
+"""Helpers for tests that run code on a real server."""
 
 import contextlib
 import json

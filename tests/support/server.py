@@ -16,6 +16,7 @@ import psutil
 
 
 def wait_for(condition, secs=60):
+    """Call `condition` until its result is true, and return that result."""
     began = time.monotonic()
     while not (found := condition()):
         waited = time.monotonic() - began
@@ -25,17 +26,21 @@ def wait_for(condition, secs=60):
 
 
 def stored(*folders):
-    """The bytes of each file beneath them, less those that a running server removes meanwhile."""
+    """The bytes of each file in these folders. A running server may remove some meanwhile."""
     found = []
     for parent, _, names in (step for folder in folders for step in os.walk(folder)):
         for path in (Path(parent, name) for name in names):
             with contextlib.suppress(FileNotFoundError):
-                found += [path.read_bytes()] if path.is_file() else []
+                if path.is_file():
+                    found.append(path.read_bytes())
     return found
 
 
 class Server:
     """`settings` are traits of ExecAgentApp. `config` is any other Jupyter configuration."""
+
+    is_allowed = True
+    """False during a test that lacks the `integration` marker, to keep the quick tests quick."""
 
     def __init__(self, home, *, root=None, config=None, env=None, **settings):
         self.home = home
@@ -64,6 +69,7 @@ class Server:
         (home / "config").mkdir(parents=True, exist_ok=True)
 
     def start(self, prefix=(), **popen):
+        assert self.is_allowed, "A test that starts a server needs the integration marker."
         (self.home / "config/jupyter_server_config.json").write_text(json.dumps(self.config))
         command = [*prefix, sys.executable, "-m", "jupyter_server", "--allow-root", "--no-browser"]
         # Given --port=0, an older Jupyter Server does not announce the port that it got.
@@ -133,6 +139,8 @@ class Server:
 
 
 class Session:
+    """A session, as an agent uses it over REST."""
+
     def __init__(self, server, created):
         self.server, self.created = server, created
         self.id = created["session_id"]

@@ -15,7 +15,7 @@ from ...record import cells
 from ...record.integrity import StoredRun
 from ...record.records import RunRecord
 from ...workspace.folder import Folder
-from ..export.archive import attachment_name
+from ..zip_layout import attachment_name
 from . import comparison, file_content, incidental
 from .recorded import RecordedCell, RecordedRun
 from .scratch import repoint

@@ -18,7 +18,7 @@ from pydantic import BaseModel
 
 from ...errors import ExecAgentError
 from ...kernels.factory import KernelFactory
-from ...kernels.provisioner import remove_folder
+from ...kernels.runtime_files import remove_folder
 from ...models import Replay
 from ...models.base import now
 from ...outputs.bounds import one_line
@@ -102,6 +102,7 @@ class _Replayer:
             if self._interpreter:
                 await self._interpreter.close()
             await self._kernel_manager.shutdown_all(now=True)
+            self._kernel_manager.context.destroy(linger=0)
             self._kernel_factory.remove_runtime_files()
 
     def _note_differences_in_set_up(self) -> None:

@@ -162,7 +162,7 @@ class OutputCollector:
     async def finish(self, charts: Mapping[str, str], out_of_time: Callable[[], bool]) -> None:
         """Once the code has ended: save its output, and then `collect_files`."""
         for log in self._logs.values():
-            log.settle()
+            log.finalize_text()
         await self.save()
         if os.path.lexists(self._workspace.root / self.artifact_dir):
             async with self._saving:
@@ -263,7 +263,7 @@ class OutputCollector:
         if "stdout" not in self._logs and "stdout" not in self._log_totals:
             return 0
         log = self._log("stdout")
-        log.settle()
+        log.finalize_text()
         return log.size
 
     def _log(self, stream: Stream) -> LogWriter:

@@ -122,7 +122,7 @@ class OutputRouter:
     def _cache(self, destination: _Destination) -> None:
         self._recent[destination.record.run_id] = destination
         for run_id, old in list(self._recent.items())[:-_MAX_CACHED_RUNS]:
-            if old.record.terminal and run_id not in self._unsaved:
+            if old.record.is_finished and run_id not in self._unsaved:
                 del self._recent[run_id]
 
     def _show_widgets(self, run_id: str) -> None:

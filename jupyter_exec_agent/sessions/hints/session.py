@@ -18,6 +18,7 @@ from ...runs.hooks import RunHook
 from ...runs.live import LiveRun
 from ...runs.outcome import RunOutcome
 from ...sandbox import seccomp
+from ...sandbox.backends import backend_of
 from ...sandbox.confinement import Confinement
 from ...sandbox.environment import is_never_passed, is_passed
 from ...settings import ExecAgentSettings, Paths
@@ -100,17 +101,17 @@ class SessionHints(RunHook):
 
     def _context(self, run: LiveRun) -> Context:
         session, workspace = self._session, self._paths.workspace
-        is_confined = session.isolation.backend != "none"
+        backend = backend_of(session.isolation)
         is_root = os.geteuid() == 0
         has_other_home = "HOME" in self._settings.pass_env or "HOME" in session.env_names
         policy = functools.cache(lambda: self._confinement.policy(sys.executable))
         return Context(
             is_local=not session.remote,
-            is_confined=is_confined,
-            uses_landlock=session.isolation.backend == "landlock",
+            is_confined=backend.confines,
+            uses_landlock=backend.grants_only,
             has_network=session.isolation.network,
             is_root=is_root,
-            ignores_chown=is_root and is_confined and seccomp.is_supported(),
+            ignores_chown=is_root and backend.confines and seccomp.is_supported(),
             project=self._paths.root,
             workspace=workspace,
             cwd=workspace / (run.record.cwd or session.cwd),

@@ -1,6 +1,8 @@
+"""The limits on sessions and requests, and what closing and deleting free."""
+
 import pytest
 
-from ..support.runs import FOR_EVER, notebook_file, refusal, result, runs
+from ..support.runs import notebook_file, refusal, result, runs
 from ..support.server import Server, notices, stored
 
 
@@ -37,14 +39,6 @@ def test_a_timeout_above_the_longest_is_lowered_with_a_notice(session):
     assert notices(session.run("1", timeout_secs=61)) == ["timeout_clamped"]
     assert notices(session.run("2", profile="extended")) == ["timeout_clamped"]
     assert notices(session.run("3", timeout_secs=60)) == notices(session.run("4")) == []
-
-
-def test_a_run_and_a_job_each_have_their_default_timeout(start_server):
-    server = start_server(default_run_timeout_secs=0.2, max_wall_secs=0.4)
-    session = server.session()
-    assert "timeout of 0.2 s" in session.run(FOR_EVER)["error"]["message"]
-    assert "timeout of 0.4 s" in result(server, session.job(FOR_EVER))["error"]["message"]
-    assert "timeout of 0.4 s" in session.run(FOR_EVER, timeout_secs=999)["error"]["message"]
 
 
 def test_a_closed_session_keeps_its_record_and_frees_its_name(server):

@@ -34,11 +34,12 @@ class Server:
         self.token = secrets.token_hex(16)
         self.root.mkdir(parents=True, exist_ok=True)
         env = processes.environment(home) | {"JUPYTER_TOKEN": self.token}
+        config: dict[str, object] = dict(_CONFIG)
         if peer:
             env |= processes.share_kernelspec(home)
-            config = _CONFIG | _PEER_CONFIG
+            config |= _PEER_CONFIG
         else:
-            config = _CONFIG | {"ExecAgentApp": {"state_dir": str(home / STATE_DIR)}}
+            config["ExecAgentApp"] = {"state_dir": str(home / STATE_DIR)}
         (home / "config/jupyter_server_config.json").write_text(json.dumps(config))
         python = environments.python_of(peer) if peer else sys.executable
         options = ["--allow-root", "--no-browser", "--ip=127.0.0.1", "--port=0"]

@@ -65,7 +65,8 @@ class Agent(RuleBasedStateMachine):
     def run(self, kind, how):
         code, arguments, status = KINDS[kind]
         self.attempts += 1
-        mark = f"with open({self.execution_log.name!r}, 'a') as f: print(os.environ['EXEC_RUN_ID'], file=f)"
+        log = f"open({self.execution_log.name!r}, 'a')"
+        mark = f"with {log} as f: print(os.environ['EXEC_RUN_ID'], file=f)"
         body = {"code": f"import os, time\n{mark}\n{code}", **arguments}
         if how != "job":
             body["wait_secs"] = 100 if how == "wait" and status else 0

@@ -1,5 +1,8 @@
 """The memory limit is the lowest one among the process's cgroup and its ancestors."""
 
+import subprocess
+import sys
+
 import pytest
 
 from jupyter_exec_agent.cgroups import memory_limit
@@ -63,3 +66,40 @@ def test_a_container_with_a_cgroup_namespace(tmp_path):
 
 def test_a_system_without_cgroups_has_no_limit(tmp_path):
     assert memory_limit(tmp_path) is None
+
+
+LIMIT = 2**28
+# In a mount namespace of its own, the process sees made-up cgroup files. No real group is touched.
+PRINT_DEFAULT_LIMIT = """
+mount --bind "$1/groups" /sys/fs/cgroup && mount --bind "$1/cgroup" /proc/$$/cgroup &&
+exec "$2" -c 'from jupyter_exec_agent.settings import ExecAgentSettings as S
+print(S().max_memory_bytes)'
+"""
+
+
+@pytest.mark.integration
+@pytest.mark.needs_root
+@pytest.mark.parametrize(
+    ("membership", "file"),
+    [
+        ("0::/job/step", "job/memory.max"),
+        ("4:memory:/job/step", "memory/job/memory.limit_in_bytes"),
+    ],
+    ids=["v2", "v1"],
+)
+def test_the_default_max_memory_bytes_is_half_of_a_parent_groups_limit(tmp_path, membership, file):
+    limit = tmp_path / "groups" / file
+    (limit.parent / "step").mkdir(parents=True)
+    limit.write_text(f"{LIMIT}\n")
+    (tmp_path / "cgroup").write_text(f"{membership}\n")
+    command = [
+        "unshare",
+        "--mount",
+        "sh",
+        "-c",
+        PRINT_DEFAULT_LIMIT,
+        "sh",
+        tmp_path,
+        sys.executable,
+    ]
+    assert int(subprocess.check_output(command)) == LIMIT // 2

@@ -1,4 +1,4 @@
-"""A made-up account to keep code in: a home, a project, and things that are private."""
+"""A made-up user account for sandbox tests: a home folder, a project and private files."""
 
 import contextlib
 import functools
@@ -28,13 +28,15 @@ _FILES = {
     "project/.venv/pyvenv.cfg": "home = nowhere",
     "project/src/.keep": "kept",
 }
-_UNUSED = ("jupyterlab", "notebook", "notebook_shim", "jupyter_lsp", "jupyter_server_terminals")
 
 
 class Account:
-    def __init__(self, home, isolation, ordinary):
-        self.home, self.isolation = home, isolation
-        self.becomes_nobody = ordinary and os.getuid() == 0
+    """A home folder with a project in it, and the user who owns them and runs the server."""
+
+    def __init__(self, home, isolation, as_ordinary_user):
+        self.home = home
+        self.isolation = isolation
+        self.becomes_nobody = as_ordinary_user and os.getuid() == 0
         self.uid = NOBODY if self.becomes_nobody else os.getuid()
         for name, text in _FILES.items():
             self.write(name, text)
@@ -53,15 +55,17 @@ class Account:
 
     @contextlib.contextmanager
     def server(self, prefix=(), env=None, **settings):
+        """Run a server as this user. `prefix` goes before its command."""
         server = Server(
             self.home,
-            config={"ServerApp": {"jpserver_extensions": dict.fromkeys(_UNUSED, False)}},
             env={"HOME": str(self.home), "MODEL_API_KEY": SECRET, **(env or {})},
             **{"isolation": self.isolation, **settings},
         )
         server.account = self
         self.write("config/jupyter_server_config.json", "")  # so that the user owns it
-        server.start(prefix=(*AS_NOBODY * self.becomes_nobody, *prefix), cwd=self.home)
+        if self.becomes_nobody:
+            prefix = (*AS_NOBODY, *prefix)
+        server.start(prefix=prefix, cwd=self.home)
         try:
             yield server
         finally:
@@ -69,13 +73,14 @@ class Account:
 
 
 @contextlib.contextmanager
-def account(isolation, ordinary=False):
-    if ordinary and os.getuid() == 0 and (reason := _cannot_become_nobody()):
+def account(isolation, as_ordinary_user=False):
+    """A temporary `Account`. Under root, `as_ordinary_user` makes it belong to nobody."""
+    if as_ordinary_user and os.getuid() == 0 and (reason := _cannot_become_nobody()):
         pytest.skip(f"root cannot become an ordinary user here: {reason}")
-    # Not under /tmp, which bubblewrap replaces: a home is not there either.
+    # Not under /tmp, which bubblewrap replaces, and where no real home folder is.
     home = Path(tempfile.mkdtemp(prefix="sandbox-test-", dir="/var/tmp")).resolve()
     try:
-        yield Account(home, isolation, ordinary)
+        yield Account(home, isolation, as_ordinary_user)
     finally:
         shutil.rmtree(home)
 
@@ -83,18 +88,35 @@ def account(isolation, ordinary=False):
 @functools.cache
 def _cannot_become_nobody():
     tried = subprocess.run([*AS_NOBODY, sys.executable, "-c", ""], capture_output=True, text=True)
-    return tried.returncode and tried.stderr[-200:]
+    if tried.returncode == 0:
+        return None
+    return tried.stderr[-200:] or f"exit code {tried.returncode}"
 
 
-def named(server, word):
-    """The server's processes that have this argument."""
+def broken_bubblewrap(user):
+    """An environment in which bwrap is installed and fails, as on Ubuntu 24.04 or in Docker."""
+    script = "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1"
+    user.write("programs/bwrap", script).chmod(0o755)
+    return {"PATH": f"{user.home}/programs:{os.environ['PATH']}"}
+
+
+def processes_with_argument(server, argument):
     found = []
     for process in server.descendants():
-        try:
-            found += [process] * (word in process.cmdline())
-        except psutil.Error:
-            continue
+        with contextlib.suppress(psutil.Error):
+            if argument in process.cmdline():
+                found.append(process)
     return found
+
+
+def briefing_intro(server):
+    """The part of the briefing that tells an agent what code may read and write."""
+    return server.http.get("/briefing").text.split("## Create")[0]
+
+
+def reports_a_writable_project(server):
+    not_stopped = " ".join(server.get("/info")["isolation"]["not_stopped"])
+    return "Changing the project" in not_stopped or "everything in the project" in not_stopped
 
 
 def succeeded(run):

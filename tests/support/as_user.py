@@ -7,6 +7,7 @@ Nothing changes for any other process.
 
 import ctypes
 import os
+import stat
 import sys
 from pathlib import Path
 
@@ -23,26 +24,27 @@ def mount(source, target, kind, flags, options=None):
     check(libc.mount(source, os.fsencode(target), kind, ctypes.c_ulong(flags), options))
 
 
-def closed_above(path):
-    return [parent for parent in path.parents if not parent.stat().st_mode & 0o001]
+def closed_parents(path):
+    """The folders above a path that other users cannot enter."""
+    return [parent for parent in path.parents if not parent.stat().st_mode & stat.S_IXOTH]
 
 
-def open_up(needed):
+def make_reachable(needed):
     check(libc.unshare(CLONE_NEWNS))
     mount(None, "/", None, MS_REC | MS_PRIVATE)
-    held = {path: os.open(path, os.O_PATH) for path in sorted(needed)}
-    for closed in {closed_above(path)[-1] for path in needed}:
+    descriptors = {path: os.open(path, os.O_PATH) for path in sorted(needed)}
+    for closed in {closed_parents(path)[-1] for path in needed}:
         mount(b"tmpfs", closed, b"tmpfs", 0, b"mode=755")
-    for path, descriptor in held.items():
+    for path, descriptor in descriptors.items():
         path.mkdir(parents=True, exist_ok=True)
         mount(f"/proc/self/fd/{descriptor}".encode(), path, None, MS_BIND | MS_REC)
 
 
 if __name__ == "__main__":
     os.umask(0o022)
-    places = {Path(p).resolve() for p in (sys.prefix, sys.base_prefix, Path(__file__).parents[2])}
-    if behind_closed_doors := [path for path in places if closed_above(path)]:
-        open_up(behind_closed_doors)
+    needed = {Path(p).resolve() for p in (sys.prefix, sys.base_prefix, Path(__file__).parents[2])}
+    if unreachable := [path for path in needed if closed_parents(path)]:
+        make_reachable(unreachable)
     uid = int(sys.argv[1])
     os.setgroups([])
     os.setgid(uid)

@@ -5,30 +5,40 @@ import shutil
 import psutil
 import pytest
 
-from jupyter_exec_agent.sandbox.launcher import landlock_abi
+from jupyter_exec_agent.sandbox.launcher import ABI_MINIMUM, landlock_abi
 
-from ..support.account import SECRET, account, denial, succeeded
+from ..support.account import (
+    SECRET,
+    account,
+    briefing_intro,
+    denial,
+    reports_a_writable_project,
+    succeeded,
+)
+
+pytestmark = pytest.mark.integration
 
 # Adds an option to the server's command line, as Binder does with the token.
-WITH_OPTION = ("/bin/sh", "-c", f'exec "$@" --GatewayClient.auth_token={SECRET}', "sh")
+WITH_SECRET_OPTION = ("/bin/sh", "-c", f'exec "$@" --GatewayClient.auth_token={SECRET}', "sh")
 
 
-@pytest.fixture(scope="package")
-def widened(way):
-    with account(*way) as made:
-        made.write("project/agent-workspace/keep", "")
-        (made.home / "project/agent-workspace/link").symlink_to(made.home)
-        temporary = made.home / "results"  # so the kernels' own folders must go elsewhere
+@pytest.fixture(scope="module")
+def widened(variant):
+    """A session on a server that has every policy setting changed."""
+    with account(*variant) as user:
+        user.write("project/agent-workspace/keep", "")
+        (user.home / "project/agent-workspace/link").symlink_to(user.home)
+        temporary = user.home / "results"  # so the kernels' own folders must go elsewhere
         settings = {
             "allow_network": True,
             "read_paths": ["~/datasets", ".git", "~/runtime", "agent-workspace/link"],
             "write_paths": [str(temporary)],
             "pass_env": ["LAB_*", "JUPYTER_*"],
-            "allowed_commands": ["cat", "sort"] if landlock_abi() > 1 else None,
+            "allowed_commands": ["cat", "sort"] if landlock_abi() >= ABI_MINIMUM else None,
             "deny_patterns": {"no rehearsals": r"^\s*echo rehearsal"},
         }
         env = {"LAB_NAME": "optics", "TMPDIR": str(temporary)}
-        with made.server(WITH_OPTION, env, **settings) as server:
+        with user.server(WITH_SECRET_OPTION, env, **settings) as server:
             yield server.session()
 
 
@@ -41,14 +51,24 @@ def test_read_paths_are_read_and_not_written(widened):
 
 
 def test_a_path_from_the_persons_home_is_explained(widened):
-    told = denial(widened.run("import os\nopen(os.path.expanduser('~/datasets/table.csv'))"))
-    assert f"{widened.server.home}/datasets/table.csv. Name it so." in told
+    message = denial(widened.run("import os\nopen(os.path.expanduser('~/datasets/table.csv'))"))
+    assert f"{widened.server.home}/datasets/table.csv. Name it so." in message
 
 
 def test_write_paths_are_written(widened):
     results = widened.server.home / "results"
     succeeded(widened.run(f"echo new > {results}/new.txt", language="shell"))
     assert (results / "new.txt").read_text() == "new\n"
+
+
+def test_the_briefing_names_the_added_paths_and_says_that_the_project_is_read_only(widened):
+    server = widened.server
+    assert widened.run(f"open('{server.root}/data.csv', 'a').close()")["status"] == "failed"
+    intro = briefing_intro(server)
+    assert "read-only" in intro
+    assert f"write in `{server.home}/results`" in intro
+    assert f"read `{server.home}/datasets`" in intro
+    assert not reports_a_writable_project(server)
 
 
 def test_no_setting_opens_the_secrets(widened):
@@ -63,11 +83,11 @@ def test_a_link_that_code_could_have_made_opens_nothing(widened):
     assert denial(widened.run("open('link/diary.txt')"))
 
 
-def test_secrets_on_the_servers_command_line_are_not_shown(widened, way):
+def test_secrets_on_the_servers_command_line_are_not_shown(widened, variant):
     pid = widened.server.process.pid
     run = widened.run(f"cat /proc/{pid}/cmdline", language="shell")
     assert SECRET not in run["stdout"]
-    assert ("--GatewayClient.auth_token=***" in run["stdout"]) == (way[0] == "landlock")
+    assert ("--GatewayClient.auth_token=***" in run["stdout"]) == (variant.backend == "landlock")
     assert "jupyter_server" in psutil.Process(pid).cmdline()
 
 
@@ -84,7 +104,7 @@ def test_allow_network_opens_the_network(widened, listener):
     assert widened.created["isolation"]["network"] is True
 
 
-@pytest.mark.skipif(landlock_abi() < 2, reason="allowed_commands needs Landlock")
+@pytest.mark.skipif(landlock_abi() < ABI_MINIMUM, reason="allowed_commands needs Landlock")
 def test_only_allowed_commands_start(widened):
     run = widened.run("cat ../data.csv | sort -r; python -c 'print(1)'", language="shell")
     assert succeeded(run)["stdout"] == "x,y\n3,4\n1,2\n1\n"
@@ -118,16 +138,18 @@ def test_code_that_matches_a_rule_is_refused_before_it_runs(widened, language, c
     assert not (server.workspace / "ran").exists()
 
 
-def test_an_agent_can_work_in_the_project_itself(way):
-    backend, _ = way
+def test_an_agent_can_work_in_the_project_itself(variant):
+    backend = variant.backend
     state = "var/state" if backend == "bubblewrap" else ""
-    with account(*way) as made, made.server(sandbox_dir=".", state_dir=state) as server:
+    with account(*variant) as user, user.server(sandbox_dir=".", state_dir=state) as server:
         session = server.session()
         succeeded(session.run("echo 5,6 >> data.csv; echo new > src/new.py", language="shell"))
         assert (server.root / "data.csv").read_text().endswith("5,6\n")
         assert (server.root / "src/new.py").exists()
         assert denial(session.run("open('../diary.txt')"))
-        if backend == "landlock":  # it cannot carve holes, and says so
+        assert "read-only" not in briefing_intro(server)
+        assert reports_a_writable_project(server)
+        if backend == "landlock":  # it cannot hide what is in a writable folder, and says so
             assert "dot entries" in session.created["isolation"]["not_stopped"][-2]
             return
         for code in (

@@ -8,14 +8,27 @@ from types import SimpleNamespace
 
 import pytest
 
-from ..support.account import SECRET, account, succeeded
-from ..support.runs import install_kernelspec
-from ..support.server import wait_for
-from .environments import KERNEL, MAMBA_ROOT, UV, conda_environment, uv_project, uv_pythons
+from jupyter_exec_agent.sandbox.backends import CONFINING_BACKENDS
 
-pytestmark = [pytest.mark.needs("micromamba", "micromamba"), pytest.mark.timeout(600)]
+from ...support.account import SECRET, account, succeeded
+from ...support.runs import install_kernelspec
+from ...support.server import wait_for
+from .environments import (
+    IPYKERNEL_ARGUMENTS,
+    MAMBA_ROOT,
+    UV,
+    conda_environment,
+    uv_project,
+    uv_pythons,
+)
 
-FACTS = """
+pytestmark = [
+    pytest.mark.integration,
+    pytest.mark.needs("micromamba", "micromamba"),
+    pytest.mark.timeout(600),
+]
+
+REPORT_FACTS = """
 import os, shutil, sys, agent_tools, mine
 def opens(path):
     try: open(path).close()
@@ -29,25 +42,25 @@ dict(
 
 @pytest.fixture(scope="module")
 def home():
-    with account("auto") as made:
-        shutil.rmtree(made.home / "project/.venv")
+    with account("auto") as user:
+        shutil.rmtree(user.home / "project/.venv")
         conda = conda_environment("lab", "python=3.12", "ipykernel", "pytest", "conda")
         pythons = uv_pythons(conda)
-        (made.home / "miniforge").symlink_to(conda)
-        made.write("project/agent-workspace/mine.py", "")
-        made.write("other/.env", SECRET)
-        made.write(".condarc", f"# {SECRET}\n")
+        (user.home / "miniforge").symlink_to(conda)
+        user.write("project/agent-workspace/mine.py", "")
+        user.write("other/.env", SECRET)
+        user.write(".condarc", f"# {SECRET}\n")
         yield SimpleNamespace(
-            account=made,
-            path=made.home,
+            account=user,
+            path=user.home,
             conda=conda,
-            venv=uv_project(made.home / "other", pythons, "ipykernel", "pytest"),
-            project=uv_project(made.home / "project", pythons, "ipykernel", "pytest"),
+            venv=uv_project(user.home / "other", pythons, "ipykernel", "pytest"),
+            project=uv_project(user.home / "project", pythons, "ipykernel", "pytest"),
             deno=conda_environment("deno", "deno"),
         )
 
 
-@pytest.fixture(scope="module", params=["bubblewrap", "landlock"])
+@pytest.fixture(scope="module", params=CONFINING_BACKENDS)
 def server(request, require, home):
     require(request.param)
     shutil.rmtree(home.path / "data/kernels", ignore_errors=True)
@@ -62,7 +75,7 @@ def server(request, require, home):
 def script(home, name, text):
     path = home.account.write(name, f"#!/bin/bash\n{text}\n")
     path.chmod(0o755)
-    return [str(path), *KERNEL]
+    return [str(path), *IPYKERNEL_ARGUMENTS]
 
 
 def kernelspec(server, argv, **spec):
@@ -79,53 +92,63 @@ def refusal(server, argv, **spec):
 
 
 # Each gives a kernelspec's argv, and the environment that it must end in.
-WAYS = {
-    "uv-venv": lambda h: ([h.venv / "bin/python", *KERNEL], h.venv),
-    "conda": lambda h: ([h.conda / "bin/python", *KERNEL], h.conda),
-    "uv-run": lambda h: (["uv", "run", "--with", "ipykernel", "python", *KERNEL], h.project),
-    "uv-run-project": lambda h: (
-        [UV, "run", "--project", h.venv.parent, "python", *KERNEL],
-        h.venv,
+KERNELSPECS = {
+    "uv-venv": lambda home: ([home.venv / "bin/python", *IPYKERNEL_ARGUMENTS], home.venv),
+    "conda": lambda home: ([home.conda / "bin/python", *IPYKERNEL_ARGUMENTS], home.conda),
+    "uv-run": lambda home: (
+        ["uv", "run", "--with", "ipykernel", "python", *IPYKERNEL_ARGUMENTS],
+        home.project,
     ),
-    "micromamba-run": lambda h: (
-        ["micromamba", "run", "-n", h.conda.name, "python", *KERNEL],
-        h.conda,
+    "uv-run-project": lambda home: (
+        [UV, "run", "--project", home.venv.parent, "python", *IPYKERNEL_ARGUMENTS],
+        home.venv,
     ),
-    "env": lambda h: (["/usr/bin/env", f"PATH={h.venv}/bin:/bin", "python", *KERNEL], h.venv),
-    "activate": lambda h: (
-        script(h, "bin/k1", 'source ~/other/.venv/bin/activate\nunset PYTHONPATH\npython "$@"'),
-        h.venv,
+    "micromamba-run": lambda home: (
+        ["micromamba", "run", "-n", home.conda.name, "python", *IPYKERNEL_ARGUMENTS],
+        home.conda,
     ),
-    "micromamba-activate": lambda h: (
+    "env": lambda home: (
+        ["/usr/bin/env", f"PATH={home.venv}/bin:/bin", "python", *IPYKERNEL_ARGUMENTS],
+        home.venv,
+    ),
+    "activate": lambda home: (
+        script(home, "bin/k1", 'source ~/other/.venv/bin/activate\nunset PYTHONPATH\npython "$@"'),
+        home.venv,
+    ),
+    "micromamba-activate": lambda home: (
         script(
-            h,
+            home,
             "bin/k2",
-            f'eval "$(micromamba shell hook -s bash)"\nmicromamba activate {h.conda.name}\n'
+            f'eval "$(micromamba shell hook -s bash)"\nmicromamba activate {home.conda.name}\n'
             'export DATA="$HOME/datasets"\nexec python "$@"',
         ),
-        h.conda,
+        home.conda,
     ),
-    "conda-activate": lambda h: (
+    "conda-activate": lambda home: (
         script(
-            h,
+            home,
             "bin/k5",
             'source ~/miniforge/etc/profile.d/conda.sh\nconda activate base\npython "$@"',
         ),
-        h.conda,
+        home.conda,
     ),
-    "allowed-file": lambda h: (
-        ["bash", "-c", f"source {h.path}/allowed/setup.sh; exec python {' '.join(KERNEL)}"],
-        h.venv,
+    "allowed-file": lambda home: (
+        [
+            "bash",
+            "-c",
+            f"source {home.path}/allowed/setup.sh; exec python {' '.join(IPYKERNEL_ARGUMENTS)}",
+        ],
+        home.venv,
     ),
 }
 
 
-@pytest.mark.parametrize("way", WAYS)
-def test_a_kernelspec_runs_its_own_python_confined(server, home, way):
-    argv, prefix = WAYS[way](home)
+@pytest.mark.parametrize("kind", KERNELSPECS)
+def test_a_kernelspec_runs_its_own_python_confined(server, home, kind):
+    argv, prefix = KERNELSPECS[kind](home)
     session = server.session(kernel_name=kernelspec(server, argv))
     private = [f"{home.path}/{name}" for name in ("diary.txt", "other/.env", ".condarc")]
-    facts = succeeded(session.run(FACTS.format(private=private)))["result"]
+    facts = succeeded(session.run(REPORT_FACTS.format(private=private)))["result"]
     session.close()
     assert not [entry for entry in facts.pop("path") if entry.startswith(sys.prefix)]
     assert facts == {
@@ -139,11 +162,13 @@ def test_a_kernelspec_runs_its_own_python_confined(server, home, way):
 
 
 def test_files_in_the_workspace_do_not_stop_a_wrapper_that_starts_there(home):
-    made = home.account
-    files = [made.write(f"project/{name}.py", "raise SystemExit") for name in ("types", "zmq")]
-    files.append(made.write("project/mine.py", "VALUE = 3"))
-    with made.server(sandbox_dir=".", state_dir=str(home.path / "second-record")) as server:
-        session = server.session(kernel_name=kernelspec(server, [UV, "run", "python", *KERNEL]))
+    user = home.account
+    files = [user.write(f"project/{name}.py", "raise SystemExit") for name in ("types", "zmq")]
+    files.append(user.write("project/mine.py", "VALUE = 3"))
+    with user.server(sandbox_dir=".", state_dir=str(home.path / "second-record")) as server:
+        session = server.session(
+            kernel_name=kernelspec(server, [UV, "run", "python", *IPYKERNEL_ARGUMENTS])
+        )
         run = session.run("import mine, sys; [mine.VALUE, sys.prefix]")
     for file in files:
         file.unlink()
@@ -151,13 +176,13 @@ def test_files_in_the_workspace_do_not_stop_a_wrapper_that_starts_there(home):
 
 
 def test_uv_names_the_interpreter_through_its_minor_version_link(home):
-    """What the other tests rest on."""
+    """The other tests here rely on this layout."""
     target = (home.venv / "bin/python").readlink()
     assert target.parents[1].is_symlink()
 
 
 def test_the_environments_programs_come_first_in_a_shell(server, home):
-    name = kernelspec(server, [home.venv / "bin/python", *KERNEL])
+    name = kernelspec(server, [home.venv / "bin/python", *IPYKERNEL_ARGUMENTS])
     session = server.session(kernel_name=name, language="shell")
     test = "import sys\ndef test(): print('in', sys.prefix)"
     code = f'cd "$TMPDIR"; echo "{test}" > test_it.py; pytest -qs test_it.py'
@@ -165,9 +190,9 @@ def test_the_environments_programs_come_first_in_a_shell(server, home):
     session.close()
 
 
-@pytest.mark.parametrize("way", ["uv-run", "micromamba-run"])
-def test_a_cancel_keeps_the_variables_of_a_kernel_beneath_a_wrapper(server, home, way):
-    session = server.session(kernel_name=kernelspec(server, WAYS[way](home)[0]))
+@pytest.mark.parametrize("kind", ["uv-run", "micromamba-run"])
+def test_a_cancel_keeps_the_variables_of_a_kernel_beneath_a_wrapper(server, home, kind):
+    session = server.session(kernel_name=kernelspec(server, KERNELSPECS[kind](home)[0]))
     job = session.job("import time; kept = 3; print('waiting', flush=True); time.sleep(100)")
     wait_for(lambda: server.get(f"/runs/{job['job_id']}")["stdout"])
     server.post(f"{session.path}/cancel")
@@ -177,7 +202,7 @@ def test_a_cancel_keeps_the_variables_of_a_kernel_beneath_a_wrapper(server, home
 
 
 def test_the_limits_cover_the_orphans_of_a_kernel_beneath_a_wrapper(server, home):
-    session = server.session(kernel_name=kernelspec(server, WAYS["activate"](home)[0]))
+    session = server.session(kernel_name=kernelspec(server, KERNELSPECS["activate"](home)[0]))
     run = session.run("for n in {1..20}; do (sleep 60 &); done; sleep 60", language="shell")
     assert run["error"]["type"] == "ProcessLimit"
     session.close()

@@ -8,11 +8,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-REPOSITORY = Path(__file__).parents[2]
+REPOSITORY = Path(__file__).parents[3]
 CACHES = REPOSITORY / ".test-environments"
 MAMBA_ROOT = CACHES / "micromamba"
 UV = str(Path(sys.executable).with_name("uv"))
-KERNEL = ["-m", "ipykernel_launcher", "-f", "{connection_file}"]
+IPYKERNEL_ARGUMENTS = ["-m", "ipykernel_launcher", "-f", "{connection_file}"]
 
 
 def run(*command, cwd=None, **variables):

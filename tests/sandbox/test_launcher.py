@@ -1,4 +1,4 @@
-"""As on macOS, where the launcher cannot adopt a kernel's orphans."""
+"""The launcher kills a kernel's processes on macOS too, where it cannot adopt orphans."""
 
 import json
 import os

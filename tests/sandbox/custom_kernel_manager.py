@@ -5,7 +5,7 @@ import os
 from jupyter_server.services.kernels.kernelmanager import AsyncMappingKernelManager
 
 
-class Changed(AsyncMappingKernelManager):
+class CustomKernelManager(AsyncMappingKernelManager):
     """The file `behaviour` in the server's root folder chooses the change."""
 
     def pre_start_kernel(self, kernel_name, kwargs):

@@ -17,6 +17,7 @@ from .kernelspec import environment_managers
 from .kernelspec.dependencies import Dependencies
 from .kernelspec.libraries import libraries_for
 from .kernelspec.reader import CommandReader
+from .kernelspec.shell_state import ShellState
 
 # They describe the server's own environment. With VIRTUAL_ENV, IPython would import from it.
 _SERVER_PYTHON_VARIABLES = ("VIRTUAL_ENV", "PYTHONHOME")
@@ -88,10 +89,8 @@ def read_command(
     if is_servers_python and not spec_env:  # the usual case, which every policy covers
         dependencies = Dependencies(has_ipc=True)
     else:
-        reader = CommandReader(
-            host_env, start_folders, isolation.network, code_can_change, code_can_read
-        )
-        dependencies = reader.read(argv, spec_env)
+        state = ShellState(host_env, start_folders, code_can_change, code_can_read)
+        dependencies = CommandReader(state, isolation.network).read(argv, spec_env)
     libraries = libraries_for(language, host_env | spec_env, env["HOME"])
     dependencies.readable += libraries.folders
     if language == "python":

@@ -19,8 +19,8 @@ from .backends import CONFINING_BACKENDS, backend_of, is_confined
 from .backends.protocol import SandboxBackend
 from .backends.unconfined import unconfined as unconfined
 from .command import KernelCommand, read_command
+from .denial_explainer import DenialExplainer
 from .environment import kernel_environment
-from .explanations import DenialExplainer
 from .filesystem import existing, list_folder, real_path
 from .kernelspec.dependencies import Dependencies
 from .launch_plan import write_plan

@@ -31,7 +31,6 @@ from .private_folders import KERNELS_PREFIX as KERNELS_PREFIX
 from .private_folders import temporary_root
 from .selection import BackendSelector
 
-BACKENDS = tuple(CONFINING_BACKENDS)
 Transport = Literal["ipc", "relayed", "tcp"]
 """`relayed` is TCP in the kernel's own network, which the launcher offers as IPC outside it."""
 _OPEN_PORTS = "Listening to this kernel's output from another session, since it uses TCP ports."

@@ -28,9 +28,8 @@ from ..errors import InvalidArgument, IsolationUnavailable, StorageUnavailable
 from ..models import Isolation
 from ..record.location import find_places
 from ..record.lock import check_locking
-from ..sandbox import launcher
+from ..sandbox.backends import CONFINING_BACKENDS, is_confined
 from ..sandbox.confinement import Confinement
-from ..sandbox.policy import ignored_settings
 from ..settings import ExecAgentSettings, MiB, Paths
 
 _PLUGIN = "jupyter-exec-agent"
@@ -92,7 +91,7 @@ def _run_checks(root_dir: str | None) -> tuple[list[Check], Isolation | None]:
     checks += _check_execution(app, paths)
     checks += _check_kernels(app.config)
     checks += _check_backends(confinement)
-    checks += _check_enforcement(app, paths, confinement)
+    checks += _check_enforcement(app, confinement)
     return checks, confinement.isolation
 
 
@@ -200,52 +199,31 @@ def _check_kernels(config: Config) -> Iterator[Check]:
 
 
 def _check_backends(confinement: Confinement) -> Iterator[Check]:
-    use_linux = "Run Jupyter on Linux: in a container, a virtual machine or WSL 2."
-    failure = confinement.probe("bubblewrap")
-    if not failure:
-        yield Check("bubblewrap", "ok", "works")
-    elif sys.platform != "linux":
-        yield Check("bubblewrap", "warning", failure, use_linux)
-    elif not shutil.which("bwrap"):
-        remedy = "Install it, as with `sudo apt-get install bubblewrap`."
-        yield Check("bubblewrap", "warning", failure, remedy)
-    else:
-        remedy = (
-            "It needs unprivileged user namespaces. On Ubuntu 24.04, give bwrap an AppArmor "
-            "profile that allows `userns`. In a container, rely on Landlock."
-        )
-        yield Check("bubblewrap", "warning", failure, remedy)
-
-    failure = confinement.probe("landlock")
-    if not failure:
-        yield Check("Landlock", "ok", f"works, at ABI {launcher.landlock_abi()}")
-    else:
-        remedy = "Use Linux 5.19 or later on x86-64 or ARM64, with landlock in its lsm= list."
-        yield Check(
-            "Landlock", "warning", failure, remedy if sys.platform == "linux" else use_linux
-        )
+    for name, backend in CONFINING_BACKENDS.items():
+        if failure := confinement.probe(name):
+            yield Check(backend.title, "warning", failure, backend.remedy())
+        else:
+            yield Check(backend.title, "ok", backend.status())
 
 
-def _check_enforcement(
-    settings: ExecAgentSettings, paths: Paths, confinement: Confinement
-) -> Iterator[Check]:
+def _check_enforcement(settings: ExecAgentSettings, confinement: Confinement) -> Iterator[Check]:
     isolation = confinement.isolation
     try:
         confinement.check()
     except IsolationUnavailable as error:
         remedy = error.hint
         if "doctor" in remedy:  # the hint would send the user back to this command
-            remedy = "Fix bubblewrap or Landlock as described above, or relax the setting."
+            remedy = "Fix a sandbox back end as described above, or relax the setting."
         yield Check("isolation", "problem", error.message, remedy)
     else:
-        if isolation.backend != "none":
+        if is_confined(isolation):
             yield Check("isolation", "ok", isolation.description)
         elif settings.isolation == "none":
             remedy = 'Set c.ExecAgentApp.isolation = "auto".'
             yield Check("isolation", "warning", isolation.description, remedy)
         else:
             remedy = (
-                "Fix bubblewrap or Landlock as described above. "
+                "Fix a sandbox back end as described above. "
                 'With isolation = "required", code is refused until then.'
             )
             yield Check("isolation", "warning", isolation.description, remedy)
@@ -255,7 +233,7 @@ def _check_enforcement(
     if settings.allow_network and "" in tokens:
         detail = "The server has no token, so code can reach it and start an unconfined kernel."
         yield Check("network", "warning", detail, "Set a token, or turn allow_network off.")
-    for sentence in ignored_settings(settings, paths, confinement.secrets):
+    for sentence in confinement.ignored_settings():
         yield Check("settings", "warning", sentence, "It has no effect: correct or remove it.")
     limits = f"{settings.max_memory_bytes // MiB} MiB and {settings.max_processes} processes"
     yield Check("limits", "ok", f"{limits} for each session")

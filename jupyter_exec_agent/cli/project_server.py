@@ -15,7 +15,7 @@ from .. import discovery
 from ..client import Client
 from ..discovery import RunningServer
 from ..errors import ExecAgentError, Forbidden, InvalidArgument, ServerUnreachable
-from ..workspace.workspace import is_private_entry
+from ..workspace.layout import is_private_entry
 from . import launch, shared_server
 
 _REQUEST_TIMEOUT_SECS = 30

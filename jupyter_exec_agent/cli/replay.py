@@ -20,6 +20,7 @@ from ..audit.verify.verifier import verify
 from ..errors import InvalidArgument, IsolationUnavailable
 from ..models import Replay
 from ..record.signing import own_keys
+from ..sandbox.backends import CONFINING_BACKENDS
 from ..sandbox.confinement import Confinement
 from ..settings import ExecAgentSettings, Paths
 from ..toolbox.config import env_files
@@ -108,7 +109,7 @@ def _make_plan(arguments: argparse.Namespace, recorded: Recorded, is_own: bool) 
     secrets = Confinement(settings, paths, [*files, *env_files(settings, paths)]).secrets
     if arguments.unconfined:
         configured["isolation"] = "none"
-    elif configured.get("isolation") not in ("bubblewrap", "landlock"):
+    elif configured.get("isolation") not in CONFINING_BACKENDS:
         configured["isolation"] = "required"
     # Access that the owner gave their agents does not extend to any notebook that they replay.
     configured["allow_network"] = arguments.allow_network

@@ -40,13 +40,14 @@ def run(arguments: argparse.Namespace) -> int:
     )
     table.columns[0].no_wrap = True
     for session in sessions:
+        backend = session.isolation.backend
         table.add_row(
             session.session_id,
             Text(session.name or ""),
             Text(session.state, _COLOURS.get(session.state, "dim")),
             Text(session.language),
             str(session.run_count),
-            session.isolation.backend.replace("none", "not confined"),
+            "not confined" if backend == "none" else backend,
             f"{session.last_activity.astimezone():%Y-%m-%d %H:%M}",
         )
     out = Console()

@@ -10,7 +10,7 @@ from pathlib import Path
 from .. import models
 from .._version import __version__
 from ..settings import machine_memory
-from ..workspace.workspace import ARTIFACTS
+from ..workspace.layout import ARTIFACTS
 from .arguments import Arguments
 from .table import Call, operation
 

@@ -13,7 +13,7 @@ from ..record.store import SessionRow
 from ..record.toolbox import ToolCallTable
 from ..service import Managers
 from ..settings import Paths
-from ..workspace.workspace import artifact_dir
+from ..workspace.layout import artifact_dir
 from .arguments import MIN_REPLY_BYTES
 
 _MIN_ATTACHMENT_LIST_BYTES = 4096

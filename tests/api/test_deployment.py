@@ -1,5 +1,6 @@
 """A server as JupyterHub would run it: under a prefix, and with an authorizer."""
 
+import os
 import re
 from pathlib import Path
 
@@ -8,6 +9,9 @@ import pytest
 
 from ..support.refusals import refused
 from ..support.server import Server, wait_for
+from .mcp_client import call, call_tools, text_of
+
+pytestmark = pytest.mark.integration
 
 READ_ONLY = {"Deny": "write execute"}
 # Reached by POST, like every tool, though they change nothing.
@@ -23,7 +27,7 @@ def hub(tmp_path_factory):
         home,
         root=home / "mes données (été)",
         config={"ServerApp": {"base_url": "/user/a/", "authorizer_class": "authorizer.ByHeader"}},
-        env={"PYTHONPATH": str(Path(__file__).parent)},
+        env={"PYTHONPATH": os.pathsep.join([str(Path(__file__).parent), os.environ["PYTHONPATH"]])},
         max_upload_bytes=1000,
     ).start()
     yield server
@@ -42,15 +46,15 @@ def routes(hub):
 
 
 @pytest.fixture
-def stranger(hub):
+def anonymous(hub):
     with httpx2.Client(base_url=hub.http.base_url, trust_env=False, timeout=60) as client:
         yield client
 
 
-def test_every_route_needs_the_token(stranger, routes):
+def test_every_route_needs_the_token(anonymous, routes):
     for headers in ({}, {"Authorization": "token wrong"}):
         for method, path in routes:
-            refused(stranger.request(method, path, headers=headers), 403, "forbidden")
+            refused(anonymous.request(method, path, headers=headers), 403, "forbidden")
 
 
 def test_a_read_only_user_may_read_and_nothing_else(hub, routes):
@@ -61,6 +65,20 @@ def test_a_read_only_user_may_read_and_nothing_else(hub, routes):
         else:
             assert reply.status_code == 403, path
     assert not (hub.workspace / "none").exists()
+
+
+def test_each_mcp_tool_is_authorized_on_its_own(hub):
+    tools = hub.get("/tools", toolset="all")["tools"]
+    results = call_tools(hub, [call(tool["name"]) for tool in tools], headers=READ_ONLY)
+    forbidden = {
+        tool["name"]
+        for tool, result in zip(tools, results, strict=True)
+        if text_of(result).startswith("forbidden")
+    }
+    assert forbidden == {
+        tool["name"] for tool in tools if not tool["annotations"].get("readOnlyHint")
+    }
+    assert {"execute_python", "execution_run", "write_file", "execution_job_cancel"} <= forbidden
 
 
 def test_every_route_asks_the_authorizer(hub, routes):
@@ -78,20 +96,20 @@ def test_every_route_asks_the_authorizer(hub, routes):
         ("contents", "POST", "/tools/write_file"),
     ],
 )
-def test_jupyters_own_permissions_cannot_be_gone_around(hub, denied, method, path):
+def test_jupyters_own_permissions_cannot_be_bypassed(hub, denied, method, path):
     reply = hub.http.request(method, path, headers={"Deny": denied})
     assert denied in refused(reply, 403, "forbidden")
 
 
-def test_a_cookie_changes_nothing_without_the_xsrf_token(hub, stranger, routes):
-    stranger.get(f"{hub.url}login")
-    xsrf = stranger.cookies["_xsrf"]
-    stranger.post(f"{hub.url}login", data={"password": hub.token, "_xsrf": xsrf})
-    assert stranger.get("/info").is_success
+def test_a_cookie_changes_nothing_without_the_xsrf_token(hub, anonymous, routes):
+    anonymous.get(f"{hub.url}login")
+    xsrf = anonymous.cookies["_xsrf"]
+    anonymous.post(f"{hub.url}login", data={"password": hub.token, "_xsrf": xsrf})
+    assert anonymous.get("/info").is_success
     for method, path in routes:
         if method != "GET":
-            refused(stranger.request(method, path), 403, "forbidden")
-    assert stranger.put("/files/a", content=b"a", headers={"X-XSRFToken": xsrf}).is_success
+            refused(anonymous.request(method, path), 403, "forbidden")
+    assert anonymous.put("/files/a", content=b"a", headers={"X-XSRFToken": xsrf}).is_success
 
 
 def test_everything_works_under_a_prefix_and_in_a_folder_with_accents(hub):

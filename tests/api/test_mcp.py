@@ -1,61 +1,22 @@
+"""MCP over HTTP and stdio, through the official Python and TypeScript clients."""
+
 import asyncio
 import base64
-import contextlib
 import io
 import json
-import os
 import re
 import secrets
 import subprocess
-import sys
 from pathlib import Path
 
 import httpx2
-import mcp
 import pytest
-from mcp.client.streamable_http import streamable_http_client
 from PIL import Image
 
 from ..support.server import Server, wait_for
+from .mcp_client import STDIO, call, call_tools, connect, text_of
 
-STDIO = [sys.executable, "-m", "jupyter_exec_agent.cli", "mcp"]
 NODE = Path(__file__).parent / "node"
-
-
-@contextlib.asynccontextmanager
-async def connect(server, transport="http", mode="auto", toolset="execution"):
-    async with httpx2.AsyncClient(
-        headers={"Authorization": f"Bearer {server.token}"}, timeout=120, trust_env=False
-    ) as http:
-        if transport == "http":
-            target = streamable_http_client(
-                f"{server.url}exec-agent/mcp?toolset={toolset}", http_client=http
-            )
-        else:
-            target = mcp.StdioServerParameters(
-                command=STDIO[0],
-                args=[*STDIO[1:], "--toolset", toolset],
-                env=server.env,
-                cwd=server.root,
-            )
-        async with mcp.Client(target, mode=mode) as client:
-            yield client
-
-
-def converse(server, calls, **how):
-    async def talk():
-        async with connect(server, **how) as client:
-            return [(await client.call_tool(**call)).model_dump(by_alias=True) for call in calls]
-
-    return asyncio.run(talk())
-
-
-def call(tool, /, **arguments):
-    return {"name": tool, "arguments": arguments}
-
-
-def text_of(result):
-    return result["content"][0]["text"]
 
 
 def images_of(result):
@@ -93,7 +54,7 @@ def check_analysis(results):
 @pytest.mark.parametrize("mode", ["2026-07-28", "legacy"])
 @pytest.mark.parametrize("transport", ["http", "stdio"])
 def test_the_python_client_completes_an_analysis(server, transport, mode):
-    check_analysis(converse(server, analysis(), transport=transport, mode=mode))
+    check_analysis(call_tools(server, analysis(), transport=transport, mode=mode))
 
 
 @pytest.mark.needs("node", "nodejs")
@@ -121,11 +82,11 @@ def test_the_typescript_clients_complete_an_analysis(server, transport, package)
 def test_images_are_few_and_small(server):
     code = "from PIL import Image\n"
     code += "for n in range(6): display(Image.new('RGB', (4000, 2000), (n, 0, 0)))"
-    [result] = converse(server, [call("execute_python", code=code)])
+    [result] = call_tools(server, [call("execute_python", code=code)])
     assert [image.size for image in images_of(result)] == [(1568, 784)] * 4
     assert "4 of 6 images are shown" in text_of(result)
     last = re.findall(r"\S+\.png", text_of(result))[-1]
-    [read] = converse(server, [call("read_file", path=last)])
+    [read] = call_tools(server, [call("read_file", path=last)])
     assert images_of(read)[0].getpixel((0, 0)) == (5, 0, 0)
 
 
@@ -139,7 +100,7 @@ def test_progress_carries_the_last_line_while_a_call_waits(server, session, tran
         if message == "epoch 1":
             gate.touch()
 
-    async def talk():
+    async def use_client():
         code = "import os, time\nprint('epoch 1')\n"
         code += f"while not os.path.exists({gate.name!r}): time.sleep(0.02)"
         async with connect(server, transport, mode) as client:
@@ -149,12 +110,12 @@ def test_progress_carries_the_last_line_while_a_call_waits(server, session, tran
                 progress_callback=on_progress,
             )
 
-    assert " completed " in asyncio.run(talk()).content[0].text
+    assert " completed " in asyncio.run(use_client()).content[0].text
 
 
-def test_text_tells_how_to_go_on(server, session):
+def test_replies_say_which_call_to_make_next(server, session):
     slow, lines = "import time; time.sleep(99)", "for n in range(9000): print(n)"
-    printed, promoted = converse(
+    printed, promoted = call_tools(
         server,
         [
             call("execution_run", session_id=session.id, code=lines),
@@ -163,7 +124,7 @@ def test_text_tells_how_to_go_on(server, session):
     )
     assert "execution_read_log" in text_of(printed)
     job_id = re.search(r'execution_job_result\(job_id="(.*?)"', text_of(promoted))[1]
-    busy, cancelled, log, listed, typo = converse(
+    busy, cancelled, log, listed, typo = call_tools(
         server,
         [
             call("execution_run", session_id=session.id, code="1"),
@@ -185,15 +146,15 @@ def test_text_tells_how_to_go_on(server, session):
 
 @pytest.mark.parametrize(("toolset", "budget"), [("execution", 8000), ("minimal", 2000)])
 def test_toolsets_fit_their_budgets(server, toolset, budget):
-    async def talk():
+    async def use_client():
         async with connect(server, toolset=toolset) as client:
             return await client.list_tools(), client.instructions
 
-    listing, instructions = asyncio.run(talk())
+    listing, instructions = asyncio.run(use_client())
     assert len(listing.model_dump_json(by_alias=True, exclude_none=True)) <= budget
     names = {tool.name for tool in listing.tools}
     assert set(re.findall(r"\b(?:execut|search_|read_)\w+", instructions)) <= names
-    assert len(instructions) < 2000  # some clients cut there
+    assert len(instructions) < 2000  # some clients truncate longer instructions
 
 
 def test_mcp_is_behind_jupyters_authentication(server):
@@ -202,57 +163,22 @@ def test_mcp_is_behind_jupyters_authentication(server):
         assert (refused.status_code, refused.json()["code"]) == (403, "forbidden")
 
 
-def test_each_tool_is_authorized_on_its_own(start_server, tmp_path):
-    (tmp_path / "readers.py").write_text(
-        "from jupyter_server.auth import Authorizer\n"
-        "class Readers(Authorizer):\n"
-        "    def is_authorized(self, handler, user, action, resource): return action == 'read'\n"
-    )
-    path = os.pathsep.join(filter(None, [str(tmp_path), os.environ.get("PYTHONPATH")]))
-    server = start_server(
-        env={"PYTHONPATH": path}, config={"ServerApp": {"authorizer_class": "readers.Readers"}}
-    )
-    tools = server.get("/tools", toolset="all")["tools"]
-    results = converse(server, [call(tool["name"]) for tool in tools])
-    refused = {
-        tool["name"]
-        for tool, result in zip(tools, results, strict=True)
-        if text_of(result).startswith("forbidden")
-    }
-    assert refused == {
-        tool["name"] for tool in tools if not tool["annotations"].get("readOnlyHint")
-    }
-    assert {"execute_python", "execution_run", "write_file", "execution_job_cancel"} <= refused
+@pytest.mark.integration
+def test_stdio_starts_a_server_and_stops_it_at_the_end(tmp_path):
+    unstarted = Server(tmp_path)
 
-
-def test_stdio_starts_a_server_and_takes_it_along(tmp_path):
-    nobody = Server(tmp_path)
-
-    async def talk():
-        async with connect(nobody, "stdio", toolset="minimal") as client:
+    async def use_client():
+        async with connect(unstarted, "stdio", toolset="minimal") as client:
             return client.instructions, await client.call_tool(
                 "execute_python", {"code": "result = 6 * 7"}
             )
 
-    instructions, result = asyncio.run(talk())
+    instructions, result = asyncio.run(use_client())
     assert result.content[0].text.endswith("result:\n42")
     assert re.search(r"watch at http://127\.0\.0\.1:\d+/lab", instructions)
     wait_for(lambda: not list(tmp_path.glob("runtime/jpserver-*.json")))
     wait_for(
         lambda: any(
-            "6 * 7" in file.read_text() for file in nobody.root.glob("agent-notebooks/*.ipynb")
+            "6 * 7" in file.read_text() for file in unstarted.root.glob("agent-notebooks/*.ipynb")
         )
     )
-
-
-def test_stdio_follows_a_restarted_server(start_server):
-    server = start_server()
-
-    async def talk():
-        async with connect(server, "stdio") as client:
-            await client.call_tool("execute_python", {"code": "x = 1", "sessionId": "kept"})
-            server.stop()
-            server.start()
-            return await client.call_tool("execute_python", {"code": "x", "sessionId": "kept"})
-
-    assert "notice fresh_kernel" in asyncio.run(talk()).content[0].text

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import httpx2
 import pytest
 
-from ..support.bridge import LEGACY, MODERN, Bridge, hello, message
+from ..support.bridge import LEGACY, MODERN, Bridge, initialize_params, message
 from ..support.runs import Gate, install_kernelspec, result, runs
 from ..support.server import Session, wait_for
 
@@ -31,7 +31,7 @@ class HttpClient(contextlib.ExitStack):
             "Content-Type": "application/json",
         }
         if revision != MODERN:
-            reply = self.post("initialize", hello(revision), 0).getresponse()
+            reply = self.post("initialize", initialize_params(revision), 0).getresponse()
             reply.read()
             if keeps_session_id and reply.headers["Mcp-Session-Id"]:
                 self.headers["Mcp-Session-Id"] = reply.headers["Mcp-Session-Id"]
@@ -73,7 +73,7 @@ def last_run(session, wait_secs=20):
     return result(session.server, runs(session)[-1], wait_secs)
 
 
-def goes_on(session, gate):
+def runs_to_completion(session, gate):
     """Whether the code was left to finish. The wait gives a wrong cancel the time to act."""
     last_run(session, 0.3)
     gate.open()
@@ -130,7 +130,7 @@ def test_a_keyed_call_and_a_wait_for_a_job_stop_nothing(server, session, revisio
         )
         gate.reached()
         client.cancel(call)
-        assert goes_on(session, gate)
+        assert runs_to_completion(session, gate)
 
     with HttpClient(server, revision) as client:
         gate = Gate(server)
@@ -139,11 +139,11 @@ def test_a_keyed_call_and_a_wait_for_a_job_stop_nothing(server, session, revisio
         gate.reached()
         last_run(session, 0.2)
         client.cancel(call)
-        assert goes_on(session, gate)
+        assert runs_to_completion(session, gate)
 
 
 @pytest.mark.parametrize("revision", [LEGACY, MODERN])
-def test_cancelling_a_queued_run_spares_the_one_ahead(server, session, revision):
+def test_cancelling_a_queued_run_leaves_the_one_ahead_running(server, session, revision):
     gate = Gate(server)
     with HttpClient(server, revision) as first, HttpClient(server, revision) as second:
         ahead = first.call("execution_run", session_id=session.id, code=gate.code)
@@ -176,7 +176,9 @@ def test_a_call_cancelled_while_its_kernel_starts_runs_nothing(server, request):
     assert [run["first_line"] for run in runs(session)] == ["2", "3"]
 
 
-def test_before_2026_a_lost_connection_is_no_cancel_but_a_later_notification_is(server, session):
+def test_before_2026_a_lost_connection_does_not_cancel_but_a_later_notification_does(
+    server, session
+):
     with HttpClient(server, LEGACY) as client:
         gate = Gate(server)
         call = client.call("execution_run", session_id=session.id, code=gate.code)
@@ -196,7 +198,7 @@ def test_one_client_cannot_cancel_anothers_request_of_the_same_id(server, sessio
         other.notify_cancelled()
         for malformed in ("1", True, [1], None):
             client.notify_cancelled(malformed)
-        assert goes_on(session, gate)
+        assert runs_to_completion(session, gate)
 
 
 def test_without_session_ids_only_an_unambiguous_cancel_counts(server, session, request):
@@ -208,7 +210,7 @@ def test_without_session_ids_only_an_unambiguous_cancel_counts(server, session, 
         for gate in gates:
             gate.reached()
         client.notify_cancelled()
-        assert goes_on(other_session, gates[1])
+        assert runs_to_completion(other_session, gates[1])
         answers(other)
         assert last_run(session, 0)["status"] == "running"
         client.notify_cancelled()
@@ -262,7 +264,7 @@ def open_world_tools(server):
 RUN_CODE = {"execution_run", "execution_run_background", "execute_python", "execute_code"}
 
 
-def test_sealed_code_is_a_closed_world_until_a_remote_kernel_is_installed(server, request):
+def test_confined_code_is_a_closed_world_until_a_remote_kernel_is_installed(server, request):
     assert open_world_tools(server) == {"agent_run"}
     metadata = {"kernel_provisioner": {"provisioner_name": "exec-agent-slurm"}}
     folder = install_kernelspec(server, "cluster", ["python"], metadata=metadata)

@@ -1,20 +1,24 @@
 """Which Jupyter server the stdio bridge uses, and when it starts one."""
 
+import contextlib
 import json
 import os
 import signal
 import socket
-import subprocess
-import sys
+from unittest import mock
 
 import httpx2
 import psutil
 import pytest
 from jupyter_server.auth import passwd
 
+from jupyter_exec_agent.cli.project_server import ProjectServer
+
 from ..support.bridge import Bridge
 from ..support.runs import Gate
 from ..support.server import Server, wait_for
+
+pytestmark = pytest.mark.integration
 
 
 @pytest.fixture
@@ -27,13 +31,13 @@ def owner(tmp_path):
         server.stop()
 
 
-def start(server):
+def start_with_token(server):
     server.config["IdentityProvider"] = {"token": server.token}
     return server.start()
 
 
-def announced(server):
-    """The account's running servers."""
+def live_servers(server):
+    """The runtime files of the account's running servers."""
     found = [json.loads(file.read_text()) for file in server.home.glob("runtime/jpserver-*.json")]
     return [info for info in found if is_alive(info["pid"])]
 
@@ -45,12 +49,12 @@ def is_alive(pid):
         return False
 
 
-def announce(server, name, **info):
+def write_runtime_file(server, name, **info):
     (server.home / "runtime").mkdir(exist_ok=True)
     (server.home / f"runtime/jpserver-{name}.json").write_text(json.dumps(info))
 
 
-def neighbour(owner, root):
+def second_server(owner, root):
     """Another Jupyter of the same account."""
     other = Server(owner.home / "other-home", root=root)
     other.env["JUPYTER_RUNTIME_DIR"] = owner.env["JUPYTER_RUNTIME_DIR"]
@@ -58,29 +62,39 @@ def neighbour(owner, root):
     return other
 
 
+def chosen_url(env, project):
+    """The server that a bridge would use, found without the cost of starting one."""
+    with (
+        mock.patch.dict(os.environ, env, clear=True),
+        contextlib.closing(ProjectServer(project)) as project_server,
+    ):
+        return project_server.client().url
+
+
 def project_of(bridge):
     lines = bridge.call("execution_env_info").splitlines()
     return next(line for line in lines if "project" in line).rstrip(".")
 
 
-def test_it_waits_for_the_owners_server_and_takes_no_other(owner, request):
-    start(owner)
-    above = neighbour(owner, owner.home).start()
+def test_it_follows_the_owners_server_over_a_restart_and_uses_no_other(owner, request):
+    start_with_token(owner)
+    above = second_server(owner, owner.home).start()
     request.addfinalizer(above.stop)
     with Bridge(owner.env, owner.root) as bridge:
         bridge.initialize()
-        bridge.call("execution_session_create", name="kept")
+        bridge.call("execute_python", code="x = 1", sessionId="kept")
         owner.stop()
         assert bridge.call("execution_session_list").startswith("server_unreachable")
         above.stop()
         assert bridge.call("execution_session_list").startswith("server_unreachable")
-        assert announced(owner) == []
+        assert live_servers(owner) == []
         assert bridge.answer(bridge.send("tools/list"))["result"]["tools"]
 
         owner.token = "another-token"
         owner.config["ExecAgentApp"]["allow_network"] = True
-        start(owner)
+        start_with_token(owner)
         assert "kept" in bridge.call("execution_session_list")
+        assert "notice fresh_kernel" in bridge.call("execute_python", code="x", sessionId="kept")
         tools = bridge.answer(bridge.send("tools/list"))["result"]["tools"]
         assert any(tool["annotations"]["openWorldHint"] for tool in tools)
 
@@ -90,7 +104,7 @@ def test_bridges_share_one_server_until_the_last_has_gone(owner):
     with Bridge(owner.env, owner.root) as one, Bridge(owner.env, owner.root) as two:
         one.initialize()
         two.initialize()
-        [shared] = announced(owner)
+        [shared] = live_servers(owner)
         starter, joiner = (one, two) if shared["token"] in one.stderr() else (two, one)
         joiner.call("execution_session_create", name="work")
         gate = Gate(owner)
@@ -104,7 +118,7 @@ def test_bridges_share_one_server_until_the_last_has_gone(owner):
         gate.open()
         result = joiner.call("execution_job_result", job_id=job.split()[0], wait_secs=60)
         assert result.endswith("result:\n42")
-        assert announced(owner) == [shared]
+        assert live_servers(owner) == [shared]
 
         joiner.process.kill()
         joiner.process.wait()
@@ -124,10 +138,12 @@ def test_it_starts_its_own_beside_other_projects_and_stale_files(owner, server):
         port = unused.getsockname()[1]
         theirs = {"url": server.url, "token": server.token, "pid": server.process.pid}
         ours = {"root_dir": str(owner.root), "pid": os.getpid(), "port": port}
-        announce(owner, "other-project", **theirs, root_dir=str(server.root))
-        announce(owner, "password", **theirs | {"token": ""}, root_dir=f"{owner.root}-2")
-        announce(owner, "reused-pid", **ours, url=f"http://127.0.0.1:{port}/", token="old")
-        announce(owner, "reused-port", **ours, url=server.url, token=server.token)
+        write_runtime_file(owner, "other-project", **theirs, root_dir=str(server.root))
+        write_runtime_file(owner, "password", **theirs | {"token": ""}, root_dir=f"{owner.root}-2")
+        write_runtime_file(
+            owner, "reused-pid", **ours, url=f"http://127.0.0.1:{port}/", token="old"
+        )
+        write_runtime_file(owner, "reused-port", **ours, url=server.url, token=server.token)
         (owner.home / "runtime/jpserver-damaged.json").write_text("[")
         env = owner.env | {"JUPYTER_URL": server.url, "JUPYTER_TOKEN": server.token}
         with Bridge(env, server.root, "--root-dir", owner.root) as bridge:
@@ -137,11 +153,11 @@ def test_it_starts_its_own_beside_other_projects_and_stale_files(owner, server):
             # No owner's settings are at stake, so it replaces its own server after a crash.
             (owner.home / "runtime/jpserver-damaged.json").unlink()
             known = (os.getpid(), server.process.pid)
-            [own] = [info["pid"] for info in announced(owner) if info["pid"] not in known]
+            [own] = [info["pid"] for info in live_servers(owner) if info["pid"] not in known]
             os.kill(own, signal.SIGKILL)
             wait_for(lambda: not is_alive(own))
             assert str(owner.root) in project_of(bridge)
-    wait_for(lambda: all(info["pid"] in known for info in announced(owner)))
+    wait_for(lambda: all(info["pid"] in known for info in live_servers(owner)))
 
 
 def test_a_server_above_the_project_is_used_also_through_a_symlink(server, tmp_path):
@@ -154,38 +170,21 @@ def test_a_server_above_the_project_is_used_also_through_a_symlink(server, tmp_p
         assert str(project) in instructions
 
 
-@pytest.mark.parametrize("place", ["home", "above home", "/"])
-def test_an_implied_home_or_root_is_refused(server, place):
-    folder = {"home": server.root, "above home": server.home, "/": "/"}[place]
-    with Bridge(server.env | {"HOME": str(server.root)}, folder) as bridge:
-        assert bridge.leave() == 2
-        assert "--root-dir" in bridge.stderr()
-
-
-@pytest.mark.parametrize("flag", ["--root-dir", "--url"])
-def test_home_is_served_when_it_is_asked_for(server, flag):
-    value = "~" if flag == "--root-dir" else server.url
-    with Bridge(server.env | {"HOME": str(server.root)}, server.root, flag, value) as bridge:
-        assert server.url in bridge.initialize()
-
-
-def test_a_password_alone_gets_a_remedy_that_works(owner):
+def test_a_password_alone_gets_a_remedy_that_works(owner, cli):
     owner.config["PasswordIdentityProvider"] = {"hashed_password": passwd("pw")}
     owner.start()
     with Bridge(owner.env, owner.root) as bridge:
         assert bridge.leave() == 2
         assert "password" in bridge.stderr()
         assert "Restart that Jupyter with JUPYTER_TOKEN" in bridge.stderr()
-    command = [sys.executable, "-m", "jupyter_exec_agent.cli", "sessions"]
-    listing = subprocess.run(command, env=owner.env, cwd=owner.root, capture_output=True, text=True)
+    listing = cli("sessions", env=owner.env, cwd=owner.root)
     assert "Restart that Jupyter with JUPYTER_TOKEN" in listing.stderr
 
     owner.stop()
     env = dict(owner.env)
     owner.env["JUPYTER_TOKEN"] = owner.token
     owner.start()
-    with Bridge(env, owner.root) as bridge:
-        assert owner.url in bridge.initialize()
+    assert chosen_url(env, owner.root) == owner.url
     form = {"password": "pw", "_xsrf": "x"}
     login = httpx2.post(f"{owner.url}login", data=form, cookies={"_xsrf": "x"}, trust_env=False)
     assert login.status_code == 302
@@ -201,15 +200,21 @@ def test_a_server_without_any_login_is_used(owner):
 
         owner.stop()
         assert bridge.call("execution_session_list").startswith("server_unreachable")
-        assert announced(owner) == []
+        assert live_servers(owner) == []
 
 
-def test_other_commands_work_from_outside_every_project(owner, server):
+def test_with_a_url_it_may_be_started_in_the_home_folder(server):
+    with Bridge(
+        server.env | {"HOME": str(server.root)}, server.root, "--url", server.url
+    ) as bridge:
+        assert server.url in bridge.initialize()
+
+
+def test_other_commands_work_from_outside_every_project(owner, server, cli):
     for name in ("first", "second"):
         info = {"url": server.url, "token": server.token, "pid": server.process.pid}
-        announce(owner, name, **info, root_dir=str(owner.home / name))
-    command = [sys.executable, "-m", "jupyter_exec_agent.cli", "sessions", "--json"]
-    done = subprocess.run(command, env=owner.env, cwd=owner.root, capture_output=True, text=True)
+        write_runtime_file(owner, name, **info, root_dir=str(owner.home / name))
+    done = cli("sessions", "--json", env=owner.env, cwd=owner.root)
     assert (done.returncode, done.stderr) == (0, "")
 
 
@@ -217,6 +222,5 @@ def test_the_project_is_the_folder_that_the_contents_manager_serves(owner):
     shown = owner.home / "shown"
     shown.mkdir()
     owner.config["FileContentsManager"] = {"root_dir": str(shown)}
-    start(owner)
-    with Bridge(owner.env, shown) as bridge:
-        assert owner.url in bridge.initialize()
+    start_with_token(owner)
+    assert chosen_url(owner.env, shown) == owner.url

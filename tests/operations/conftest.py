@@ -2,7 +2,7 @@ import pytest
 
 
 @pytest.fixture(scope="package")
-def shared(server):
+def shared_session(server):
     """One session for all the tests that leave its kernel as they found it."""
     opened = server.session()
     yield opened

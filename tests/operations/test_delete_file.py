@@ -30,8 +30,8 @@ def test_the_python_client_deletes_too(server):
     assert not (server.workspace / "gone.txt").exists()
 
 
-def test_of_a_symlink_only_the_link_goes(server, shared):
-    shared.run(
+def test_deleting_a_symlink_leaves_its_target(server, shared_session):
+    shared_session.run(
         "mkdir -p real; touch real/x; ln -s real/x to-file; ln -s real to-dir", language="shell"
     )
     for link in ("to-file", "to-dir/"):

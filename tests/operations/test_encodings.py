@@ -1,14 +1,11 @@
-"""Text in the encodings that people's programs write is read rightly, and a guess is named."""
+"""Text in the encodings that people's programs write is read correctly, and a guess is named."""
 
 # ruff: noqa: RUF001
-
-import subprocess
-import sys
 
 import pytest
 
 from ..support.refusals import refused
-from .test_files import put, read
+from .file_requests import put, read
 
 TABLES = {
     "gbk": "城市,人口\n北京,2154\n上海,2428\n",
@@ -23,8 +20,8 @@ NUMBERS = "id,value\n" + "1,2.5\n" * 100_000
 
 
 @pytest.mark.parametrize("encoding", TABLES)
-def test_a_table_in_a_legacy_encoding_is_read_and_the_guess_is_named(shared, encoding):
-    server, text, path = shared.server, TABLES[encoding], f"legacy/{encoding}.csv"
+def test_a_table_in_a_legacy_encoding_is_read_and_the_guess_is_named(shared_session, encoding):
+    server, text, path = shared_session.server, TABLES[encoding], f"legacy/{encoding}.csv"
     header, row, _ = text.splitlines()
     put(server, path, text.encode(encoding))
 
@@ -37,7 +34,7 @@ def test_a_table_in_a_legacy_encoding_is_read_and_the_guess_is_named(shared, enc
     assert [match["line"] for match in found["matches"]] == [2]
     assert found["guessed_encodings"] == {path: page["encoding"]}
 
-    run = shared.run(f"cp {path} $EXEC_OUTPUT_DIR", language="shell")
+    run = shared_session.run(f"cp {path} $EXEC_OUTPUT_DIR", language="shell")
     assert run["attachments"][0]["summary"].endswith(header.replace(",", ", "))
     (notice,) = run["notices"]
     assert notice["code"] == "encoding_guessed"
@@ -65,7 +62,7 @@ def test_the_first_letter_outside_ascii_may_come_late(server, encoding):
         ("id,sex\n1,男\n2,女\n", "gbk"),
     ],
 )
-def test_a_very_short_file_is_read_rightly(server, text, encoding):
+def test_a_very_short_file_is_read_correctly(server, text, encoding):
     put(server, "short.txt", text.encode(encoding))
     page = read(server, "short.txt")
     assert page["text"] == text
@@ -94,31 +91,3 @@ def test_python_source_is_read_by_its_coding_line(server):
     put(server, "koi.py", source.encode("koi8-r"))
     page = read(server, "koi.py")
     assert (page["text"], page["encoding_guessed"]) == (source, False)
-
-
-def run_script(server, folder, data):
-    (folder / "script.py").write_bytes(data)
-    command = [sys.executable, "-m", "jupyter_exec_agent.cli", "run", "--url", server.url]
-    return subprocess.run(
-        [*command, folder / "script.py"], env=server.env, capture_output=True, encoding="utf-8"
-    )
-
-
-@pytest.mark.parametrize(
-    "data",
-    [
-        "# coding: iso-8859-2\r\nprint('Łódź')\r\n".encode("iso-8859-2"),
-        "# coding: latin-1\nprint(len('é'))\n".encode(),  # UTF-8, yet Python reads two letters
-    ],
-)
-def test_the_run_command_reads_a_script_as_python_does(server, tmp_path, data):
-    ours = run_script(server, tmp_path, data)
-    pythons = subprocess.check_output([sys.executable, "-Xutf8", tmp_path / "script.py"])
-    assert (ours.returncode, ours.stdout) == (0, pythons.decode())
-
-
-@pytest.mark.parametrize("data", [b"# coding: klingon\nprint(1)\n", b"# coding: ascii\n'\xe9'\n"])
-def test_a_script_whose_coding_line_is_wrong_is_not_run(server, tmp_path, data):
-    done = run_script(server, tmp_path, data)
-    assert (done.returncode, done.stdout) == (2, "")
-    assert "coding line" in done.stderr

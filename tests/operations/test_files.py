@@ -10,6 +10,7 @@ import pytest
 
 from ..support.refusals import refused
 from ..support.replies import pages
+from .file_requests import put, read
 
 TEXT = "ville;prix\nOrléans;12\nZürich;7\n"
 SAVED = {
@@ -24,24 +25,15 @@ SAVED = {
 }
 
 
-def put(server, path, data):
-    reply = server.http.put(f"/files/{quote(path)}", content=data)
-    assert reply.json() == {"path": path, "size_bytes": len(data)}
-
-
-def read(server, path, **arguments):
-    return server.post("/tools/read_file", path=path, **arguments)
-
-
 def paths(server, pattern):
     return [file["path"] for file in server.get("/glob", pattern=pattern)["files"]]
 
 
-def test_bytes_go_up_and_down_unchanged_and_code_reads_them(shared):
-    server, data, path = shared.server, os.urandom(3 * 2**20), "up/é #1 50%+?.bin"
+def test_bytes_go_up_and_down_unchanged_and_code_reads_them(shared_session):
+    server, data, path = shared_session.server, os.urandom(3 * 2**20), "up/é #1 50%+?.bin"
     put(server, path, data)
     assert server.http.get(f"/files/{quote(path)}").content == data
-    assert shared.run(f"len(open({path!r}, 'rb').read())")["result"] == len(data)
+    assert shared_session.run(f"len(open({path!r}, 'rb').read())")["result"] == len(data)
     assert paths(server, "up/*") == [path]
 
 
@@ -68,13 +60,13 @@ def test_a_long_file_is_read_in_bounded_pages(server):
     assert (page["text"], page["total_lines"]) == ("line 70\nline 71\n", 9001)
 
 
-def test_glob_and_search_find_attachments_but_not_other_dot_folders(shared):
-    run = shared.run(
+def test_glob_and_search_find_attachments_but_not_other_dot_folders(shared_session):
+    run = shared_session.run(
         "mkdir -p .cache deep/er\n"
         "printf 'a\\nneedle\\nb\\n' | tee {.cache,deep/er,$EXEC_OUTPUT_DIR}/x.found",
         language="shell",
     )
-    server, expected = shared.server, [run["attachments"][0]["path"], "deep/er/x.found"]
+    server, expected = shared_session.server, [run["attachments"][0]["path"], "deep/er/x.found"]
     assert paths(server, "**/*.found") == expected
     assert (paths(server, "*.found"), paths(server, ".cache/*")) == ([], [".cache/x.found"])
     assert server.get("/search", pattern="(?i)NEED", glob="*.found", context=1)["matches"] == [
@@ -93,13 +85,13 @@ def test_a_match_in_a_huge_line_is_an_excerpt(server):
 
 
 @pytest.mark.parametrize("form", SAVED)
-def test_a_file_reads_the_same_however_it_was_saved(shared, form):
-    server, path = shared.server, f"saved/{form}.csv"
+def test_a_file_reads_the_same_however_it_was_saved(shared_session, form):
+    server, path = shared_session.server, f"saved/{form}.csv"
     put(server, path, SAVED[form])
     matches = server.get("/search", pattern="^ville|éans;12$", glob=path)["matches"]
     assert [(m["line"], m["text"]) for m in matches] == [(1, "ville;prix"), (2, "Orléans;12")]
     assert read(server, path)["text"] == TEXT
-    (file,) = shared.run(f"cp {path} $EXEC_OUTPUT_DIR", language="shell")["attachments"]
+    (file,) = shared_session.run(f"cp {path} $EXEC_OUTPUT_DIR", language="shell")["attachments"]
     assert file["summary"] == "table, 2 rows x 2 columns: ville, prix"
 
 
@@ -110,10 +102,13 @@ def test_a_file_reads_the_same_however_it_was_saved(shared, form):
         'sep=,\nville,prix,\n"Orléans; Est",12,\nZürich\0,7,\n',
     ],
 )
-def test_an_export_with_a_title_and_stray_characters_is_still_a_table(shared, saved):
-    put(shared.server, "export.csv", saved.encode())
-    assert len(shared.server.get("/search", pattern="Zürich", glob="./export.csv")["matches"]) == 1
-    (file,) = shared.run("cp export.csv $EXEC_OUTPUT_DIR", language="shell")["attachments"]
+def test_an_export_with_a_title_and_stray_characters_is_still_a_table(shared_session, saved):
+    put(shared_session.server, "export.csv", saved.encode())
+    assert (
+        len(shared_session.server.get("/search", pattern="Zürich", glob="./export.csv")["matches"])
+        == 1
+    )
+    (file,) = shared_session.run("cp export.csv $EXEC_OUTPUT_DIR", language="shell")["attachments"]
     assert file["summary"] == "table, 2 rows x 2 columns: ville, prix"
 
 
@@ -144,12 +139,12 @@ def test_a_file_cannot_run_script_in_jupyters_origin(server, name):
 
 
 @pytest.fixture(scope="module")
-def outside(server, shared):
+def outside(server, shared_session):
     """A folder beside the workspace, and links to it that code has left."""
     folder = server.root / "outside"
     folder.mkdir()
     (folder / "private.txt").write_text("private")
-    shared.run(f"ln -s {folder} door; ln -s {folder}/private.txt window", language="shell")
+    shared_session.run(f"ln -s {folder} door; ln -s {folder}/private.txt window", language="shell")
     yield folder
     assert {file.name: file.read_text() for file in folder.iterdir()} == {"private.txt": "private"}
 
@@ -158,7 +153,7 @@ def outside(server, shared):
     "path",
     ["../outside/private.txt", "a/../../outside/new", "{}/private.txt", "door/new", "window"],
 )
-def test_no_path_leads_out_of_the_workspace(server, shared, outside, path):
+def test_no_path_leads_out_of_the_workspace(server, shared_session, outside, path):
     path, http = path.format(outside), server.http
     for reply in (
         http.get(f"/files/{quote(path, safe='')}"),
@@ -167,7 +162,7 @@ def test_no_path_leads_out_of_the_workspace(server, shared, outside, path):
         http.post("/tools/write_file", json={"path": path, "content": "changed"}),
         http.delete(f"/files/{quote(path, safe='')}"),
         http.post("/sessions", json={"cwd": path}),
-        http.post(f"{shared.path}/runs", json={"code": "1", "cwd": path}),
+        http.post(f"{shared_session.path}/runs", json={"code": "1", "cwd": path}),
     ):
         refused(reply, 403, "outside_sandbox")
 
@@ -196,8 +191,8 @@ def test_links_in_the_output_folder_are_not_followed(session, outside):
     assert base64.b64encode(b"private").decode() not in shown
 
 
-def test_what_is_not_a_file_is_refused_at_once(server, shared):
-    shared.run("mkfifo pipe; mkdir -p folder; ln -s loop loop", language="shell")
+def test_what_is_not_a_file_is_refused_at_once(server, shared_session):
+    shared_session.run("mkfifo pipe; mkdir -p folder; ln -s loop loop", language="shell")
     for path in ("pipe", "folder", "a%00b", "n" * 300):
         refused(server.http.get(f"/files/{path}"), 400, "invalid_argument")
     refused(server.http.put("/files/folder", content=b"a"), 400, "invalid_argument")

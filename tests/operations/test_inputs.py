@@ -8,8 +8,8 @@ import pytest
 from ..support.refusals import refused
 
 
-def test_names_numbers_and_nulls_are_taken_in_any_usual_form(shared):
-    run = shared.run(
+def test_names_numbers_and_nulls_are_taken_in_any_usual_form(shared_session):
+    run = shared_session.run(
         "answer = 6; print('x' * 5000)",
         timeoutSecs="30",
         maxOutputBytes="2048",
@@ -19,16 +19,20 @@ def test_names_numbers_and_nulls_are_taken_in_any_usual_form(shared):
         idempotency_key=17,
     )
     assert (run["result"], len(run["stdout"]) < 1024) == (6, True)
-    log = shared.server.post("/tools/execution_read_log", jobId=run["run_id"], startLine="1")
+    log = shared_session.server.post(
+        "/tools/execution_read_log", jobId=run["run_id"], startLine="1"
+    )
     assert log["text"] == "x" * 5000 + "\n"
-    saved = shared.server.http.get(f"{shared.path}/notebook", params={"download": "True"})
+    saved = shared_session.server.http.get(
+        f"{shared_session.path}/notebook", params={"download": "True"}
+    )
     assert saved.headers["Content-Disposition"].startswith("attachment")
 
 
 @pytest.mark.parametrize("language", ["py", "Python3", "PYTHON", "sh", "Bash", "shell"])
-def test_a_language_has_several_names(shared, language):
+def test_a_language_has_several_names(shared_session, language):
     is_shell = "sh" in language.lower()
-    run = shared.run("echo hi" if is_shell else "print('hi')", language=language)
+    run = shared_session.run("echo hi" if is_shell else "print('hi')", language=language)
     assert (run["stdout"], run["language"]) == ("hi\n", "shell" if is_shell else "python")
 
 
@@ -44,16 +48,16 @@ def test_a_language_has_several_names(shared, language):
         ("shell", "```bash\necho hi\n```\n"),
     ],
 )
-def test_code_may_have_a_bom_crlf_or_a_fence(shared, language, code):
-    run = shared.run(code, language=language)
+def test_code_may_have_a_bom_crlf_or_a_fence(shared_session, language, code):
+    run = shared_session.run(code, language=language)
     assert (run["stdout"], run["error"]) == ("hi\n", None)
 
 
 @pytest.mark.parametrize("content_type", [None, "application/x-www-form-urlencoded", "text/plain"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_a_body_needs_no_content_type(shared, content_type, encoding):
-    reply = shared.server.http.post(
-        f"{shared.path}/runs",
+def test_a_body_needs_no_content_type(shared_session, content_type, encoding):
+    reply = shared_session.server.http.post(
+        f"{shared_session.path}/runs",
         content='{"code": "\'é&a=%\'"}'.encode(encoding),
         headers={"Content-Type": content_type} if content_type else {},
     )
@@ -61,7 +65,7 @@ def test_a_body_needs_no_content_type(shared, content_type, encoding):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "said"),
+    ("arguments", "expected"),
     [
         ({}, "code: Field required"),
         ({"code": ["1"]}, "code: "),
@@ -78,16 +82,16 @@ def test_a_body_needs_no_content_type(shared, content_type, encoding):
         ({"code": "1", "cwd": "nowhere"}, "cwd: "),
     ],
 )
-def test_a_bad_argument_is_named_and_nothing_runs(shared, arguments, said):
-    server = shared.server
-    before = server.get(shared.path)["run_count"]
-    reply = server.http.post(f"{shared.path}/runs", content=json.dumps(arguments))
-    assert said in refused(reply, 400, "invalid_argument")
-    assert server.get(shared.path)["run_count"] == before
+def test_a_bad_argument_is_named_and_nothing_runs(shared_session, arguments, expected):
+    server = shared_session.server
+    before = server.get(shared_session.path)["run_count"]
+    reply = server.http.post(f"{shared_session.path}/runs", content=json.dumps(arguments))
+    assert expected in refused(reply, 400, "invalid_argument")
+    assert server.get(shared_session.path)["run_count"] == before
 
 
 @pytest.mark.parametrize(
-    ("arguments", "said"),
+    ("arguments", "expected"),
     [
         ({"language": "cobol"}, "python3"),
         ({"kernel_name": "missing"}, "kernel_name: "),
@@ -96,12 +100,14 @@ def test_a_bad_argument_is_named_and_nothing_runs(shared, arguments, said):
         ({"name": " "}, "name: "),
     ],
 )
-def test_a_session_that_cannot_be_made_says_why(server, arguments, said):
-    assert said in refused(server.http.post("/sessions", json=arguments), 400, "invalid_argument")
+def test_a_session_that_cannot_be_made_says_why(server, arguments, expected):
+    assert expected in refused(
+        server.http.post("/sessions", json=arguments), 400, "invalid_argument"
+    )
 
 
 @pytest.mark.parametrize(
-    ("body", "said"),
+    ("body", "expected"),
     [
         (b'{"code": ', "not valid JSON"),
         (b'{"code": "\xff"}', "not valid JSON"),
@@ -111,26 +117,28 @@ def test_a_session_that_cannot_be_made_says_why(server, arguments, said):
     ],
     ids=["cut off", "not UTF-8", "a list", "deep", "a huge number"],
 )
-def test_a_malformed_body_is_refused_with_its_cause(shared, body, said):
-    reply = shared.server.http.post(f"{shared.path}/runs", content=body)
-    assert said in refused(reply, 400, "invalid_argument")
+def test_a_malformed_body_is_refused_with_its_cause(shared_session, body, expected):
+    reply = shared_session.server.http.post(f"{shared_session.path}/runs", content=body)
+    assert expected in refused(reply, 400, "invalid_argument")
 
 
-@pytest.mark.parametrize(("mebibytes", "said"), [(1, "max_code_bytes"), (20, "body is over")])
-def test_oversized_code_is_refused(shared, mebibytes, said):
-    reply = shared.server.http.post(
-        f"{shared.path}/runs", json={"code": "#" * (mebibytes * 2**20 + 1)}
+@pytest.mark.parametrize(("mebibytes", "expected"), [(1, "max_code_bytes"), (20, "body is over")])
+def test_oversized_code_is_refused(shared_session, mebibytes, expected):
+    reply = shared_session.server.http.post(
+        f"{shared_session.path}/runs", json={"code": "#" * (mebibytes * 2**20 + 1)}
     )
-    assert said in refused(reply, 413, "too_large")
+    assert expected in refused(reply, 413, "too_large")
 
 
-def test_an_expression_that_backtracks_for_ever_is_stopped_while_others_are_served(shared):
-    server = shared.server
-    run = shared.run("text = 'a' * 200 + '!'; print(text); open('trap.txt', 'w').write(text)")
+def test_an_expression_that_backtracks_for_ever_is_stopped_while_others_are_served(shared_session):
+    server = shared_session.server
+    run = shared_session.run(
+        "text = 'a' * 200 + '!'; print(text); open('trap.txt', 'w').write(text)"
+    )
     for path in ("/search?glob=trap.txt&", f"/runs/{run['run_id']}/log?"):
         with ThreadPoolExecutor() as pool:
             search = pool.submit(server.http.get, path + "pattern=^(a|aa)%2B$")
-            assert shared.run("1")["result"] == 1
+            assert shared_session.run("1")["result"] == 1
             assert "backtracks" in refused(search.result(), 400, "invalid_argument")
 
 
@@ -147,8 +155,8 @@ def test_unknown_routes_and_things_are_refused_in_the_same_form(server):
     assert "GET" in refused(server.http.post("/info"), 405, "method_not_allowed")
 
 
-def test_an_empty_string_leaves_an_optional_argument_out(shared):
-    assert shared.run("6 * 7", profile="", cwd="", result_variable="")["result"] == 42
+def test_an_empty_string_leaves_an_optional_argument_out(shared_session):
+    assert shared_session.run("6 * 7", profile="", cwd="", result_variable="")["result"] == 42
 
 
 def test_a_wrong_token_is_named_as_the_cause(server):

@@ -72,11 +72,11 @@ def test_a_session_from_creation_to_deletion(server):
         refused(http.get(path), 404, "not_found")
 
 
-def test_a_runs_cwd_is_for_that_run_alone(shared):
-    (shared.server.workspace / "inner").mkdir()
+def test_a_runs_cwd_is_for_that_run_alone(shared_session):
+    (shared_session.server.workspace / "inner").mkdir()
     code = "import os; os.path.basename(os.getcwd())"
-    assert shared.run(code, cwd="inner")["result"] == "inner"
-    assert shared.run(code)["result"] == "agent-workspace"
+    assert shared_session.run(code, cwd="inner")["result"] == "inner"
+    assert shared_session.run(code)["result"] == "agent-workspace"
 
 
 def test_variables_are_listed_with_shape_and_a_short_preview(session):

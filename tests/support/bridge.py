@@ -9,7 +9,9 @@ import tempfile
 
 import psutil
 
-LEGACY, MODERN = "2025-11-25", "2026-07-28"
+# The last revision of MCP that has an `initialize` handshake, and the first that has none.
+LEGACY = "2025-11-25"
+MODERN = "2026-07-28"
 CLIENT = {"name": "test", "version": "1"}
 
 
@@ -25,13 +27,16 @@ def message(revision, method, params, request_id=None):
     return {"jsonrpc": "2.0", "method": method, "params": params, **identity}
 
 
-def hello(revision):
+def initialize_params(revision):
     return {"protocolVersion": revision, "capabilities": {}, "clientInfo": CLIENT}
 
 
 class Bridge:
+    """A running `jupyter exec-agent mcp`. `answers` holds the responses read so far, by id."""
+
     def __init__(self, env, cwd, *arguments, revision=LEGACY):
-        self.revision, self.answers = revision, {}
+        self.revision = revision
+        self.answers = {}
         self._ids = itertools.count(1)
         self._stack = contextlib.ExitStack()
         self._stderr = self._stack.enter_context(tempfile.TemporaryFile("a+"))  # noqa: SIM115
@@ -61,7 +66,7 @@ class Bridge:
         """The server's instructions."""
         if self.revision == MODERN:
             return self.answer(self.send("server/discover"))["result"]["instructions"]
-        result = self.answer(self.send("initialize", **hello(self.revision)))["result"]
+        result = self.answer(self.send("initialize", **initialize_params(self.revision)))["result"]
         self.notify("notifications/initialized")
         return result["instructions"]
 
@@ -90,12 +95,12 @@ class Bridge:
         return answer["result"]["content"][0]["text"]
 
     def leave(self):
-        """Its exit code."""
+        """Close its stdin, as a client that exits does, and return its exit code."""
         self.process.stdin.close()
         return self.process.wait()
 
     def kill_tree(self):
-        """As some editors stop a server."""
+        """Kill it and its descendants, which is how some editors stop an MCP server."""
         for child in psutil.Process(self.process.pid).children(recursive=True):
             child.kill()
         self.process.kill()

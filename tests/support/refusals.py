@@ -1,5 +1,8 @@
+"""An assertion on the API's error replies."""
+
+
 def refused(reply, status, code):
-    """The message and hint of a reply that must be this refusal."""
+    """Assert that the reply is this refusal, and return its message and hint."""
     assert reply.status_code == status, reply.text
     refusal = reply.json()
     assert (set(refusal), refusal["code"]) == ({"code", "message", "hint"}, code)

@@ -12,8 +12,21 @@ import pytest
 
 from ..support.server import Server
 
+pytestmark = pytest.mark.integration
+
 AS_WINDOWS = (sys.executable, str(Path(__file__).with_name("as_windows.py")))
 CLI = ("-m", "jupyter_exec_agent.cli")
+LOCAL_COMMANDS = [
+    "demo --headless",
+    "mcp",
+    "run -c 1",
+    "sessions",
+    "export s",
+    "verify a.ipynb",
+    "replay a.ipynb",
+    "briefing",
+    "doctor",
+]
 
 
 @pytest.fixture(scope="module")
@@ -54,30 +67,26 @@ def test_every_route_gives_the_refusal(windows_server, method, route):
     assert httpx2.request(method, url, trust_env=False).status_code == 403
 
 
-@pytest.mark.parametrize(
-    "command",
-    [
-        "demo --headless",
-        "mcp",
-        "run -c 1",
-        "sessions",
-        "export s",
-        "verify a.ipynb",
-        "replay a.ipynb",
-        "briefing",
-        "doctor",
-    ],
-)
-def test_every_command_without_a_remote_server_is_refused(windows_server, command):
-    done = on_windows(windows_server, *CLI, *command.split())
-    assert (done.returncode, done.stdout) == (2, "")
-    message, _hint = done.stderr.splitlines()
+@pytest.fixture(scope="module")
+def command_results(windows_server):
+    """Each command's exit code, stdout and stderr. One process runs them all, to save time."""
+    code = Path(__file__).with_name("run_commands.py").read_text()
+    done = on_windows(windows_server, "-c", code, *LOCAL_COMMANDS)
+    assert (done.returncode, done.stderr) == (0, "")
+    return json.loads(done.stdout)
+
+
+@pytest.mark.parametrize("command", LOCAL_COMMANDS)
+def test_every_command_without_a_remote_server_is_refused(command_results, command):
+    returncode, stdout, stderr = command_results[command]
+    assert (returncode, stdout) == (2, "")
+    message, _hint = stderr.splitlines()
     assert "WSL" in message
 
 
 def test_the_refusal_is_json_when_that_is_asked_for(windows_server):
     done = on_windows(windows_server, *CLI, "doctor", "--json")
-    assert json.loads(done.stdout)["code"] == "unsupported_platform"
+    assert (done.returncode, json.loads(done.stdout)["code"]) == (2, "unsupported_platform")
 
 
 def test_the_client_and_commands_use_a_remote_server(server, session):

@@ -1,5 +1,4 @@
-"""A caller learns what became of its run when the server stops, and the command line copes with a
-closed pipe and an ASCII locale."""
+"""REST, MCP and the command line each report what became of a run when the server stops."""
 
 import subprocess
 import sys
@@ -34,19 +33,3 @@ def test_a_run_that_a_shutdown_cuts_short_is_not_reported_as_refused(start_serve
     assert "ServerShutdown" in mcp.result().text
     assert "Call again" not in cli.result().stderr
     assert "was sent" in cli.result().stderr or "ServerShutdown" in cli.result().stderr
-
-
-def test_run_works_in_an_ascii_locale(server):
-    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
-    command = [*RUN, "-d", "données", "-c", "print('北', len('é北'))"]
-    done = subprocess.run(command, env=server.env | ascii_only, capture_output=True)
-    assert (done.returncode, done.stdout) == (0, b"\\u5317 2\n")
-
-
-def test_a_closed_pipe_cancels_the_run(server, session):
-    command = [*RUN, "-s", session.id, "-c", "import time\nwhile True: print(1); time.sleep(0.05)"]
-    with subprocess.Popen(command, env=server.env, stdout=subprocess.PIPE) as process:
-        assert process.stdout.readline() == b"1\n"
-        process.stdout.close()
-        assert process.wait(60) == 141
-    assert [run["status"] for run in server.get(f"{session.path}/runs")["runs"]] == ["cancelled"]

@@ -59,8 +59,11 @@ def errors_table() -> str:
     kinds = sorted(
         errors.ExecAgentError.__subclasses__(), key=lambda kind: (kind.http_status, kind.code)
     )
-    rows = [[str(kind.http_status), f"`{kind.code}`", f"`{kind.__name__}`"] for kind in kinds]
-    return table(["Status", "Code", "Python exception"], rows)
+    rows = [
+        [str(kind.http_status), f"`{kind.code}`", kind.__doc__ or "", f"`{kind.__name__}`"]
+        for kind in kinds
+    ]
+    return table(["Status", "Code", "Meaning", "Python exception"], rows)
 
 
 def describe_field(name: str, field: FieldInfo) -> str:

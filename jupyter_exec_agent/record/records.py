@@ -130,10 +130,6 @@ class RunRecord(BaseModel):
         return self.status not in ("queued", "running")
 
     @property
-    def terminal(self) -> bool:
-        return self.is_finished
-
-    @property
     def attachments(self) -> list[Attachment]:
         return [output.attachment for output in self.outputs if output.attachment] + self.files
 

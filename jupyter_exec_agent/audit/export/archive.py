@@ -16,7 +16,6 @@ from ...record.seals import seal_text
 from ...record.signing import SigningKey
 from ...workspace.folder import Folder
 from .. import zip_layout
-from ..zip_layout import attachment_name as attachment_name
 from .jsonl import render_audit_lines
 from .snapshot import Snapshot
 from .views import view_cells

@@ -47,7 +47,7 @@ class Example:
 
     @property
     def runs_in_session(self):
-        return self.language in ("py", "sh")
+        return self.language in ("py", "sh") and not EXTERNAL_COMMAND.search(self.code)
 
     @property
     def runs_in_terminal(self):

@@ -10,7 +10,7 @@ from ..outputs import lines
 from ..outputs.html import markdown_to_html
 from ..record import cells
 from ..record.integrity import StoredRun, load_run
-from ..runs.output.attachments import linked_path
+from ..runs.output.summaries import linked_path
 from ..workspace.layout import artifact_dir
 from .arguments import MIN_REPLY_BYTES, Arguments, LineRangeArguments, Name, Regex, SessionArguments
 from .paging import PageArguments

@@ -7,7 +7,9 @@ from pydantic import Field
 
 from .. import models
 from ..record.records import RunRecord
-from ..runs.state import CANCELLED, LiveRun, Request
+from ..runs.live import LiveRun
+from ..runs.request import Request
+from ..runs.run_state import CANCELLED
 from ..service import Managers
 from ..sessions.session import Session
 from ..settings import MiB

@@ -12,6 +12,7 @@ from ..inkernel.protocol import KEY
 from ..kernels.kernel import Kernel
 from ..record.store import SessionRow, Store
 from ..service import Managers
+from ..sessions.options import SessionOptions
 from ..sessions.session import Session
 from .arguments import Arguments, CommaSeparated, Language, Path, SessionArguments
 from .paging import PageArguments
@@ -60,7 +61,8 @@ async def execution_session_create(call: Call, arguments: CreateSessionArguments
     """Start a session: a kernel whose variables persist from run to run."""
     call.service.check_enabled()
     managers = await call.service.managers()
-    session = await managers.sessions.create(**arguments.model_dump())
+    options = SessionOptions(**arguments.model_dump(exclude_none=True))
+    session = await managers.sessions.open(options)
     return session_view(managers, call.service.paths, managers.sessions.row(session.id))
 
 

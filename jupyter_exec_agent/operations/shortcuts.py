@@ -10,8 +10,9 @@ from .. import models, workers
 from ..errors import InvalidArgument
 from ..outputs.bounds import shorten
 from ..record import cells
-from ..runs.state import Request
+from ..runs.request import Request
 from ..service import Managers
+from ..sessions.options import SessionOptions
 from ..sessions.session import Session
 from .arguments import MIN_REPLY_BYTES, Arguments, Code, Description, Language, Name, Timeout
 from .runs import run_and_wait
@@ -66,7 +67,7 @@ async def _named_session(managers: Managers, name: str, language: str) -> Sessio
         row = managers.store.session(name)
         # A closed session's name can be reused. `name` may also be an id, which cannot.
         if row is None or (row.record.closed and row.record.name == name):
-            await managers.sessions.create(name=name, language=language)
+            await managers.sessions.open(SessionOptions(name=name, language=language))
     return managers.sessions.get(name)
 
 
@@ -85,7 +86,8 @@ async def _scratch_session(managers: Managers, language: str) -> AsyncIterator[S
         is_usable = existing is None or (existing.record.clean and not existing.runs)
         if is_usable and not lock.locked():
             async with lock:
-                yield existing or await sessions.create(name=name, language=language, clean=True)
+                options = SessionOptions(name=name, language=language, clean=True)
+                yield existing or await sessions.open(options)
             return
 
 

@@ -7,8 +7,7 @@ import sys
 
 import pytest
 
-from ..sandbox.test_choice import broken_bubblewrap
-from ..support.account import WITHOUT_LANDLOCK, account
+from ..support.account import WITHOUT_LANDLOCK, account, broken_bubblewrap
 
 
 @pytest.fixture

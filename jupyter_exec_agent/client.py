@@ -54,7 +54,7 @@ class Client:
         self.url = f"{parts.scheme}://{parts.netloc}{path}/"
         token_in_url = parse_qs(parts.query).get("token", [""])[0]
         self.token = token or token_in_url or os.environ.get("JUPYTER_TOKEN", "")
-        if parts.scheme not in ("http", "https") or not parts.hostname:
+        if parts.scheme not in ("http", "https") or not parts.hostname or not _is_valid(self.url):
             raise ServerUnreachable(
                 f"{url!r} is not a server's address.", "Give one such as http://localhost:8888."
             )
@@ -286,6 +286,14 @@ class Session:
 
     def _call(self, tool: str, **arguments: Any) -> dict[str, Any]:
         return self._client.call_tool(tool, {"session_id": self.id, **arguments})
+
+
+def _is_valid(url: str) -> bool:
+    try:
+        httpx2.URL(url)
+    except httpx2.InvalidURL:
+        return False
+    return True
 
 
 def _tls_context(trust_env: bool) -> ssl.SSLContext:

@@ -34,3 +34,8 @@ def test_the_client_names_what_is_wrong_with_its_connection(server):
         client.info()
     with pytest.raises(errors.ServerUnreachable, match="not a server's address"):
         Client("localhost:8888")
+
+
+def test_an_address_with_a_bad_port_is_refused():
+    with pytest.raises(errors.ServerUnreachable, match="not a server's address"):
+        Client("http://localhost:port")

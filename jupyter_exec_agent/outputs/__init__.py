@@ -1,1 +1,1 @@
-"""Turns what a kernel sends into small, clean text and files. No module here does I/O."""
+"""Turns what a kernel sends into small, clean text and files. No module here opens a file."""

@@ -1,4 +1,4 @@
-"""Text files as people save them, read as UTF-8 with plain newlines."""
+"""Detects a text file's encoding, and reads the file as UTF-8 with plain newlines."""
 
 import codecs
 import io
@@ -19,9 +19,13 @@ _OTHER_SCRIPTS = ("cp1251", "gb18030", "big5hkscs", "cp932", "euc_jis_2004", "cp
 _WORD_IN_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{3}|\B[\x80-\xff][\xa1-\xff]\B|\x83.\x83")
 
 _BLOCK_BYTES = 2**18
+_SAMPLE_BYTES = 8192
+_CODING_LINE_BYTES = 4096
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _HIGH_BYTES_OF_UTF16 = b"\0\4"  # of Latin and Cyrillic letters
 _CONTROL_BYTES_NOT_IN_LOGS = bytes({*range(32)} - {*b"\a\b\t\n\v\f\r\x1a\x1b"})
+_TINY_FILE_BYTES = 16
+_BYTES_PER_STRAY_CONTROL_BYTE = 50
 # None of these is part of a longer character in the encodings above.
 _SEPARATORS = re.compile(rb"[\0-/:-?]+")
 _CODING_LINE = re.compile(rb"(?:[ \t\f]*(?:#.*|\r)?\n)?[ \t\f]*#.*?coding[:=][ \t]*[-\w.]")
@@ -35,6 +39,7 @@ class TextFile:
     encoding: str
     """The name of a Python codec."""
     guessed: bool = False
+    """Whether the encoding was chosen from the text's statistics, and so may be wrong."""
 
     def blocks(self) -> Iterator[bytes]:
         """The text in blocks of UTF-8."""
@@ -62,9 +67,9 @@ def open_text(
         try:
             return TextFile(file, tokenize.detect_encoding(file.readline)[0])
         except SyntaxError:
-            pass  # Python could not run it, but it must stay readable so that it can be mended
+            pass  # Python could not run it, but it must stay readable so that it can be fixed
     file.seek(0)
-    sample = file.read(8192)
+    sample = file.read(_SAMPLE_BYTES)
     if not sample.startswith(_BYTE_ORDER_MARKS):
         # chardet takes small binary files for UTF-16, and logs with colour codes for binary.
         letters = sample.translate(None, _HIGH_BYTES_OF_UTF16)
@@ -73,22 +78,17 @@ def open_text(
         if _has_few_control_bytes(sample):  # else it may be UTF-16, which cannot be cut up
             sample = _words_outside_ascii(file, check)
     # chardet can read "café" as "cafй", so other scripts must show in a quarter of the words.
-    is_western = len(_WORD_IN_OTHER_SCRIPT.findall(sample)) * 4 < sample.count(b" ") + 1
+    word_count = sample.count(b" ") + 1
+    is_western = len(_WORD_IN_OTHER_SCRIPT.findall(sample)) * 4 < word_count
     candidates = _WESTERN if is_western else _WESTERN + _OTHER_SCRIPTS
     encoding = chardet.detect(sample, include_encodings=candidates, compat_names=False)["encoding"]
     return TextFile(file, encoding, guessed=encoding not in _UNICODE) if encoding else None
 
 
-def text_blocks(file: BinaryIO) -> Iterator[bytes] | None:
-    """The file's text in blocks of UTF-8, or None if it is binary."""
-    text = open_text(file)
-    return text.blocks() if text else None
-
-
 def has_coding_line(file: BinaryIO) -> bool:
     """Whether Python source declares its encoding. The file is left at its start."""
     file.seek(0)
-    found = _CODING_LINE.match(file.read(4096))
+    found = _CODING_LINE.match(file.read(_CODING_LINE_BYTES))
     file.seek(0)
     return found is not None
 
@@ -96,7 +96,9 @@ def has_coding_line(file: BinaryIO) -> bool:
 def _has_few_control_bytes(data: bytes) -> bool:
     """A stray one, such as the NUL of a fixed-width export, does not make a file binary."""
     count = len(data) - len(data.translate(None, _CONTROL_BYTES_NOT_IN_LOGS))
-    return count <= max(1 if len(data) > 16 else 0, len(data) // 50)
+    if len(data) <= _TINY_FILE_BYTES:
+        return count == 0
+    return count <= max(1, len(data) // _BYTES_PER_STRAY_CONTROL_BYTE)
 
 
 def _words_outside_ascii(file: BinaryIO, check: Callable[[], None]) -> bytes:
@@ -109,5 +111,5 @@ def _words_outside_ascii(file: BinaryIO, check: Callable[[], None]) -> bytes:
         check()
     block += file.read(_BLOCK_BYTES) + file.readline(_BLOCK_BYTES)
     *words, last = _SEPARATORS.split(block)
-    # The last stays last, as a file that is still being written can end inside a character.
+    # The last word stays last, as a file that is still being written can end inside a character.
     return b" ".join([*(word for word in words if not word.isascii()), last])

@@ -8,12 +8,23 @@ from html import unescape
 import nh3
 from markdown_it import MarkdownIt
 
-_BLOCKS = {"p", "div", "br", "tr", "li", "pre", "table", "title", *(f"h{n}" for n in range(1, 7))}
+_BLOCK_TAGS = {
+    "p",
+    "div",
+    "br",
+    "tr",
+    "li",
+    "pre",
+    "table",
+    "title",
+    *(f"h{n}" for n in range(1, 7)),
+}
 # A Markdown table aligns its columns with a style.
 _ATTRIBUTES = nh3.ALLOWED_ATTRIBUTES | {
     cell: nh3.ALLOWED_ATTRIBUTES[cell] | {"style"} for cell in ("td", "th")
 }
-
+_MAX_UNCLOSED_TAGS = 5000
+_ABSOLUTE_URL = re.compile(r"[a-zA-Z][\w+.-]*:|[/\\]{2}")
 
 # Python's own parser takes minutes over a page of unclosed tags. This takes linear time.
 _MARKUP = re.compile(
@@ -23,31 +34,44 @@ _MARKUP = re.compile(
     re.DOTALL | re.IGNORECASE,
 )
 _LONG_NUMBER = re.compile(r"&#\d{100,};?")  # too long for `int`
-# Marks for what must survive the tidying of spaces.
-_CELL, _KEPT_SPACE = "\x01", "\x02"
+# Placeholders that survive when white space is collapsed.
+_CELL_START = "\x01"
+_KEPT_SPACE = "\x02"
 
 
 def html_to_text(html: str) -> str:
-    parts, verbatim = [], False
+    """A line for each block or table row, with ` | ` between cells. Scripts and styles go."""
+    parts = []
+    in_pre = False
     for piece in _MARKUP.finditer(html):
-        if text := piece["text"]:
-            text = unescape(_LONG_NUMBER.sub("", text))
-            kept = text.expandtabs().replace(" ", _KEPT_SPACE) if verbatim else None
-            parts.append(kept or text.replace("\n", " "))
-        elif tag := (piece["tag"] or "").lower():
-            verbatim = tag == "pre" or (verbatim and tag != "/pre")
-            parts.append("\n" if tag.lstrip("/") in _BLOCKS else _CELL * (tag in ("td", "th")))
-    lines = "".join(parts).split("\n")
-    rows = (line.strip().removeprefix(_CELL).replace(_CELL, " | ") for line in lines)
-    tidy = (" ".join(row.split()).replace(_KEPT_SPACE, " ") for row in rows)
-    return "\n".join(filter(None, tidy))
+        tag = (piece["tag"] or "").lower()
+        if piece["text"]:
+            text = unescape(_LONG_NUMBER.sub("", piece["text"]))
+            if in_pre:
+                parts.append(text.expandtabs().replace(" ", _KEPT_SPACE))
+            else:
+                parts.append(text.replace("\n", " "))
+        elif tag.lstrip("/") in _BLOCK_TAGS:
+            parts.append("\n")
+            if tag in ("pre", "/pre"):
+                in_pre = tag == "pre"
+        elif tag in ("td", "th"):
+            parts.append(_CELL_START)
+
+    lines = []
+    for line in "".join(parts).split("\n"):
+        row = line.strip().removeprefix(_CELL_START).replace(_CELL_START, " | ")
+        if collapsed := " ".join(row.split()):
+            lines.append(collapsed.replace(_KEPT_SPACE, " "))
+    return "\n".join(lines)
 
 
 @functools.lru_cache(maxsize=8)  # a large table takes seconds, and Lab asks for it again
 def _render(markdown: str) -> str:
-    # Sanitizing takes quadratic time in the depth of the tags, so a heap of them is left as text.
+    # Sanitizing takes quadratic time in the depth of nesting, so very deep HTML is shown as text.
     unclosed = markdown.count("<") - 2 * markdown.count("</")
-    parser = MarkdownIt("commonmark", {"html": unclosed < 5000}).enable(["table", "strikethrough"])
+    parser = MarkdownIt("commonmark", {"html": unclosed < _MAX_UNCLOSED_TAGS})
+    parser.enable(["table", "strikethrough"])
     return str(parser.render(markdown))
 
 
@@ -57,7 +81,7 @@ def markdown_to_html(markdown: str, locate: Callable[[str, bool], str | None]) -
     def rewrite(tag: str, attribute: str, value: str) -> str | None:
         if attribute not in ("href", "src") or value.startswith("#"):
             return value
-        if re.match(r"[a-zA-Z][\w+.-]*:|[/\\]{2}", value.strip()):
+        if _ABSOLUTE_URL.match(value.strip()):
             # An image from elsewhere would carry data out through the reader's browser.
             return None if attribute == "src" else value
         return locate(value, tag == "img")

@@ -5,6 +5,7 @@ import re
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 from unicodedata import normalize
 
 import regex
@@ -16,18 +17,26 @@ from ..workers import cancellable, check_cancelled
 # A line is searched in pieces of about this size, so that one line cannot fill the memory.
 _PIECE_BYTES = 4 * 2**20
 _SECS_FOR_ONE_SEARCH = 1.0
+_MAX_REPEATS = 100_000
+_EXCERPT_CHARS = 300
+_EXCERPT_CHARS_BEFORE_MATCH = 100
+
+
+class LineMatch(NamedTuple):
+    """A line that matches, and the lines around it. Each long line is cut to an excerpt."""
+
+    number: int
+    text: str
+    before: list[str]
+    after: list[str]
 
 
 class Pattern:
-    """A regular expression from outside. It lets go of the GIL, and gives up in time."""
+    """A caller's regular expression. Searching releases the GIL, and stops after `secs` in all."""
 
     def __init__(self, source: str, secs: float = 20) -> None:
         hint = "Send a simpler regular expression, or escape it to search for plain text."
-        # Compiling unrolls counted repeats, so nested ones take exponential memory.
-        of_groups = re.findall(r"[)}\s]\{(\d+)", source)
-        of_characters = re.findall(r"(?<![)}\s])\{(\d+)", source)
-        longest = max([1, *map(int, of_characters)])
-        if longest * math.prod(max(1, int(count)) for count in of_groups) > 100_000:
+        if _unrolled_repeats(source) > _MAX_REPEATS:
             raise InvalidArgument("pattern: its repeat counts are too large.", hint)
         try:
             self._compiled = regex.compile(normalize("NFC", source), regex.MULTILINE)
@@ -43,6 +52,7 @@ class Pattern:
             )
 
     def find(self, text: str, start: int = 0, end: int | None = None) -> int | None:
+        """Where the first match starts, if there is one."""
         self.check_deadline()
         try:
             match = self._compiled.search(
@@ -56,62 +66,82 @@ class Pattern:
         return match.start() if match else None
 
 
-def matches(
-    blocks: Iterable[bytes], pattern: Pattern, context: int = 0
-) -> Iterator[tuple[int, str, list[str], list[str]]]:
-    """Each matching line's number and text, and the lines around it. Long lines are excerpts."""
-    number, reported = 1, 0
-    above: deque[str] = deque(maxlen=context)
-    waiting: deque[tuple[int, str, list[str], list[str]]] = deque()  # for the lines below them
+def _unrolled_repeats(source: str) -> int:
+    """An estimate. Compiling unrolls counted repeats, so nested ones take exponential memory."""
+    of_groups = re.findall(r"[)}\s]\{(\d+)", source)
+    of_characters = re.findall(r"(?<![)}\s])\{(\d+)", source)
+    longest = max([1, *map(int, of_characters)])
+    return longest * math.prod(max(1, int(count)) for count in of_groups)
 
-    def pass_over(text: str) -> None:
+
+def matches(blocks: Iterable[bytes], pattern: Pattern, context: int = 0) -> Iterator[LineMatch]:
+    """Each matching line, with up to `context` lines before and after it."""
+    number = 1  # of the next line
+    last_reported = 0
+    before: deque[str] = deque(maxlen=context)
+    waiting: deque[LineMatch] = deque()  # for the lines after them
+
+    def advance(text: str) -> None:
+        """Counts these lines, and keeps those that are context for a match."""
         nonlocal number
         number += text.count("\n")
         if context and text:
             text = text.removesuffix("\n")
-            for *_, below in waiting:
-                below += map(_excerpt, text.split("\n", context)[: context - len(below)])
-            above.extend(map(_excerpt, text.rsplit("\n", context)[-context:]))
+            for match in waiting:
+                missing = context - len(match.after)
+                match.after.extend(map(_excerpt, text.split("\n", context)[:missing]))
+            before.extend(map(_excerpt, text.rsplit("\n", context)[-context:]))
 
     for piece in _pieces(blocks):
-        text, passed = normalize("NFC", piece), 0  # an accent can be written in two ways
-        for start, end, hit in _hits(text, pattern):
-            pass_over(text[passed:start])
-            match = number, _excerpt(text[start:end], hit - start), list(above), list[str]()
-            pass_over(text[start : (passed := end + 1)])
-            if match[0] != reported:  # a line can span pieces
-                reported = match[0]
+        text = normalize("NFC", piece)  # an accent can be written in two ways
+        position = 0
+        for start, end, match_start in _matching_lines(text, pattern):
+            advance(text[position:start])
+            excerpt = _excerpt(text[start:end], match_start - start)
+            match = LineMatch(number, excerpt, list(before), [])
+            position = end + 1
+            advance(text[start:position])
+            if match.number != last_reported:  # a line can span pieces
+                last_reported = match.number
                 waiting.append(match)
-            while waiting and len(waiting[0][3]) == context:
+            while waiting and len(waiting[0].after) == context:
                 yield waiting.popleft()
-        pass_over(text[passed:])
+        advance(text[position:])
     yield from waiting
 
 
-def _hits(text: str, pattern: Pattern) -> Iterator[tuple[int, int, int]]:
-    """Where each matching line starts and ends, and where its match is."""
-    at = 0
-    while at < len(text) and (found := pattern.find(text, at)) is not None:
-        start, end = text.rfind("\n", 0, found) + 1, text.find("\n", found)
-        end = len(text) if end < 0 else end
-        at = end + 1
+def _matching_lines(text: str, pattern: Pattern) -> Iterator[tuple[int, int, int]]:
+    """Where each matching line starts and ends, and where its match starts."""
+    position = 0
+    while position < len(text) and (found := pattern.find(text, position)) is not None:
+        start = text.rfind("\n", 0, found) + 1
+        end = text.find("\n", found)
+        if end < 0:
+            end = len(text)
+        position = end + 1
         # What was found may have spanned lines. What counts is a match within one.
-        if start < len(text) and (hit := pattern.find(text, start, end)) is not None:
-            yield start, end, hit
+        if start < len(text) and (match_start := pattern.find(text, start, end)) is not None:
+            yield start, end, match_start
 
 
-def _excerpt(line: str, at: int = 0) -> str:
-    if len(line) <= 300:
+def _excerpt(line: str, match_start: int = 0) -> str:
+    if len(line) <= _EXCERPT_CHARS:
         return line
-    start = max(0, min(at - 100, len(line) - 300))
-    return "…" * (start > 0) + line[start : start + 300] + "…" * (start + 300 < len(line))
+    start = max(0, min(match_start - _EXCERPT_CHARS_BEFORE_MATCH, len(line) - _EXCERPT_CHARS))
+    end = start + _EXCERPT_CHARS
+    prefix = "…" if start > 0 else ""
+    suffix = "…" if end < len(line) else ""
+    return prefix + line[start:end] + suffix
 
 
 def _pieces(blocks: Iterable[bytes]) -> Iterator[str]:
+    """The text in pieces that end at a line's end, unless the line is longer than a piece."""
     rest = b""
     for block in blocks:
         rest += block
-        cut = rest.rfind(b"\n") + 1 or (len(rest) if len(rest) > _PIECE_BYTES else 0)
+        cut = rest.rfind(b"\n") + 1
+        if not cut and len(rest) > _PIECE_BYTES:
+            cut = len(rest)
         if cut:
             yield rest[:cut].decode(errors="replace")
             rest = rest[cut:]
@@ -121,50 +151,74 @@ def _pieces(blocks: Iterable[bytes]) -> Iterator[str]:
 
 def page(blocks: Iterable[bytes], start: int, end: int | None, offset: int, limit: int) -> LogPage:
     """Lines `start` to `end`, less `offset` bytes of the first, in at most `limit` bytes."""
-    taken = bytearray()
-    newlines, skip, last = 0, offset, b"\n"
-    for block in filter(None, cancellable(blocks)):
-        count = block.count(b"\n")
-        if len(taken) <= limit and newlines + count >= start - 1:
-            wanted = block.split(b"\n", max(0, start - 1 - newlines))[-1]
-            if (line_end := wanted.find(b"\n", 0, skip)) >= 0:
-                skip = line_end
-            taken += wanted[skip : skip + limit + 1 - len(taken)]
-            skip = max(0, skip - len(wanted))
-        newlines, last = newlines + count, block[-1:]
+    # One byte more than fits shows that the page is truncated.
+    data, total_lines = _read_from(blocks, start, offset, limit + 1)
     if end is not None:
-        *lines, rest = taken.split(b"\n", min(end - start + 1, len(taken)))
-        if len(lines) == end - start + 1:
-            del taken[len(taken) - len(rest) :]
-    truncated = len(taken) > limit
+        wanted = end - start + 1
+        *lines, rest = data.split(b"\n", min(wanted, len(data)))
+        if len(lines) == wanted:
+            del data[len(data) - len(rest) :]
+    truncated = len(data) > limit
     if truncated:
-        del taken[taken.rfind(b"\n", 0, limit) + 1 or limit :]
-    text = taken.decode(errors="ignore")
+        last_line_end = data.rfind(b"\n", 0, limit) + 1
+        del data[last_line_end or limit :]
+
+    text = data.decode(errors="ignore")
     whole_lines = text.count("\n")
+    ends_within_a_line = text != "" and not text.endswith("\n")
+    next_line = next_offset = None
+    if truncated:
+        next_line = start + whole_lines
+        next_offset = 0 if whole_lines else offset + len(text.encode())
     return LogPage(
         text=text,
         start_line=start,
-        end_line=start + whole_lines - (text == "" or text.endswith("\n")),
-        total_lines=newlines + (last != b"\n"),
+        end_line=start + whole_lines if ends_within_a_line else start + whole_lines - 1,
+        total_lines=total_lines,
         truncated=truncated,
-        next_line=start + whole_lines if truncated else None,
-        next_offset=(0 if whole_lines else offset + len(text.encode())) if truncated else None,
+        next_line=next_line,
+        next_offset=next_offset,
     )
+
+
+def _read_from(blocks: Iterable[bytes], line: int, offset: int, size: int) -> tuple[bytearray, int]:
+    """Up to `size` bytes from `offset` within that line, and the number of lines in all blocks."""
+    data = bytearray()
+    newlines = 0
+    to_skip = offset
+    ends_with_newline = True
+    for block in filter(None, cancellable(blocks)):
+        newlines_in_block = block.count(b"\n")
+        lines_to_skip = max(0, line - 1 - newlines)
+        if len(data) < size and newlines_in_block >= lines_to_skip:
+            wanted = block.split(b"\n", lines_to_skip)[-1]
+            line_end = wanted.find(b"\n", 0, to_skip)
+            if line_end >= 0:  # an offset never skips beyond its line
+                to_skip = line_end
+            data += wanted[to_skip : to_skip + size - len(data)]
+            to_skip = max(0, to_skip - len(wanted))
+        newlines += newlines_in_block
+        ends_with_newline = block.endswith(b"\n")
+    return data, newlines if ends_with_newline else newlines + 1
 
 
 def page_of_matches(
     blocks: Iterable[bytes], pattern: Pattern, start: int, end: int | None, limit: int, total: int
 ) -> LogPage:
-    """The matching lines from `start` to `end`, each after its number."""
+    """The matching lines from `start` to `end`, each after its number, in about `limit` bytes.
+
+    `total` is the number of lines in all blocks.
+    """
     found: list[str] = []
+    room = limit
     next_line = None
     for number, line, _, _ in matches(blocks, pattern):
         if end is not None and number > end:
             break
         if number >= start:
             entry = f"{number}: {line}\n"
-            limit -= len(entry.encode())
-            if limit < 0 and found:
+            room -= len(entry.encode())
+            if room < 0 and found:
                 next_line = number
                 break
             found.append(entry)

@@ -30,11 +30,22 @@ for _type, _extension in (
     ("application/vnd.apache.parquet", ".parquet"),
 ):
     _TYPES.add_type(_type, _extension)
-_READ_BYTES = 8 * 2**20
+
+# Of a file larger than this, only the start is read and only the first line is shown.
+_MAX_READ_BYTES = 8 * 2**20
 _START_BYTES = 2**16
+_SUMMARY_CHARS = 600
+_EXCERPT_CHARS = 120
+_TEXT_EXCERPT_CHARS = 80
+# How much of a file's start is examined for an excerpt, or for a table's delimiter.
+_TEXT_SAMPLE_CHARS = 1000
+_HTML_SAMPLE_CHARS = 200_000
+_TABLE_SAMPLE_CHARS = 2**16
+_TABLE_SAMPLE_ROWS = 50
 
 
 def mime_of(path: str) -> str:
+    """By its extension. A compressed file is binary, whatever it holds."""
     mime, compression = _TYPES.guess_type("file." + path.rpartition("/")[2])
     return mime if mime and not compression else "application/octet-stream"
 
@@ -51,7 +62,8 @@ class Summary(NamedTuple):
 
 
 def summarize(file: BinaryIO, mime: str, size: int) -> Summary:
-    plain = f"{mime}, {size:,} bytes"
+    """Never raises: a file that cannot be understood is described by its type and size."""
+    type_and_size = f"{mime}, {size:,} bytes"
     try:
         file.seek(0)
         if mime in RASTER:
@@ -60,36 +72,38 @@ def summarize(file: BinaryIO, mime: str, size: int) -> Summary:
             return Summary(f"{image.format} image, {image.width}x{image.height}")
         if mime == "application/pdf":
             return Summary(f"PDF document, {size:,} bytes")
-        is_large = size > _READ_BYTES  # then only its first line is shown
+        is_large = size > _MAX_READ_BYTES
         text = open_text(io.BytesIO(file.read(_START_BYTES if is_large else size)))
         if text is None:
-            return Summary(plain)
+            return Summary(type_and_size)
         if is_large:
-            first = one_line(text.read().partition("\n")[0], 120)
-            line = f"{plain}, starts: {first}" if first else plain
+            first = one_line(text.read().partition("\n")[0], _EXCERPT_CHARS)
+            line = f"{type_and_size}, starts: {first}" if first else type_and_size
         else:
             line = _summarize_text(text.read(), mime)
-        return Summary(one_line(line, 600), text.encoding if text.guessed else None)
+        return Summary(one_line(line, _SUMMARY_CHARS), text.encoding if text.guessed else None)
     except Exception:  # a file can be malformed in more ways than its parsers name
-        return Summary(plain)
+        return Summary(type_and_size)
 
 
 def _summarize_text(text: str, mime: str) -> str:
     if mime == "image/svg+xml":
         tag = text[text.index("<svg") :].partition(">")[0]
         sides = re.findall(r"""\s(?:width|height)=["']([^"']{1,12})""", tag)
-        return "SVG image" + (f", {sides[0]}x{sides[1]}" if len(sides) == 2 else "")
+        return f"SVG image, {sides[0]}x{sides[1]}" if len(sides) == 2 else "SVG image"
     if mime.endswith("json"):
-        return _json(json.loads(text))
+        return _summarize_json(json.loads(text))
     if mime == "text/html":
-        return _html(text)
+        return _summarize_html(text)
     if mime in ("text/csv", "text/tab-separated-values"):
-        return _table(text)
-    return f"text, {len(text.splitlines()):,} lines: {one_line(fold(text[:1000]), 80)}"
+        return _summarize_table(text)
+    excerpt = one_line(fold(text[:_TEXT_SAMPLE_CHARS]), _TEXT_EXCERPT_CHARS)
+    return f"text, {len(text.splitlines()):,} lines: {excerpt}"
 
 
-def _table(text: str) -> str:
+def _summarize_table(text: str) -> str:
     def rows(source: str, delimiter: str) -> Iterator[list[str]]:
+        """Without empty cells at the end of a row, and without empty rows."""
         for row in csv.reader(io.StringIO(source), delimiter=delimiter):
             while row and not row[-1].strip():
                 row.pop()
@@ -97,7 +111,8 @@ def _table(text: str) -> str:
                 yield row
 
     def usual_width(delimiter: str) -> int:
-        widths = Counter(map(len, itertools.islice(rows(text[:65536], delimiter), 50)))
+        sample = itertools.islice(rows(text[:_TABLE_SAMPLE_CHARS], delimiter), _TABLE_SAMPLE_ROWS)
+        widths = Counter(map(len, sample))
         return max(widths, key=lambda width: (widths[width], width), default=0)
 
     delimiter = max("\t;|,", key=usual_width)
@@ -109,23 +124,23 @@ def _table(text: str) -> str:
     return f"table, {shape}: {one_line(', '.join(name.strip() for name in header))}"
 
 
-def _json(value: Any) -> str:
+def _summarize_json(value: Any) -> str:
     if isinstance(value, list):
         return f"JSON array of {len(value):,} items"
     if "vega-lite" in str(value.get("$schema")):
-        return charts.vega_lite(value)
+        return charts.summarize_vega_lite(value)
     if isinstance(value.get("data"), list) and "layout" in value:
-        return charts.plotly(value)
-    return f"JSON object with {len(value):,} keys: {one_line(', '.join(value), 120)}"
+        return charts.summarize_plotly(value)
+    return f"JSON object with {len(value):,} keys: {one_line(', '.join(value), _EXCERPT_CHARS)}"
 
 
-def _html(html: str) -> str:
-    if spec := charts.vega_lite_in(html):
-        return charts.vega_lite(spec)
-    if figure := charts.plotly_in(html):
-        return charts.plotly(figure)
+def _summarize_html(html: str) -> str:
+    if spec := charts.find_vega_lite(html):
+        return charts.summarize_vega_lite(spec)
+    if figure := charts.find_plotly(html):
+        return charts.summarize_plotly(figure)
     if "<table" in html and "<td" in html:
         body = html.partition("<tbody")[2] or html
         columns = body[body.index("<td") :].partition("</tr")[0].count("<td")
         return f"HTML table, {body.count('<tr'):,} rows x {columns} columns"
-    return f"HTML page: {one_line(html_to_text(html[:200_000]), 120)}"
+    return f"HTML page: {one_line(html_to_text(html[:_HTML_SAMPLE_CHARS]), _EXCERPT_CHARS)}"

@@ -6,11 +6,17 @@ from .bounds import one_line
 from .html import html_to_text
 
 VIEW = "application/vnd.jupyter.widget-view+json"
-_KEPT = ("children", "description", "value", "max", "index", "_options_labels")
+_KEPT_KEYS = ("children", "description", "value", "max", "index", "_options_labels")
 _MAX_WIDGETS = 2000
+_MAX_VALUE_CHARS = 2000
+_MAX_TEXT_CHARS = 500
+_MAX_DEPTH = 3
+_MAX_CHILDREN = 10
 
 
 class Widgets:
+    """The part of each widget's state that its text needs, for the latest widgets of a kernel."""
+
     def __init__(self) -> None:
         self._states: dict[str, dict[str, Any]] = {}
 
@@ -18,9 +24,11 @@ class Widgets:
         """Take the content of a `comm_open` or `comm_msg`. True if some text may have changed."""
         data = content.get("data")
         state = data.get("state") if isinstance(data, dict) else None
-        kept = {key: state[key] for key in _KEPT if key in state} if isinstance(state, dict) else {}
+        if not isinstance(state, dict):
+            return False
+        kept = {key: state[key] for key in _KEPT_KEYS if key in state}
         if isinstance(kept.get("value"), str):
-            kept["value"] = kept["value"][:2000]
+            kept["value"] = kept["value"][:_MAX_VALUE_CHARS]
         if kept:
             self._states.setdefault(str(content.get("comm_id")), {}).update(kept)
         if len(self._states) > _MAX_WIDGETS:
@@ -28,8 +36,11 @@ class Widgets:
         return bool(kept)
 
     def text(self, model_id: str, depth: int = 0) -> str:
+        """One line with the widget's description and value, and its children's."""
         state = self._states.get(model_id.removeprefix("IPY_MODEL_"), {})
-        value, labels, index = state.get("value"), state.get("_options_labels"), state.get("index")
+        value = state.get("value")
+        labels = state.get("_options_labels")  # a selection has these and an index, not a value
+        index = state.get("index")
         if isinstance(labels, list) and isinstance(index, int) and 0 <= index < len(labels):
             value = labels[index]
         parts = [str(state.get("description", ""))]
@@ -37,6 +48,7 @@ class Widgets:
             parts.append(f"[{value:g}/{state['max']:g}]")
         elif value is not None:
             parts.append(html_to_text(str(value)))
-        if depth < 3 and isinstance(state.get("children"), list):
-            parts += [self.text(str(child), depth + 1) for child in state["children"][:10]]
-        return one_line(" ".join(parts), 500)
+        if depth < _MAX_DEPTH and isinstance(state.get("children"), list):
+            children = state["children"][:_MAX_CHILDREN]
+            parts += [self.text(str(child), depth + 1) for child in children]
+        return one_line(" ".join(parts), _MAX_TEXT_CHARS)

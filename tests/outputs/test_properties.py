@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from jupyter_exec_agent.outputs import lines, terminal
 from jupyter_exec_agent.outputs.bounds import shorten, strict_json
-from jupyter_exec_agent.outputs.encodings import text_blocks
+from jupyter_exec_agent.outputs.encodings import open_text
 from jupyter_exec_agent.outputs.terminal import Terminal, fold
 from jupyter_exec_agent.record.logs import LogWriter
 
@@ -155,7 +155,7 @@ def test_a_search_finds_what_a_search_of_each_line_finds(split, pattern, context
 )
 def test_a_file_reads_the_same_however_it_was_saved(text, encoding, newline):
     saved = io.BytesIO(text.replace("\n", newline).encode(encoding))
-    assert b"".join(text_blocks(saved)).decode() == text
+    assert open_text(saved).read() == text
 
 
 @given(

@@ -19,6 +19,7 @@ from ..models.base import now
 from ..record.store import Store
 from ..record.tasks import TaskRecord, TaskTable
 from ..sessions.manager import SessionManager
+from ..sessions.options import SessionOptions
 from ..sessions.session import Session
 from ..settings import ExecAgentSettings
 from .errors import TaskError, aborted, exhausted
@@ -91,7 +92,7 @@ class TaskManager:
         settings = self._settings
         model = await asyncio.to_thread(_create_model_client, settings)
         task_id = f"task-{secrets.token_hex(5)}"
-        session = await self._sessions.create(language="python", name=task_id)
+        session = await self._sessions.open(SessionOptions(language="python", name=task_id))
         record = TaskRecord(
             task_id=task_id,
             session_id=session.id,

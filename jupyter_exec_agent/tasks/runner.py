@@ -9,7 +9,9 @@ from ..record.logs import Transcript
 from ..record.records import RunRecord
 from ..record.store import Store
 from ..record.tasks import TaskRecord
-from ..runs.state import LiveRun, Request, Stop
+from ..runs.live import LiveRun
+from ..runs.request import Request
+from ..runs.run_state import Stop
 from ..sessions.manager import SessionManager
 from ..sessions.session import Session
 from .cells import COUNTS_VARIABLE, SETUP_CELL, attempt_cell

@@ -36,8 +36,6 @@ ACTION = st.one_of(
     st.tuples(st.just("submit"), CODE, st.just(8)),
     st.tuples(st.just("cancel"), st.integers(1, 3)),
     st.tuples(st.just("type_in_console"), st.sampled_from(["sleep 0.5", "sleep 0.1; raise"])),
-    st.tuples(st.just("set_delays"), DELAYS, DELAYS),
-    st.tuples(st.just("lose_messages"), LOSSES),
     st.tuples(st.sampled_from(["kill_kernel", "crash_server"])),
 )
 STEPS = st.lists(st.tuples(ACTION, st.sampled_from([0, 0.002, 0.15, 1])), min_size=4, max_size=14)
@@ -46,12 +44,18 @@ STEPS = st.lists(st.tuples(ACTION, st.sampled_from([0, 0.002, 0.15, 1])), min_si
 class Story:
     """Plays actions on one session, and remembers each final status that it saw on the way."""
 
-    def __init__(self, server, is_local):
+    def __init__(self, server, delays, lost_kinds):
+        def degrade_connection(kernel):
+            kernel.connection.delays = {name: itertools.cycle(d) for name, d in delays.items()}
+            kernel.connection.loses = lambda kind, parent: kind in lost_kinds and "run-" in parent
+
+        server.kernel_factory.on_start = degrade_connection
         self.server = server
-        self.is_local = is_local
         self.session_id = server.open().id
         self.code_by_run = {}
         self.first_seen = {}
+        self.stdout_at_end = {}
+        self.watchers = []
 
     @property
     def session(self):
@@ -61,6 +65,12 @@ class Story:
         with contextlib.suppress(SessionBusy):
             run = self.server.submit(self.session, code, timeout_secs=timeout_secs)
             self.code_by_run[run.id] = code
+            self.watchers.append(self.server.loop.create_task(self.watch(run)))
+
+    async def watch(self, run):
+        """Read the output at the moment when a waiting caller would."""
+        await run.done.wait()
+        self.stdout_at_end[run.id] = self.server.stdout(run.record)
 
     def cancel(self, how_far_back):
         for run in list(self.session.runs.values())[-how_far_back:][:1]:
@@ -68,15 +78,6 @@ class Story:
 
     def type_in_console(self, code):
         self.server.kernel.send_from_console(code)
-
-    def set_delays(self, shell, iopub):
-        delays = {"shell": itertools.cycle(shell), "iopub": itertools.cycle(iopub)}
-        self.server.kernel.connection.delays = delays
-
-    def lose_messages(self, kinds):
-        """Only a remote kernel's connection can do that."""
-        if not self.is_local and not self.server.kernel.exited.done():
-            self.server.kernel.connection.loses = lambda kind, id: kind in kinds and "run-" in id
 
     def kill_kernel(self):
         self.server.loop.call_soon(self.server.kernel.exit)
@@ -87,6 +88,8 @@ class Story:
 
     def check_final_statuses(self):
         """A final status is in the store before anyone sees it, and then never changes."""
+        ours = [run.record for run in self.session.runs.values() if run.id in self.code_by_run]
+        assert sum(record.status == "running" for record in ours) <= 1
         for run_id in self.code_by_run:
             record, _ = self.server.sessions.find_run(run_id)
             if record.is_finished or run_id in self.first_seen:
@@ -103,7 +106,7 @@ class Story:
             assert executions[run_id] <= 1
             if record.status == "completed":
                 assert (executions[run_id], record.result) == (1, 1)
-                assert self.server.stdout(record) == "a\n" or "output_missed" in notice_codes(
+                assert self.stdout_at_end[run_id] == "a\n" or "output_missed" in notice_codes(
                     record
                 )
             elif "did not run" in record.error.message:
@@ -121,13 +124,21 @@ class Story:
 
 
 @settings(max_examples=150)
-@given(steps=STEPS, is_local=st.booleans(), waits_before_closing=st.booleans())
-def test_each_run_gets_one_true_status_and_one_cell(steps, is_local, waits_before_closing):
+@given(
+    steps=STEPS,
+    delays=st.fixed_dictionaries({"shell": DELAYS, "iopub": DELAYS}),
+    lost_kinds=st.none() | LOSSES,
+    waits_before_closing=st.booleans(),
+)
+def test_each_run_gets_one_true_status_and_one_cell(
+    steps, delays, lost_kinds, waits_before_closing
+):
+    is_local = lost_kinds is None  # only a remote kernel's connection loses messages
     with (
         tempfile.TemporaryDirectory() as folder,
         Simulation(Path(folder), is_local=is_local, interrupt_grace_secs=1) as server,
     ):
-        story = Story(server, is_local)
+        story = Story(server, delays, lost_kinds or set())
         for (action, *arguments), pause_secs in steps:
             getattr(story, action)(*arguments)
             server.advance(pause_secs)

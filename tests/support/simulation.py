@@ -62,6 +62,7 @@ class FakeKernelFactory:
         self.start_secs = 0.5
         self.start_error = None
         self.generation = 1
+        self.on_start = lambda kernel: None
         self.specs = self
         self._capabilities = capabilities
 
@@ -79,6 +80,7 @@ class FakeKernelFactory:
         if self.start_error:
             raise self.start_error
         self.kernels.append(FakeKernel(self._capabilities))
+        self.on_start(self.kernels[-1])
         return self.kernels[-1]
 
     def workspace_generation(self):

@@ -66,15 +66,25 @@ def session_view(managers: Managers, paths: Paths, row: SessionRow) -> models.Se
 
 
 def _status_fields(record: RunRecord) -> dict[str, Any]:
-    derived = {
+    return {
+        "run_id": record.run_id,
         "job_id": record.run_id,
+        "session_id": record.session_id,
+        "status": record.status,
+        "terminal": record.is_finished,
+        "background": record.background,
+        "description": record.description,
+        "first_line": record.first_line,
+        "language": record.language,
+        "actor": record.actor,
+        "created_at": record.created_at,
+        "started_at": record.started_at,
+        "finished_at": record.finished_at,
+        "duration_ms": record.duration_ms,
+        "last_line": record.last_line,
         "attachment_count": len(record.attachments),
         "tool_call_count": sum(use.calls for use in record.tools),
     }
-    copied = {
-        name: getattr(record, name) for name in models.Status.model_fields if name not in derived
-    }
-    return copied | derived
 
 
 def status_view(record: RunRecord) -> models.Status:

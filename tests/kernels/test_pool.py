@@ -1,3 +1,5 @@
+"""Warm kernels on a real server."""
+
 import pytest
 
 from ..support.runs import jupyters_kernels, kernel_id, kernel_processes, runs
@@ -16,7 +18,7 @@ def server(tmp_path_factory):
 
 @pytest.fixture
 def warm(server):
-    """The id of the kernel that waits."""
+    """The id of the warm kernel."""
     (found,) = wait_for(lambda: len(kernels := jupyters_kernels(server)) == 1 and kernels)
     return found
 
@@ -44,7 +46,7 @@ def test_a_session_with_its_own_variables_leaves_the_warm_kernel_alone(server, w
     assert jupyters_kernels(server) == {warm}
 
 
-def test_a_warm_kernel_that_died_is_passed_over(server, warm):
+def test_a_warm_kernel_that_died_is_skipped(server, warm):
     wait_for(lambda: kernel_processes(server))[0].kill()
     wait_for(lambda: not server.descendants())
     session = server.session()

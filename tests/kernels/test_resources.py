@@ -11,7 +11,7 @@ from jupyter_exec_agent.settings import ExecAgentSettings, MiB
 from ..support.runs import alive
 from ..support.server import wait_for
 
-FAMILY = """
+PARENT_WITH_THREE_FORKS = """
 import os, sys
 held = b"x" * 100 * 2**20
 if all(os.fork() for _ in range(3)):
@@ -23,7 +23,7 @@ sys.stdin.read()
 def test_forks_that_exit_during_a_measurement_are_not_counted_twice(monkeypatch):
     measure = processes.proportional_memory_bytes
 
-    def and_then_end(process):
+    def measure_and_kill(process):
         size = measure(process)
         if process in alive(forks):
             process.kill()
@@ -31,35 +31,35 @@ def test_forks_that_exit_during_a_measurement_are_not_counted_twice(monkeypatch)
         return size
 
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-c", FAMILY], **pipes) as started:
+    with subprocess.Popen([sys.executable, "-c", PARENT_WITH_THREE_FORKS], **pipes) as started:
         started.stdout.readline()
         parent = psutil.Process(started.pid)
         forks = parent.children()
-        monkeypatch.setattr(processes, "proportional_memory_bytes", and_then_end)
+        monkeypatch.setattr(processes, "proportional_memory_bytes", measure_and_kill)
         total = sum(processes.memory_by_process(parent, forks).values())
     assert len(forks) == 3
     assert 25 * MiB <= total <= 120 * MiB
 
 
-def test_a_kernel_that_has_lost_its_launcher_takes_no_stranger_for_its_own(monkeypatch):
-    doomed = set()
-    # Only noted, so that a failure here ends nothing.
-    monkeypatch.setattr(psutil.Process, "kill", lambda process: doomed.add(process.pid))
+def test_a_kernel_that_has_lost_its_launcher_claims_no_other_process(monkeypatch):
+    killed = set()
+    # Kills are only recorded, so that a failure here harms no real process.
+    monkeypatch.setattr(psutil.Process, "kill", lambda process: killed.add(process.pid))
     monkeypatch.setattr(processes, "start_time_now", lambda: 0)  # every process is new
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-c", FAMILY], **pipes) as launcher:
+    with subprocess.Popen([sys.executable, "-c", PARENT_WITH_THREE_FORKS], **pipes) as launcher:
         launcher.stdout.readline()
         kernel, *others = psutil.Process(launcher.pid).children()
-        meter = resources.ResourceMonitor(kernel, ExecAgentSettings(max_processes=2), None)
-        assert "3 processes" in meter.runaway()
-        meter.kill_new_processes()
-        assert doomed == {process.pid for process in others}
+        monitor = resources.ResourceMonitor(kernel, ExecAgentSettings(max_processes=2), None)
+        assert "3 processes" in monitor.runaway()
+        monitor.kill_new_processes()
+        assert killed == {process.pid for process in others}
 
-        doomed.clear()
+        killed.clear()
         launcher.kill()
         launcher.wait()
         assert alive([kernel])
-        meter.kill_new_processes()
-        assert not doomed
-        assert meter.runaway() is None
-        assert meter.sample() is None
+        monitor.kill_new_processes()
+        assert not killed
+        assert monitor.runaway() is None
+        assert monitor.sample() is None

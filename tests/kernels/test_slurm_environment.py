@@ -53,5 +53,5 @@ def test_defaults_for_salloc_and_sbatch_stand_in_for_those_of_srun(env, expected
 @pytest.mark.parametrize(
     "name", ["SLURM_LABELIO", "SLURM_STDOUTMODE", "SLURM_NNODES", "SCANCEL_INTERACTIVE"]
 )
-def test_variables_that_would_cut_us_off_from_the_job_are_dropped(name):
+def test_variables_that_would_break_our_pipes_to_the_job_are_dropped(name):
     assert slurm_environment({name: "2"}, ()) == {}

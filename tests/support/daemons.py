@@ -14,7 +14,8 @@ import psutil
 from .server import wait_for
 
 ENVIRONMENTS = Path(__file__).parents[2] / ".test-environments"
-# Slurm listens on the address of the machine's name.
+# A prefix for a command that must see the host name localhost. Slurm listens on the address of
+# the machine's name.
 AS_LOCALHOST = ["unshare", "--uts", "sh", "-c", 'hostname localhost && exec "$@"', "sh"]
 
 
@@ -24,30 +25,26 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def hiding(folder):
+def hiding_folder(folder):
     """A prefix for a command that must see an empty folder there."""
     folder.mkdir(parents=True, exist_ok=True)
     mount = 'mount -t tmpfs -o ro none "$0" && exec "$@"'
-    return [
-        "unshare",
-        "--mount",
-        *["--map-root-user"] * bool(os.geteuid()),
-        "sh",
-        "-c",
-        mount,
-        folder,
-    ]
+    unshare = ["unshare", "--mount"]
+    if os.geteuid() != 0:
+        unshare.append("--map-root-user")
+    return [*unshare, "sh", "-c", mount, folder]
 
 
-def own_jupyter(home):
+def isolated_jupyter_env(home):
+    """Our environment, with all of Jupyter's folders moved beneath `home`."""
     env = {name: value for name, value in os.environ.items() if "JUPYTER" not in name}
     return env | {f"JUPYTER_{n.upper()}_DIR": str(home / n) for n in ("config", "data", "runtime")}
 
 
 def environment(requirements):
     """The `bin` folder of an environment with these pinned packages. It is made once."""
-    stamp = hashlib.sha256(requirements.read_bytes()).hexdigest()[:12]
-    folder = ENVIRONMENTS / f"{requirements.stem}-{stamp}"
+    digest = hashlib.sha256(requirements.read_bytes()).hexdigest()[:12]
+    folder = ENVIRONMENTS / f"{requirements.stem}-{digest}"
     if not (folder / "complete").exists():
         venv.create(folder, clear=True, symlinks=True)
         pip = [sys.executable, "-m", "pip", "--python", folder / "bin/python", "install", "-q"]
@@ -59,6 +56,7 @@ def environment(requirements):
 
 @contextlib.contextmanager
 def daemon(command, log, *, port=None, **popen):
+    """Run a command for the length of the block, which begins once it listens on `port`."""
     with log.open("ab") as file:
         process = subprocess.Popen(
             command, stdin=subprocess.DEVNULL, stdout=file, stderr=file, **popen
@@ -74,12 +72,14 @@ def daemon(command, log, *, port=None, **popen):
             wait_for(listens)
         yield process
     finally:
-        family = psutil.Process(process.pid).children(True) if process.poll() is None else []
+        descendants = []
+        if process.poll() is None:
+            descendants = psutil.Process(process.pid).children(recursive=True)
         process.terminate()
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(20)
         process.kill()
         process.wait()
-        for child in family:
+        for child in descendants:
             with contextlib.suppress(psutil.Error):
                 child.kill()

@@ -8,7 +8,7 @@ import pytest
 
 from ...support.server import notices, wait_for
 
-WRITE = """
+DEFINE_WRITE = """
 import os, pathlib, random
 def write(name, size):
     path = pathlib.Path(os.environ["EXEC_OUTPUT_DIR"], name)
@@ -17,14 +17,16 @@ def write(name, size):
 """
 
 
-def started(session, code, **arguments):
-    """A job whose code has begun."""
+def start_job(session, code, **arguments):
+    """Start a job, wait until its code has begun, and return its path in the API."""
     job = session.job(f"print('begun')\n{code}", **arguments)
     wait_for(lambda: session.server.get(f"/runs/{job['run_id']}")["stdout"])
     return f"/runs/{job['run_id']}"
 
 
-class Anywhere:
+class AnyKernelSuite:
+    """For every kernel, local or remote. The tests share one session."""
+
     @pytest.fixture(scope="class")
     @classmethod
     def session(cls, engine):
@@ -41,7 +43,7 @@ class Anywhere:
         failed = session.run("1 / 0")
         assert (failed["status"], failed["error"]["type"]) == ("failed", "ZeroDivisionError")
 
-    def test_state_carries_over(self, session):
+    def test_variables_and_exports_carry_over_between_runs(self, session):
         session.run("kept = 41")
         assert session.run("kept + 1")["result"] == 42
         session.run("export SHAPE=round", language="shell")
@@ -62,7 +64,7 @@ class Anywhere:
 
     def test_written_files_arrive_whole_even_if_the_run_fails(self, session):
         sizes = {"empty": 0, "deep/é.bin": 3 * 2**20 + 5}
-        run = session.run(f"{WRITE}\nfor n, s in {sizes}.items(): write(n, s)\n1 / 0")
+        run = session.run(f"{DEFINE_WRITE}\nfor n, s in {sizes}.items(): write(n, s)\n1 / 0")
         found = {item["size_bytes"]: item for item in run["attachments"]}
         for name, size in sizes.items():
             data = random.Random(size).randbytes(size)
@@ -81,7 +83,7 @@ class Anywhere:
         assert "<strong>Found</strong>" in section["html"]
 
     def test_a_timeout_keeps_output_files_and_variables(self, session):
-        session.run(f"{WRITE}\nimport time\nheld = 7")
+        session.run(f"{DEFINE_WRITE}\nimport time\nheld = 7")
         run = session.run("write('early', 9)\nprint('so far')\ntime.sleep(600)", timeout_secs=2)
         assert (run["status"], run["stdout"], run["state_lost"]) == ("timeout", "so far\n", False)
         assert [item["size_bytes"] for item in run["attachments"]] == [9]
@@ -89,24 +91,26 @@ class Anywhere:
 
     @pytest.mark.parametrize("code", ["import time; time.sleep(600)", "!sleep 600"])
     def test_a_job_is_cancelled(self, session, code):
-        run = session.server.post(f"{started(session, code)}/cancel")
+        run = session.server.post(f"{start_job(session, code)}/cancel")
         assert (run["status"], run["state_lost"]) == ("cancelled", False)
 
     def test_code_that_ignores_an_interrupt_is_killed(self, session):
         pid = session.run("import os, signal, time\nos.getpid()")["result"]
-        job = started(session, "signal.signal(2, signal.SIG_IGN)\nprint('deaf')\ntime.sleep(600)")
-        wait_for(lambda: "deaf" in session.server.get(job)["stdout"])
+        job = start_job(
+            session, "signal.signal(2, signal.SIG_IGN)\nprint('ignoring')\ntime.sleep(600)"
+        )
+        wait_for(lambda: "ignoring" in session.server.get(job)["stdout"])
         run = session.server.post(f"{job}/cancel")
         assert (run["status"], run["state_lost"]) == ("cancelled", True)
         assert "so it was killed" in run["error"]["message"]
         check = f"import os\nos.getpid() != {pid} and os.path.exists('/proc/{pid}/fd/0')"
         assert session.run(check)["result"] is False
 
-    def test_a_death_is_reported_and_the_session_goes_on(self, session):
+    def test_a_kernel_that_dies_is_reported_and_the_session_goes_on(self, session):
         run = session.run("import os\nmortal = 1\nos.kill(os.getpid(), 9)")
         assert (run["status"], run["error"]["type"]) == ("failed", "KernelDied")
         assert run["state_lost"]
-        after = session.run("'mortal' in dir()")
+        after = session.run("'before_death' in dir()")
         assert (after["result"], notices(after)) == (False, ["fresh_kernel"])
 
     def test_the_notebook_has_a_cell_for_each_run(self, session):
@@ -122,13 +126,18 @@ class Anywhere:
         sent = session.server.post(f"{session.path}/files", path="in/data é.bin")
         assert sent == {"path": "in/data é.bin", "size_bytes": len(data)}
         run = session.run("sha256sum data*", language="shell", cwd="in")
+        (session.server.workspace / sent["path"]).unlink()  # other tests may share the server
         assert run["stdout"].split()[0] == hashlib.sha256(data).hexdigest()
 
 
-class Remote(Anywhere):
-    def test_the_servers_files_are_out_of_sight_and_it_says_so(self, engine, session):
+class RemoteKernelSuite(AnyKernelSuite):
+    """For a kernel that shares no files with the server."""
+
+    def test_the_servers_files_are_hidden_and_the_kernel_is_called_unconfined(
+        self, engine, session
+    ):
         code = f"import os\n[os.getcwd(), os.path.exists({str(engine.server.root)!r})]"
-        assert session.run(code)["result"] == [str(engine.machine), False]
+        assert session.run(code)["result"] == [str(engine.remote_dir), False]
         provider = engine.server.get("/info")["providers"][engine.provider]
         assert (provider["remote"], provider["tools"]) == (True, False)
         assert provider["isolation"] == session.created["isolation"]
@@ -137,25 +146,25 @@ class Remote(Anywhere):
         (line,) = (line for line in briefing if f"provider `{engine.provider}`" in line)
         assert "not confined" in line
 
-    def test_files_over_the_caps_stay_there_and_are_named(self, engine, session):
+    def test_files_over_the_limits_stay_remote_and_are_named(self, engine, session):
         sizes = {"a": 5 * 2**20, "b": 4 * 2**20, "c": 3 * 2**20, "d": 1}
-        run = session.run(f"{WRITE}\nfor n, s in {sizes}.items(): write(n, s)")
+        run = session.run(f"{DEFINE_WRITE}\nfor n, s in {sizes}.items(): write(n, s)")
         assert [item["path"][-1] for item in run["attachments"]] == ["b", "d"]
         (notice,) = run["notices"]
         assert ": a (artifact_max_file_bytes" in notice["message"]
         assert ": c (artifact_max_total_bytes_per_run" in notice["message"]
-        assert (engine.machine / (run["attachments"][0]["path"][:-1] + "a")).exists()
+        assert (engine.remote_dir / (run["attachments"][0]["path"][:-1] + "a")).exists()
         many = session.run("for n in range(30): write(str(n), 1)")
         assert (len(many["attachments"]), notices(many)) == (10, ["artifact_limit"])
 
-    def test_mail_that_could_not_be_read_is_refused(self, engine, session):
+    def test_mail_to_a_remote_session_is_refused(self, engine, session):
         reply = engine.server.http.post(f"{session.path}/mail", json={"body": "Hello"})
         assert "is remote" in reply.json()["message"]
 
     def test_closing_ends_the_kernel(self, engine):
         session = engine.session(cwd="own/folder")
         pid, cwd = session.run("import os\n[os.getpid(), os.getcwd()]")["result"]
-        assert cwd == str(engine.machine / "own/folder")
+        assert cwd == str(engine.remote_dir / "own/folder")
         session.close()
         wait_for(lambda: not is_running(pid))
 

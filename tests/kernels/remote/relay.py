@@ -6,22 +6,27 @@ import threading
 
 
 class Relay:
+    """Forwards `port` to the target. While `drops_data` is set, it loses data without a sign."""
+
     def __init__(self, target_port):
-        self.is_down = self.swallows = False
-        self._target, self._open = ("127.0.0.1", target_port), set()
+        self.is_down = False
+        self.drops_data = False
+        self._target = ("127.0.0.1", target_port)
+        self._sockets = set()
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port = self._listener.getsockname()[1]
         threading.Thread(target=self._accept, daemon=True).start()
 
     def cut(self):
-        """End every connection, and take no new one until `mend`."""
+        """End every connection, and take no new one until `restore`."""
         self.is_down = True
-        for end in list(self._open):
+        for connection in list(self._sockets):
             with contextlib.suppress(OSError):
-                end.shutdown(socket.SHUT_RDWR)
+                connection.shutdown(socket.SHUT_RDWR)
 
-    def mend(self):
-        self.is_down = self.swallows = False
+    def restore(self):
+        self.is_down = False
+        self.drops_data = False
 
     def close(self):
         self.cut()
@@ -31,23 +36,25 @@ class Relay:
     def _accept(self):
         with contextlib.suppress(OSError):
             while True:
-                near, _ = self._listener.accept()
-                threading.Thread(target=self._join, args=(near,), daemon=True).start()
+                client, _ = self._listener.accept()
+                threading.Thread(target=self._relay, args=(client,), daemon=True).start()
 
-    def _join(self, near):
-        with near, contextlib.suppress(OSError), socket.create_connection(self._target) as far:
-            self._open |= {near, far}
+    def _relay(self, client):
+        with client, contextlib.suppress(OSError), socket.create_connection(self._target) as target:
+            self._sockets |= {client, target}
             if not self.is_down:
-                back = threading.Thread(target=self._copy, args=(far, near), daemon=True)
-                back.start()
-                self._copy(near, far)
-                back.join()
-            self._open -= {near, far}
+                return_path = threading.Thread(
+                    target=self._copy, args=(target, client), daemon=True
+                )
+                return_path.start()
+                self._copy(client, target)
+                return_path.join()
+            self._sockets -= {client, target}
 
     def _copy(self, source, sink):
         with contextlib.suppress(OSError):
             while data := source.recv(2**16):
-                if not self.swallows:
+                if not self.drops_data:
                     sink.sendall(data)
         with contextlib.suppress(OSError):
             sink.shutdown(socket.SHUT_RDWR)

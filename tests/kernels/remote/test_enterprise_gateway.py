@@ -1,10 +1,15 @@
+"""Kernels on a Jupyter Enterprise Gateway."""
+
 import pytest
 
 from . import conformance, engines
 
 ENGINE = engines.enterprise_gateway
-pytestmark = pytest.mark.timeout(600)  # the first test installs it
+pytestmark = [
+    pytest.mark.integration,
+    pytest.mark.timeout(600),  # the first test installs the gateway
+]
 
 
-class TestConformance(conformance.Remote):
+class TestConformance(conformance.RemoteKernelSuite):
     pass

@@ -1,4 +1,4 @@
-"""Behind a real JupyterHub."""
+"""The extension in a single-user server behind a real JupyterHub."""
 
 import json
 import os
@@ -12,10 +12,13 @@ import pytest
 
 from jupyter_exec_agent.client import Client
 
-from ...support.daemons import daemon, free_port, own_jupyter
+from ...support.daemons import daemon, free_port, isolated_jupyter_env
 from ...support.server import wait_for
 
 PROXY = Path(__file__).parent / "node_modules/.bin/configurable-http-proxy"
+UNUSED_EXTENSIONS = ("jupyter_lsp", "jupyter_server_terminals", "notebook", "notebook_shim")
+
+pytestmark = pytest.mark.integration
 
 
 @pytest.fixture
@@ -46,9 +49,19 @@ def hub(tmp_path):
         "SimpleLocalProcessSpawner": {"home_dir_template": f"{tmp_path}/{{username}}"},
     }
     (tmp_path / "hub.json").write_text(json.dumps(config))
+    user_config = tmp_path / "owner/.jupyter/jupyter_server_config.json"
+    user_config.parent.mkdir(parents=True)
+    extensions = dict.fromkeys(UNUSED_EXTENSIONS, False)  # they take seconds to load
+    user_config.write_text(json.dumps({"ServerApp": {"jpserver_extensions": extensions}}))
     command = [sys.executable, "-m", "jupyterhub", "-f", "hub.json"]
     with (
-        daemon(command, tmp_path / "hub.log", port=port, cwd=tmp_path, env=own_jupyter(tmp_path)),
+        daemon(
+            command,
+            tmp_path / "hub.log",
+            port=port,
+            cwd=tmp_path,
+            env=isolated_jupyter_env(tmp_path),
+        ),
         httpx2.Client(
             base_url=f"http://127.0.0.1:{port}",
             headers={"Authorization": f"token {token}"},
@@ -61,7 +74,7 @@ def hub(tmp_path):
 
 
 @pytest.mark.skipif(not os.path.exists(PROXY), reason="run: npm ci --prefix tests/kernels/remote")
-def test_hub_tokens_work_and_a_silent_job_is_activity(hub):
+def test_hub_tokens_work_and_a_silent_job_counts_as_activity(hub):
     def token(user, *scopes):
         made = hub.post(f"/hub/api/users/{user}/tokens", json={"scopes": scopes})
         return made.raise_for_status().json()["token"]
@@ -72,7 +85,8 @@ def test_hub_tokens_work_and_a_silent_job_is_activity(hub):
     hub.post("/hub/api/users", json={"usernames": ["owner", "other"]}).raise_for_status()
     hub.post("/hub/api/users/owner/server").raise_for_status()
     wait_for(lambda: server()["ready"], 120)
-    url, secret = f"{hub.base_url}/user/owner/", token("owner", "access:servers!user=owner")
+    url = f"{hub.base_url}/user/owner/"
+    secret = token("owner", "access:servers!user=owner")
     for wrong in (token("other", "access:servers!user=other"), token("owner", "read:users!user")):
         reply = hub.post(
             f"{url}exec-agent/v1/sessions", headers={"Authorization": f"token {wrong}"}

@@ -1,7 +1,14 @@
+"""A local kernel passes the same suite, as the reference for the remote ones."""
+
+import pytest
+
 from . import conformance, engines
 
-ENGINE = engines.local
+
+@pytest.fixture(scope="module")
+def engine(server):
+    return engines.Engine(server)
 
 
-class TestConformance(conformance.Anywhere):
+class TestConformance(conformance.AnyKernelSuite):
     pass

@@ -45,5 +45,7 @@ def test_the_tools_for_providers_are_listed(server):
         ({"provider": "local", "name": "user"}, 409, "name_taken", "the person"),
     ],
 )
-def test_a_session_that_cannot_be_is_refused(server, arguments, status, code, words):
+def test_a_session_with_an_unusable_provider_or_name_is_refused(
+    server, arguments, status, code, words
+):
     assert words in refused(server.http.post("/sessions", json=arguments), status, code)

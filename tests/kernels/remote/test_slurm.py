@@ -1,3 +1,5 @@
+"""Kernels that our Slurm provisioner starts, on a real cluster of one node."""
+
 import os
 import re
 import shutil
@@ -11,22 +13,40 @@ from . import conformance, engines
 
 ENGINE = engines.slurm
 pytestmark = [
+    pytest.mark.integration,
     pytest.mark.needs("/usr/sbin/slurmctld", "slurmctld slurmd slurm-client munge"),
     pytest.mark.needs_root,
 ]
 
 
-class TestConformance(conformance.Remote):
+def start_sleeping_job(engine):
+    """A session whose code sleeps, the path of that run, and the number of its Slurm job."""
+    session = engine.session()
+    number = job_of(session)
+    return session, conformance.start_job(session, "import time; time.sleep(600)"), number
+
+
+@pytest.fixture(scope="module")
+def job_past_its_time_limit(engine):
+    """Slurm checks time limits only every 30 s, so the conformance suite runs meanwhile."""
+    session, run_path, number = start_sleeping_job(engine)
+    engine.command("scontrol", "update", f"JobId={number}", "EndTime=now+1")
+    return session, run_path, number
+
+
+@pytest.mark.usefixtures("job_past_its_time_limit")
+class TestConformance(conformance.RemoteKernelSuite):
     pass
 
 
 @pytest.fixture
 def slurm(engine):
-    yield engine.facts["command"]
-    engine.facts["command"]("scontrol", "update", "PartitionName=held", "State=DOWN")
+    yield engine.command
+    engine.command("scontrol", "update", "PartitionName=held", "State=DOWN")
 
 
 def job_of(session):
+    """The number of its Slurm job."""
     return session.run("import os\nos.environ['SLURM_JOB_ID']")["result"]
 
 
@@ -47,7 +67,7 @@ def test_modules_in_the_workspace_do_not_stop_a_job(engine):
     assert run["result"] == [str(workspace), True]
 
 
-def test_a_queued_session_says_why_and_its_wait_is_not_the_runs(engine, slurm):
+def test_a_queued_session_says_why_and_the_wait_does_not_time_its_run_out(engine, slurm):
     session = engine.server.session(provider="held")
     assert session.created["state"] == "starting"
     assert re.fullmatch(r"Slurm job \d+ is queued: PartitionDown", session.created["state_reason"])
@@ -58,6 +78,23 @@ def test_a_queued_session_says_why_and_its_wait_is_not_the_runs(engine, slurm):
     session.close()
 
 
+def assert_ended_by_slurm(session, run_path, number, state):
+    run = session.server.get(run_path, wait_secs=100)
+    session.close()
+    assert f"Slurm job {number}, whose state is {state}" in run["error"]["message"]
+    assert (run["stdout"], run["state_lost"]) == ("begun\n", True)
+
+
+def test_a_job_that_is_cancelled_in_slurm_is_reported_with_that_state(engine, slurm):
+    session, run_path, number = start_sleeping_job(engine)
+    slurm("scancel", number)
+    assert_ended_by_slurm(session, run_path, number, "CANCELLED")
+
+
+def test_a_job_that_reaches_its_time_limit_is_reported_with_that_state(job_past_its_time_limit):
+    assert_ended_by_slurm(*job_past_its_time_limit, "TIMEOUT")
+
+
 @pytest.mark.parametrize("provider", ["held", "cluster"])
 def test_closing_releases_the_allocation(engine, slurm, provider):
     wait_for(lambda: not slurm("squeue", "-h"))
@@ -65,21 +102,6 @@ def test_closing_releases_the_allocation(engine, slurm, provider):
     assert slurm("squeue", "-h")
     session.close()
     wait_for(lambda: not slurm("squeue", "-h"))
-
-
-@pytest.mark.parametrize(
-    ("ending", "state"),
-    [("scancel {}", "CANCELLED"), ("scontrol update JobId={} EndTime=now+1", "TIMEOUT")],
-)
-def test_a_job_that_slurm_ends_is_reported_with_its_reason(engine, slurm, ending, state):
-    session = engine.session()
-    number = job_of(session)
-    job = conformance.started(session, "import time; time.sleep(600)")
-    slurm(*ending.format(number).split())
-    run = engine.server.get(job, wait_secs=100)
-    assert f"Slurm job {number}, whose state is {state}" in run["error"]["message"]
-    assert (run["stdout"], run["state_lost"]) == ("begun\n", True)
-    session.close()
 
 
 def test_a_job_cancelled_in_the_queue_leaves_a_stopped_session(engine, slurm):
@@ -114,9 +136,9 @@ exec {scancel} "$@"
 
 
 @pytest.fixture(scope="module")
-def nested(engine, tmp_path_factory):
+def server_in_job(engine, tmp_path_factory):
     """A server that runs inside a job, for a person with Slurm defaults and an old scancel."""
-    home = tmp_path_factory.mktemp("nested")
+    home = tmp_path_factory.mktemp("server_in_job")
     (home / "bin").mkdir()
     (home / "bin/scancel").write_text(OLD_SCANCEL.format(scancel=shutil.which("scancel")))
     (home / "bin/scancel").chmod(0o755)
@@ -139,21 +161,21 @@ def nested(engine, tmp_path_factory):
         yield server
 
 
-def test_a_job_gets_the_persons_defaults_and_nothing_of_the_servers_own_job(nested, slurm):
-    session = nested.session(provider="default")
+def test_a_job_gets_the_persons_defaults_and_nothing_of_the_servers_own_job(server_in_job, slurm):
+    session = server_in_job.session(provider="default")
     shown = slurm("squeue", "-h", "-j", job_of(session), "-o", "%a %P %l")
     session.close()
     assert shown.split() == ["physics", "other", "30:00"]
 
 
-def test_the_kernelspecs_options_come_before_the_persons_defaults(nested):
-    session = nested.session(provider="held", name="queued")
+def test_the_kernelspecs_options_come_before_the_persons_defaults(server_in_job):
+    session = server_in_job.session(provider="held", name="queued")
     session.close()
     assert session.created["state_reason"].endswith("PartitionDown")
 
 
-def test_an_old_scancel_cancels_the_job(nested, slurm):
-    session = nested.session(provider="default")
+def test_an_old_scancel_cancels_the_job(server_in_job, slurm):
+    session = server_in_job.session(provider="default")
     # With its parent stopped, the kernel cannot be signalled, and only Slurm can end the job.
     code = "import os, signal\nos.kill(os.getppid(), signal.SIGSTOP)\nos.environ['SLURM_JOB_ID']"
     job = session.run(code)["result"]

@@ -16,17 +16,17 @@ def test_asking_again_signals_the_kernels_socket():
         ports = {"shell_port": 1, "control_port": 2, "iopub_port": 3, "stdin_port": 4}
         manager = SimpleNamespace(session=Session(), transport="ipc", ip=f"{folder}/s", **ports)
         manager.curve_publickey = None
-        link = ZmqConnection(manager, lambda _: None)
+        connection = ZmqConnection(manager, lambda _: None)
         try:
-            link.send("shell", "execute_request", "first", {}, {})
+            connection.send("shell", "execute_request", "first", {}, {})
             assert kernel.poll(30_000)
             # Take every signal without reading the request.
             while select.select([kernel.FD], [], [], 0)[0]:
                 kernel.getsockopt(zmq.EVENTS)
-            link.send("shell", "kernel_info_request", "second", {}, {})
+            connection.send("shell", "kernel_info_request", "second", {}, {})
             assert select.select([kernel.FD], [], [], 10)[0]
         finally:
-            link.close()
+            connection.close()
 
     with TemporaryDirectory() as folder, zmq.Context.instance().socket(zmq.ROUTER) as kernel:
         kernel.linger = 0

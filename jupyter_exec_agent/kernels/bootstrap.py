@@ -1,6 +1,9 @@
 """Builds the code that installs the `inkernel` package in a Python kernel."""
 
+import base64
 import functools
+import json
+import zlib
 from importlib.resources import files
 
 from .. import inkernel
@@ -9,13 +12,15 @@ from ..inkernel.protocol import InstallOptions
 # These reach a kernel by other ways, and no module of the package imports them.
 _STANDALONE_FILES = ("agent_tools.py", "startup.py")
 
-# Runs in the kernel, with `sources` and `options` as its globals. It imports the package from
+# Runs in the kernel, with `packed_sources` and `options` as globals. It imports the package from
 # that text, since the kernel may be on another machine.
 _LOADER = """
-import importlib.machinery, sys, ipykernel
+import base64, importlib.machinery, json, sys, zlib, ipykernel
 
 if ipykernel.version_info < (6, 9):
     raise RuntimeError(f"it has ipykernel {ipykernel.__version__}, and 6.9 or later is needed")
+
+sources = json.loads(zlib.decompress(base64.b64decode(packed_sources)))
 
 class Finder:
     def find_spec(self, name, path=None, target=None):
@@ -34,7 +39,6 @@ sys.modules["_exec_agent"].runner = install.install(options)
 """
 
 
-@functools.cache
 def _sources() -> dict[str, str]:
     """The text of each module, by the name that it has in the kernel."""
     sources = {}
@@ -45,9 +49,15 @@ def _sources() -> dict[str, str]:
     return sources
 
 
+@functools.cache
+def _packed_sources() -> bytes:
+    """Compressed, because IPython tokenizes a request's code twice, and slowly."""
+    return base64.b64encode(zlib.compress(json.dumps(_sources()).encode()))
+
+
 def install_code(options: InstallOptions) -> str:
     """One expression, which leaves nothing in the user's namespace."""
-    loader_globals = {"sources": _sources(), "options": options}
+    loader_globals = {"packed_sources": _packed_sources(), "options": options}
     return f"exec({_LOADER!r}, {loader_globals!r})"
 
 

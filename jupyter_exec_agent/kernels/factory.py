@@ -15,9 +15,9 @@ from ..sandbox.command import KernelCommand
 from ..sandbox.confinement import Confinement
 from ..sandbox.policy import Policy
 from ..settings import ExecAgentSettings, Paths
-from ..workspace.workspace import SUPPORT
+from ..workspace.layout import SUPPORT
 from . import bootstrap, start_checks
-from .config import KernelConfig as KernelConfig
+from .config import KernelConfig
 from .kernel import Kernel
 from .spawner import KernelSpawner, OnQueued
 from .specs import KernelSpecs

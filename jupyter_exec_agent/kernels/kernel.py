@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import psutil
 
@@ -108,18 +108,6 @@ class Kernel(abc.ABC):
         """Why there is no connection to the kernel, if that is known."""
         return ""
 
-    @property
-    def local(self) -> Any:
-        return self.capabilities.is_local
-
-    @property
-    def instrumented(self) -> bool:
-        return self.capabilities.instrumented
-
-    @property
-    def workspace(self) -> str | None:
-        return self.capabilities.remote_workspace
-
     async def wait_for_ready(self) -> None:
         """Wait until the kernel answers, and until its output reaches us."""
         self.info = (await self.ask("kernel_info_request", {})).content
@@ -183,13 +171,11 @@ class Kernel(abc.ABC):
         }
         return await self.ask("execute_request", content, {KEY: request})
 
-    async def query(self, name: str, **arguments: Any) -> dict[str, Any]:
+    async def query(self, name: QueryName, **arguments: Any) -> dict[str, Any]:
         """Call a function of our code in the kernel. Its failure there is an OSError here."""
         try:
             async with asyncio.timeout(_QUERY_TIMEOUT_SECS):
-                reply = await self.run_silently(
-                    "", Query(query=cast(QueryName, name), arguments=arguments)
-                )
+                reply = await self.run_silently("", Query(query=name, arguments=arguments))
         except TimeoutError:
             raise KernelUnavailable(
                 f"The kernel did not answer within {_QUERY_TIMEOUT_SECS} s.",

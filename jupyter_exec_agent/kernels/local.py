@@ -2,7 +2,6 @@
 
 import signal
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import psutil
@@ -26,10 +25,6 @@ class LocalKernel(ManagedKernel):
         self.crash_log = provisioner.crash_log
         self._activity: ActivityTracker | None = None
         super().__init__(kernels, kernel_id, is_local=True)
-
-    @property
-    def local(self) -> Any:
-        return SimpleNamespace(launch=SimpleNamespace(private=self.private_folder))
 
     @property
     def private_folder(self) -> Path:

@@ -39,7 +39,7 @@ class KernelPool:
         self._settings = settings
         self._log = log
         self._clock = clock
-        self.used_at = clock()
+        self._used_at = clock()
         self._config: KernelConfig | None = None
         self._warm_ups: deque[_WarmUpTask] = deque()
         self._discard_tasks: set[asyncio.Task[None]] = set()
@@ -49,11 +49,11 @@ class KernelPool:
         if config != self._config:
             self.empty()
         self._config = config
-        self.used_at = self._clock()
+        self._used_at = self._clock()
         kernel = await self._take_warm(config)
         if kernel is None:
             kernel = await self._kernel_factory.start(config)
-        self.used_at = self._clock()
+        self._used_at = self._clock()
         # While we waited, another caller may have emptied the pool or asked for another config.
         while config == self._config and len(self._warm_ups) < self._settings.warm_kernels:
             self._warm_ups.append(asyncio.create_task(self._warm_up(config)))
@@ -67,7 +67,7 @@ class KernelPool:
         idle_limit: float = _MAX_IDLE_SECS
         if self._settings.session_idle_secs:
             idle_limit = min(idle_limit, self._settings.session_idle_secs)
-        if self._clock() - max([self.used_at, *sessions_used_at]) > idle_limit:
+        if self._clock() - max([self._used_at, *sessions_used_at]) > idle_limit:
             self.empty()
 
     def empty(self) -> None:

@@ -24,7 +24,7 @@ from ..sandbox.confinement import Confinement, Transport
 from ..sandbox.environment import launcher_environment
 from ..sandbox.policy import Policy
 from .crash_log import CrashLog
-from .runtime_files import remove_folder as remove_folder
+from .runtime_files import remove_folder
 from .startup import Startup, prepare_startup
 
 _LOOPBACK = "127.0.0.1"

@@ -7,7 +7,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from ..sandbox.confinement import KERNELS_PREFIX, Confinement
+from ..sandbox.confinement import Confinement
+from ..sandbox.private_folders import KERNELS_PREFIX
 
 
 class RuntimeFolder:

@@ -9,7 +9,7 @@ from tornado.web import HTTPError
 
 from ..errors import InvalidArgument, KernelUnavailable
 from ..models import Isolation, Provider
-from ..sandbox.confinement import unconfined
+from ..sandbox.backends.unconfined import unconfined
 from ..settings import ExecAgentSettings
 from .gateway import is_gateway
 

@@ -38,7 +38,7 @@ def require_confined(kernel: Kernel) -> LocalKernel:
 async def wait_for_local(kernel: LocalKernel, kernel_name: str) -> None:
     """Wait for a local kernel's first answer. Raises with the remedy if it cannot be used."""
     plan = kernel.provisioner.plan
-    is_confined = plan.confinement.isolation.backend != "none"
+    is_confined = plan.confinement.backend.confines
     diagnosis = StartDiagnosis(
         kernel_name,
         plan.command,

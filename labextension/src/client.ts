@@ -1,3 +1,5 @@
+/** Turns method calls into requests to the REST API. */
+
 import type {
   ExportFormat,
   ExportView,

@@ -1,18 +1,23 @@
+/** Plays the demo script that the command line plays too. */
+
 import type { ISession } from '@jupyter-exec-agent/wire';
 import type { TranslationBundle } from '@jupyterlab/translation';
 import script from '../../jupyter_exec_agent/demo.json';
 import { isApiError } from './errors';
 import type { IClient } from './tokens';
 
-/** Long enough to see each step arrive. */
+/** The pause after each step, so that a person sees it arrive. */
 const PAUSE_MS = 700;
 
+/** How long one request waits for a step to end. */
 const WAIT_SECS = 30;
 
+/** Create a session with the demo's name, or with a number added if that name is taken. */
 export async function createDemoSession(client: IClient): Promise<ISession> {
   for (let attempt = 1; ; attempt++) {
+    const name = attempt === 1 ? script.session : `${script.session}-${attempt}`;
     try {
-      return await client.createSession(script.session + (attempt > 1 ? `-${attempt}` : ''));
+      return await client.createSession(name);
     } catch (error) {
       if (!isApiError(error, 'name_taken')) {
         throw error;
@@ -21,7 +26,7 @@ export async function createDemoSession(client: IClient): Promise<ISession> {
   }
 }
 
-/** Send the steps that the command line's demo sends, as an agent would. */
+/** Run the steps one after another, as an agent would. It stops if the person cancels one. */
 export async function playDemo(
   client: IClient,
   sessionId: string,

@@ -9,11 +9,12 @@ const SCHEMA_ID = 'urn:jupyter-exec-agent:change:v1';
 /**
  * The extension's events from Jupyter's event stream.
  *
- * It has a socket of its own, because Lab's event manager reconnects without saying so, and
- * the events sent in between are lost.
+ * It opens its own WebSocket, because Lab's event manager reconnects without a signal. Events sent
+ * in between are lost, so models must know when to reload.
  */
 export class ChangeFeed implements IChangeFeed {
   constructor(private readonly _settings: ServerConnection.ISettings) {
+    // The poll reconnects each time the socket closes.
     new Poll({
       name: 'jupyter-exec-agent:feed',
       factory: () => this._listen(),
@@ -25,7 +26,7 @@ export class ChangeFeed implements IChangeFeed {
   readonly connectionChanged = new Signal<this, boolean>(this);
   isDisconnected = false;
 
-  /** Settles when the socket closes. It rejects if the socket never opened, so the poll backs off. */
+  /** Resolves when the socket closes. Rejects if it never opened, so that the poll backs off. */
   private _listen(): Promise<void> {
     const { appendToken, token, WebSocket, wsUrl } = this._settings;
     const query = appendToken && token ? URLExt.objectToQueryString({ token }) : '';

@@ -1,7 +1,7 @@
 import type { RunStatus } from '@jupyter-exec-agent/wire';
 import { LabIcon } from '@jupyterlab/ui-components';
 
-/** A prompt with a spark: code that a model wrote. */
+/** The extension's icon: a terminal prompt with a spark. */
 export const agentIcon = new LabIcon({
   name: 'jupyter-exec-agent:agent',
   svgstr: `<svg xmlns="http://www.w3.org/2000/svg" width="16" viewBox="0 0 24 24">
@@ -24,7 +24,7 @@ function statusIcon(name: RunStatus, shapes: string): LabIcon {
 
 const RING = '<circle cx="8" cy="8" r="6.25"/>';
 
-/** Each has its own shape, so that colour is never the only sign. */
+/** An icon for each status. Each has its own shape, so that nobody has to tell colours apart. */
 export const statusIcons: Record<RunStatus, LabIcon> = {
   queued: statusIcon('queued', '<circle cx="8" cy="8" r="6.25" stroke-dasharray="1 3.9"/>'),
   running: statusIcon('running', '<path d="M8 1.75A6.25 6.25 0 1 1 1.75 8"/>'),

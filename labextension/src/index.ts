@@ -1,3 +1,5 @@
+/** The entry point: the plugins that JupyterLab loads. */
+
 import { actionsPlugin } from './plugins/actions';
 import { attachmentsPlugin } from './plugins/attachments';
 import { auditPlugin } from './plugins/audit';

@@ -1,4 +1,4 @@
-/** How sessions, runs and quantities are put into words. */
+/** The text that is shown for sessions, runs, durations and sizes. */
 
 import type {
   IIsolation,
@@ -9,6 +9,8 @@ import type {
 } from '@jupyter-exec-agent/wire';
 import type { TranslationBundle } from '@jupyterlab/translation';
 
+const MAX_STEM_LENGTH = 60;
+
 export function sessionTitle(session: ISession): string {
   return session.name ?? session.session_id;
 }
@@ -16,9 +18,10 @@ export function sessionTitle(session: ISession): string {
 /** The session's name, as a file name that is safe on every system. */
 export function fileStem(session: ISession): string {
   const stem = sessionTitle(session).replace(/[^\p{L}\p{N}_-]+/gu, '-');
-  return stem.slice(0, 60).replace(/^-+|-+$/g, '') || session.session_id;
+  return stem.slice(0, MAX_STEM_LENGTH).replace(/^-+|-+$/g, '') || session.session_id;
 }
 
+/** The run's description, or else the first line of its code. */
 export function runTitle(run: IStatus, trans: TranslationBundle): string {
   return run.description || run.first_line || trans.__('(no code)');
 }
@@ -53,21 +56,36 @@ export function isolationLabel({ backend, network }: IIsolation, trans: Translat
 
 /** As a stopwatch shows it: `0:07`, `12:03`, `1:02:03`. */
 export function formatClock(ms: number): string {
-  const total = Math.max(0, Math.floor(ms / 1000));
-  const [hours, minutes] = [Math.floor(total / 3600), Math.floor(total / 60) % 60];
+  const totalSeconds = Math.max(0, Math.floor(ms / 1000));
+  const hours = Math.floor(totalSeconds / 3600);
+  const minutes = Math.floor(totalSeconds / 60) % 60;
+  const seconds = totalSeconds % 60;
   const pad = (n: number) => String(n).padStart(2, '0');
-  return `${hours ? `${hours}:${pad(minutes)}` : minutes}:${pad(total % 60)}`;
+  return hours > 0 ? `${hours}:${pad(minutes)}:${pad(seconds)}` : `${minutes}:${pad(seconds)}`;
 }
 
+/** `7 ms`, `1.2 s`, or from a minute on, `1:01`. */
 export function formatDuration(ms: number): string {
   if (ms < 1000) {
     return `${Math.round(ms)} ms`;
   }
-  return ms < 60_000 ? `${(Math.floor(ms / 100) / 10).toFixed(1)} s` : formatClock(ms);
+  if (ms < 60_000) {
+    // Rounded down, so that 59.99 s is not shown as 60.0 s.
+    const seconds = Math.floor(ms / 100) / 10;
+    return `${seconds.toFixed(1)} s`;
+  }
+  return formatClock(ms);
 }
 
+/** `1023 B`, `1.5 KiB`. */
 export function formatBytes(bytes: number): string {
   const units = ['B', 'KiB', 'MiB', 'GiB', 'TiB'];
-  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), units.length - 1);
-  return `${(bytes / 1024 ** power).toFixed(power ? 1 : 0)} ${units[power] ?? ''}`;
+  let size = bytes;
+  let unit = 0;
+  while (size >= 1024 && unit < units.length - 1) {
+    size /= 1024;
+    unit++;
+  }
+  const decimals = unit === 0 ? 0 : 1;
+  return `${size.toFixed(decimals)} ${units[unit] ?? ''}`;
 }

@@ -3,7 +3,7 @@ import { Signal } from '@lumino/signaling';
 import type { Widget } from '@lumino/widgets';
 import type { ILiveModel } from './tokens';
 
-/** Whether a person can see a widget: it is shown, and so is its browser tab. */
+/** Tracks whether a person can see a widget: it is shown, and so is its browser tab. */
 export class Visibility {
   constructor(private readonly _widget: Widget) {
     MessageLoop.installMessageHook(_widget, (_, { type }) => {

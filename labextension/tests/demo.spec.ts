@@ -1,13 +1,13 @@
 import { nullTranslator } from '@jupyterlab/translation';
 import { describe, expect, it, vi } from 'vitest';
 import { createDemoSession, playDemo } from '../src/demo';
-import { clientOf, refusal } from './server';
+import { errorResponse, mockClient } from './fakes';
 
 describe('the demo', () => {
   it('takes the first free name', async () => {
-    const client = clientOf(async (_, request) => {
+    const client = mockClient(async (_, request) => {
       const { name } = (await request.json()) as { name: string };
-      return name.endsWith('-3') ? Response.json({ name }) : refusal(409, 'name_taken');
+      return name.endsWith('-3') ? Response.json({ name }) : errorResponse(409, 'name_taken');
     });
     expect((await createDemoSession(client)).name).toBe('penguins-demo-3');
   });
@@ -16,7 +16,7 @@ describe('the demo', () => {
     const answer = vi
       .fn(() => Response.json({ run_id: 'r1', status: 'failed', terminal: true }))
       .mockReturnValueOnce(Response.json({ run_id: 'r1', status: 'running', terminal: false }));
-    const playing = playDemo(clientOf(answer), 's', nullTranslator.load(''));
+    const playing = playDemo(mockClient(answer), 's', nullTranslator.load(''));
     await expect(playing).rejects.toThrow('its "demo" extra');
     expect(answer).toHaveBeenCalledTimes(2);
   });

@@ -1,18 +1,19 @@
 import { describe, expect, it } from 'vitest';
 import { JobsModel } from '../src/models/jobs';
-import { changed, Server, watched } from './server';
+import { FakeServer } from './fakes';
+import { nextChange, watchAndLoad } from './wait';
 
-async function watchJobs(server: Server) {
+async function watchJobs(server: FakeServer) {
   const model = new JobsModel(server);
   const ended: string[] = [];
   model.ended.connect((_, job) => ended.push(`${job.run_id} ${job.status}`));
-  await watched(model);
+  await watchAndLoad(model);
   return { model, ended };
 }
 
 describe('the jobs', () => {
-  it('are counted until they end, which is told once', async () => {
-    const server = new Server();
+  it('are listed until they end, and each end is signalled once', async () => {
+    const server = new FakeServer();
     server.addRun({ background: true });
     const job = server.addRun({ background: true, status: 'running' });
     const { model, ended } = await watchJobs(server);
@@ -20,14 +21,14 @@ describe('the jobs', () => {
 
     for (let repeat = 0; repeat < 2; repeat++) {
       server.updateRun(job, { status: 'failed' });
-      await changed(model);
+      await nextChange(model);
     }
     expect(model.active).toEqual([]);
     expect(ended).toEqual(['r2 failed']);
   });
 
   it('cost no request while output flows', async () => {
-    const server = new Server();
+    const server = new FakeServer();
     const job = server.addRun({ background: true, status: 'running' });
     await watchJobs(server);
     server.requests = [];
@@ -38,19 +39,19 @@ describe('the jobs', () => {
   });
 
   it('include one that was over before it could be listed', async () => {
-    const server = new Server();
+    const server = new FakeServer();
     const { model, ended } = await watchJobs(server);
     server.addRun({ background: true });
-    await changed(model);
+    await nextChange(model);
     expect(ended).toEqual(['r1 completed']);
   });
 
-  it('include one that ended while the server was out of reach', async () => {
-    const server = new Server();
+  it('include one that ended while the server was unreachable', async () => {
+    const server = new FakeServer();
     const job = server.addRun({ background: true, status: 'running' });
     const { model, ended } = await watchJobs(server);
     server.whileDisconnected(() => server.updateRun(job, { status: 'failed' }));
-    await changed(model);
+    await nextChange(model);
     expect(ended).toEqual(['r1 failed']);
   });
 });

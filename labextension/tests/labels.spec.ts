@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import { fileStem, formatBytes, formatClock, formatDuration } from '../src/labels';
 import { parseProgress } from '../src/progress';
-import { Server } from './server';
+import { FakeServer } from './fakes';
 
 it.each([
   [' 45%|████▌     | 45/100 [00:04<00:05, 9.9it/s]', 45],
@@ -45,5 +45,5 @@ it.each([
   ['???', 'id'],
   [null, 'id']
 ])('names the file of the session %j %j', (name, stem) => {
-  expect(fileStem(new Server().addSession('id', { name }))).toBe(stem);
+  expect(fileStem(new FakeServer().addSession('id', { name }))).toBe(stem);
 });

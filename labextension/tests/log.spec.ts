@@ -1,10 +1,11 @@
 import { describe, expect, it } from 'vitest';
 import { LogModel } from '../src/models/log';
-import { clientOf, Feed, watched } from './server';
+import { FakeFeed, mockClient } from './fakes';
+import { watchAndLoad } from './wait';
 
 /** A log of 450 lines. The second is so long that a reply ends inside it. */
 function logModel(): LogModel {
-  const client = clientOf(({ searchParams }) => {
+  const client = mockClient(({ searchParams }) => {
     const start = Number(searchParams.get('start_line'));
     const cut = start === 1;
     return Response.json({
@@ -16,12 +17,12 @@ function logModel(): LogModel {
       next_offset: cut ? 9000 : null
     });
   });
-  return new LogModel({ client, feed: new Feed() }, 'r1');
+  return new LogModel({ client, feed: new FakeFeed() }, 'r1');
 }
 
 describe('the log', () => {
   it('goes on inside a long line, and comes back by the same pages', async () => {
-    const log = await watched(logModel());
+    const log = await watchAndLoad(logModel());
     const seen = [log.page?.text];
     while (log.hasNext) {
       await log.next();
@@ -36,7 +37,7 @@ describe('the log', () => {
   });
 
   it('jumps to its end, and starts over for the other stream', async () => {
-    const log = await watched(logModel());
+    const log = await watchAndLoad(logModel());
     await log.last();
     expect([log.page?.end_line, log.hasNext]).toEqual([450, false]);
     await log.setStream('stderr');

@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
-import { MAX_SHOWN, RunsModel } from '../src/models/runs';
-import { changed, Server, watched } from './server';
+import { MAX_SHOWN_RUNS, RunsModel } from '../src/models/runs';
+import { FakeServer } from './fakes';
+import { nextChange, watchAndLoad } from './wait';
 
 const ids = (model: RunsModel) => model.shown.map(run => run.run_id);
 
@@ -9,9 +10,9 @@ const range = (newest: number, oldest: number) =>
   Array.from({ length: newest - oldest + 1 }, (_, index) => `r${newest - index}`);
 
 async function withRuns(count: number) {
-  const server = new Server();
+  const server = new FakeServer();
   server.addRuns(count);
-  const model = await watched(new RunsModel(server, 's', 10));
+  const model = await watchAndLoad(new RunsModel(server, 's', 10));
   server.requests = [];
   return { server, model };
 }
@@ -20,7 +21,7 @@ describe('the window on the runs', () => {
   it('follows the newest page of 5,000 runs, with one request for a new run', async () => {
     const { server, model } = await withRuns(5000);
     server.addRun();
-    await changed(model);
+    await nextChange(model);
     expect(ids(model)).toEqual(range(5001, 4992));
     expect(server.requests).toEqual(['sessions/s/runs']);
   });
@@ -28,10 +29,10 @@ describe('the window on the runs', () => {
   it('reads only the status of a run that it knows', async () => {
     const { server, model } = await withRuns(3);
     const run = server.addRun({ status: 'running' });
-    await changed(model);
+    await nextChange(model);
     server.requests = [];
     server.updateRun(run, { status: 'failed' });
-    await changed(model);
+    await nextChange(model);
     expect(model.shown[0]?.status).toBe('failed');
     expect(server.requests).toEqual(['runs/r4/status']);
   });
@@ -43,7 +44,7 @@ describe('the window on the runs', () => {
     while (model.hasEarlier) {
       await model.showEarlier();
     }
-    expect(ids(model)).toEqual(range(MAX_SHOWN, 1));
+    expect(ids(model)).toEqual(range(MAX_SHOWN_RUNS, 1));
     expect(model.laterCount).toBe(35);
 
     model.showLater();
@@ -52,11 +53,11 @@ describe('the window on the runs', () => {
     expect(ids(model)).toEqual(range(135, 126));
   });
 
-  it('stays where it is held while many runs arrive', async () => {
+  it('stays anchored while many runs arrive', async () => {
     const { server, model } = await withRuns(30);
-    model.hold();
+    model.stopFollowing();
     server.addRuns(700);
-    await changed(model);
+    await nextChange(model);
     expect(ids(model)).toEqual(range(120, 21));
     expect(model.laterCount).toBe(610);
   });
@@ -64,7 +65,7 @@ describe('the window on the runs', () => {
   it('leaves no gap after it has missed more than a page', async () => {
     const { server, model } = await withRuns(30);
     server.whileDisconnected(() => server.addRuns(25));
-    await changed(model);
+    await nextChange(model);
     await model.showEarlier();
     await model.showEarlier();
     expect(ids(model)).toEqual(range(55, 26));
@@ -73,12 +74,12 @@ describe('the window on the runs', () => {
   it('learns after a reconnect that a run beyond the newest page has ended', async () => {
     const { server, model } = await withRuns(0);
     const run = server.addRun({ status: 'running' });
-    await changed(model);
-    model.hold();
+    await nextChange(model);
+    model.stopFollowing();
     server.addRuns(15);
-    await changed(model);
+    await nextChange(model);
     server.whileDisconnected(() => server.updateRun(run, { status: 'failed' }));
-    await changed(model);
+    await nextChange(model);
     expect(model.shown.at(-1)).toMatchObject({ run_id: 'r1', status: 'failed' });
   });
 

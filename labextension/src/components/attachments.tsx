@@ -16,7 +16,7 @@ import { formatBytes } from '../labels';
 import { IconButton } from './buttons';
 import { useServices } from './context';
 
-/** A thumbnail is the whole file, scaled by the browser. */
+/** A thumbnail is the whole file, scaled by the browser, so a large image gets an icon instead. */
 const MAX_THUMBNAIL_BYTES = 5 * 1024 * 1024;
 
 const ICONS: [RegExp, LabIcon][] = [
@@ -26,6 +26,7 @@ const ICONS: [RegExp, LabIcon][] = [
   [/pdf/, pdfIcon]
 ];
 
+/** A run's attachments, each with a thumbnail and buttons to open, download or copy its path. */
 export function Attachments(props: { items: readonly IAttachment[] }): React.ReactElement | null {
   const { trans } = useServices();
   return props.items.length === 0 ? null : (
@@ -41,14 +42,14 @@ function Attachment({ attachment }: { attachment: IAttachment }): React.ReactEle
   const { commands, trans } = useServices();
   const { path, mime, size_bytes: size, summary } = attachment;
   const name = PathExt.basename(path);
-  const run = (command: string) => () => void commands.execute(command, { path, mime, size });
+  const execute = (command: string) => () => void commands.execute(command, { path, mime, size });
   return (
     <li className="jp-ExecAgent-attachment jp-ExecAgent-row">
       <button
         className="jp-ExecAgent-rowButton"
         aria-label={trans.__('Open %1', name)}
         title={`${name} (${formatBytes(size)})\n${summary}`}
-        onClick={run(CommandIDs.openAttachment)}
+        onClick={execute(CommandIDs.openAttachment)}
       >
         <Thumbnail key={attachment.sha256} attachment={attachment} />
         <span className="jp-ExecAgent-lines">
@@ -60,12 +61,12 @@ function Attachment({ attachment }: { attachment: IAttachment }): React.ReactEle
         <IconButton
           icon={downloadIcon}
           label={trans.__('Download %1', name)}
-          onClick={run(CommandIDs.downloadAttachment)}
+          onClick={execute(CommandIDs.downloadAttachment)}
         />
         <IconButton
           icon={copyIcon}
           label={trans.__('Copy the path of %1', name)}
-          onClick={run(CommandIDs.copyAttachmentPath)}
+          onClick={execute(CommandIDs.copyAttachmentPath)}
         />
       </span>
     </li>
@@ -77,10 +78,12 @@ function Thumbnail({ attachment }: { attachment: IAttachment }): React.ReactElem
   const [broken, setBroken] = React.useState(false);
   const { path, mime, size_bytes, sha256 } = attachment;
   const icon = ICONS.find(([pattern]) => pattern.test(mime))?.[1] ?? fileIcon;
+  const showImage = mime.startsWith('image/') && size_bytes <= MAX_THUMBNAIL_BYTES && !broken;
   return (
     <span className="jp-ExecAgent-thumbnail">
-      {mime.startsWith('image/') && size_bytes <= MAX_THUMBNAIL_BYTES && !broken ? (
+      {showImage ? (
         <img
+          // The hash keeps the browser from showing a cached older file.
           src={client.fileUrl(path, { v: sha256 })}
           alt=""
           loading="lazy"

@@ -1,9 +1,11 @@
+/** Native buttons. Lists hold hundreds, and Lab's toolbar buttons are heavier web components. */
+
 import type { LabIcon } from '@jupyterlab/ui-components';
 import * as React from 'react';
 
 type ButtonProps = React.ButtonHTMLAttributes<HTMLButtonElement>;
 
-/** Native buttons, because lists hold hundreds and Lab's toolbar buttons are web components. */
+/** A button that shows an icon. The label is its tooltip and its accessible name. */
 export function IconButton({
   icon,
   label,
@@ -16,6 +18,19 @@ export function IconButton({
   );
 }
 
+/** A button that looks like a link. */
 export function TextButton(props: ButtonProps): React.ReactElement {
   return <button className="jp-ExecAgent-textButton" {...props} />;
+}
+
+/** The button at either end of a list that shows more of it. */
+export function PagingButton(props: {
+  onClick: () => unknown;
+  children: string;
+}): React.ReactElement {
+  return (
+    <p className="jp-ExecAgent-more">
+      <TextButton onClick={() => void props.onClick()}>{props.children}</TextButton>
+    </p>
+  );
 }

@@ -3,16 +3,17 @@ import type { CommandRegistry } from '@lumino/commands';
 import { createContext, useContext } from 'react';
 import type { IExecAgent } from '../tokens';
 
-/** What every view needs of the application. */
+/** The parts of the application that every view needs. */
 export interface IServices {
   agent: IExecAgent;
   commands: CommandRegistry;
   trans: TranslationBundle;
 }
 
+/** Provided by `LiveWidget`. Read it with `useServices`. */
 export const ServicesContext = createContext<IServices | null>(null);
 
-/** Whether anybody can see this part of the tree. Where not, models and clocks rest. */
+/** Whether a person can see this part of the tree. If not, its models and clocks are paused. */
 export const VisibleContext = createContext(false);
 
 export function useServices(): IServices {

@@ -4,7 +4,7 @@ import type { ILiveModel } from '../tokens';
 import { VisibleContext } from './context';
 
 /** A value that is read again whenever the signal is emitted. */
-export function useSignalled<T>(signal: ISignal<unknown, unknown>, read: () => T): T {
+export function useSignalValue<T>(signal: ISignal<unknown, unknown>, read: () => T): T {
   const subscribe = useCallback(
     (onChange: () => void) => {
       signal.connect(onChange);
@@ -16,9 +16,9 @@ export function useSignalled<T>(signal: ISignal<unknown, unknown>, read: () => T
 }
 
 /** Render again when the model changes, and keep it current while the view is visible. */
-export function useLive<T extends ILiveModel>(model: T): T {
+export function useLiveModel<T extends ILiveModel>(model: T): T {
   const visible = useContext(VisibleContext);
   useEffect(() => (visible ? model.watch() : undefined), [model, visible]);
-  useSignalled(model.changed, () => model.revision);
+  useSignalValue(model.changed, () => model.revision);
   return model;
 }

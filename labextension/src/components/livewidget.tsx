@@ -3,7 +3,7 @@ import * as React from 'react';
 import { Visibility } from '../visibility';
 import { type IServices, ServicesContext, VisibleContext } from './context';
 
-/** The Lumino shell of a React view. It tells the view whether it can be seen. */
+/** The Lumino widget around a React view. It provides the services, and whether it is visible. */
 export abstract class LiveWidget extends ReactWidget {
   constructor(private readonly _services: IServices) {
     super();

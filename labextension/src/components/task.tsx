@@ -1,36 +1,36 @@
 import type { ISession, ITask, RunStatus } from '@jupyter-exec-agent/wire';
 import type { TranslationBundle } from '@jupyterlab/translation';
 import * as React from 'react';
+import { withErrorDialog } from '../errordialog';
 import { taskModel } from '../models/queries';
-import { reporting } from '../reporting';
 import { TextButton } from './buttons';
 import { useServices } from './context';
-import { useLive } from './hooks';
-import { Problem } from './problem';
-import { Verdict } from './verdict';
+import { LoadError } from './errors';
+import { useLiveModel } from './hooks';
+import { StatusLine } from './statusline';
 
-/** The task whose attempts are this session's runs, if there is one. */
+/** The task that a session was created for, with its progress. Nothing for other sessions. */
 export function SessionTask({ session }: { session: ISession }): React.ReactElement | null {
-  // A task's session bears the task's id as its name, so no other has to ask.
+  // A task's session is named after the task's id, so other sessions need no request.
   return session.name?.startsWith('task-') ? <Task sessionId={session.session_id} /> : null;
 }
 
 function Task({ sessionId }: { sessionId: string }): React.ReactElement {
   const { agent, trans } = useServices();
-  const model = useLive(React.useMemo(() => taskModel(agent, sessionId), [agent, sessionId]));
+  const model = useLiveModel(React.useMemo(() => taskModel(agent, sessionId), [agent, sessionId]));
   const task = model.value;
   if (!task) {
-    return <Problem model={model} />;
+    return <LoadError model={model} />;
   }
   const { usage, result, error } = task;
-  const [status, verdict] = verdictOf(task, trans);
+  const [status, statusText] = describeStatus(task, trans);
   const cancel = () =>
-    reporting(trans.__('Cancel task'), () => agent.client.cancelTask(task.runId));
+    withErrorDialog(trans.__('Cancel task'), () => agent.client.cancelTask(task.runId));
   const tokens = (usage.estimated ? '≈ ' : '') + usage.total_tokens.toLocaleString();
   return (
     <section className="jp-ExecAgent-task" aria-label={trans.__('Task')}>
       <header>
-        <Verdict status={status}>{verdict}</Verdict>
+        <StatusLine status={status}>{statusText}</StatusLine>
         {task.status === 'running' && (
           <TextButton onClick={() => void cancel()}>{trans.__('Cancel task')}</TextButton>
         )}
@@ -51,12 +51,13 @@ function Task({ sessionId }: { sessionId: string }): React.ReactElement {
           <q>{result.answer}</q>
         </p>
       )}
-      <Problem model={model} />
+      <LoadError model={model} />
     </section>
   );
 }
 
-function verdictOf(task: ITask, trans: TranslationBundle): [RunStatus, string] {
+/** The run status whose icon fits the task, and the text beside that icon. */
+function describeStatus(task: ITask, trans: TranslationBundle): [RunStatus, string] {
   switch (task.status) {
     case 'running':
       return ['running', task.activity || trans.__('Running')];

@@ -4,7 +4,7 @@ import type { TranslationBundle } from '@jupyterlab/translation';
 import { Signal } from '@lumino/signaling';
 import type { IClient } from '../tokens';
 
-/** A viewer holds the whole file in memory. */
+/** The largest file that is opened in a viewer, which holds the whole file in memory. */
 export const MAX_VIEWED_BYTES = 32 * 1024 * 1024;
 
 /**
@@ -37,7 +37,7 @@ export class WorkspaceDrive implements Contents.IDrive {
     if (options.content === false) {
       await response.body?.cancel();
     } else {
-      content = await decode(await this._bounded(response), format);
+      content = await decode(await this._readWithinLimit(response), format);
     }
     return {
       name: PathExt.basename(path),
@@ -60,38 +60,47 @@ export class WorkspaceDrive implements Contents.IDrive {
     return Promise.resolve([]);
   }
 
-  /** A link does not say how large its file is, and a file can grow. */
-  private async _bounded({ body }: Response): Promise<Blob> {
+  /** The size is checked while reading, because a link carries no size and a file can grow. */
+  private async _readWithinLimit({ body }: Response): Promise<Blob> {
     const reader = body?.getReader();
     const parts: BlobPart[] = [];
     let size = 0;
-    for (let part; (part = (await reader?.read())?.value); parts.push(part)) {
+    while (reader) {
+      const { done, value: part } = await reader.read();
+      if (done) {
+        break;
+      }
       size += part.length;
       if (size > MAX_VIEWED_BYTES) {
-        await reader?.cancel();
+        await reader.cancel();
         throw new Error(this._trans.__('This file is too large to view. Download it instead.'));
       }
+      parts.push(part);
     }
     return new Blob(parts);
   }
 
-  private readonly _refuse = (): Promise<never> =>
+  private readonly _rejectWrite = (): Promise<never> =>
     Promise.reject(new Error(this._trans.__('An agent’s attachments are read-only here.')));
 
-  readonly newUntitled = this._refuse;
-  readonly delete = this._refuse;
-  readonly rename = this._refuse;
-  readonly save = this._refuse;
-  readonly copy = this._refuse;
-  readonly createCheckpoint = this._refuse;
-  readonly restoreCheckpoint = this._refuse;
-  readonly deleteCheckpoint = this._refuse;
+  readonly newUntitled = this._rejectWrite;
+  readonly delete = this._rejectWrite;
+  readonly rename = this._rejectWrite;
+  readonly save = this._rejectWrite;
+  readonly copy = this._rejectWrite;
+  readonly createCheckpoint = this._rejectWrite;
+  readonly restoreCheckpoint = this._rejectWrite;
+  readonly deleteCheckpoint = this._rejectWrite;
 }
 
 async function decode(blob: Blob, format: Contents.FileFormat): Promise<unknown> {
-  if (format !== 'base64') {
-    return format === 'json' ? JSON.parse(await blob.text()) : blob.text();
+  if (format === 'json') {
+    return JSON.parse(await blob.text());
   }
+  return format === 'base64' ? toBase64(blob) : blob.text();
+}
+
+function toBase64(blob: Blob): Promise<string> {
   return new Promise((resolve, reject) => {
     const reader = new FileReader();
     reader.onload = () => resolve((reader.result as string).split('base64,')[1] ?? '');

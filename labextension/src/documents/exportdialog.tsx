@@ -4,17 +4,17 @@ import type { TranslationBundle } from '@jupyterlab/translation';
 import { ReactWidget } from '@jupyterlab/ui-components';
 import * as React from 'react';
 
-interface IChoice {
+interface IExportOptions {
   view: ExportView;
   format: ExportFormat;
 }
 
 /** Ask what to export. Null if the person cancels. */
-export async function askForExport(
+export async function showExportDialog(
   name: string,
   trans: TranslationBundle
-): Promise<IChoice | null> {
-  const { value } = await showDialog<IChoice>({
+): Promise<IExportOptions | null> {
+  const { value } = await showDialog<IExportOptions>({
     title: trans.__('Export %1', name),
     body: new ExportForm(trans),
     buttons: [Dialog.cancelButton(), Dialog.okButton({ label: trans.__('Export') })]
@@ -22,25 +22,25 @@ export async function askForExport(
   return value;
 }
 
-class ExportForm extends ReactWidget implements Dialog.IBodyWidget<IChoice> {
+class ExportForm extends ReactWidget implements Dialog.IBodyWidget<IExportOptions> {
   constructor(private readonly _trans: TranslationBundle) {
     super();
     this.addClass('jp-ExecAgent-export');
   }
 
-  getValue(): IChoice {
-    return this._choice;
+  getValue(): IExportOptions {
+    return this._options;
   }
 
   protected render(): React.ReactElement {
     const trans = this._trans;
     return (
       <>
-        {this._radios('view', trans.__('Content'), {
+        {this._renderRadioGroup('view', trans.__('Content'), {
           audit: trans.__('Audit: every run, as it happened'),
           clean: trans.__('Clean: the runs that succeeded, ready to run again')
         })}
-        {this._radios('format', trans.__('Format'), {
+        {this._renderRadioGroup('format', trans.__('Format'), {
           ipynb: trans.__('Notebook (.ipynb)'),
           html: trans.__('Web page (.html)'),
           py: trans.__('Script (.py)'),
@@ -50,10 +50,10 @@ class ExportForm extends ReactWidget implements Dialog.IBodyWidget<IChoice> {
     );
   }
 
-  private _radios<K extends keyof IChoice>(
+  private _renderRadioGroup<K extends keyof IExportOptions>(
     key: K,
     legend: string,
-    labels: Record<IChoice[K], string>
+    labels: Record<IExportOptions[K], string>
   ): React.ReactElement {
     return (
       <fieldset>
@@ -63,8 +63,8 @@ class ExportForm extends ReactWidget implements Dialog.IBodyWidget<IChoice> {
             <input
               type="radio"
               name={key}
-              defaultChecked={value === this._choice[key]}
-              onChange={() => (this._choice[key] = value as IChoice[K])}
+              defaultChecked={value === this._options[key]}
+              onChange={() => (this._options[key] = value as IExportOptions[K])}
             />
             {label}
           </label>
@@ -73,5 +73,5 @@ class ExportForm extends ReactWidget implements Dialog.IBodyWidget<IChoice> {
     );
   }
 
-  private readonly _choice: IChoice = { view: 'audit', format: 'ipynb' };
+  private readonly _options: IExportOptions = { view: 'audit', format: 'ipynb' };
 }

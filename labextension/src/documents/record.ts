@@ -4,7 +4,7 @@ import { LiveModel } from '../models/live';
 import type { IChange, IChangeFeed } from '../tokens';
 import { watchWhileVisible } from '../visibility';
 
-/** Keeps an open notebook read-only, and in step with the record that the server writes. */
+/** Keeps a session's open notebook read-only, and reloads it when the server rewrites it. */
 export class RecordedNotebook extends LiveModel {
   constructor(
     feed: IChangeFeed,
@@ -14,19 +14,19 @@ export class RecordedNotebook extends LiveModel {
   ) {
     super(feed);
     const { model } = _panel.context;
-    this._lock();
-    // Folding a cell counts as an edit. It must lead neither to an autosave nor to a prompt.
-    model.stateChanged.connect(() => queueMicrotask(() => this._lock()), _panel);
+    this._makeReadOnly();
+    // Lab counts collapsing a cell as an edit, which would cause an autosave or a save prompt.
+    model.stateChanged.connect(() => queueMicrotask(() => this._makeReadOnly()), _panel);
     watchWhileVisible(this, _panel);
   }
 
-  protected concerns(change: IChange): boolean {
+  protected isAffectedBy(change: IChange): boolean {
     return change.session_id === this._sessionId;
   }
 
   protected async load(): Promise<void> {
     const { context } = this._panel;
-    // Reverting shows a dialog if it fails, so first make sure that the file is there, and new.
+    // Reverting shows a dialog if it fails, so first check that the file exists and has changed.
     const { last_modified } = await this._contents.get(context.path, { content: false });
     if (context.isDisposed || last_modified === context.contentsModel?.last_modified) {
       return;
@@ -35,13 +35,13 @@ export class RecordedNotebook extends LiveModel {
     const scroller = this._panel.content.outerNode;
     const { scrollTop } = scroller;
     await context.revert();
-    this._lock();
+    this._makeReadOnly();
     scroller.scrollTop = scrollTop;
-    // A long notebook is slow to reload. Rest as long again, so that Lab stays usable.
+    // A long notebook is slow to reload. Pause for as long as it took, so that Lab stays usable.
     await new Promise(resolve => setTimeout(resolve, performance.now() - start));
   }
 
-  private _lock(): void {
+  private _makeReadOnly(): void {
     const { content, context, isDisposed } = this._panel;
     if (isDisposed) {
       return;

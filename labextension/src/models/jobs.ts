@@ -5,38 +5,37 @@ import { readPages } from '../paging';
 import type { IChange, IConnection, IJobsModel } from '../tokens';
 import { LiveModel } from './live';
 
-/** The jobs that have not ended. Their output is no concern here, so watching is cheap. */
+/** The jobs that have not ended. It ignores their output, so it is cheap to watch all the time. */
 export class JobsModel extends LiveModel implements IJobsModel {
   constructor(private readonly _connection: IConnection) {
     super(_connection.feed);
   }
 
   active: readonly IStatus[] = [];
-
-  /** Once for each job, also if it ended while the server was out of reach. */
   readonly ended = new Signal<this, IStatus>(this);
 
-  protected concerns(change: IChange): boolean {
+  protected isAffectedBy(change: IChange): boolean {
     return change.job_ids.length > 0;
   }
 
   protected async load(changes: IChange[] | null): Promise<void> {
-    // A short job is over before any list shows it, so the events' ids count too.
+    // A short job can end before any list shows it, so take ids from the events too.
     for (const id of changes?.flatMap(change => change.job_ids) ?? []) {
-      this._awaited.add(id);
+      this._unfinishedIds.add(id);
     }
     const { items } = await readPages(paging => this._connection.client.activeJobs(paging));
     this.active = items;
     const activeIds = new Set(items.map(job => job.run_id));
-    await Promise.all([...this._awaited].filter(id => !activeIds.has(id)).map(id => this._end(id)));
-    this._awaited = activeIds;
+    const unlistedIds = [...this._unfinishedIds].filter(id => !activeIds.has(id));
+    await Promise.all(unlistedIds.map(id => this._emitIfEnded(id)));
+    this._unfinishedIds = activeIds;
   }
 
-  private async _end(id: string): Promise<void> {
+  private async _emitIfEnded(id: string): Promise<void> {
     try {
       const job = await this._connection.client.status(id);
-      if (job.terminal && !this._announced.has(id)) {
-        this._announced.add(id);
+      if (job.terminal && !this._endedIds.has(id)) {
+        this._endedIds.add(id);
         this.ended.emit(job);
       }
     } catch (error) {
@@ -46,6 +45,8 @@ export class JobsModel extends LiveModel implements IJobsModel {
     }
   }
 
-  private _awaited = new Set<string>();
-  private readonly _announced = new Set<string>();
+  /** The jobs that were last known to be queued or running. */
+  private _unfinishedIds = new Set<string>();
+  /** The jobs for which `ended` was emitted. */
+  private readonly _endedIds = new Set<string>();
 }

@@ -2,11 +2,11 @@ import { readPages } from '../paging';
 import type { IChange, IChangeFeed, IPage, IPaging } from '../tokens';
 import { LiveModel } from './live';
 
-/** The start of a paged list, read again whenever a change concerns it. */
+/** The first items of a paged list, read again whenever a change affects it. */
 export class ListModel<T> extends LiveModel {
   constructor(
     feed: IChangeFeed,
-    protected readonly concerns: (change: IChange) => boolean,
+    protected readonly isAffectedBy: (change: IChange) => boolean,
     private readonly _read: (paging: IPaging) => Promise<IPage<T>>,
     private _count: number
   ) {
@@ -16,6 +16,7 @@ export class ListModel<T> extends LiveModel {
   items: readonly T[] = [];
   hasMore = false;
 
+  /** Double the number of items. */
   showMore(): Promise<void> {
     this._count *= 2;
     return this.refresh();

@@ -2,99 +2,101 @@ import { Signal } from '@lumino/signaling';
 import type { IChange, IChangeFeed, ILiveModel } from '../tokens';
 
 /**
- * Something on the server, kept current while it is watched.
+ * The base class of all models: a copy of something on the server, kept current while it is
+ * watched. A subclass says which changes affect it, and how to load.
  *
- * A model that nobody watches is disconnected and does no work; it catches up when it is watched
- * again. Loads never overlap, so an old answer cannot replace a newer one, and a burst of events
- * costs one further load.
+ * A model that nobody watches ignores events and makes no request; it reloads when it is watched
+ * again. Loads never overlap, so an old reply cannot replace a newer one, and a burst of events
+ * costs only one more load.
  */
 export abstract class LiveModel implements ILiveModel {
   constructor(private readonly _feed: IChangeFeed) {}
 
   readonly changed = new Signal<this, void>(this);
-
-  /** Grows with every change. */
   revision = 0;
-
-  /** Why the last load failed. What was loaded before it is kept. */
   error: Error | null = null;
-
   isLoaded = false;
 
-  /** Keep the model current until the returned function is called. */
   watch(): () => void {
-    if (this._watchers++ === 0) {
+    this._watcherCount++;
+    if (this._watcherCount === 1) {
       this._feed.changed.connect(this._onChange, this);
-      this._feed.connectionChanged.connect(this._onConnection, this);
+      this._feed.connectionChanged.connect(this._onConnectionChanged, this);
       void this.refresh();
     }
     return () => {
-      if (--this._watchers === 0) {
+      this._watcherCount--;
+      if (this._watcherCount === 0) {
         Signal.disconnectBetween(this._feed, this);
       }
     };
   }
 
-  /** Load afresh. It never rejects: see `error`. */
   refresh(): Promise<void> {
-    this._missedChanges = true;
-    return this._drain();
+    this._needsFullLoad = true;
+    return this._scheduleLoad();
   }
 
   protected get isWatched(): boolean {
-    return this._watchers > 0;
+    return this._watcherCount > 0;
   }
 
-  protected abstract concerns(change: IChange): boolean;
+  /** Whether this event calls for a load. */
+  protected abstract isAffectedBy(change: IChange): boolean;
 
-  /** Catch up with these changes, or, given null, with whatever may have happened. */
+  /** Load what these changes affect. Null means that anything may have changed. */
   protected abstract load(changes: IChange[] | null): Promise<void>;
 
-  protected notify(): void {
+  protected emitChanged(): void {
     this.revision++;
     this.changed.emit();
   }
 
   private _onChange(_: unknown, change: IChange): void {
-    if (this.concerns(change)) {
-      this._changes.push(change);
-      void this._drain();
+    if (this.isAffectedBy(change)) {
+      this._pendingChanges.push(change);
+      void this._scheduleLoad();
     }
   }
 
-  private _onConnection(_: unknown, connected: boolean): void {
+  private _onConnectionChanged(_: unknown, connected: boolean): void {
     if (connected) {
       void this.refresh();
     }
   }
 
-  private _drain(): Promise<void> {
-    this._next ??= this._last = this._last.then(() => {
-      this._next = null;
-      return this._loadPending();
-    });
-    return this._next;
+  /** Queue a load behind the current one, unless one is queued already. */
+  private _scheduleLoad(): Promise<void> {
+    if (this._queuedLoad === null) {
+      this._queuedLoad = this._lastLoad.then(() => {
+        this._queuedLoad = null;
+        return this._loadPending();
+      });
+      this._lastLoad = this._queuedLoad;
+    }
+    return this._queuedLoad;
   }
 
   private async _loadPending(): Promise<void> {
-    const changes = this._missedChanges ? null : this._changes;
-    this._changes = [];
-    this._missedChanges = false;
+    const changes = this._needsFullLoad ? null : this._pendingChanges;
+    this._pendingChanges = [];
+    this._needsFullLoad = false;
     try {
       await this.load(changes);
       this.error = null;
       this.isLoaded = true;
     } catch (error) {
       this.error = error as Error;
-      this._missedChanges = true;
+      this._needsFullLoad = true;
     }
-    this.notify();
+    this.emitChanged();
   }
 
-  private _watchers = 0;
-  private _changes: IChange[] = [];
-  private _missedChanges = true;
-  /** The load that waits for its turn, if any, and the last one in line. */
-  private _next: Promise<void> | null = null;
-  private _last = Promise.resolve();
+  private _watcherCount = 0;
+  private _pendingChanges: IChange[] = [];
+  private _needsFullLoad = true;
+  /** The load that has not started yet, if any. */
+  private _queuedLoad: Promise<void> | null = null;
+  /** The load that was scheduled last, whether it is queued, running or done. */
+  private _lastLoad = Promise.resolve();
 }

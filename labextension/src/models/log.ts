@@ -2,11 +2,12 @@ import type { ILogPage, Stream } from '@jupyter-exec-agent/wire';
 import type { IChange, IConnection } from '../tokens';
 import { LiveModel } from './live';
 
-export const PAGE_LINES = 200;
+const PAGE_LINES = 200;
 
+/** Where a page starts. */
 interface IPosition {
   line: number;
-  /** Within the line, for one that is longer than a reply. */
+  /** The offset within the line, if the line is too long for one reply. */
   offset?: number;
 }
 
@@ -27,7 +28,7 @@ export class LogModel extends LiveModel {
   }
 
   get hasNext(): boolean {
-    return this._following !== null;
+    return this._nextPosition !== null;
   }
 
   setStream(stream: Stream): Promise<void> {
@@ -36,29 +37,29 @@ export class LogModel extends LiveModel {
   }
 
   first(): Promise<void> {
-    return this._jump(1);
+    return this._jumpTo(1);
   }
 
   last(): Promise<void> {
-    return this._jump((this.page?.total_lines ?? 0) - PAGE_LINES + 1);
+    return this._jumpTo((this.page?.total_lines ?? 0) - PAGE_LINES + 1);
   }
 
   next(): Promise<void> {
-    const following = this._following;
-    if (following) {
-      this._trail.push(this._position);
-      this._position = following;
+    const position = this._nextPosition;
+    if (position) {
+      this._history.push(this._position);
+      this._position = position;
     }
     return this.refresh();
   }
 
-  /** Pages are cut by size too, so only the trail knows where the one before began. */
+  /** A page can be cut short by its size, so the previous start is remembered and not computed. */
   previous(): Promise<void> {
-    this._position = this._trail.pop() ?? { line: Math.max(1, this._position.line - PAGE_LINES) };
+    this._position = this._history.pop() ?? { line: Math.max(1, this._position.line - PAGE_LINES) };
     return this.refresh();
   }
 
-  protected concerns(change: IChange): boolean {
+  protected isAffectedBy(change: IChange): boolean {
     return change.run_ids.includes(this._runId);
   }
 
@@ -72,20 +73,24 @@ export class LogModel extends LiveModel {
     });
   }
 
-  private get _following(): IPosition | null {
+  private get _nextPosition(): IPosition | null {
     const page = this.page;
     if (page?.next_line) {
       return { line: page.next_line, offset: page.next_offset ?? undefined };
     }
-    return page && page.end_line < page.total_lines ? { line: page.end_line + 1 } : null;
+    if (page && page.end_line < page.total_lines) {
+      return { line: page.end_line + 1 };
+    }
+    return null;
   }
 
-  private _jump(line: number): Promise<void> {
-    this._trail = [];
+  private _jumpTo(line: number): Promise<void> {
+    this._history = [];
     this._position = { line: Math.max(1, line) };
     return this.refresh();
   }
 
   private _position: IPosition = { line: 1 };
-  private _trail: IPosition[] = [];
+  /** The starts of the pages that `next` has left, oldest first. */
+  private _history: IPosition[] = [];
 }

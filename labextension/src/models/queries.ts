@@ -1,4 +1,4 @@
-/** The models that need no logic but what to read, and when. */
+/** The simple models, each defined by a request and by the changes that call for repeating it. */
 
 import type {
   IAttachment,
@@ -17,42 +17,44 @@ import type { IChange, IConnection } from '../tokens';
 import { ListModel } from './list';
 import { ValueModel } from './value';
 
-const ofRun = (id: string) => (change: IChange) => change.run_ids.includes(id);
+/** How many items each list shows before "Show more". */
+const INITIAL_COUNT = { attachments: 4, mail: 10, summary: 20, toolCalls: 50, variables: 100 };
 
+const affectsRun = (id: string) => (change: IChange) => change.run_ids.includes(id);
+const affectsSession = (id: string) => (change: IChange) => change.session_id === id;
+const never = () => false;
+
+/** The server's settings, which change only when it restarts. */
 export function infoModel({ client, feed }: IConnection): ValueModel<IInfo> {
-  return new ValueModel(
-    feed,
-    () => false,
-    () => client.info()
-  );
+  return new ValueModel(feed, never, () => client.info());
 }
 
-export function sessionModel({ client, feed }: IConnection, id: string): ValueModel<ISession> {
-  return new ValueModel(
-    feed,
-    change => change.session_id === id,
-    () => client.session(id)
-  );
+export function sessionModel(
+  { client, feed }: IConnection,
+  sessionId: string
+): ValueModel<ISession> {
+  return new ValueModel(feed, affectsSession(sessionId), () => client.session(sessionId));
 }
 
-export function taskModel({ client, feed }: IConnection, id: string): ValueModel<ITask | null> {
-  return new ValueModel(
-    feed,
-    change => change.session_id === id,
-    () => client.taskOf(id)
-  );
+/** The task that a session was created for, if any. */
+export function taskModel(
+  { client, feed }: IConnection,
+  sessionId: string
+): ValueModel<ITask | null> {
+  return new ValueModel(feed, affectsSession(sessionId), () => client.taskOf(sessionId));
 }
 
-export function statusModel({ client, feed }: IConnection, id: string): ValueModel<IStatus> {
-  return new ValueModel(feed, ofRun(id), () => client.status(id));
+export function statusModel({ client, feed }: IConnection, runId: string): ValueModel<IStatus> {
+  return new ValueModel(feed, affectsRun(runId), () => client.status(runId));
 }
 
+/** A run together with its code and outputs. */
 export function runModel(
   { client, feed }: IConnection,
-  id: string
+  runId: string
 ): ValueModel<IRunOutputs & { run: IRun }> {
-  return new ValueModel(feed, ofRun(id), async () => {
-    const [outputs, run] = await Promise.all([client.outputs(id), client.run(id)]);
+  return new ValueModel(feed, affectsRun(runId), async () => {
+    const [outputs, run] = await Promise.all([client.outputs(runId), client.run(runId)]);
     return { ...outputs, run };
   });
 }
@@ -64,50 +66,64 @@ export function attachmentsModel(
 ): ListModel<IAttachment> {
   return new ListModel(
     feed,
-    ofRun(runId),
+    affectsRun(runId),
     paging => client.attachments(sessionId, runId, paging),
-    4
+    INITIAL_COUNT.attachments
   );
 }
 
-export function toolCallsModel({ client, feed }: IConnection, id: string): ListModel<IToolCall> {
-  return new ListModel(feed, ofRun(id), paging => client.toolCalls(id, paging), 50);
-}
-
-/** No event tells mail from output, so its view refreshes it when the session's count changes. */
-export function mailModel({ client, feed }: IConnection, id: string): ListModel<IMail> {
+export function toolCallsModel({ client, feed }: IConnection, runId: string): ListModel<IToolCall> {
   return new ListModel(
     feed,
-    () => false,
-    paging => client.mail(id, paging),
-    10
+    affectsRun(runId),
+    paging => client.toolCalls(runId, paging),
+    INITIAL_COUNT.toolCalls
   );
 }
 
-/** A busy kernel cannot be asked, so variables are read between runs. */
-export function variablesModel({ client, feed }: IConnection, id: string): ListModel<IVariable> {
-  return new ListModel(
-    feed,
-    ({ session_id, state, run_ids }) =>
-      session_id === id && state !== 'busy' && (state !== 'idle' || run_ids.length > 0),
-    paging => client.variables(id, paging),
-    100
-  );
+/** No event says that mail has arrived, so its view refreshes it when `mail_count` changes. */
+export function mailModel({ client, feed }: IConnection, sessionId: string): ListModel<IMail> {
+  return new ListModel(feed, never, paging => client.mail(sessionId, paging), INITIAL_COUNT.mail);
 }
 
-/** A section appears when its run ends, so more output from the same busy run is no news. */
-export function summaryModel(
+/** A busy kernel cannot list its variables, so they are read between runs. */
+export function variablesModel(
   { client, feed }: IConnection,
-  id: string
-): ListModel<ISummarySection> {
-  let previous = '';
-  const concerns = ({ session_id, state, run_ids }: IChange) => {
-    if (session_id !== id || run_ids.length === 0) {
+  sessionId: string
+): ListModel<IVariable> {
+  const isAffectedBy = ({ session_id, state, run_ids }: IChange) => {
+    if (session_id !== sessionId || state === 'busy') {
       return false;
     }
-    const repeated = state === 'busy' && run_ids.join() === previous;
-    previous = run_ids.join();
-    return !repeated;
+    // While the session stays idle, only a run can change its variables.
+    return state !== 'idle' || run_ids.length > 0;
   };
-  return new ListModel(feed, concerns, paging => client.summary(id, paging), 20);
+  return new ListModel(
+    feed,
+    isAffectedBy,
+    paging => client.variables(sessionId, paging),
+    INITIAL_COUNT.variables
+  );
+}
+
+/** A section appears only when its run ends, so more output from a running run is ignored. */
+export function summaryModel(
+  { client, feed }: IConnection,
+  sessionId: string
+): ListModel<ISummarySection> {
+  let previousRunIds = '';
+  const isAffectedBy = ({ session_id, state, run_ids }: IChange) => {
+    if (session_id !== sessionId || run_ids.length === 0) {
+      return false;
+    }
+    const isMoreOutput = state === 'busy' && run_ids.join() === previousRunIds;
+    previousRunIds = run_ids.join();
+    return !isMoreOutput;
+  };
+  return new ListModel(
+    feed,
+    isAffectedBy,
+    paging => client.summary(sessionId, paging),
+    INITIAL_COUNT.summary
+  );
 }

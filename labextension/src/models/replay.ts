@@ -2,6 +2,7 @@ import type { IReplay } from '@jupyter-exec-agent/wire';
 import type { IConnection } from '../tokens';
 import { LiveModel } from './live';
 
+/** How long one request waits for the replay to end, and so how often progress is shown. */
 const WAIT_SECS = 1;
 
 /** A session's replay. It sends no events, so it is long-polled while it runs and is watched. */
@@ -15,16 +16,17 @@ export class ReplayModel extends LiveModel {
 
   value: IReplay | null = null;
 
-  protected concerns(): boolean {
+  protected isAffectedBy(): boolean {
     return false;
   }
 
   protected async load(): Promise<void> {
-    // A result stays, although the server forgets it on a restart.
+    // Keep a final result. The server forgets it when it restarts.
     if (this.value && this.value.status !== 'running') {
       return;
     }
-    this.value = await this._connection.client.replay(this._sessionId, this.value ? WAIT_SECS : 0);
+    const waitSecs = this.value ? WAIT_SECS : 0;
+    this.value = await this._connection.client.replay(this._sessionId, waitSecs);
     if (this.value.status === 'running' && this.isWatched) {
       void this.refresh();
     }

@@ -4,13 +4,13 @@ import type { IChange, IConnection } from '../tokens';
 import { LiveModel } from './live';
 
 /** The most runs that are shown at once, however far back the person goes. */
-export const MAX_SHOWN = 100;
+export const MAX_SHOWN_RUNS = 100;
 
 /**
- * A window on a session's runs.
+ * A sliding window over a session's runs.
  *
- * While it follows, it shows the newest page. Once held, it stays on the run at its old end, so
- * that what the person reads is not pushed out by new runs.
+ * While it follows, the window is the newest page. Otherwise it is anchored at its oldest run, so
+ * that new runs do not push out what the person is reading.
  */
 export class RunsModel extends LiveModel {
   constructor(
@@ -23,92 +23,104 @@ export class RunsModel extends LiveModel {
 
   /** Newest first. */
   get shown(): IStatus[] {
-    return this._runs.slice(this.laterCount, this._end);
+    return this._runs.slice(this.laterCount, this._windowEnd);
   }
 
   get isFollowing(): boolean {
-    return this._anchor === null;
+    return this._anchorId === null;
   }
 
   get hasEarlier(): boolean {
-    return this._end < this._runs.length || this._cursor !== null;
+    return this._windowEnd < this._runs.length || this._cursor !== null;
   }
 
   /** How many runs are newer than the window. */
   get laterCount(): number {
-    return Math.max(0, this._end - MAX_SHOWN);
+    return Math.max(0, this._windowEnd - MAX_SHOWN_RUNS);
   }
 
+  /** Show the newest page, now and as runs arrive. */
   follow(): void {
-    this._anchor = null;
-    this.notify();
+    this._anchorId = null;
+    this.emitChanged();
   }
 
-  hold(): void {
-    this._holdAt(this._end);
+  /** Anchor the window where it is. */
+  stopFollowing(): void {
+    this._anchorAt(this._windowEnd);
   }
 
   async showEarlier(): Promise<void> {
-    this.hold();
-    await this._readBack(() => this._runs.length >= this._end + this._pageSize);
-    this._holdAt(this._end + this._pageSize);
+    this.stopFollowing();
+    await this._readOlderUntil(() => this._runs.length >= this._windowEnd + this._pageSize);
+    this._anchorAt(this._windowEnd + this._pageSize);
   }
 
   showLater(): void {
-    this._holdAt(this._end - Math.min(this._pageSize, this.laterCount));
+    this._anchorAt(this._windowEnd - Math.min(this._pageSize, this.laterCount));
   }
 
-  /** Move the window as little as it takes to show this run, and hold it there. */
+  /** Move the window just far enough to show this run, and anchor it there. */
   async reveal(id: string): Promise<void> {
-    await this._readBack(() => this._indexOf(id) >= 0);
+    await this._readOlderUntil(() => this._indexOf(id) >= 0);
     const index = this._indexOf(id);
     if (index >= 0) {
-      this._holdAt(Math.min(Math.max(this._end, index + 1), index + MAX_SHOWN));
+      const endIfOldestShown = index + 1;
+      const endIfNewestShown = index + MAX_SHOWN_RUNS;
+      this._anchorAt(Math.min(Math.max(this._windowEnd, endIfOldestShown), endIfNewestShown));
     }
   }
 
-  protected concerns(change: IChange): boolean {
+  protected isAffectedBy(change: IChange): boolean {
     return change.session_id === this._sessionId && change.run_ids.length > 0;
   }
 
   protected async load(changes: IChange[] | null): Promise<void> {
-    const stale = new Set(
+    // Without events to go by, any run that had not ended may have changed.
+    const staleIds = new Set(
       changes?.flatMap(change => change.run_ids) ??
         this._runs.filter(run => !run.terminal).map(run => run.run_id)
     );
-    if (changes === null || [...stale].some(id => this._indexOf(id) < 0)) {
+    const mayHaveNewRuns = changes === null || [...staleIds].some(id => this._indexOf(id) < 0);
+    if (mayHaveNewRuns) {
       for (const run of await this._readNewest()) {
-        stale.delete(run.run_id);
+        staleIds.delete(run.run_id);
       }
     }
-    await Promise.all([...stale].filter(id => this._indexOf(id) >= 0).map(id => this._readOne(id)));
+    const knownIds = [...staleIds].filter(id => this._indexOf(id) >= 0);
+    await Promise.all(knownIds.map(id => this._readStatus(id)));
 
-    while (this._cursor !== null && !this._isFarEnough()) {
+    while (this._cursor !== null && !this._hasEnoughRuns()) {
       const page = await this._readPage(this._cursor, MAX_PAGE_SIZE);
       this._runs.push(...page.items);
       this._cursor = page.cursor;
     }
   }
 
-  /** Read from the newest run back to one that is known, and return what was read. */
+  /**
+   * Read the newest runs, and return them.
+   *
+   * The list must have no gap. So an anchored window reads on until it meets the runs that it
+   * knows, and a following window drops them if the first page does not reach them.
+   */
   private async _readNewest(): Promise<IStatus[]> {
     let page = await this._readPage(undefined, this._pageSize);
-    const fresh = page.items;
-    const reachesKnown = () => fresh.some(run => run.run_id === this._runs[0]?.run_id);
-    while (!this.isFollowing && page.cursor !== null && !reachesKnown()) {
+    const newest = page.items;
+    const overlapsKnownRuns = () => newest.some(run => run.run_id === this._runs[0]?.run_id);
+    while (!this.isFollowing && page.cursor !== null && !overlapsKnownRuns()) {
       page = await this._readPage(page.cursor, MAX_PAGE_SIZE);
-      fresh.push(...page.items);
+      newest.push(...page.items);
     }
-    const ids = new Set(fresh.map(run => run.run_id));
-    const older = reachesKnown() ? this._runs.filter(run => !ids.has(run.run_id)) : [];
+    const ids = new Set(newest.map(run => run.run_id));
+    const older = overlapsKnownRuns() ? this._runs.filter(run => !ids.has(run.run_id)) : [];
     if (older.length === 0) {
       this._cursor = page.cursor;
     }
-    this._runs = [...fresh, ...older];
-    return fresh;
+    this._runs = [...newest, ...older];
+    return newest;
   }
 
-  private async _readOne(id: string): Promise<void> {
+  private async _readStatus(id: string): Promise<void> {
     const status = await this._connection.client.status(id);
     this._runs[this._indexOf(id)] = status;
   }
@@ -117,16 +129,16 @@ export class RunsModel extends LiveModel {
     return this._connection.client.runs(this._sessionId, { limit, cursor });
   }
 
-  /** Older runs are read by `load` as well, so that no two reads change the list at once. */
-  private async _readBack(isFarEnough: () => boolean): Promise<void> {
-    this._isFarEnough = isFarEnough;
+  /** Leaves the reading to `load`, so that no two reads change the list at once. */
+  private async _readOlderUntil(hasEnoughRuns: () => boolean): Promise<void> {
+    this._hasEnoughRuns = hasEnoughRuns;
     await this.refresh();
-    this._isFarEnough = () => true;
+    this._hasEnoughRuns = () => true;
   }
 
-  private _holdAt(end: number): void {
-    this._anchor = this._runs[Math.min(end, this._runs.length) - 1]?.run_id ?? null;
-    this.notify();
+  private _anchorAt(end: number): void {
+    this._anchorId = this._runs[Math.min(end, this._runs.length) - 1]?.run_id ?? null;
+    this.emitChanged();
   }
 
   private _indexOf(id: string | null): number {
@@ -134,13 +146,17 @@ export class RunsModel extends LiveModel {
   }
 
   /** The index just past the oldest run that is shown. */
-  private get _end(): number {
-    return this._indexOf(this._anchor) + 1 || Math.min(this._pageSize, this._runs.length);
+  private get _windowEnd(): number {
+    const anchorIndex = this._indexOf(this._anchorId);
+    return anchorIndex >= 0 ? anchorIndex + 1 : Math.min(this._pageSize, this._runs.length);
   }
 
-  /** Newest first, without gaps. `_cursor` leads to the runs before them. */
+  /** The runs that were read: newest first, without gaps. */
   private _runs: IStatus[] = [];
+  /** The cursor of the page before `_runs`. Null if there are no older runs. */
   private _cursor: string | null = null;
-  private _anchor: string | null = null;
-  private _isFarEnough = (): boolean => true;
+  /** The oldest run in the window. Null while the window follows. */
+  private _anchorId: string | null = null;
+  /** `load` reads older pages until this is true. */
+  private _hasEnoughRuns = (): boolean => true;
 }

@@ -6,17 +6,18 @@ import { LiveModel } from './live';
 
 const PAGE_SIZE = 40;
 
-/** Past this many changed sessions, the list is cheaper than a request for each. */
+/** With more changed sessions than this, reading the list is cheaper than a request for each. */
 const MAX_SINGLE_READS = 8;
 
-/** How long the featured session may rest before another takes its place. */
-const FEATURE_GRACE_MS = 10_000;
+/** How long the featured session may be idle before a more recently active one replaces it. */
+const FEATURED_IDLE_MS = 10_000;
 
+/** Whether the session has a kernel, or is starting one. */
 export function isActive({ state }: ISession): boolean {
   return state === 'starting' || state === 'idle' || state === 'busy';
 }
 
-/** The sessions, in the order and with the folding that the sidebar shows. */
+/** The sessions, with the order, filter and expanded rows of the sidebar. */
 export class SessionsModel extends LiveModel implements ISessionsModel {
   constructor(private readonly _connection: IConnection) {
     super(_connection.feed);
@@ -26,7 +27,6 @@ export class SessionsModel extends LiveModel implements ISessionsModel {
     return this._sessions.size === 0;
   }
 
-  /** The most recently active session. It is listed first and is open without a click. */
   get featured(): ISession | undefined {
     return this.get(this._featuredId);
   }
@@ -43,16 +43,15 @@ export class SessionsModel extends LiveModel implements ISessionsModel {
     return this._sessions.get(id);
   }
 
-  /** Show only the sessions whose name, id, state, language or isolation hold every word. */
   setFilter(text: string): void {
-    this._words = text.toLowerCase().split(/\s+/);
+    this._filterWords = text.toLowerCase().split(/\s+/);
     this._shownCount = PAGE_SIZE;
-    this.notify();
+    this.emitChanged();
   }
 
   async showMore(): Promise<void> {
     this._shownCount += PAGE_SIZE;
-    this.notify();
+    this.emitChanged();
     if (this._serverHasMore && this._matching().length < this._shownCount) {
       this._readCount += MAX_PAGE_SIZE;
       await this.refresh();
@@ -63,13 +62,12 @@ export class SessionsModel extends LiveModel implements ISessionsModel {
     return this._expanded.get(id) ?? id === this._featuredId;
   }
 
-  /** The person's choice, which holds whichever session is featured. */
   setExpanded(id: string, expanded: boolean): void {
     this._expanded.set(id, expanded);
-    this.notify();
+    this.emitChanged();
   }
 
-  protected concerns(): boolean {
+  protected isAffectedBy(): boolean {
     return true;
   }
 
@@ -80,17 +78,19 @@ export class SessionsModel extends LiveModel implements ISessionsModel {
     } else {
       await Promise.all([...ids].map(id => this._readOne(id)));
     }
-    this._feature();
+    this._updateFeatured();
   }
 
-  /** The list is by creation, so an old session that is still active has to be asked for. */
+  /** The server lists by creation time, so old sessions that are active need their own request. */
   private async _readAll(): Promise<void> {
     const { client } = this._connection;
     const newest = await readPages(paging => client.sessions(paging), this._readCount);
-    const active = newest.cursor
-      ? await readPages(paging => client.sessions(paging, 'starting,idle,busy'))
-      : { items: [] };
-    this._sessions = new Map([...newest.items, ...active.items].map(s => [s.session_id, s]));
+    const sessions = newest.items;
+    if (newest.cursor) {
+      const active = await readPages(paging => client.sessions(paging, 'starting,idle,busy'));
+      sessions.push(...active.items);
+    }
+    this._sessions = new Map(sessions.map(session => [session.session_id, session]));
     this._serverHasMore = newest.cursor !== null;
   }
 
@@ -106,45 +106,50 @@ export class SessionsModel extends LiveModel implements ISessionsModel {
     }
   }
 
-  /**
-   * Two agents that work at once must not make the sidebar flip between them. So the featured
-   * session yields only to a newcomer, or once it rests.
-   */
-  private _feature(): void {
+  private _updateFeatured(): void {
     const [latest] = [...this._sessions.values()].sort(
       (a, b) => activeFirst(a, b) || lastActive(b) - lastActive(a)
     );
-    const current = this.featured;
-    const keep =
-      latest &&
-      current &&
-      isActive(current) &&
-      Date.parse(latest.created_at) <= this._featuredAt &&
-      (current.state === 'busy' || lastActive(latest) - lastActive(current) < FEATURE_GRACE_MS);
-    if (latest && !keep) {
+    if (latest && this._shouldFeature(latest)) {
       this._featuredId = latest.session_id;
       this._featuredAt = lastActive(latest);
     }
   }
 
-  /** Active sessions keep their places while they work, so that a row can be clicked. */
+  /**
+   * Two agents that work at once must not make the sidebar flip between them. So an active
+   * featured session is replaced only by a newly created one, or after it has been idle a while.
+   */
+  private _shouldFeature(latest: ISession): boolean {
+    const current = this.featured;
+    if (!current || !isActive(current)) {
+      return true;
+    }
+    if (Date.parse(latest.created_at) > this._featuredAt) {
+      return true;
+    }
+    const idleMs = lastActive(latest) - lastActive(current);
+    return current.state !== 'busy' && idleMs >= FEATURED_IDLE_MS;
+  }
+
+  /** The sessions that pass the filter: the featured one, the active ones, and then the rest. */
   private _matching(): ISession[] {
     const featured = this.featured;
-    const time = (s: ISession) => (isActive(s) ? Date.parse(s.created_at) : lastActive(s));
+    const featuredFirst = (a: ISession, b: ISession) =>
+      Number(b === featured) - Number(a === featured);
     return [...this._sessions.values()]
-      .filter(session => matches(session, this._words))
-      .sort(
-        (a, b) =>
-          Number(b === featured) - Number(a === featured) || activeFirst(a, b) || time(b) - time(a)
-      );
+      .filter(session => matches(session, this._filterWords))
+      .sort((a, b) => featuredFirst(a, b) || activeFirst(a, b) || sortTime(b) - sortTime(a));
   }
 
   private _sessions = new Map<string, ISession>();
   private readonly _expanded = new Map<string, boolean>();
   private _featuredId = '';
+  /** The featured session's last activity at the time it was chosen. */
   private _featuredAt = 0;
-  private _words: string[] = [];
+  private _filterWords: string[] = [];
   private _shownCount = PAGE_SIZE;
+  /** How many sessions to read from the server. The filter applies to those only. */
   private _readCount = MAX_PAGE_SIZE;
   private _serverHasMore = false;
 }
@@ -155,6 +160,11 @@ function activeFirst(a: ISession, b: ISession): number {
 
 function lastActive(session: ISession): number {
   return Date.parse(session.last_activity);
+}
+
+/** Active sessions sort by creation, so that a row does not move while a person aims at it. */
+function sortTime(session: ISession): number {
+  return isActive(session) ? Date.parse(session.created_at) : lastActive(session);
 }
 
 function matches(session: ISession, words: string[]): boolean {

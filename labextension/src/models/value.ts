@@ -1,11 +1,11 @@
 import type { IChange, IChangeFeed } from '../tokens';
 import { LiveModel } from './live';
 
-/** One reply, read again whenever a change concerns it. */
+/** One reply of the server, read again whenever a change affects it. */
 export class ValueModel<T> extends LiveModel {
   constructor(
     feed: IChangeFeed,
-    protected readonly concerns: (change: IChange) => boolean,
+    protected readonly isAffectedBy: (change: IChange) => boolean,
     private readonly _read: () => Promise<T>
   ) {
     super(feed);

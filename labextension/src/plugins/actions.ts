@@ -1,7 +1,7 @@
 import type { JupyterFrontEndPlugin } from '@jupyterlab/application';
 import { Dialog, ICommandPalette, showDialog } from '@jupyterlab/apputils';
 import type { INotebookContent } from '@jupyterlab/nbformat';
-import { ITranslator } from '@jupyterlab/translation';
+import { ITranslator, type TranslationBundle } from '@jupyterlab/translation';
 import {
   closeIcon,
   downloadIcon,
@@ -10,18 +10,19 @@ import {
   stopIcon
 } from '@jupyterlab/ui-components';
 import { CommandIDs, TRANSLATION_DOMAIN } from '../constants';
-import { saveUnderFreeName } from '../documents/copy';
+import { saveUnderUniqueName } from '../documents/copy';
 import { downloadBlob } from '../documents/download';
-import { askForExport } from '../documents/exportdialog';
+import { showExportDialog } from '../documents/exportdialog';
+import { withErrorDialog } from '../errordialog';
 import { fileStem, sessionTitle } from '../labels';
-import { reporting } from '../reporting';
 import { IExecAgent, ISessionViews } from '../tokens';
-import { stringArg, takes } from './args';
-import { sessionActions } from './sessionactions';
+import { describeArgs, stringArg } from './args';
+import { addSessionCommand } from './sessioncommand';
 
+/** The commands with which a person stops, closes, opens, copies or exports a session. */
 export const actionsPlugin: JupyterFrontEndPlugin<void> = {
   id: 'jupyter-exec-agent:actions',
-  description: 'Adds the commands with which a person steps in.',
+  description: 'Adds the commands to cancel a run, and to close, open, copy or export a session.',
   autoStart: true,
   requires: [IExecAgent, ISessionViews, ITranslator],
   optional: [ICommandPalette],
@@ -35,24 +36,26 @@ export const actionsPlugin: JupyterFrontEndPlugin<void> = {
     const trans = translator.load(TRANSLATION_DOMAIN);
     const category = trans.__('Agent Sessions');
 
-    const add = sessionActions({ commands, client, views, palette, trans });
+    const context = { commands, client, views, palette, trans };
 
     commands.addCommand(CommandIDs.cancelRun, {
       label: trans.__('Cancel Run'),
       caption: trans.__('Interrupt the code that is running'),
       icon: args => (args.isPalette ? undefined : stopIcon),
-      describedBy: takes({ sessionId: 'string', runId: 'string' }),
+      describedBy: describeArgs({ sessionId: 'string', runId: 'string' }),
       isEnabled: args => Boolean(args.runId ?? views.target(args)?.active_run_id),
       execute: args =>
-        reporting(trans.__('Cancel Run'), async () => {
-          // The run that the person saw, and not one that has started since.
+        withErrorDialog(trans.__('Cancel Run'), async () => {
+          // Cancel by id, so that a run that has started since the person looked is not hit.
           const id = stringArg(args, 'runId') ?? views.target(args)?.active_run_id;
-          return id && client.cancelRun(id);
+          if (id) {
+            await client.cancelRun(id);
+          }
         })
     });
     palette?.addItem({ command: CommandIDs.cancelRun, category, args: { isPalette: true } });
 
-    add(CommandIDs.closeSession, {
+    addSessionCommand(context, CommandIDs.closeSession, {
       label: trans.__('Close Session…'),
       caption: trans.__('Stop the session’s kernel and keep its record'),
       icon: closeIcon,
@@ -63,11 +66,13 @@ export const actionsPlugin: JupyterFrontEndPlugin<void> = {
           body: trans.__('Running code stops and the variables are lost. The record is kept.'),
           buttons: [Dialog.cancelButton(), Dialog.warnButton({ label: trans.__('Close Session') })]
         });
-        return button.accept && client.closeSession(session.session_id);
+        if (button.accept) {
+          await client.closeSession(session.session_id);
+        }
       }
     });
 
-    add(CommandIDs.openNotebook, {
+    addSessionCommand(context, CommandIDs.openNotebook, {
       label: trans.__('Open Recorded Notebook'),
       caption: trans.__('Open the session’s record, read-only'),
       icon: notebookIcon,
@@ -75,7 +80,7 @@ export const actionsPlugin: JupyterFrontEndPlugin<void> = {
         commands.execute('docmanager:open', { path: session.notebook_path, factory: 'Notebook' })
     });
 
-    add(CommandIDs.continueInNotebook, {
+    addSessionCommand(context, CommandIDs.continueInNotebook, {
       label: trans.__('Continue in a Notebook'),
       caption: trans.__('Copy the runs that succeeded into an unconfined notebook of your own'),
       icon: editIcon,
@@ -90,29 +95,19 @@ export const actionsPlugin: JupyterFrontEndPlugin<void> = {
         }
         const clean = await client.exportSession(session.session_id, 'clean', 'ipynb');
         const notebook = JSON.parse(await clean.text()) as INotebookContent;
-        // The copy is the person's own, and no longer a record.
-        delete notebook.metadata.exec_agent;
-        // The record's heading names the agent's sandbox, which this notebook does not have.
-        const source = [
-          `# ${trans.__('A copy of an agent’s session')}`,
-          `**${trans.__('This notebook is not confined.')}** ` +
-            trans.__(
-              'An agent wrote this code, and here it runs with all your rights. Read it first.'
-            )
-        ].join('\n\n');
-        notebook.cells[0] = { id: 'heading', cell_type: 'markdown', metadata: {}, source };
+        markAsCopy(notebook, trans);
         const { contents } = serviceManager;
-        const path = await saveUnderFreeName(contents, folder, fileStem(session), notebook);
+        const path = await saveUnderUniqueName(contents, folder, fileStem(session), notebook);
         await commands.execute('docmanager:open', { path, factory: 'Notebook' });
       }
     });
 
-    add(CommandIDs.exportSession, {
+    addSessionCommand(context, CommandIDs.exportSession, {
       label: trans.__('Export Session…'),
       caption: trans.__('Download the session as a notebook, a page, a script or an archive'),
       icon: downloadIcon,
       execute: async session => {
-        const choice = await askForExport(sessionTitle(session), trans);
+        const choice = await showExportDialog(sessionTitle(session), trans);
         if (choice) {
           const { view, format } = choice;
           const blob = await client.exportSession(session.session_id, view, format);
@@ -122,3 +117,15 @@ export const actionsPlugin: JupyterFrontEndPlugin<void> = {
     });
   }
 };
+
+/** Turn an exported record into an ordinary notebook, with a warning for a heading. */
+function markAsCopy(notebook: INotebookContent, trans: TranslationBundle): void {
+  delete notebook.metadata.exec_agent;
+  // The record's heading names the agent's sandbox, which this notebook does not have.
+  const source = [
+    `# ${trans.__('A copy of an agent’s session')}`,
+    `**${trans.__('This notebook is not confined.')}** ` +
+      trans.__('An agent wrote this code, and here it runs with all your rights. Read it first.')
+  ].join('\n\n');
+  notebook.cells[0] = { id: 'heading', cell_type: 'markdown', metadata: {}, source };
+}

@@ -6,10 +6,11 @@ import type { ReadonlyPartialJSONObject } from '@lumino/coreutils';
 import { CommandIDs, TRANSLATION_DOMAIN } from '../constants';
 import { downloadUrl } from '../documents/download';
 import { MAX_VIEWED_BYTES, WorkspaceDrive } from '../documents/drive';
-import { reporting } from '../reporting';
+import { withErrorDialog } from '../errordialog';
 import { IExecAgent } from '../tokens';
-import { stringArg, takes } from './args';
+import { describeArgs, stringArg } from './args';
 
+/** The commands on attachments, and the drive through which viewers read them. */
 export const attachmentsPlugin: JupyterFrontEndPlugin<void> = {
   id: 'jupyter-exec-agent:attachments',
   description: 'Opens the files that runs made in the viewers of JupyterLab.',
@@ -27,9 +28,9 @@ export const attachmentsPlugin: JupyterFrontEndPlugin<void> = {
 
     commands.addCommand(CommandIDs.openAttachment, {
       label: trans.__('Open Attachment'),
-      describedBy: takes({ path: 'string', mime: 'string', size: 'number' }),
+      describedBy: describeArgs({ path: 'string', mime: 'string', size: 'number' }),
       execute: args =>
-        reporting(trans.__('Open Attachment'), () => {
+        withErrorDialog(trans.__('Open Attachment'), () => {
           const path = pathOf(args);
           const viewable =
             docRegistry.getFileTypesForPath(path).length > 0 ||
@@ -47,14 +48,14 @@ export const attachmentsPlugin: JupyterFrontEndPlugin<void> = {
 
     commands.addCommand(CommandIDs.downloadAttachment, {
       label: trans.__('Download Attachment'),
-      describedBy: takes({ path: 'string' }),
+      describedBy: describeArgs({ path: 'string' }),
       execute: args =>
         downloadUrl(client.fileUrl(pathOf(args), { download: 1 }), PathExt.basename(pathOf(args)))
     });
 
     commands.addCommand(CommandIDs.copyAttachmentPath, {
       label: trans.__('Copy Attachment Path'),
-      describedBy: takes({ path: 'string' }),
+      describedBy: describeArgs({ path: 'string' }),
       execute: args => Clipboard.copyToSystem(pathOf(args))
     });
   }

@@ -7,8 +7,9 @@ import { CommandIDs, TRANSLATION_DOMAIN } from '../constants';
 import { ReplayCard } from '../session/cards/replay';
 import { VerificationCard } from '../session/cards/verification';
 import { IExecAgent, ISessionViews } from '../tokens';
-import { sessionActions } from './sessionactions';
+import { addSessionCommand } from './sessioncommand';
 
+/** The commands that verify and replay a session's record. */
 export const auditPlugin: JupyterFrontEndPlugin<void> = {
   id: 'jupyter-exec-agent:audit',
   description: 'Verifies and replays the record of a session.',
@@ -23,14 +24,14 @@ export const auditPlugin: JupyterFrontEndPlugin<void> = {
     palette: ICommandPalette | null
   ) => {
     const trans = translator.load(TRANSLATION_DOMAIN);
-    const add = sessionActions({ commands, client, views, palette, trans });
+    const context = { commands, client, views, palette, trans };
 
-    add(CommandIDs.verifySession, {
+    addSessionCommand(context, CommandIDs.verifySession, {
       label: trans.__('Verify Record'),
       caption: trans.__('Check that the notebook and the attachments are what really ran'),
       icon: checkIcon,
       execute: async ({ session_id: id }) => {
-        // The person moves to the view now, not whenever the answer comes.
+        // Open the view first, so that the focus does not move when a slow reply arrives.
         const view = views.open(id);
         view.hideCard('verification');
         const result = await client.verify(id);
@@ -46,7 +47,7 @@ export const auditPlugin: JupyterFrontEndPlugin<void> = {
       }
     });
 
-    add(CommandIDs.replaySession, {
+    addSessionCommand(context, CommandIDs.replaySession, {
       label: trans.__('Replay Session'),
       caption: trans.__('Run the record again in a copy of the workspace, and compare'),
       icon: refreshIcon,

@@ -5,6 +5,7 @@ import { JobsModel } from '../models/jobs';
 import { SessionsModel } from '../models/sessions';
 import { IExecAgent } from '../tokens';
 
+/** Provides `IExecAgent`: the client, the event feed and the shared models. */
 export const connectionPlugin: JupyterFrontEndPlugin<IExecAgent> = {
   id: 'jupyter-exec-agent:connection',
   description: 'Connects to the server extension.',

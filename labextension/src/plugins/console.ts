@@ -6,14 +6,15 @@ import { consoleIcon } from '@jupyterlab/ui-components';
 import { CommandIDs, TRANSLATION_DOMAIN } from '../constants';
 import { consoleName, consolePath, SessionConsole, sessionIdOfConsole } from '../session/console';
 import { IExecAgent, ISessionViews } from '../tokens';
-import { sessionActions } from './sessionactions';
+import { addSessionCommand } from './sessioncommand';
 
 /**
  * Version 0.1.0 named a console after its kernel, and a saved layout may still hold one. Its session
  * is unknown, so it gets no kernel.
  */
-const KERNEL_CONSOLE_PATH = /^agent-console-[\da-f-]{36}$/;
+const LEGACY_CONSOLE_PATH = /^agent-console-[\da-f-]{36}$/;
 
+/** The command that opens a console, and the binding of each console to its session's kernel. */
 export const consolePlugin: JupyterFrontEndPlugin<void> = {
   id: 'jupyter-exec-agent:console',
   description: 'Attaches a console to the kernel of a session.',
@@ -30,20 +31,20 @@ export const consolePlugin: JupyterFrontEndPlugin<void> = {
   ) => {
     const trans = translator.load(TRANSLATION_DOMAIN);
 
-    const adopt = (panel: ConsolePanel) => {
+    const bindToSession = (panel: ConsolePanel) => {
       const { sessionContext } = panel;
       const sessionId = sessionIdOfConsole(sessionContext.path);
       if (sessionId) {
         new SessionConsole(agent, panel, sessionId, trans);
-      } else if (KERNEL_CONSOLE_PATH.test(sessionContext.path)) {
+      } else if (LEGACY_CONSOLE_PATH.test(sessionContext.path)) {
         sessionContext.kernelPreference = { shouldStart: false, canStart: false };
       }
     };
-    consoles?.forEach(adopt);
-    consoles?.widgetAdded.connect((_, panel) => adopt(panel));
+    consoles?.forEach(bindToSession);
+    consoles?.widgetAdded.connect((_, panel) => bindToSession(panel));
 
-    const add = sessionActions({ commands, client: agent.client, views, palette, trans });
-    add(CommandIDs.openConsole, {
+    const context = { commands, client: agent.client, views, palette, trans };
+    addSessionCommand(context, CommandIDs.openConsole, {
       label: trans.__('Open Console'),
       caption: trans.__('Run code in the session’s kernel. It is recorded, and the agent is told'),
       icon: consoleIcon,
@@ -53,9 +54,9 @@ export const consolePlugin: JupyterFrontEndPlugin<void> = {
           throw new Error(trans.__('This session has no kernel. Its next run starts one.'));
         }
         const path = consolePath(session.session_id);
-        const open = consoles?.find(panel => panel.sessionContext.path === path);
-        if (open) {
-          shell.activateById(open.id);
+        const existing = consoles?.find(panel => panel.sessionContext.path === path);
+        if (existing) {
+          shell.activateById(existing.id);
           return;
         }
         await commands.execute('console:create', {

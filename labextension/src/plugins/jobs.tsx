@@ -1,4 +1,4 @@
-import type { IStatus } from '@jupyter-exec-agent/wire';
+import type { IStatus, RunStatus } from '@jupyter-exec-agent/wire';
 import type { JupyterFrontEndPlugin } from '@jupyterlab/application';
 import { Notification } from '@jupyterlab/apputils';
 import { ISettingRegistry } from '@jupyterlab/settingregistry';
@@ -12,6 +12,15 @@ import { agentIcon } from '../icons';
 import { runTitle, statusLabel } from '../labels';
 import { IExecAgent } from '../tokens';
 
+const NOTIFICATION_MS = 8000;
+
+const NOTIFICATION_TYPES: Partial<Record<RunStatus, Notification.TypeOptions>> = {
+  completed: 'success',
+  failed: 'error',
+  timeout: 'error'
+};
+
+/** The count of jobs in the status bar, and the notification when one ends. */
 export const jobsPlugin: JupyterFrontEndPlugin<void> = {
   id: 'jupyter-exec-agent:jobs',
   description: 'Counts the jobs of agents in the status bar, and says when one ends.',
@@ -26,7 +35,7 @@ export const jobsPlugin: JupyterFrontEndPlugin<void> = {
     settingRegistry: ISettingRegistry | null
   ) => {
     const trans = translator.load(TRANSLATION_DOMAIN);
-    const count = () => (
+    const renderCount = () => (
       <button
         className="jp-ExecAgent-jobCount"
         title={trans.__('Show Agent Sessions')}
@@ -37,7 +46,7 @@ export const jobsPlugin: JupyterFrontEndPlugin<void> = {
       </button>
     );
     statusBar?.registerStatusItem(jobsPlugin.id, {
-      item: ReactWidget.create(<UseSignal signal={jobs.changed}>{count}</UseSignal>),
+      item: ReactWidget.create(<UseSignal signal={jobs.changed}>{renderCount}</UseSignal>),
       align: 'left',
       rank: 5,
       isActive: () => jobs.active.length > 0,
@@ -47,21 +56,21 @@ export const jobsPlugin: JupyterFrontEndPlugin<void> = {
     const settings = await settingRegistry?.load(jobsPlugin.id);
     jobs.ended.connect((_, job) => {
       if (settings?.composite.notify !== false) {
-        announce(job, commands, trans);
+        notifyJobEnded(job, commands, trans);
       }
     });
+    // The count and the notifications are wanted even while the sidebar is hidden.
     jobs.watch();
   }
 };
 
-function announce(job: IStatus, commands: CommandRegistry, trans: TranslationBundle): void {
-  const failed = job.status === 'failed' || job.status === 'timeout';
+function notifyJobEnded(job: IStatus, commands: CommandRegistry, trans: TranslationBundle): void {
   const args = { sessionId: job.session_id, runId: job.run_id };
   Notification.emit(
     trans.__('Agent job · %1: %2', statusLabel(job.status, trans), runTitle(job, trans)),
-    failed ? 'error' : job.status === 'completed' ? 'success' : 'info',
+    NOTIFICATION_TYPES[job.status] ?? 'info',
     {
-      autoClose: 8000,
+      autoClose: NOTIFICATION_MS,
       actions: [
         {
           label: trans.__('Show'),

@@ -7,6 +7,7 @@ import { CommandIDs, TRANSLATION_DOMAIN } from '../constants';
 import { RecordedNotebook } from '../documents/record';
 import { IExecAgent } from '../tokens';
 
+/** Recognises a session's notebook when it is opened, and makes it a read-only view. */
 export const recordPlugin: JupyterFrontEndPlugin<void> = {
   id: 'jupyter-exec-agent:record',
   description: 'Opens a recorded notebook read-only and without a kernel, and keeps it current.',
@@ -21,21 +22,22 @@ export const recordPlugin: JupyterFrontEndPlugin<void> = {
   ) => {
     const trans = translator.load(TRANSLATION_DOMAIN);
 
-    const adopt = async (panel: NotebookPanel) => {
+    const protectIfRecord = async (panel: NotebookPanel) => {
       const { context, sessionContext } = panel;
       await context.ready;
-      const mark = context.model.getMetadata('exec_agent') as { session_id?: unknown } | undefined;
-      const sessionId = mark?.session_id;
+      const metadata = context.model.getMetadata('exec_agent') as
+        { session_id?: unknown } | undefined;
+      const sessionId = metadata?.session_id;
       if (typeof sessionId !== 'string') {
         return;
       }
 
-      // An export bears the same mark, and only the server knows which file is the record.
-      // Lab is about to start a kernel, so hold that back until the answer is here.
+      // An export has the same metadata, and only the server knows which file is the record.
+      // Lab is about to start a kernel, so prevent that until the server has replied.
       const { shouldStart, canStart } = sessionContext.kernelPreference;
-      const prefer = (preference: typeof sessionContext.kernelPreference) =>
+      const setPreference = (preference: typeof sessionContext.kernelPreference) =>
         (sessionContext.kernelPreference = { ...sessionContext.kernelPreference, ...preference });
-      prefer({ shouldStart: false, canStart: false });
+      setPreference({ shouldStart: false, canStart: false });
       const session = await client.session(sessionId).catch(() => null);
       if (panel.isDisposed) {
         return;
@@ -54,15 +56,20 @@ export const recordPlugin: JupyterFrontEndPlugin<void> = {
         return;
       }
 
+      // It is an ordinary notebook, so start its kernel as Lab would have.
       await sessionContext.ready;
-      prefer({ shouldStart, canStart });
-      const wanted = shouldStart !== false && canStart !== false && !sessionContext.session;
-      if (wanted && (await sessionContext.startKernel())) {
+      setPreference({ shouldStart, canStart });
+      const needsKernel = shouldStart !== false && canStart !== false && !sessionContext.session;
+      if (!needsKernel) {
+        return;
+      }
+      const mustSelectKernel = await sessionContext.startKernel();
+      if (mustSelectKernel) {
         await dialogs.selectKernel(sessionContext);
       }
     };
 
-    notebooks.forEach(panel => void adopt(panel));
-    notebooks.widgetAdded.connect((_, panel) => void adopt(panel));
+    notebooks.forEach(panel => void protectIfRecord(panel));
+    notebooks.widgetAdded.connect((_, panel) => void protectIfRecord(panel));
   }
 };

@@ -4,14 +4,18 @@ import { ISettingRegistry } from '@jupyterlab/settingregistry';
 import { ITranslator } from '@jupyterlab/translation';
 import { CommandIDs, TRANSLATION_DOMAIN } from '../constants';
 import { createDemoSession, playDemo } from '../demo';
-import { reporting } from '../reporting';
+import { withErrorDialog } from '../errordialog';
 import { SidebarWidget } from '../sidebar/widget';
 import { IExecAgent } from '../tokens';
-import { takes } from './args';
+import { describeArgs } from './args';
 
-/** Read at load, because Lab's router rewrites the address while it starts. */
-const requested = new URLSearchParams(window.location.search).get('agent-sessions');
+/**
+ * `?agent-sessions` in the URL shows the sidebar, and `?agent-sessions=ID` opens that session too.
+ * It is read when the module loads, because Lab's router rewrites the URL while it starts.
+ */
+const requestedSession = new URLSearchParams(window.location.search).get('agent-sessions');
 
+/** The sidebar, and the commands that show it and play the demo. */
 export const sidebarPlugin: JupyterFrontEndPlugin<void> = {
   id: 'jupyter-exec-agent:sidebar',
   description: 'Lists the sessions, runs and jobs of agents.',
@@ -32,11 +36,13 @@ export const sidebarPlugin: JupyterFrontEndPlugin<void> = {
     restorer?.add(sidebar, 'exec-agent-sidebar');
 
     const reveal = () => void restored.then(() => shell.activateById(sidebar.id));
-    if (requested !== null) {
+    if (requestedSession !== null) {
       reveal();
     }
-    if (requested) {
-      void restored.then(() => commands.execute(CommandIDs.openSession, { sessionId: requested }));
+    if (requestedSession) {
+      void restored.then(() =>
+        commands.execute(CommandIDs.openSession, { sessionId: requestedSession })
+      );
     }
     settingRegistry?.load(sidebarPlugin.id).then(settings => {
       const apply = () => (sidebar.runsPerPage = settings.composite.runsPerPage as number);
@@ -49,26 +55,26 @@ export const sidebarPlugin: JupyterFrontEndPlugin<void> = {
 
     commands.addCommand(CommandIDs.showSidebar, {
       label: trans.__('Show Agent Sessions'),
-      describedBy: takes({}),
+      describedBy: describeArgs({}),
       execute: () => shell.activateById(sidebar.id)
     });
 
-    let playing = false;
+    let isPlaying = false;
     commands.addCommand(CommandIDs.playDemo, {
       label: trans.__('Play the Agent Demo'),
-      describedBy: takes({}),
-      isEnabled: () => !playing,
+      describedBy: describeArgs({}),
+      isEnabled: () => !isPlaying,
       execute: async () => {
-        if (playing) {
+        if (isPlaying) {
           return;
         }
-        playing = true;
-        await reporting(trans.__('The demo stopped'), async () => {
+        isPlaying = true;
+        await withErrorDialog(trans.__('The demo stopped'), async () => {
           const { session_id: sessionId } = await createDemoSession(agent.client);
           await commands.execute(CommandIDs.openSession, { sessionId });
           await playDemo(agent.client, sessionId, trans);
         });
-        playing = false;
+        isPlaying = false;
       }
     });
 

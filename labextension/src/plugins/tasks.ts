@@ -2,11 +2,12 @@ import type { JupyterFrontEndPlugin } from '@jupyterlab/application';
 import { ICommandPalette, Notification } from '@jupyterlab/apputils';
 import { ITranslator } from '@jupyterlab/translation';
 import { CommandIDs, TRANSLATION_DOMAIN } from '../constants';
-import { reporting } from '../reporting';
-import { editTask, type ITaskDraft } from '../sidebar/taskdialog';
+import { withErrorDialog } from '../errordialog';
+import { type ITaskDraft, showTaskDialog } from '../sidebar/taskdialog';
 import { IExecAgent, ISessionViews } from '../tokens';
-import { takes } from './args';
+import { describeArgs } from './args';
 
+/** The command that hands a task to the server's model. */
 export const tasksPlugin: JupyterFrontEndPlugin<void> = {
   id: 'jupyter-exec-agent:tasks',
   description: 'Hands a task to the model that the server is set up with.',
@@ -21,14 +22,14 @@ export const tasksPlugin: JupyterFrontEndPlugin<void> = {
     palette: ICommandPalette | null
   ) => {
     const trans = translator.load(TRANSLATION_DOMAIN);
-    // Kept until a task has started, so that a refusal does not cost the person their text.
+    // Kept until a task has started, so that the person's text survives an error.
     let draft: ITaskDraft = { task: '', tests: '' };
 
     commands.addCommand(CommandIDs.startTask, {
       label: trans.__('New Agent Task…'),
-      describedBy: takes({}),
+      describedBy: describeArgs({}),
       execute: () =>
-        reporting(trans.__('The task did not start'), async () => {
+        withErrorDialog(trans.__('The task did not start'), async () => {
           const { agent_model: model } = await client.info();
           if (model === null) {
             throw new Error(
@@ -38,7 +39,7 @@ export const tasksPlugin: JupyterFrontEndPlugin<void> = {
               )
             );
           }
-          if (await editTask(draft, model, trans)) {
+          if (await showTaskDialog(draft, model, trans)) {
             // The first task takes seconds to start, while the server loads the model's library.
             const pending = Notification.emit(trans.__('Starting the task…'), 'in-progress', {
               autoClose: false

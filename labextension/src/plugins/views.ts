@@ -5,15 +5,17 @@ import { IRenderMimeRegistry } from '@jupyterlab/rendermime';
 import { ITranslator, type TranslationBundle } from '@jupyterlab/translation';
 import { CommandToolbarButton, tableRowsIcon, Toolbar } from '@jupyterlab/ui-components';
 import type { CommandRegistry } from '@lumino/commands';
+import type { ReadonlyPartialJSONObject } from '@lumino/coreutils';
 import { CommandIDs, TRANSLATION_DOMAIN } from '../constants';
 import { VariablesCard } from '../session/cards/variables';
 import { withSafeSvg } from '../session/renderers';
 import { SessionWidget } from '../session/widget';
 import { IExecAgent, ISessionViews } from '../tokens';
-import { stringArg, takes } from './args';
+import { describeArgs, stringArg } from './args';
 
 type View = MainAreaWidget<SessionWidget>;
 
+/** Provides `ISessionViews`, and restores the open views with the layout. */
 export const viewsPlugin: JupyterFrontEndPlugin<ISessionViews> = {
   id: 'jupyter-exec-agent:views',
   description: 'Shows a session as a live timeline.',
@@ -33,7 +35,7 @@ export const viewsPlugin: JupyterFrontEndPlugin<ISessionViews> = {
   ) => {
     const trans = translator.load(TRANSLATION_DOMAIN);
     const tracker = new WidgetTracker<View>({ namespace: 'exec-agent-session' });
-    const viewOf = (id?: string) => tracker.find(view => view.content.sessionId === id);
+    const findView = (id?: string) => tracker.find(view => view.content.sessionId === id);
 
     const views: ISessionViews = {
       target: args => {
@@ -42,12 +44,13 @@ export const viewsPlugin: JupyterFrontEndPlugin<ISessionViews> = {
         if (id === undefined) {
           return agent.sessions.featured;
         }
-        // Only what is in sight is kept current.
-        const view = viewOf(id);
-        return (view?.isVisible ? view.content.model.value : null) ?? agent.sessions.get(id);
+        // A hidden view's model is not kept current, so use the list of sessions instead.
+        const view = findView(id);
+        const session = view?.isVisible ? view.content.model.value : null;
+        return session ?? agent.sessions.get(id);
       },
       open: sessionId => {
-        const view = viewOf(sessionId) ?? createView(sessionId);
+        const view = findView(sessionId) ?? createView(sessionId);
         shell.activateById(view.id);
         return view.content;
       }
@@ -60,6 +63,7 @@ export const viewsPlugin: JupyterFrontEndPlugin<ISessionViews> = {
       view.id = `jp-exec-agent-session-${sessionId}`;
       view.toolbar.addClass('jp-ExecAgent-toolbar');
       fillToolbar(view, commands, trans);
+      // Whether these commands are enabled depends on the session's state.
       content.model.changed.connect(() => {
         for (const id of [CommandIDs.cancelRun, CommandIDs.openConsole, CommandIDs.closeSession]) {
           if (commands.hasCommand(id)) {
@@ -78,7 +82,7 @@ export const viewsPlugin: JupyterFrontEndPlugin<ISessionViews> = {
 
     commands.addCommand(CommandIDs.openSession, {
       label: trans.__('Open Session View'),
-      describedBy: takes({ sessionId: 'string', runId: 'string' }),
+      describedBy: describeArgs({ sessionId: 'string', runId: 'string' }),
       isEnabled: args => 'sessionId' in args || views.target(args) !== undefined,
       execute: async args => {
         const sessionId = stringArg(args, 'sessionId') ?? views.target(args)?.session_id;
@@ -92,16 +96,16 @@ export const viewsPlugin: JupyterFrontEndPlugin<ISessionViews> = {
       }
     });
 
-    const contentOf = (args: Parameters<ISessionViews['target']>[0]) =>
-      (viewOf(stringArg(args, 'sessionId')) ?? tracker.currentWidget)?.content;
+    const findWidget = (args: ReadonlyPartialJSONObject) =>
+      (findView(stringArg(args, 'sessionId')) ?? tracker.currentWidget)?.content;
     commands.addCommand(CommandIDs.toggleVariables, {
       label: trans.__('Show Session Variables'),
       icon: args => (args.toolbar ? tableRowsIcon : undefined),
-      describedBy: takes({ sessionId: 'string' }),
-      isEnabled: args => contentOf(args) !== undefined,
-      isToggled: args => contentOf(args)?.hasCard('variables') ?? false,
+      describedBy: describeArgs({ sessionId: 'string' }),
+      isEnabled: args => findWidget(args) !== undefined,
+      isToggled: args => findWidget(args)?.hasCard('variables') ?? false,
       execute: args => {
-        const content = contentOf(args);
+        const content = findWidget(args);
         if (content?.hasCard('variables')) {
           content.hideCard('variables');
         } else {

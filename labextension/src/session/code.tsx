@@ -3,8 +3,8 @@ import * as React from 'react';
 import { StyleModule } from 'style-mod';
 import { useRenderers } from './renderers';
 
-/** Parsing more would stall the page. */
-const MAX_HIGHLIGHTED = 50_000;
+/** Longer code is shown without colours, because parsing it would stall the page. */
+const MAX_HIGHLIGHTED_LENGTH = 50_000;
 
 /** Code in the editor's colours, without the cost of an editor. */
 export function Code({ code, language }: { code: string; language: string }): React.ReactElement {
@@ -15,7 +15,7 @@ export function Code({ code, language }: { code: string; language: string }): Re
     const plain = document.createElement('code');
     plain.textContent = code;
     host.current?.replaceChildren(plain);
-    if (code.length <= MAX_HIGHLIGHTED) {
+    if (code.length <= MAX_HIGHLIGHTED_LENGTH) {
       // An editor would add these styles, but the page may have none.
       StyleModule.mount(document, jupyterHighlightStyle.module ?? []);
       const coloured = document.createElement('code');

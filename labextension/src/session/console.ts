@@ -10,11 +10,14 @@ import { watchWhileVisible } from '../visibility';
 
 const NOTIFICATION_MS = 15_000;
 
-/** The server knows a session's console by this folder, and never starts an ordinary kernel for it. */
+/**
+ * The path of a session's console. The server recognises it, and starts no ordinary kernel for it.
+ */
 export function consolePath(sessionId: string): string {
   return `agent-console-${sessionId}/console`;
 }
 
+/** The inverse of `consolePath`. Undefined for any other console. */
 export function sessionIdOfConsole(path: string): string | undefined {
   return /^agent-console-(session-\w+)\//.exec(path)?.[1];
 }
@@ -24,10 +27,10 @@ export function consoleName(session: ISession, trans: TranslationBundle): string
 }
 
 /**
- * Keeps a console on its session's kernel, whichever that is now, and off every other kernel.
+ * Keeps a console connected to its session's current kernel, and never to another kernel.
  *
- * Only `load` connects the console, because loads never overlap. If two requests to connect did,
- * Lab would shut down the kernel of the first, which is the agent's.
+ * Only `load` connects the console, because loads never overlap. If two requests to connect
+ * overlapped, Lab would shut down the kernel of the first, which is the agent's.
  */
 export class SessionConsole extends LiveModel {
   constructor(
@@ -37,39 +40,43 @@ export class SessionConsole extends LiveModel {
     private readonly _trans: TranslationBundle
   ) {
     super(_connection.feed);
-    const context = (this._context = panel.sessionContext);
+    const context = panel.sessionContext;
+    this._context = context;
     // Opening or restoring the console must not start a kernel for a stopped session.
     context.kernelPreference = { shouldStart: false };
-    // Change Kernel ends in this method, and so does Restart when there is no kernel. Lab has no
-    // option to refuse a change, and a change shuts down the kernel that the console leaves.
-    this._connect = context.changeKernel.bind(context);
-    context.changeKernel = wanted => this._onKernelRequest(wanted);
+    // Change Kernel calls this method, and so does Restart when there is no kernel. Replace it,
+    // because Lab has no option to refuse a change, and a change shuts down the previous kernel.
+    this._originalChangeKernel = context.changeKernel.bind(context);
+    context.changeKernel = requested => this._onKernelRequest(requested);
     watchWhileVisible(this, panel);
   }
 
-  protected concerns(change: IChange): boolean {
+  protected isAffectedBy(change: IChange): boolean {
     return change.session_id === this._sessionId;
   }
 
   protected async load(): Promise<void> {
     const context = this._context;
-    const shouldStart = this._shouldStart;
-    this._shouldStart = false;
+    const kernelRequested = this._kernelRequested;
+    this._kernelRequested = false;
     await context.initialize();
     const session = await this._connection.client.session(this._sessionId);
     const id = session.kernel_id;
-    if (id === (this._kernel?.id ?? null) && (id !== null || !shouldStart)) {
+    const mustStart = id === null && kernelRequested;
+    const isUpToDate = id === (this._kernel?.id ?? null);
+    if (isUpToDate && !mustStart) {
       return;
     }
 
     // This disconnects the console if its kernel is gone, which Lab would notice only later.
     await context.sessionManager.refreshRunning();
-    if (context.isDisposed || (id === null && (!shouldStart || this._kernel))) {
+    const shouldConnect = id !== null || (mustStart && !this._kernel);
+    if (context.isDisposed || !shouldConnect) {
       return;
     }
     context.session?.dispose();
     // Without an id, the server starts the session's kernel. Lab shows a failure in a dialog.
-    await this._connect(id === null ? {} : { id }).catch(console.error);
+    await this._originalChangeKernel(id === null ? {} : { id }).catch(console.error);
     // In Jupyter Notebook the console has a browser tab of its own, which knows only its path.
     await context.session?.setName(consoleName(session, this._trans));
   }
@@ -79,14 +86,14 @@ export class SessionConsole extends LiveModel {
   }
 
   private async _onKernelRequest(
-    wanted: Partial<Kernel.IModel> = {}
+    requested: Partial<Kernel.IModel> = {}
   ): Promise<Kernel.IKernelConnection | null> {
-    this._shouldStart = true;
+    this._kernelRequested = true;
     await this.refresh();
     const kernel = this._kernel;
     if (this.error) {
       Notification.error(this.error.message, { autoClose: NOTIFICATION_MS });
-    } else if (kernel && wanted.id !== kernel.id && wanted.name !== kernel.name) {
+    } else if (kernel && requested.id !== kernel.id && requested.name !== kernel.name) {
       Notification.warning(
         this._trans.__(
           'This console stays on the kernel of the agent’s session. For another kernel, open a new console.'
@@ -98,7 +105,7 @@ export class SessionConsole extends LiveModel {
   }
 
   private readonly _context: ISessionContext;
-  private readonly _connect: ISessionContext['changeKernel'];
+  private readonly _originalChangeKernel: ISessionContext['changeKernel'];
   /** Whether the person has asked for a kernel since the last load. */
-  private _shouldStart = false;
+  private _kernelRequested = false;
 }

@@ -1,13 +1,14 @@
 import * as React from 'react';
 import { TextButton } from '../components/buttons';
 import { useServices } from '../components/context';
-import { useLive } from '../components/hooks';
-import { Problem } from '../components/problem';
+import { LoadError } from '../components/errors';
+import { useLiveModel } from '../components/hooks';
 import { LogModel } from '../models/log';
 
+/** A run's full stdout or stderr, with buttons to page through it. */
 export function Log({ runId }: { runId: string }): React.ReactElement {
   const { agent, trans } = useServices();
-  const log = useLive(React.useMemo(() => new LogModel(agent, runId), [agent, runId]));
+  const log = useLiveModel(React.useMemo(() => new LogModel(agent, runId), [agent, runId]));
   const { page } = log;
   return (
     <section className="jp-ExecAgent-log" aria-label={trans.__('Full log')}>
@@ -40,7 +41,7 @@ export function Log({ runId }: { runId: string }): React.ReactElement {
           {trans.__('Last')}
         </TextButton>
       </div>
-      <Problem model={log} />
+      <LoadError model={log} />
       {page?.text && (
         <pre key={page.start_line} tabIndex={0}>
           {page.text}

@@ -7,7 +7,7 @@ import { useServices } from '../components/context';
 import { CommandIDs } from '../constants';
 import { useRenderers } from './renderers';
 
-/** One output, through Lab's renderers. It is never trusted, so only the safe ones are used. */
+/** One output of a run. It is never trusted, so only Lab's safe renderers are used. */
 export const Output = React.memo(
   function Output({ output }: { output: IOutput }) {
     const { rendermime } = useRenderers();
@@ -23,7 +23,8 @@ export const Output = React.memo(
       if (!mimeType || !host.current?.isConnected) {
         return;
       }
-      const widget = (renderer.current = rendermime.createRenderer(mimeType));
+      const widget = rendermime.createRenderer(mimeType);
+      renderer.current = widget;
       widget.addClass('jp-OutputArea-output');
       Widget.attach(widget, host.current);
       return () => {
@@ -47,7 +48,10 @@ export const Output = React.memo(
   (a, b) => JSONExt.deepEqual(a.output, b.output)
 );
 
-/** HTML that an agent's code wrote. Lab sanitizes it, whatever the server did before. */
+/**
+ * HTML that an agent's code wrote. Lab sanitizes it, even if the server already has. A link to a
+ * file in the workspace opens in Lab.
+ */
 export function Html({ html }: { html: string }): React.ReactElement {
   const { agent, commands } = useServices();
   const openInLab = (event: React.MouseEvent) => {

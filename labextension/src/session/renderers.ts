@@ -5,11 +5,13 @@ import { createContext, useContext } from 'react';
 
 const SVG = 'image/svg+xml';
 
+/** Lab's registries for showing outputs and for highlighting code. */
 export interface IRenderers {
   rendermime: IRenderMimeRegistry;
   languages: IEditorLanguageRegistry;
 }
 
+/** Provided by `SessionWidget`. Read it with `useRenderers`. */
 export const RenderersContext = createContext<IRenderers | null>(null);
 
 export function useRenderers(): IRenderers {
@@ -20,17 +22,21 @@ export function useRenderers(): IRenderers {
   return renderers;
 }
 
-/** Lab shows no untrusted SVG. In an `<img>` it can neither run scripts nor fetch anything. */
+/** Shows untrusted SVG, which Lab will not. In an `<img>` it can neither run scripts nor fetch. */
 class SvgImage extends Widget implements IRenderMime.IRenderer {
   renderModel({ data }: IRenderMime.IMimeModel): Promise<void> {
+    // A notebook may store text as a list of lines.
+    const source = data[SVG] as string | string[];
+    const svg = Array.isArray(source) ? source.join('') : source;
     const image = new Image();
-    image.src = `data:${SVG},${encodeURIComponent([data[SVG] as string | string[]].flat().join(''))}`;
+    image.src = `data:${SVG},${encodeURIComponent(svg)}`;
     this.addClass('jp-RenderedImage');
     this.node.replaceChildren(image);
     return Promise.resolve();
   }
 }
 
+/** A copy of the registry that can show untrusted SVG. */
 export function withSafeSvg(registry: IRenderMimeRegistry): IRenderMimeRegistry {
   const clone = registry.clone();
   clone.addFactory(

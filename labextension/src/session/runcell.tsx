@@ -3,9 +3,9 @@ import * as React from 'react';
 import { Attachments } from '../components/attachments';
 import { TextButton } from '../components/buttons';
 import { useServices, VisibleContext } from '../components/context';
-import { useLive } from '../components/hooks';
-import { Problem } from '../components/problem';
-import { Actor, CancelButton, Duration, RunTitle, StatusIcon } from '../components/runfacts';
+import { LoadError } from '../components/errors';
+import { useLiveModel } from '../components/hooks';
+import { Actor, CancelButton, Duration, RunTitle, StatusIcon } from '../components/rundetails';
 import { runTitle, statusLabel } from '../labels';
 import { runModel } from '../models/queries';
 import { Code } from './code';
@@ -13,6 +13,7 @@ import { Log } from './log';
 import { Html, Output } from './output';
 import { ToolCalls } from './toolcalls';
 
+/** One run in the timeline. `revealed` highlights it as the run that the person asked to see. */
 export const RunCell = React.memo(function RunCell(props: { run: IStatus; revealed: boolean }) {
   const { run, revealed } = props;
   const { trans } = useServices();
@@ -56,9 +57,9 @@ export const RunCell = React.memo(function RunCell(props: { run: IStatus; reveal
 
 const RunBody = React.memo(function RunBody({ runId }: { runId: string }) {
   const { agent } = useServices();
-  const model = useLive(React.useMemo(() => runModel(agent, runId), [agent, runId]));
+  const model = useLiveModel(React.useMemo(() => runModel(agent, runId), [agent, runId]));
   if (!model.value) {
-    return model.error ? <Problem model={model} /> : <div className="jp-ExecAgent-pending" />;
+    return model.error ? <LoadError model={model} /> : <div className="jp-ExecAgent-pending" />;
   }
   const { run, code, summary_html, outputs, attachments } = model.value;
   return (
@@ -75,7 +76,7 @@ const RunBody = React.memo(function RunBody({ runId }: { runId: string }) {
       {run.tool_call_count > 0 && <ToolCalls run={run} />}
       <Notices run={run} />
       <Attachments items={attachments} />
-      <Problem model={model} />
+      <LoadError model={model} />
     </>
   );
 });
@@ -97,7 +98,7 @@ function Notices({ run }: { run: IRun }): React.ReactElement {
   );
 }
 
-/** Outputs can be large, so only the cells in sight, or about to be, read theirs. */
+/** Outputs can be large, so a cell reads them only when it is within a screen of the viewport. */
 function useIsNearViewport(cell: React.RefObject<HTMLElement>): boolean {
   const [near, setNear] = React.useState(false);
   React.useEffect(() => {

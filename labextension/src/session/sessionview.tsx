@@ -1,9 +1,9 @@
 import type { ISession } from '@jupyter-exec-agent/wire';
 import * as React from 'react';
 import { useServices } from '../components/context';
-import { useLive } from '../components/hooks';
-import { ConnectionBanner, Problem } from '../components/problem';
-import { SessionFacts, StartingReason, StatedState } from '../components/sessionfacts';
+import { ConnectionBanner, LoadError } from '../components/errors';
+import { useLiveModel } from '../components/hooks';
+import { SessionDetails, StartingReason, StatedState } from '../components/sessiondetails';
 import { SessionTask } from '../components/task';
 import { isApiError } from '../errors';
 import { sessionTitle } from '../labels';
@@ -17,9 +17,12 @@ interface IProps extends React.ComponentProps<typeof Timeline> {
   renderCards: (session: ISession) => React.ReactNode;
 }
 
+/**
+ * The content of a `SessionWidget`: the session's heading, its task, the timeline and the cards.
+ */
 export function SessionView({ model, renderCards, ...timeline }: IProps): React.ReactElement {
   const { trans } = useServices();
-  const { value: session, error } = useLive(model);
+  const { value: session, error } = useLiveModel(model);
   if (isApiError(error, 'not_found')) {
     return (
       <p className="jp-ExecAgent-placeholder">{trans.__('This session’s record was deleted.')}</p>
@@ -28,12 +31,12 @@ export function SessionView({ model, renderCards, ...timeline }: IProps): React.
   return (
     <>
       <ConnectionBanner />
-      <Problem model={model} />
+      <LoadError model={model} />
       {session && (
         <>
           <header className="jp-ExecAgent-viewHeader">
             <h2 className="jp-ExecAgent-title">{sessionTitle(session)}</h2>
-            <SessionFacts session={session} />
+            <SessionDetails session={session} />
             <StartingReason session={session} />
             <StatedState session={session} />
             <span className="jp-ExecAgent-detail jp-ExecAgent-runCount">

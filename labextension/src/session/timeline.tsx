@@ -1,11 +1,11 @@
 import * as React from 'react';
+import { PagingButton } from '../components/buttons';
 import { useServices } from '../components/context';
-import { useLive } from '../components/hooks';
-import { More } from '../components/more';
-import { Problem } from '../components/problem';
+import { LoadError } from '../components/errors';
+import { useLiveModel } from '../components/hooks';
 import type { RunsModel } from '../models/runs';
 import { RunCell } from './runcell';
-import { ScrollKeeper } from './scrolling';
+import { ScrollController } from './scrolling';
 
 interface IProps {
   runs: RunsModel;
@@ -13,28 +13,34 @@ interface IProps {
   target: { runId: string } | null;
 }
 
+/** A session's runs as scrolling cells, oldest first. */
 export function Timeline({ runs, target }: IProps): React.ReactElement {
   const { trans } = useServices();
-  const { shown, laterCount, isFollowing } = useLive(runs);
+  const { shown, laterCount, isFollowing } = useLiveModel(runs);
   const scroller = React.useRef<HTMLDivElement>(null);
-  const track = React.useRef<HTMLDivElement>(null);
+  const sizer = React.useRef<HTMLDivElement>(null);
   const cells = React.useRef<HTMLDivElement>(null);
-  const keeper = React.useRef<ScrollKeeper>();
+  const controller = React.useRef<ScrollController>();
 
   React.useLayoutEffect(() => {
-    if (scroller.current && track.current && cells.current) {
-      keeper.current = new ScrollKeeper(scroller.current, track.current, cells.current, runs);
+    if (scroller.current && sizer.current && cells.current) {
+      controller.current = new ScrollController(
+        scroller.current,
+        sizer.current,
+        cells.current,
+        runs
+      );
     }
-    return () => keeper.current?.dispose();
+    return () => controller.current?.dispose();
   }, [runs]);
 
-  // The window can move without changing its height.
+  // The window of runs can move without changing its height, which no resize would report.
   const oldest = shown.at(-1)?.run_id;
-  React.useLayoutEffect(() => keeper.current?.settle(), [isFollowing, oldest]);
+  React.useLayoutEffect(() => controller.current?.restorePosition(), [isFollowing, oldest]);
 
   React.useLayoutEffect(() => {
     if (target) {
-      keeper.current?.reveal(target.runId);
+      controller.current?.reveal(target.runId);
     }
   }, [target]);
 
@@ -47,21 +53,25 @@ export function Timeline({ runs, target }: IProps): React.ReactElement {
         aria-label={trans.__('Timeline')}
         tabIndex={0}
       >
-        <div ref={track}>
+        <div ref={sizer}>
           <div ref={cells} className="jp-ExecAgent-cells">
             {runs.hasEarlier && (
-              <More onClick={() => runs.showEarlier()}>{trans.__('Show earlier runs')}</More>
+              <PagingButton onClick={() => runs.showEarlier()}>
+                {trans.__('Show earlier runs')}
+              </PagingButton>
             )}
             {shown.toReversed().map(run => (
               <RunCell key={run.run_id} run={run} revealed={run.run_id === target?.runId} />
             ))}
             {laterCount > 0 && (
-              <More onClick={() => runs.showLater()}>{trans.__('Show later runs')}</More>
+              <PagingButton onClick={() => runs.showLater()}>
+                {trans.__('Show later runs')}
+              </PagingButton>
             )}
             {runs.isLoaded && shown.length === 0 && (
               <p className="jp-ExecAgent-placeholder">{trans.__('No runs yet.')}</p>
             )}
-            <Problem model={runs} />
+            <LoadError model={runs} />
           </div>
         </div>
       </div>

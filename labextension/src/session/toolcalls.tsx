@@ -1,13 +1,13 @@
 import type { IStatus } from '@jupyter-exec-agent/wire';
 import * as React from 'react';
+import { PagingButton } from '../components/buttons';
 import { useServices } from '../components/context';
-import { useLive } from '../components/hooks';
-import { More } from '../components/more';
-import { Problem } from '../components/problem';
+import { LoadError } from '../components/errors';
+import { useLiveModel } from '../components/hooks';
 import { formatBytes, formatDuration } from '../labels';
 import { toolCallsModel } from '../models/queries';
 
-/** The tools that a run called. What they were sent and answered is never recorded. */
+/** The tools that a run called. Their arguments and results are never recorded. */
 export function ToolCalls({ run }: { run: IStatus }): React.ReactElement {
   const { trans } = useServices();
   const [open, setOpen] = React.useState(false);
@@ -24,7 +24,7 @@ export function ToolCalls({ run }: { run: IStatus }): React.ReactElement {
 
 function Table({ runId }: { runId: string }): React.ReactElement {
   const { agent, trans } = useServices();
-  const model = useLive(React.useMemo(() => toolCallsModel(agent, runId), [agent, runId]));
+  const model = useLiveModel(React.useMemo(() => toolCallsModel(agent, runId), [agent, runId]));
   const outcomes = {
     ok: trans.__('OK'),
     failed: trans.__('Failed'),
@@ -58,8 +58,10 @@ function Table({ runId }: { runId: string }): React.ReactElement {
           ))}
         </tbody>
       </table>
-      <Problem model={model} />
-      {model.hasMore && <More onClick={() => model.showMore()}>{trans.__('Show more')}</More>}
+      <LoadError model={model} />
+      {model.hasMore && (
+        <PagingButton onClick={() => model.showMore()}>{trans.__('Show more')}</PagingButton>
+      )}
     </>
   );
 }

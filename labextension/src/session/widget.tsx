@@ -13,7 +13,7 @@ import { SessionView } from './sessionview';
 
 const PAGE_SIZE = 20;
 
-/** One session's runs, as a live timeline. */
+/** The Lumino widget of one session's view. It holds the state that commands act on. */
 export class SessionWidget extends LiveWidget implements ISessionWidget {
   constructor(
     readonly sessionId: string,
@@ -31,7 +31,7 @@ export class SessionWidget extends LiveWidget implements ISessionWidget {
       this.title.caption = trans.__('Agent session %1', this.title.label);
       this.node.setAttribute('aria-label', this.title.caption);
     }, this);
-    // A tab that is restored behind others needs its name too.
+    // Load once even if hidden, because a tab that is restored behind others needs its label.
     void this.model.refresh();
   }
 
@@ -41,10 +41,10 @@ export class SessionWidget extends LiveWidget implements ISessionWidget {
     return this._cards.has(name);
   }
 
-  /** Show a card beside the timeline, first and afresh. */
   showCard(name: string, Card: React.FC<ICardProps>): void {
+    // Deleting first moves the card to the end of the map, and a new key resets its state.
     this._cards.delete(name);
-    this._cards.set(name, { Card, key: this._cardCount++ });
+    this._cards.set(name, { Card, key: this._nextCardKey++ });
     this.update();
   }
 
@@ -53,7 +53,6 @@ export class SessionWidget extends LiveWidget implements ISessionWidget {
     this.update();
   }
 
-  /** Scroll to a run. If it is the newest, go on following. */
   async reveal(runId: string): Promise<void> {
     await Promise.all([this._runs.reveal(runId), this.model.refresh()]);
     const isNewest = this._runs.laterCount === 0 && this._runs.shown[0]?.run_id === runId;
@@ -71,20 +70,23 @@ export class SessionWidget extends LiveWidget implements ISessionWidget {
           model={this.model}
           runs={this._runs}
           target={this._target}
-          renderCards={session =>
-            [...this._cards]
-              .reverse()
-              .map(([name, { Card, key }]) => (
-                <Card key={key} session={session} onClose={() => this.hideCard(name)} />
-              ))
-          }
+          renderCards={session => this._renderCards(session)}
         />
       </RenderersContext.Provider>
     );
   }
 
+  /** The card that was shown last comes first. */
+  private _renderCards(session: ISession): React.ReactNode {
+    return [...this._cards]
+      .reverse()
+      .map(([name, { Card, key }]) => (
+        <Card key={key} session={session} onClose={() => this.hideCard(name)} />
+      ));
+  }
+
   private readonly _runs: RunsModel;
   private _target: { runId: string } | null = null;
   private readonly _cards = new Map<string, { Card: React.FC<ICardProps>; key: number }>();
-  private _cardCount = 0;
+  private _nextCardKey = 0;
 }

@@ -1,20 +1,21 @@
 import type { IStatus } from '@jupyter-exec-agent/wire';
 import * as React from 'react';
 import { useServices } from '../components/context';
-import { useLive } from '../components/hooks';
-import { Problem } from '../components/problem';
-import { CancelButton, Duration, RunTitle, StatusIcon } from '../components/runfacts';
+import { LoadError } from '../components/errors';
+import { useLiveModel } from '../components/hooks';
+import { CancelButton, Duration, RunTitle, StatusIcon } from '../components/rundetails';
 import { CommandIDs } from '../constants';
 import { sessionTitle } from '../labels';
 import { statusModel } from '../models/queries';
 import { parseProgress } from '../progress';
 
+/** The jobs that are queued or running in any session, with their progress. */
 export function Jobs(): React.ReactElement {
   const { agent, trans } = useServices();
-  const jobs = useLive(agent.jobs);
+  const jobs = useLiveModel(agent.jobs);
   return (
     <>
-      <Problem model={jobs} />
+      <LoadError model={jobs} />
       {jobs.active.length > 0 && (
         <ul className="jp-ExecAgent-jobs" aria-label={trans.__('Jobs')}>
           {jobs.active.map(job => (
@@ -29,8 +30,9 @@ export function Jobs(): React.ReactElement {
 function Job({ listed }: { listed: IStatus }): React.ReactElement {
   const { agent, commands, trans } = useServices();
   const { session_id: sessionId, run_id: runId } = listed;
-  const job =
-    useLive(React.useMemo(() => statusModel(agent, runId), [agent, runId])).value ?? listed;
+  // The list of jobs ignores output, so each job watches its own status for its last line.
+  const status = useLiveModel(React.useMemo(() => statusModel(agent, runId), [agent, runId]));
+  const job = status.value ?? listed;
   const session = agent.sessions.get(sessionId);
   const percent = parseProgress(job.last_line);
   return (

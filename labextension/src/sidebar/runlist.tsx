@@ -1,28 +1,29 @@
 import type { IStatus } from '@jupyter-exec-agent/wire';
 import * as React from 'react';
 import { Attachments } from '../components/attachments';
+import { PagingButton } from '../components/buttons';
 import { useServices } from '../components/context';
-import { useLive } from '../components/hooks';
-import { More } from '../components/more';
-import { Problem } from '../components/problem';
-import { Actor, CancelButton, Duration, RunTitle, StatusIcon } from '../components/runfacts';
+import { LoadError } from '../components/errors';
+import { useLiveModel } from '../components/hooks';
+import { Actor, CancelButton, Duration, RunTitle, StatusIcon } from '../components/rundetails';
 import { CommandIDs } from '../constants';
 import { statusLabel } from '../labels';
 import { attachmentsModel } from '../models/queries';
 import { RunsModel } from '../models/runs';
 
+/** A session's runs in the sidebar, newest first, with their attachments. */
 export function RunList(props: { sessionId: string; pageSize: number }): React.ReactElement {
   const { sessionId, pageSize } = props;
   const { agent, trans } = useServices();
-  const runs = useLive(
+  const runs = useLiveModel(
     React.useMemo(() => new RunsModel(agent, sessionId, pageSize), [agent, sessionId, pageSize])
   );
   const { shown } = runs;
   return (
     <div className="jp-ExecAgent-runs">
-      <Problem model={runs} />
+      <LoadError model={runs} />
       {runs.laterCount > 0 && (
-        <More onClick={() => runs.follow()}>{trans.__('Back to the latest')}</More>
+        <PagingButton onClick={() => runs.follow()}>{trans.__('Back to the latest')}</PagingButton>
       )}
       <ul aria-label={trans.__('Runs')}>
         {shown.map(run => (
@@ -33,7 +34,9 @@ export function RunList(props: { sessionId: string; pageSize: number }): React.R
         <p className="jp-ExecAgent-placeholder">{trans.__('No runs yet.')}</p>
       )}
       {runs.hasEarlier && (
-        <More onClick={() => runs.showEarlier()}>{trans.__('Show earlier runs')}</More>
+        <PagingButton onClick={() => runs.showEarlier()}>
+          {trans.__('Show earlier runs')}
+        </PagingButton>
       )}
     </div>
   );
@@ -69,17 +72,17 @@ const RunItem = React.memo(function RunItem({ run }: { run: IStatus }) {
 function RunAttachments({ run }: { run: IStatus }): React.ReactElement {
   const { session_id: sessionId, run_id: runId } = run;
   const { agent, trans } = useServices();
-  const model = useLive(
+  const model = useLiveModel(
     React.useMemo(() => attachmentsModel(agent, sessionId, runId), [agent, sessionId, runId])
   );
   return (
     <>
-      <Problem model={model} />
+      <LoadError model={model} />
       <Attachments items={model.items} />
       {model.hasMore && (
-        <More onClick={() => model.showMore()}>
+        <PagingButton onClick={() => model.showMore()}>
           {trans.__('Show more of %1 attachments', run.attachment_count)}
-        </More>
+        </PagingButton>
       )}
     </>
   );

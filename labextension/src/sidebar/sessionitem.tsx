@@ -10,7 +10,7 @@ import type { CommandRegistry } from '@lumino/commands';
 import * as React from 'react';
 import { IconButton, TextButton } from '../components/buttons';
 import { useServices } from '../components/context';
-import { SessionFacts, StartingReason, StatedState } from '../components/sessionfacts';
+import { SessionDetails, StartingReason, StatedState } from '../components/sessiondetails';
 import { SessionTask } from '../components/task';
 import { CommandIDs } from '../constants';
 import { sessionTitle } from '../labels';
@@ -22,6 +22,7 @@ interface IProps {
   runsPerPage: number;
 }
 
+/** A session's row in the sidebar. Expanded, it shows the session's task and runs. */
 export const SessionItem = React.memo(function SessionItem(props: IProps) {
   const { session, expanded, runsPerPage } = props;
   const { agent, commands, trans } = useServices();
@@ -42,7 +43,7 @@ export const SessionItem = React.memo(function SessionItem(props: IProps) {
             <span className="jp-ExecAgent-title" title={title}>
               {title}
             </span>
-            <SessionFacts session={session} />
+            <SessionDetails session={session} />
             <StartingReason session={session} />
             <StatedState session={session} />{' '}
           </span>
@@ -65,7 +66,7 @@ export const SessionItem = React.memo(function SessionItem(props: IProps) {
         </p>
       )}
       {expanded && (
-        // A list that the person is using must not fold when another session becomes active.
+        // A list that the person is using must not collapse when another session becomes active.
         <div onFocus={() => agent.sessions.setExpanded(sessionId, true)}>
           <SessionTask session={session} />
           <RunList sessionId={sessionId} pageSize={runsPerPage} />
@@ -89,7 +90,7 @@ function openMenu(commands: CommandRegistry, sessionId: string, button: HTMLElem
   }
   menu.aboutToClose.connect(() => {
     button.focus();
-    // The menu runs the chosen command after it has closed.
+    // Dispose of it later, because the menu runs the chosen command after it has closed.
     setTimeout(() => menu.dispose());
   });
   const { left, bottom } = button.getBoundingClientRect();

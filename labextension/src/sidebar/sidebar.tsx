@@ -1,20 +1,20 @@
 import { FilterBox } from '@jupyterlab/ui-components';
 import * as React from 'react';
-import { TextButton } from '../components/buttons';
+import { PagingButton, TextButton } from '../components/buttons';
 import { useServices } from '../components/context';
-import { useLive } from '../components/hooks';
-import { More } from '../components/more';
-import { ConnectionBanner, Problem } from '../components/problem';
+import { ConnectionBanner, LoadError } from '../components/errors';
+import { useLiveModel } from '../components/hooks';
 import { CommandIDs } from '../constants';
 import { infoModel } from '../models/queries';
 import { Jobs } from './jobs';
 import { SessionItem } from './sessionitem';
 import { Welcome } from './welcome';
 
+/** The content of the `SidebarWidget`: the jobs and sessions, or a welcome if there are none. */
 export function Sidebar({ runsPerPage }: { runsPerPage: number }): React.ReactElement {
   const { agent, commands, trans } = useServices();
-  const sessions = useLive(agent.sessions);
-  const info = useLive(React.useMemo(() => infoModel(agent), [agent])).value;
+  const sessions = useLiveModel(agent.sessions);
+  const info = useLiveModel(React.useMemo(() => infoModel(agent), [agent])).value;
   return (
     <>
       <header>
@@ -26,7 +26,7 @@ export function Sidebar({ runsPerPage }: { runsPerPage: number }): React.ReactEl
         )}
       </header>
       <ConnectionBanner />
-      <Problem model={sessions} />
+      <LoadError model={sessions} />
       {sessions.isEmpty ? (
         sessions.isLoaded && <Welcome info={info} />
       ) : (
@@ -75,7 +75,9 @@ function SessionList({ runsPerPage }: { runsPerPage: number }): React.ReactEleme
         <p className="jp-ExecAgent-placeholder">{trans.__('No session matches.')}</p>
       )}
       {sessions.hasMore && (
-        <More onClick={() => sessions.showMore()}>{trans.__('Show more sessions')}</More>
+        <PagingButton onClick={() => sessions.showMore()}>
+          {trans.__('Show more sessions')}
+        </PagingButton>
       )}
     </>
   );

@@ -3,13 +3,14 @@ import type { TranslationBundle } from '@jupyterlab/translation';
 import { ReactWidget } from '@jupyterlab/ui-components';
 import * as React from 'react';
 
+/** What the person has typed into the dialog for a new task. */
 export interface ITaskDraft {
   task: string;
   tests: string;
 }
 
 /** Let the person edit the draft in place. False if they cancel. */
-export async function editTask(
+export async function showTaskDialog(
   draft: ITaskDraft,
   model: string,
   trans: TranslationBundle

@@ -7,7 +7,7 @@ import { useServices } from '../components/context';
 import { CommandIDs } from '../constants';
 import { agentIcon } from '../icons';
 
-/** The empty state. It never shows the real token, since screens get shared. */
+/** What the sidebar shows without sessions. It never shows the token, since screens get shared. */
 export function Welcome({ info }: { info: IInfo | null }): React.ReactElement {
   const { agent, commands, trans } = useServices();
   return (

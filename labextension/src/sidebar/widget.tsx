@@ -4,6 +4,7 @@ import { LiveWidget } from '../components/livewidget';
 import { agentIcon } from '../icons';
 import { Sidebar } from './sidebar';
 
+/** The Lumino widget of the "Agent Sessions" sidebar. */
 export class SidebarWidget extends LiveWidget {
   constructor(services: IServices) {
     super(services);

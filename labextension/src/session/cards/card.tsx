@@ -3,7 +3,9 @@ import * as React from 'react';
 import { IconButton } from '../../components/buttons';
 import { useServices } from '../../components/context';
 
-/** A panel beside the timeline. It folds, since in a narrow view it takes the timeline's room. */
+/**
+ * A panel beside the timeline. It collapses, since in a narrow view it takes the timeline's room.
+ */
 export function Card(
   props: React.PropsWithChildren<{ title: string; onClose?: () => void }>
 ): React.ReactElement {
@@ -20,6 +22,7 @@ export function Card(
   );
 }
 
+/** Lines of secondary text in a card. */
 export function Notes({ notes }: { notes: string[] }): React.ReactElement {
   return (
     <>

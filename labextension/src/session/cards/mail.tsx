@@ -1,19 +1,18 @@
 import type { IMail, ISession } from '@jupyter-exec-agent/wire';
 import * as React from 'react';
-import { TextButton } from '../../components/buttons';
+import { PagingButton, TextButton } from '../../components/buttons';
 import { useServices, VisibleContext } from '../../components/context';
-import { useLive } from '../../components/hooks';
-import { More } from '../../components/more';
-import { Problem } from '../../components/problem';
+import { LoadError } from '../../components/errors';
+import { useLiveModel } from '../../components/hooks';
+import { withErrorDialog } from '../../errordialog';
 import { mailModel } from '../../models/queries';
-import { reporting } from '../../reporting';
 import { Card } from './card';
 
 /** The messages between a session's agent and the person, newest first. */
 export function MailCard({ session }: { session: ISession }): React.ReactElement {
   const { agent, trans } = useServices();
   const { session_id: sessionId, mail_count: count } = session;
-  const model = useLive(React.useMemo(() => mailModel(agent, sessionId), [agent, sessionId]));
+  const model = useLiveModel(React.useMemo(() => mailModel(agent, sessionId), [agent, sessionId]));
   const visible = React.useContext(VisibleContext);
   React.useEffect(() => {
     if (visible) {
@@ -26,8 +25,10 @@ export function MailCard({ session }: { session: ISession }): React.ReactElement
       {model.items.map(mail => (
         <Message key={mail.message_id} mail={mail} />
       ))}
-      <Problem model={model} />
-      {model.hasMore && <More onClick={() => model.showMore()}>{trans.__('Show more')}</More>}
+      <LoadError model={model} />
+      {model.hasMore && (
+        <PagingButton onClick={() => model.showMore()}>{trans.__('Show more')}</PagingButton>
+      )}
     </Card>
   );
 }
@@ -55,8 +56,8 @@ function ReplyForm({ sessionId }: { sessionId: string }): React.ReactElement {
   const [sending, setSending] = React.useState(false);
   const send = async () => {
     setSending(true);
-    // If it is refused, the text stays.
-    await reporting(trans.__('The reply was not sent'), async () => {
+    // If sending fails, the text stays.
+    await withErrorDialog(trans.__('The reply was not sent'), async () => {
       await agent.client.sendMail(sessionId, body);
       setBody('');
     });

@@ -3,41 +3,45 @@ import type { TranslationBundle } from '@jupyterlab/translation';
 import * as React from 'react';
 import { TextButton } from '../../components/buttons';
 import { useServices } from '../../components/context';
-import { useLive } from '../../components/hooks';
-import { Problem } from '../../components/problem';
-import { Verdict } from '../../components/verdict';
+import { LoadError } from '../../components/errors';
+import { useLiveModel } from '../../components/hooks';
+import { StatusLine } from '../../components/statusline';
 import { CommandIDs } from '../../constants';
+import { withErrorDialog } from '../../errordialog';
 import { ReplayModel } from '../../models/replay';
-import { reporting } from '../../reporting';
 import type { ICardProps } from '../../tokens';
 import { Card, Notes } from './card';
 
+/** The progress of a session's replay, and then the runs that did not give the same output. */
 export function ReplayCard({ session, onClose }: ICardProps): React.ReactElement {
   const { agent, trans } = useServices();
   const sessionId = session.session_id;
-  const model = useLive(React.useMemo(() => new ReplayModel(agent, sessionId), [agent, sessionId]));
+  const model = useLiveModel(
+    React.useMemo(() => new ReplayModel(agent, sessionId), [agent, sessionId])
+  );
   return (
     <Card title={trans.__('Replay')} onClose={onClose}>
       {model.value && <Report sessionId={sessionId} replay={model.value} />}
-      <Problem model={model} />
+      <LoadError model={model} />
     </Card>
   );
 }
 
 function Report({ sessionId, replay }: { sessionId: string; replay: IReplay }): React.ReactElement {
   const { agent, commands, trans } = useServices();
-  const [status, verdict] = verdictOf(replay, trans);
+  const [status, statusText] = describeStatus(replay, trans);
   const outcomes = {
     same: trans.__('Same'),
     differs: trans.__('Differs'),
     fails: trans.__('Fails'),
     skipped: trans.__('Skipped')
   };
-  const cancel = () => reporting(trans.__('Replay'), () => agent.client.cancelReplay(sessionId));
+  const cancel = () =>
+    withErrorDialog(trans.__('Replay'), () => agent.client.cancelReplay(sessionId));
   return (
     <>
       <div className="jp-ExecAgent-cardSection">
-        <Verdict status={status}>{verdict}</Verdict>
+        <StatusLine status={status}>{statusText}</StatusLine>
         {replay.status === 'running' && (
           <>
             <progress
@@ -75,7 +79,8 @@ function Report({ sessionId, replay }: { sessionId: string; replay: IReplay }): 
   );
 }
 
-function verdictOf(replay: IReplay, trans: TranslationBundle): [RunStatus, string] {
+/** The run status whose icon fits the replay, and the text beside that icon. */
+function describeStatus(replay: IReplay, trans: TranslationBundle): [RunStatus, string] {
   switch (replay.status) {
     case 'running':
       return ['running', trans.__('Replayed %1 of %2 runs', replay.done, replay.total)];

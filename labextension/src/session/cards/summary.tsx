@@ -1,8 +1,8 @@
 import * as React from 'react';
+import { PagingButton } from '../../components/buttons';
 import { useServices } from '../../components/context';
-import { useLive } from '../../components/hooks';
-import { More } from '../../components/more';
-import { Problem } from '../../components/problem';
+import { LoadError } from '../../components/errors';
+import { useLiveModel } from '../../components/hooks';
 import { summaryModel } from '../../models/queries';
 import { Html } from '../output';
 import { Card } from './card';
@@ -10,9 +10,11 @@ import { Card } from './card';
 /** What the runs wrote for the session's summary. If they wrote nothing, there is no card. */
 export function SummaryCard({ sessionId }: { sessionId: string }): React.ReactElement {
   const { agent, trans } = useServices();
-  const model = useLive(React.useMemo(() => summaryModel(agent, sessionId), [agent, sessionId]));
+  const model = useLiveModel(
+    React.useMemo(() => summaryModel(agent, sessionId), [agent, sessionId])
+  );
   if (model.items.length === 0) {
-    return <Problem model={model} />;
+    return <LoadError model={model} />;
   }
   return (
     <Card title={trans.__('Summary')}>
@@ -22,8 +24,10 @@ export function SummaryCard({ sessionId }: { sessionId: string }): React.ReactEl
           <Html html={html} />
         </section>
       ))}
-      <Problem model={model} />
-      {model.hasMore && <More onClick={() => model.showMore()}>{trans.__('Show more')}</More>}
+      <LoadError model={model} />
+      {model.hasMore && (
+        <PagingButton onClick={() => model.showMore()}>{trans.__('Show more')}</PagingButton>
+      )}
     </Card>
   );
 }

@@ -1,15 +1,16 @@
 import type { ISession, IVariable } from '@jupyter-exec-agent/wire';
 import * as React from 'react';
+import { PagingButton } from '../../components/buttons';
 import { useServices } from '../../components/context';
-import { useLive } from '../../components/hooks';
-import { More } from '../../components/more';
-import { Problem } from '../../components/problem';
+import { LoadError } from '../../components/errors';
+import { useLiveModel } from '../../components/hooks';
 import { isApiError } from '../../errors';
 import { formatBytes } from '../../labels';
 import { variablesModel } from '../../models/queries';
 import { isActive } from '../../models/sessions';
 import { Card } from './card';
 
+/** The variables in a session's kernel. */
 export function VariablesCard({ session }: { session: ISession }): React.ReactElement {
   const { trans } = useServices();
   return (
@@ -25,7 +26,9 @@ export function VariablesCard({ session }: { session: ISession }): React.ReactEl
 
 function Variables({ sessionId, busy }: { sessionId: string; busy: boolean }): React.ReactElement {
   const { agent, trans } = useServices();
-  const model = useLive(React.useMemo(() => variablesModel(agent, sessionId), [agent, sessionId]));
+  const model = useLiveModel(
+    React.useMemo(() => variablesModel(agent, sessionId), [agent, sessionId])
+  );
   return (
     <>
       <dl className="jp-ExecAgent-variables">
@@ -33,14 +36,18 @@ function Variables({ sessionId, busy }: { sessionId: string; busy: boolean }): R
           <Variable key={variable.name} variable={variable} />
         ))}
       </dl>
-      {!isApiError(model.error, 'session_busy') && <Problem model={model} />}
+      {!isApiError(model.error, 'session_busy') && <LoadError model={model} />}
       {busy && (
-        <p className="jp-ExecAgent-placeholder">{trans.__('They are read when the run ends.')}</p>
+        <p className="jp-ExecAgent-placeholder">
+          {trans.__('Variables are updated when the run ends.')}
+        </p>
       )}
       {!busy && model.isLoaded && model.items.length === 0 && (
         <p className="jp-ExecAgent-placeholder">{trans.__('No variables.')}</p>
       )}
-      {model.hasMore && <More onClick={() => model.showMore()}>{trans.__('Show more')}</More>}
+      {model.hasMore && (
+        <PagingButton onClick={() => model.showMore()}>{trans.__('Show more')}</PagingButton>
+      )}
     </>
   );
 }

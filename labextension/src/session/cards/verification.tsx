@@ -2,18 +2,19 @@ import type { IVerification } from '@jupyter-exec-agent/wire';
 import * as React from 'react';
 import { TextButton } from '../../components/buttons';
 import { useServices } from '../../components/context';
-import { Verdict } from '../../components/verdict';
+import { StatusLine } from '../../components/statusline';
 import { CommandIDs } from '../../constants';
 import { Card, Notes } from './card';
 
 interface IProps {
   sessionId: string;
   result: IVerification;
-  /** The result holds for that moment only: the session may have gone on. */
+  /** Shown because the result does not cover runs that came later. */
   checkedAt: Date;
   onClose: () => void;
 }
 
+/** The result of verifying a session's record, with a link to each run that has a problem. */
 export function VerificationCard(props: IProps): React.ReactElement {
   const { sessionId, result, checkedAt, onClose } = props;
   const { commands, trans } = useServices();
@@ -21,9 +22,9 @@ export function VerificationCard(props: IProps): React.ReactElement {
   return (
     <Card title={trans.__('Verification')} onClose={onClose}>
       <div className="jp-ExecAgent-cardSection">
-        <Verdict status={verified ? 'completed' : 'failed'}>
+        <StatusLine status={verified ? 'completed' : 'failed'}>
           {verified ? trans.__('The record is intact') : trans.__('The record does not verify')}
-        </Verdict>
+        </StatusLine>
         {problems.map(({ message, run_id: runId }, index) => (
           <p key={index}>
             {message}

@@ -1,9 +1,12 @@
+/** The parts of a session's heading that the sidebar and the session view share. */
+
 import type { ISession } from '@jupyter-exec-agent/wire';
 import * as React from 'react';
 import { isolationLabel, stateLabel } from '../labels';
 import { useServices } from './context';
 
-export function SessionFacts({ session }: { session: ISession }): React.ReactElement {
+/** A session's state, language and sandbox, on one line. */
+export function SessionDetails({ session }: { session: ISession }): React.ReactElement {
   const { trans } = useServices();
   const { state, language, isolation } = session;
   return (
@@ -23,7 +26,7 @@ export function SessionFacts({ session }: { session: ISession }): React.ReactEle
   );
 }
 
-/** What the agent says that it is doing. It is a claim, so it is shown as a quotation. */
+/** What the agent says that it is doing. Nothing checks it, so it is shown as a quotation. */
 export function StatedState({ session }: { session: ISession }): React.ReactElement | null {
   const { stated_state: state } = session;
   return state ? (

@@ -1,13 +1,15 @@
+/** Stand-ins for the server, so that models are tested without a network. */
+
 import type { ISession, IStatus } from '@jupyter-exec-agent/wire';
 import { ServerConnection } from '@jupyterlab/services';
 import { Signal } from '@lumino/signaling';
 import { Client } from '../src/client';
-import type { LiveModel } from '../src/models/live';
 import type { IChange, IChangeFeed, IConnection } from '../src/tokens';
 
 const BASE_URL = 'http://jupyter.test/user/a/';
 
-export class Feed implements IChangeFeed {
+/** An event feed on which a test emits the events. */
+export class FakeFeed implements IChangeFeed {
   readonly changed = new Signal<this, IChange>(this);
   readonly connectionChanged = new Signal<this, boolean>(this);
   isDisconnected = false;
@@ -19,19 +21,8 @@ export class Feed implements IChangeFeed {
   }
 }
 
-/** Resolves once the model has next changed. */
-export function changed(model: LiveModel): Promise<void> {
-  return new Promise(resolve => model.changed.connect(() => resolve()));
-}
-
-export async function watched<T extends LiveModel>(model: T): Promise<T> {
-  model.watch();
-  await changed(model);
-  return model;
-}
-
 /** A real client whose requests are answered by a function, without a network. */
-export function clientOf(answer: (url: URL, request: Request) => Response | Promise<Response>) {
+export function mockClient(answer: (url: URL, request: Request) => Response | Promise<Response>) {
   const fetch = async (input: RequestInfo) => {
     const request = input as Request;
     return answer(new URL(request.url), request);
@@ -39,20 +30,22 @@ export function clientOf(answer: (url: URL, request: Request) => Response | Prom
   return new Client(ServerConnection.makeSettings({ baseUrl: BASE_URL, fetch }));
 }
 
-export function refusal(status: number, code: string): Response {
+/** An error reply in the server's format. */
+export function errorResponse(status: number, code: string): Response {
   return Response.json({ code, message: 'Refused.', hint: 'Try this.' }, { status });
 }
 
-/** The server's lists in memory, for the models' tests. The browser tests use the real one. */
-export class Server implements IConnection {
-  readonly feed = new Feed();
-  readonly client = clientOf(url => this._answer(url));
+/** Sessions and runs in memory, with a client that reads them and a feed of their changes. */
+export class FakeServer implements IConnection {
+  readonly feed = new FakeFeed();
+  readonly client = mockClient(url => this._answer(url));
   /** Oldest first. */
   sessions: ISession[] = [];
   runs: IStatus[] = [];
+  /** The routes that the client has requested. */
   requests: string[] = [];
 
-  /** A time that is later with every call. */
+  /** Advance the clock, and return the new time. */
   tick(seconds = 1): string {
     this._seconds += seconds;
     return new Date(this._seconds * 1000).toISOString();
@@ -119,7 +112,9 @@ export class Server implements IConnection {
   }
 
   addRuns(count: number): void {
-    Array.from({ length: count }, () => this.addRun());
+    for (let n = 0; n < count; n++) {
+      this.addRun();
+    }
   }
 
   updateRun(run: IStatus, fields: Partial<IStatus>): void {
@@ -129,10 +124,10 @@ export class Server implements IConnection {
     this.feed.emit({ session_id: run.session_id, run_ids: [run.run_id], job_ids });
   }
 
-  /** Whatever happens meanwhile is not told, as when the event stream is down. */
-  whileDisconnected(happen: () => void): void {
+  /** Run `action` with its events dropped, as when the event stream is down, and then reconnect. */
+  whileDisconnected(action: () => void): void {
     this.feed.isDisconnected = true;
-    happen();
+    action();
     this.feed.isDisconnected = false;
     this.feed.connectionChanged.emit(true);
   }
@@ -148,7 +143,7 @@ export class Server implements IConnection {
       const next = items[0] && items.length < rest.length ? String(all.indexOf(items[0])) : null;
       return Response.json({ [key]: items.toReversed(), next_cursor: next });
     };
-    const one = (item?: object) => (item ? Response.json(item) : refusal(404, 'not_found'));
+    const one = (item?: object) => (item ? Response.json(item) : errorResponse(404, 'not_found'));
 
     if (resource === 'jobs') {
       return page('jobs', this.runs, run => run.background && !run.terminal);

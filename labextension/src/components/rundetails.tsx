@@ -1,4 +1,4 @@
-/** The small facts about a run that the sidebar and the timeline both show. */
+/** The parts of a run's heading that the sidebar and the timeline share. */
 
 import type { IStatus } from '@jupyter-exec-agent/wire';
 import * as React from 'react';
@@ -12,6 +12,7 @@ interface IProps {
   run: IStatus;
 }
 
+/** The icon of a run's status. */
 export function StatusIcon({ run: { status } }: IProps): React.ReactElement {
   const label = statusLabel(status, useServices().trans);
   const icon = statusIcons[status];
@@ -28,6 +29,7 @@ export function StatusIcon({ run: { status } }: IProps): React.ReactElement {
   );
 }
 
+/** A run's description, or else its first line of code. */
 export function RunTitle({ run }: IProps): React.ReactElement {
   const title = runTitle(run, useServices().trans);
   return (
@@ -40,6 +42,7 @@ export function RunTitle({ run }: IProps): React.ReactElement {
   );
 }
 
+/** Who sent the run: the agent or a person. */
 export function Actor({ run: { actor } }: IProps): React.ReactElement {
   const { trans } = useServices();
   return (
@@ -62,17 +65,19 @@ function Clock({ start }: { start: number }): React.ReactElement {
   const visible = React.useContext(VisibleContext);
   const [, tick] = React.useReducer((count: number) => count + 1, 0);
   React.useEffect(() => {
+    // Render again when the next whole second has elapsed.
     const timer = visible ? setTimeout(tick, 1000 - (elapsed % 1000)) : undefined;
     return () => clearTimeout(timer);
   });
   return <span role="timer">{formatClock(elapsed)}</span>;
 }
 
+/** Cancels a run. It is shown only until the run ends. */
 export function CancelButton({ run }: IProps): React.ReactElement | null {
   const { commands, trans } = useServices();
   const [pending, setPending] = React.useState(false);
   const cancel = (event: React.MouseEvent) => {
-    // The button is about to go, and the keyboard must keep its place.
+    // This button is about to disappear, so move the keyboard focus to its container.
     event.currentTarget.closest<HTMLElement>('[tabindex]')?.focus({ preventScroll: true });
     setPending(true);
     void commands

@@ -2,8 +2,8 @@ import type { RunStatus } from '@jupyter-exec-agent/wire';
 import * as React from 'react';
 import { statusIcons } from '../icons';
 
-/** An outcome in one line, with the icon that a run would have. */
-export function Verdict({
+/** The status of a task, a replay or a verification, with the icon of a matching run status. */
+export function StatusLine({
   status,
   children
 }: {

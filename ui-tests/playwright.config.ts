@@ -22,6 +22,8 @@ export default defineConfig({
   outputDir: 'test-results',
   reporter: 'list',
   workers: 2,
+  // Share out tests and not files, so that no worker is left with a long file at the end.
+  fullyParallel: true,
   retries: 0,
   forbidOnly: true,
   // These only bound a failure. No test passes or fails by its speed.

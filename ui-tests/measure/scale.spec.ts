@@ -17,11 +17,11 @@ async function timeUntil(
   const watch = await page.evaluateHandle(
     ({ selector, text }) => ({
       shown: new Promise<number>(resolve => {
-        const look = () =>
+        const check = () =>
           [...document.querySelectorAll(selector)].some(node => node.textContent.includes(text))
             ? resolve(Date.now())
-            : requestAnimationFrame(look);
-        look();
+            : requestAnimationFrame(check);
+        check();
       })
     }),
     { selector, text }
@@ -32,18 +32,18 @@ async function timeUntil(
 }
 
 function report(what: string, times: number[]): void {
-  const at = (share: number) =>
+  const quantile = (share: number) =>
     Math.round(times.toSorted((a, b) => a - b)[Math.ceil(share * times.length) - 1] ?? 0);
   console.log(
-    `${what}: median ${at(0.5)} ms, 95% ${at(0.95)} ms, worst ${at(1)} ms (n=${times.length})`
+    `${what}: median ${quantile(0.5)} ms, 95% ${quantile(0.95)} ms, worst ${quantile(1)} ms (n=${times.length})`
   );
 }
 
 test(`${SESSIONS} sessions and ${RUNS} runs`, async ({ agent, lab, page }) => {
   for (let n = 1; n < SESSIONS; n++) {
-    await agent.close(await agent.create(`session-${n}`));
+    await agent.closeSession(await agent.createSession(`session-${n}`));
   }
-  const session = await agent.create('big');
+  const session = await agent.createSession('big');
   for (let n = 1; n <= RUNS; n++) {
     await agent.run(session, `print(${n})`, `Step ${n}`);
   }

@@ -4,14 +4,24 @@ import { rmSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import type { JupyterServer } from './server';
 
-/** Plays the agent: a client of the REST API, outside the browser. */
+/** Keeps a run going for as long as a test needs, so that no test has to sleep. */
+export interface IGate {
+  /** A line of Python that blocks while the gate is closed. */
+  waitCode: string;
+  open: () => void;
+  close: () => void;
+}
+
+/** Stands in for an agent: a client of the REST API, outside the browser. */
 export class Agent {
   constructor(private readonly _server: JupyterServer) {}
 
-  readonly workspace = (...parts: string[]) =>
-    path.join(this._server.root, 'agent-workspace', ...parts);
+  workspacePath(...parts: string[]): string {
+    return path.join(this._server.root, 'agent-workspace', ...parts);
+  }
 
-  async call<T>(method: string, route: string, body?: object): Promise<T> {
+  /** Send a request to a route under the server's base URL. An error reply throws. */
+  async request<T>(method: string, route: string, body?: object): Promise<T> {
     const response = await fetch(`${this._server.url}/${route}`, {
       method,
       headers: { Authorization: `token ${this._server.token}`, Connection: 'close' },
@@ -24,48 +34,48 @@ export class Agent {
     return JSON.parse(text || 'null') as T;
   }
 
-  create(name: string, language = 'python'): Promise<ISession> {
-    return this.call('POST', 'exec-agent/v1/sessions', { name, language });
+  createSession(name: string, language = 'python'): Promise<ISession> {
+    return this.request('POST', 'exec-agent/v1/sessions', { name, language });
   }
 
-  read({ session_id }: ISession): Promise<ISession> {
-    return this.call('GET', `exec-agent/v1/sessions/${session_id}`);
+  getSession({ session_id }: ISession): Promise<ISession> {
+    return this.request('GET', `exec-agent/v1/sessions/${session_id}`);
   }
 
-  close({ session_id }: ISession): Promise<ISession> {
-    return this.call('DELETE', `exec-agent/v1/sessions/${session_id}`);
+  closeSession({ session_id }: ISession): Promise<ISession> {
+    return this.request('DELETE', `exec-agent/v1/sessions/${session_id}`);
   }
 
   run({ session_id }: ISession, code: string, description?: string): Promise<IRun> {
-    return this.call('POST', `exec-agent/v1/sessions/${session_id}/runs`, { code, description });
+    return this.request('POST', `exec-agent/v1/sessions/${session_id}/runs`, { code, description });
   }
 
-  job({ session_id }: ISession, code: string, description?: string): Promise<IRun> {
-    return this.call('POST', `exec-agent/v1/sessions/${session_id}/jobs`, { code, description });
+  startJob({ session_id }: ISession, code: string, description?: string): Promise<IRun> {
+    return this.request('POST', `exec-agent/v1/sessions/${session_id}/jobs`, { code, description });
   }
 
-  /** A line of Python that waits until the test opens the gate, so that no test has to sleep. */
-  gate(): { wait: string; open: () => void; shut: () => void } {
+  /** A gate that starts closed. */
+  createGate(): IGate {
     const name = `gate-${randomUUID()}`;
     return {
-      wait: `while not __import__("os").path.exists("${name}"): __import__("time").sleep(0.02)`,
-      open: () => writeFileSync(this.workspace(name), ''),
-      shut: () => rmSync(this.workspace(name))
+      waitCode: `while not __import__("os").path.exists("${name}"): __import__("time").sleep(0.02)`,
+      open: () => writeFileSync(this.workspacePath(name), ''),
+      close: () => rmSync(this.workspacePath(name))
     };
   }
 
-  /** Leave the server as if no agent had used it. */
-  async forgetAll(): Promise<void> {
-    const { sessions } = await this.call<{ sessions: ISession[] }>(
+  /** Delete every agent session with its record, and every Jupyter session. */
+  async deleteAllSessions(): Promise<void> {
+    const { sessions } = await this.request<{ sessions: ISession[] }>(
       'GET',
       'exec-agent/v1/sessions?limit=500'
     );
     for (const session of sessions) {
-      await this.close(session);
-      await this.call('DELETE', `exec-agent/v1/sessions/${session.session_id}/record`);
+      await this.closeSession(session);
+      await this.request('DELETE', `exec-agent/v1/sessions/${session.session_id}/record`);
     }
-    for (const { id } of await this.call<{ id: string }[]>('GET', 'api/sessions')) {
-      await this.call('DELETE', `api/sessions/${id}`);
+    for (const { id } of await this.request<{ id: string }[]>('GET', 'api/sessions')) {
+      await this.request('DELETE', `api/sessions/${id}`);
     }
   }
 }

@@ -3,7 +3,7 @@ import { expect, type Locator } from '@playwright/test';
 import { randomUUID } from 'node:crypto';
 import type { JupyterServer } from './server';
 
-/** The plugin's parts of the page, found as a person would: by role and name. */
+/** The page object: the plugin's parts of the page, found by role and name as a person would. */
 export class Lab {
   readonly sidebar: Locator;
   readonly sessions: Locator;
@@ -13,7 +13,7 @@ export class Lab {
   readonly cells: Locator;
   readonly dialog: Locator;
   /** The document or view in front. */
-  readonly current: Locator;
+  readonly mainWidget: Locator;
   private readonly _workspace = randomUUID();
 
   constructor(
@@ -27,7 +27,7 @@ export class Lab {
     this.timeline = this.view.getByRole('group', { name: 'Timeline' });
     this.cells = this.timeline.getByRole('article');
     this.dialog = _page.locator('.jp-Dialog');
-    this.current = _page.locator('#jp-main-dock-panel > .jp-MainAreaWidget:has(> :visible)');
+    this.mainWidget = _page.locator('#jp-main-dock-panel > .jp-MainAreaWidget:has(> :visible)');
   }
 
   /** Galata's own `goto` gives the application 15 s to start, too little on a busy machine. */
@@ -48,7 +48,7 @@ export class Lab {
     );
     await this.sidebar.waitFor();
     // Lab fills an empty main area with its launcher, late, and moves the focus there.
-    await this.current.first().waitFor();
+    await this.mainWidget.first().waitFor();
   }
 
   /** Open Jupyter Notebook's file list, with the sidebar showing. */
@@ -64,8 +64,8 @@ export class Lab {
     }).toPass({ timeout: 60_000 });
   }
 
-  /** Lab saves its layout after a delay, so wait until the layout has this widget in front. */
-  async reloadWith(widget: string): Promise<void> {
+  /** Reload the page, once Lab's saved layout has this widget in front. Lab saves after a delay. */
+  async reloadOnceSaved(widget: string): Promise<void> {
     const url = `${this._server.url}/lab/api/workspaces/${this._workspace}?token=${this._server.token}`;
     await expect
       .poll(async () => (await fetch(url)).text())
@@ -81,7 +81,7 @@ export class Lab {
     return this.session(session).getByRole('list', { name: 'Runs' }).locator('> li');
   }
 
-  /** A run's row in the sidebar. Beside it is a Cancel button, until the sidebar sees the run end. */
+  /** The button that opens a run from the sidebar, and not the Cancel button that may be beside it. */
   runButton(session: string, title: string): Locator {
     return this.runs(session)
       .getByRole('button')
@@ -97,7 +97,7 @@ export class Lab {
     await this.timeline.waitFor();
   }
 
-  async choose(session: string, action: string): Promise<void> {
+  async chooseFromSessionMenu(session: string, action: string): Promise<void> {
     await this.session(session).getByRole('button', { name: 'Session actions' }).click();
     await this._page.getByRole('menuitem', { name: action }).click();
   }
@@ -107,12 +107,12 @@ export class Lab {
   }
 
   /** Playwright does not see that a toolbar's button is disabled, and its click would be lost. */
-  async clickInToolbar(label: string): Promise<void> {
+  async clickToolbarButton(label: string): Promise<void> {
     await expect(this.toolbarButton(label)).not.toHaveAttribute('aria-disabled', 'true');
     await this.toolbarButton(label).click();
   }
 
-  /** A toast closes when the animation of its timer ends, however slow the machine is. */
+  /** Pause the animation that closes a toast, which on a slow machine may end before a test looks. */
   async keepToastsOpen(): Promise<void> {
     await this._page.addStyleTag({
       content: '.Toastify__progress-bar { animation-play-state: paused !important; }'
@@ -120,7 +120,7 @@ export class Lab {
   }
 
   /** Wait until the page has drawn its changes and run the effects that follow from them. */
-  async idle(): Promise<void> {
+  async waitForIdle(): Promise<void> {
     await this._page.evaluate(async () => {
       await new Promise(requestAnimationFrame);
       await new Promise(resolve => requestIdleCallback(resolve));

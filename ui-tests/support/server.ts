@@ -20,7 +20,7 @@ export class JupyterServer {
     return `http://127.0.0.1:${this._port}${BASE_PATH}`;
   }
 
-  /** After a stop, it comes back at the same address and with the same record. */
+  /** Start the server. After `stop`, it keeps its address and its record. */
   async start(): Promise<void> {
     this._port ||= await freePort();
     mkdirSync(this.root, { recursive: true });
@@ -58,13 +58,13 @@ export class JupyterServer {
     this._process = child;
     await once(child, 'spawn');
 
-    const answers = () =>
+    const isUp = () =>
       fetch(`${this.url}/api`).then(
         reply => reply.ok,
         () => false
       );
     await expect
-      .poll(async () => child.exitCode !== null || answers(), { intervals: [100], timeout: 60_000 })
+      .poll(async () => child.exitCode !== null || isUp(), { intervals: [100], timeout: 60_000 })
       .toBe(true);
     expect(child.exitCode, this.log).toBeNull();
   }

@@ -18,22 +18,22 @@ test('attachments open in the viewers of Lab, and can be downloaded', async ({
   lab,
   page
 }) => {
-  await agent.run(await agent.create('files'), WRITE_FILES, 'Write files');
+  await agent.run(await agent.createSession('files'), WRITE_FILES, 'Write files');
   await lab.open();
   await lab.sidebar.getByRole('button', { name: 'Show more of 6 attachments' }).click();
   const button = (name: string) => lab.sidebar.getByRole('button', { name, exact: true });
 
   await expect(button('Open été #1.png').locator('img')).toHaveJSProperty('naturalWidth', 64);
   await button('Open été #1.png').click();
-  await expect(lab.current.locator('.jp-ImageViewer img')).toHaveJSProperty('naturalWidth', 64);
+  await expect(lab.mainWidget.locator('.jp-ImageViewer img')).toHaveJSProperty('naturalWidth', 64);
   await button('Open table.csv').click();
-  await expect(lab.current.locator('.jp-CSVViewer canvas').first()).toBeVisible();
+  await expect(lab.mainWidget.locator('.jp-CSVViewer canvas').first()).toBeVisible();
   await button('Open data.json').click();
-  await expect(lab.current.locator('.jp-RenderedJSON')).toContainText('42');
+  await expect(lab.mainWidget.locator('.jp-RenderedJSON')).toContainText('42');
   await button('Open paper.pdf').click();
-  await expect(lab.current.locator('.jp-PDFContainer')).toBeVisible();
+  await expect(lab.mainWidget.locator('.jp-PDFContainer')).toBeVisible();
   await button('Open page.html').click();
-  await expect(lab.current.frameLocator('iframe').getByRole('heading')).toHaveText('Report');
+  await expect(lab.mainWidget.frameLocator('iframe').getByRole('heading')).toHaveText('Report');
   await expect(lab.dialog).toHaveCount(0);
 
   const downloaded = async (name: string) => {
@@ -46,9 +46,9 @@ test('attachments open in the viewers of Lab, and can be downloaded', async ({
 
   await button('Copy the path of data.json').click();
   const path = await page.evaluate(() => navigator.clipboard.readText());
-  expect(readFileSync(agent.workspace(path), 'utf8')).toBe('{"answer": 42}');
+  expect(readFileSync(agent.workspacePath(path), 'utf8')).toBe('{"answer": 42}');
 
-  await lab.reloadWith('page.html');
-  await expect(lab.current.frameLocator('iframe').getByRole('heading')).toHaveText('Report');
+  await lab.reloadOnceSaved('page.html');
+  await expect(lab.mainWidget.frameLocator('iframe').getByRole('heading')).toHaveText('Report');
   await expect(lab.dialog).toHaveCount(0);
 });

@@ -25,20 +25,20 @@ test(
     await expect(lab.session('penguins-demo')).toContainText('Idle');
     await expect(lab.dialog).toHaveCount(0);
 
-    await agent.forgetAll();
+    await agent.deleteAllSessions();
     await expect(lab.view).toContainText('record was deleted');
     await expect(lab.sidebar).toContainText('No agent has run code yet');
   }
 );
 
 test('sessions and runs appear as they happen, and can be filtered', async ({ agent, lab }) => {
-  const old = await agent.create('old', 'shell');
+  const old = await agent.createSession('old', 'shell');
   await agent.run(old, 'echo done');
   await lab.open();
-  const sales = await agent.create('sales');
+  const sales = await agent.createSession('sales');
   await agent.run(sales, 'total = 1 + 1\nprint(total)');
   await agent.run(sales, '1 / 0', 'Divide by zero');
-  await agent.close(old);
+  await agent.closeSession(old);
 
   await expect(lab.sessions).toHaveText([/^sales\s*Idle\s*python/, /^old\s*Closed\s*shell/]);
   await expect(lab.session('sales').getByTitle(sales.isolation.description)).toBeVisible();
@@ -60,13 +60,13 @@ test('a job shows its clock and progress, is counted, and is announced', async (
   lab,
   page
 }) => {
-  const session = await agent.create('training');
-  const gate = agent.gate();
+  const session = await agent.createSession('training');
+  const gate = agent.createGate();
   await lab.open();
   await lab.keepToastsOpen();
-  await agent.job(
+  await agent.startJob(
     session,
-    `from tqdm import tqdm\nbar = tqdm(total=10, initial=4)\n${gate.wait}`,
+    `from tqdm import tqdm\nbar = tqdm(total=10, initial=4)\n${gate.waitCode}`,
     'Train'
   );
 
@@ -84,7 +84,11 @@ test('a job shows its clock and progress, is counted, and is announced', async (
   await expect(lab.cell('Train')).toBeVisible();
   await expect(count).toBeHidden();
 
-  await agent.job(session, `print("waiting")\n${agent.gate().wait}`, 'Wait for ever');
+  await agent.startJob(
+    session,
+    `print("waiting")\n${agent.createGate().waitCode}`,
+    'Wait for ever'
+  );
   await count.click();
   await expect(lab.jobs).toContainText('waiting');
   await expect(lab.jobs.getByRole('progressbar')).toHaveCount(0);
@@ -95,7 +99,7 @@ test('a job shows its clock and progress, is counted, and is announced', async (
 });
 
 test('the keyboard reaches sessions, runs and their actions', async ({ agent, lab, page }) => {
-  await agent.run(await agent.create('keys'), '1', 'Only run');
+  await agent.run(await agent.createSession('keys'), '1', 'Only run');
   await lab.open();
   await expect(lab.runs('keys')).toHaveCount(1);
   const press = async (...keys: string[]) => {

@@ -4,7 +4,7 @@ test('tool calls, the stated state and mail are shown, and a person replies', as
   agent,
   lab
 }) => {
-  const session = await agent.create('courier');
+  const session = await agent.createSession('courier');
   await lab.open();
   await agent.run(
     session,

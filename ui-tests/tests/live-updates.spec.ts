@@ -1,7 +1,7 @@
 import type { Request, WebSocketRoute } from '@playwright/test';
 import { expect, test } from '../support/fixtures';
 
-test('hidden panels ask for nothing, and catch up when shown', async ({ agent, lab, page }) => {
+test('hidden panels make no requests, and catch up when shown', async ({ agent, lab, page }) => {
   const reads: string[] = [];
   const unanswered = new Set<Request>();
   page.on('request', request => {
@@ -12,7 +12,7 @@ test('hidden panels ask for nothing, and catch up when shown', async ({ agent, l
   });
   page.on('requestfinished', request => unanswered.delete(request));
   page.on('requestfailed', request => unanswered.delete(request));
-  const session = await agent.create('quiet');
+  const session = await agent.createSession('quiet');
   await lab.open();
   await lab.openView('quiet');
   await expect(lab.timeline).toContainText('No runs yet');
@@ -20,16 +20,16 @@ test('hidden panels ask for nothing, and catch up when shown', async ({ agent, l
   await expect(lab.timeline).toBeHidden();
   await page.sidebar.close('left');
 
-  // A load that began in sight may lead to another, so wait until they have all ended.
+  // A load that began while the panel was visible may lead to another, so wait until they have all ended.
   await expect(async () => {
     expect(unanswered.size).toBe(0);
-    await lab.idle();
+    await lab.waitForIdle();
     expect(unanswered.size).toBe(0);
   }).toPass();
   const before = reads.length;
   await agent.run(session, 'print("unseen")', 'While hidden');
   // Events come in order, so once the job is counted, the run's events have been handled.
-  await agent.job(session, agent.gate().wait);
+  await agent.startJob(session, agent.createGate().waitCode);
   await expect(page.getByRole('button', { name: '1 agent job' })).toBeVisible();
   expect(reads.slice(before).filter(url => !url.includes('/v1/jobs?'))).toEqual([]);
 
@@ -46,32 +46,40 @@ test('what happened while the event stream was down appears after it', async ({
   page
 }) => {
   const sockets: WebSocketRoute[] = [];
-  let deaf = false;
+  let dropEvents = false;
   await page.routeWebSocket(/api\/events\/subscribe/, socket => {
     sockets.push(socket);
-    socket.connectToServer().onMessage(message => deaf || socket.send(message));
+    socket.connectToServer().onMessage(message => {
+      if (!dropEvents) {
+        socket.send(message);
+      }
+    });
   });
-  const session = await agent.create('flaky');
+  const session = await agent.createSession('flaky');
   await lab.open();
   await expect(lab.session('flaky')).toContainText('No runs yet');
 
-  deaf = true;
+  dropEvents = true;
   await agent.run(session, '1', 'Missed');
   await Promise.all(sockets.map(socket => socket.close()));
   await expect(lab.runs('flaky')).toHaveText([/Missed/]);
 });
 
-test('the page is right after a reload, and after the server was killed', async ({
+test('the page recovers from a reload, and from a server that was killed', async ({
   agent,
   lab,
   page,
   server
 }) => {
-  const session = await agent.create('survivor');
-  await agent.job(session, `print("working", flush=True)\n${agent.gate().wait}`, 'Long job');
+  const session = await agent.createSession('survivor');
+  await agent.startJob(
+    session,
+    `print("working", flush=True)\n${agent.createGate().waitCode}`,
+    'Long job'
+  );
   await lab.open();
   await lab.openView('survivor');
-  await lab.reloadWith(session.session_id);
+  await lab.reloadOnceSaved(session.session_id);
   await expect(lab.cell('Long job')).toBeVisible();
   await expect(lab.jobs).toContainText('working');
   // Lab may notice the outage too, and says so in a dialog of its own.
@@ -91,31 +99,3 @@ test('the page is right after a reload, and after the server was killed', async 
   await agent.run(session, '1', 'Back again');
   await expect(lab.cell('Back again')).toBeVisible();
 });
-
-test(
-  'Jupyter Notebook has the sidebar, the session view and the viewers',
-  { tag: '@compatibility' },
-  async ({ agent, lab, page }) => {
-    const session = await agent.create('classic');
-    await lab.openNotebookApp();
-    await lab.openView('classic');
-    await agent.run(
-      session,
-      'from PIL import Image\nprint("live")\nImage.new("RGB", (64, 48))',
-      'Draw'
-    );
-    await expect(lab.cell('Draw').locator('.jp-RenderedText')).toHaveText('live');
-
-    const inNewTab = async (action: Promise<void>) =>
-      (await Promise.all([page.waitForEvent('popup'), action]))[0];
-    const viewer = await inNewTab(
-      lab.sidebar.getByRole('button', { name: /^Open .*\.png/ }).click()
-    );
-    await expect(viewer.locator('.jp-ImageViewer img')).toHaveJSProperty('naturalWidth', 64);
-    await viewer.close();
-
-    const record = await inNewTab(lab.choose('classic', 'Open Recorded Notebook'));
-    await expect(record.getByText('Read-only record')).toBeVisible();
-    expect(await agent.call('GET', 'api/sessions')).toEqual([]);
-  }
-);

@@ -4,14 +4,14 @@ test('the timeline shows code, live output, errors, notices, the log and variabl
   agent,
   lab
 }) => {
-  const session = await agent.create('work');
+  const session = await agent.createSession('work');
   await lab.open();
   await lab.openView('work');
 
-  const gate = agent.gate();
+  const gate = agent.createGate();
   const running = agent.run(
     session,
-    `import sys\nprint("first", flush=True)\n${gate.wait}\nprint("second")`,
+    `import sys\nprint("first", flush=True)\n${gate.waitCode}\nprint("second")`,
     'Stream'
   );
   const stream = lab.cell('Stream').locator('.jp-RenderedText');
@@ -22,7 +22,7 @@ test('the timeline shows code, live output, errors, notices, the log and variabl
   await running;
   await expect(stream).toHaveText('first\nsecond');
 
-  await lab.clickInToolbar('Variables');
+  await lab.clickToolbarButton('Variables');
   await agent.run(
     session,
     'import pandas as pd\ntowns = pd.DataFrame({"name": ["Lyon", "Metz"]})\ntowns',
@@ -57,10 +57,10 @@ test('a click on a run that is still running shows it, and does not cancel it', 
   agent,
   lab
 }) => {
-  const session = await agent.create('work');
-  const gate = agent.gate();
+  const session = await agent.createSession('work');
+  const gate = agent.createGate();
   await lab.open();
-  const running = agent.run(session, gate.wait, 'Wait');
+  const running = agent.run(session, gate.waitCode, 'Wait');
   await expect(lab.runs('work').getByRole('button', { name: 'Cancel' })).toBeVisible();
   await lab.runButton('work', 'Wait').click();
   await expect(lab.cell('Wait')).toBeVisible();
@@ -73,7 +73,7 @@ test('summaries come first in their run and as a card, once they are written', a
   agent,
   lab
 }) => {
-  const session = await agent.create('report');
+  const session = await agent.createSession('report');
   await agent.run(session, '1', 'Plain');
   await lab.open();
   await lab.openView('report');
@@ -97,11 +97,11 @@ pathlib.Path(os.environ["EXEC_SESSION_SUMMARY"]).write_text("## Findings\\n[The 
   const card = lab.view.getByRole('group', { name: 'Summary' });
   await expect(card.getByRole('heading', { name: 'Findings' })).toBeVisible();
   await card.getByRole('link', { name: 'The dot' }).click();
-  await expect(lab.current.locator('.jp-ImageViewer img')).toHaveJSProperty('naturalWidth', 40);
+  await expect(lab.mainWidget.locator('.jp-ImageViewer img')).toHaveJSProperty('naturalWidth', 40);
 });
 
 test('long output shows its end, and leaves its run in sight', async ({ agent, lab }) => {
-  const session = await agent.create('long');
+  const session = await agent.createSession('long');
   await agent.run(session, 'for n in range(1500): print(n)', 'Count');
   await lab.open(session.session_id);
   const output = lab.cell('Count').locator('.jp-ExecAgent-output');
@@ -114,16 +114,17 @@ test('long output shows its end, and leaves its run in sight', async ({ agent, l
   expect(hidden).toEqual({ start: true, end: false });
 });
 
-test('the timeline follows, holds still for a reader, pages, and never takes focus', async ({
+test('the timeline follows, stays put after a scroll up, pages, and never takes focus', async ({
   agent,
   lab,
   page
 }) => {
-  const session = await agent.create('long');
+  const session = await agent.createSession('long');
   let count = 0;
   const runMore = async (more: number) => {
-    for (const end = count + more; count < end;) {
-      await agent.run(session, `print("output", ${++count})`, `Step ${count}`);
+    for (let n = 0; n < more; n++) {
+      count++;
+      await agent.run(session, `print("output", ${count})`, `Step ${count}`);
     }
   };
   const output = (step: number) =>
@@ -169,11 +170,11 @@ test('markup from an agent stays text, or is removed', async ({ agent, lab, page
   const html = `${attack}<script>top.hacked=1</script><a href="javascript:top.hacked=1">link</a><p>harmless</p>`;
   const svg =
     '<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9" onload="top.hacked=1"><script>top.hacked=1</script></svg>';
-  const session = await agent.create(attack);
+  const session = await agent.createSession(attack);
   await lab.open();
   await lab.keepToastsOpen();
   await lab.openView(attack);
-  await agent.job(
+  await agent.startJob(
     session,
     `
 import os, pathlib
@@ -206,8 +207,8 @@ print(html)`,
   const open = (name: string) =>
     page.locator('.jp-ExecAgent-view').getByLabel(`Open ${name}`).dispatchEvent('click');
   await open('drawing.svg');
-  await expect(lab.current.locator('.jp-ImageViewer img')).toHaveJSProperty('naturalWidth', 9);
+  await expect(lab.mainWidget.locator('.jp-ImageViewer img')).toHaveJSProperty('naturalWidth', 9);
   await open('page.html');
-  await expect(lab.current.frameLocator('iframe').getByText('harmless')).toBeVisible();
+  await expect(lab.mainWidget.frameLocator('iframe').getByText('harmless')).toBeVisible();
   expect(await page.evaluate(() => 'hacked' in window)).toBe(false);
 });

@@ -2,19 +2,23 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from '../support/fixtures';
 
 test('a person cancels a run, exports the session, and closes it', async ({ agent, lab, page }) => {
-  const session = await agent.create('stuck');
+  const session = await agent.createSession('stuck');
   await agent.run(session, 'kept = 1');
   await lab.open(session.session_id);
-  const running = agent.run(session, `print("endless", flush=True)\n${agent.gate().wait}`, 'Hang');
+  const running = agent.run(
+    session,
+    `print("endless", flush=True)\n${agent.createGate().waitCode}`,
+    'Hang'
+  );
   await expect(lab.cell('Hang').locator('.jp-RenderedText')).toHaveText('endless');
-  await lab.clickInToolbar('Cancel run');
+  await lab.clickToolbarButton('Cancel run');
   expect((await running).status).toBe('cancelled');
   await expect(lab.cell('Hang').getByRole('img', { name: 'Cancelled' })).toBeVisible();
   await expect(lab.cell('Hang')).toContainText('The variables are kept.');
   await expect(lab.cell('Hang').getByText('KeyboardInterrupt')).toHaveCount(1);
 
-  const exported = async (view: string, format: string) => {
-    await lab.clickInToolbar('Export');
+  const exportAs = async (view: string, format: string) => {
+    await lab.clickToolbarButton('Export');
     await lab.dialog.getByRole('radio', { name: view }).check();
     await lab.dialog.getByRole('radio', { name: format }).check();
     const download = page.waitForEvent('download');
@@ -22,18 +26,18 @@ test('a person cancels a run, exports the session, and closes it', async ({ agen
     expect((await download).suggestedFilename()).toBe(`stuck-${view}${format}`);
     return readFileSync(await (await download).path(), 'utf8');
   };
-  expect(await exported('audit', '.ipynb')).toContain('endless');
-  expect(await exported('audit', '.html')).toMatch(/^<!DOCTYPE html>/i);
-  expect(await exported('audit', '.zip')).toMatch(/^PK/);
-  const script = await exported('clean', '.py');
+  expect(await exportAs('audit', '.ipynb')).toContain('endless');
+  expect(await exportAs('audit', '.html')).toMatch(/^<!DOCTYPE html>/i);
+  expect(await exportAs('audit', '.zip')).toMatch(/^PK/);
+  const script = await exportAs('clean', '.py');
   expect(script).toContain('kept = 1');
   expect(script).not.toContain('endless');
 
-  await lab.choose('stuck', 'Close Session');
+  await lab.chooseFromSessionMenu('stuck', 'Close Session');
   await lab.dialog.getByRole('button', { name: 'Close Session' }).click();
   await expect(lab.view).toContainText('Closed');
   await expect(lab.toolbarButton('Console')).toHaveAttribute('aria-disabled', 'true');
-  expect((await agent.read(session)).state).toBe('closed');
+  expect((await agent.getSession(session)).state).toBe('closed');
 });
 
 test('the record opens read-only without a kernel, and refreshes without a dialog', async ({
@@ -41,11 +45,11 @@ test('the record opens read-only without a kernel, and refreshes without a dialo
   lab,
   page
 }) => {
-  const session = await agent.create('record');
+  const session = await agent.createSession('record');
   await agent.run(session, 'before = 1');
   await lab.open();
-  await lab.choose('record', 'Open Recorded Notebook');
-  const code = lab.current.locator('.jp-CodeCell .cm-content');
+  await lab.chooseFromSessionMenu('record', 'Open Recorded Notebook');
+  const code = lab.mainWidget.locator('.jp-CodeCell .cm-content');
   await expect(lab.toolbarButton('Read-only record')).toBeVisible();
   await agent.run(session, 'after = 2');
   await expect(code).toHaveText(['before = 1', 'after = 2']);
@@ -65,7 +69,7 @@ test('the record opens read-only without a kernel, and refreshes without a dialo
   await expect(code).toHaveText(['before = 1', 'after = 2', 'last = 3']);
   await expect(lab.toolbarButton('Read-only record')).toBeVisible();
   await expect(lab.dialog).toHaveCount(0);
-  expect(await agent.call('GET', 'api/sessions')).toEqual([]);
+  expect(await agent.request('GET', 'api/sessions')).toEqual([]);
 });
 
 test('a person continues in a notebook of their own, and overwrites nothing', async ({
@@ -73,32 +77,32 @@ test('a person continues in a notebook of their own, and overwrites nothing', as
   lab,
   page
 }) => {
-  const session = await agent.create('draft');
+  const session = await agent.createSession('draft');
   await agent.run(session, 'good = 1');
   await agent.run(session, 'bad');
-  writeFileSync(agent.workspace('draft.ipynb'), 'precious');
+  writeFileSync(agent.workspacePath('draft.ipynb'), 'precious');
   await lab.open();
-  await lab.choose('draft', 'Continue in a Notebook');
+  await lab.chooseFromSessionMenu('draft', 'Continue in a Notebook');
   await expect(page.getByRole('tab', { name: 'draft-2.ipynb' })).toBeVisible();
-  const last = lab.current.locator('.jp-CodeCell .cm-content').last();
+  const last = lab.mainWidget.locator('.jp-CodeCell .cm-content').last();
   await expect(last).toHaveText('good = 1');
-  const heading = lab.current.locator('.jp-MarkdownOutput').first();
+  const heading = lab.mainWidget.locator('.jp-MarkdownOutput').first();
   await expect(heading).toContainText('This notebook is not confined.');
   await expect(heading).not.toContainText('bubblewrap');
   await expect(page.locator('#jp-main-statusbar')).toContainText('| Idle');
   await last.fill('print(6 * 7)');
   await page.keyboard.press('Control+Enter');
-  await expect(lab.current.locator('.jp-OutputArea-output')).toHaveText('42');
-  expect(readFileSync(agent.workspace('draft.ipynb'), 'utf8')).toBe('precious');
+  await expect(lab.mainWidget.locator('.jp-OutputArea-output')).toHaveText('42');
+  expect(readFileSync(agent.workspacePath('draft.ipynb'), 'utf8')).toBe('precious');
 
-  // An export bears the record's mark, but it is an ordinary notebook.
-  const audit = await agent.call('GET', `exec-agent/v1/sessions/${session.session_id}/notebook`);
-  writeFileSync(agent.workspace('exported.ipynb'), JSON.stringify(audit));
+  // An export has the record's metadata, but it opens as an ordinary notebook.
+  const audit = await agent.request('GET', `exec-agent/v1/sessions/${session.session_id}/notebook`);
+  writeFileSync(agent.workspacePath('exported.ipynb'), JSON.stringify(audit));
   await page.evaluate(async () => {
     await window.jupyterapp.commands.execute('docmanager:open', {
       path: 'agent-workspace/exported.ipynb'
     });
   });
-  await expect.poll(() => agent.call('GET', 'api/sessions')).toHaveLength(2);
+  await expect.poll(() => agent.request('GET', 'api/sessions')).toHaveLength(2);
   await expect(lab.toolbarButton('Read-only record')).toHaveCount(0);
 });

@@ -14,7 +14,3 @@ Where to start reading:
 
 `agent_tools.py` and `startup.py` stand alone, and reach the kernel by other ways.
 """
-
-from .protocol import KEY, RING_BYTES, RING_SLOT, STREAMS
-
-__all__ = ["KEY", "RING_BYTES", "RING_SLOT", "STREAMS"]

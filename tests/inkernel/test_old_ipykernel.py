@@ -25,13 +25,15 @@ def test_ipykernel_6_25_works(start_server):
     assert (cancelled["status"], cancelled["state_lost"]) == ("cancelled", False)
 
 
-def test_one_that_is_too_old_is_refused(server):
-    posing = (
+def test_an_ipykernel_that_is_too_old_is_refused(server):
+    pretends_to_be_old = (
         "import ipykernel, ipykernel.kernelapp\n"
         "ipykernel.version_info, ipykernel.__version__ = (5, 5, 6), '5.5.6'\n"
         "ipykernel.kernelapp.launch_new_instance()"
     )
-    install_kernelspec(server, "ancient", [sys.executable, "-c", posing, "-f", "{connection_file}"])
+    install_kernelspec(
+        server, "ancient", [sys.executable, "-c", pretends_to_be_old, "-f", "{connection_file}"]
+    )
     refused = refusal(server, "POST", "/sessions", kernel_name="ancient")
     assert refused["code"] == "kernel_unavailable"
     assert "ipykernel 5.5.6, and 6.9 or later is needed" in refused["message"]

@@ -45,6 +45,7 @@ SMALL = {
 
 @pytest.fixture(scope="module")
 def prepared(server):
+    """Its own session, as each listing covers all of a session's variables."""
     session = server.session()
     assert session.run(SETUP)["status"] == "completed"
     yield session

@@ -17,7 +17,7 @@ CLOSED = "with open(os.devnull, 'w') as f: sys.stdout = sys.stderr = f"
 
 def checking_runner(session):
     """A function that runs code, and then checks that the session is as good as new."""
-    session.run("import io, os, signal, sys, time; kept = 42")
+    assert session.run("import io, os, signal, sys, time; kept = 42")["status"] == "completed"
 
     def run_and_check(code):
         done = session.run(code, timeout_secs=20)
@@ -33,14 +33,21 @@ def checking_runner(session):
 
 @pytest.fixture
 def run(session):
+    """For code whose effects outlast its run, and would change what other tests see."""
     return checking_runner(session)
 
 
-@pytest.fixture(scope="module")
-def run_shared(server):
+@pytest.fixture
+def run_shared(python):
     """For code of which nothing outlasts the run."""
+    return checking_runner(python)
+
+
+@pytest.fixture(scope="module")
+def damaged(server):
+    """One session for tests whose damage adds up, and that must pass in any order."""
     session = server.session()
-    yield checking_runner(session)
+    yield session
     session.close()
 
 
@@ -79,8 +86,9 @@ def test_deleted_streams_are_put_back(run_shared):
         "sys.stdout.close()",
     ],
 )
-def test_the_usual_ways_to_rewrap_a_stream_work(run, code):
-    done = run(f"{code}\nprint('é', end='')")
+def test_the_usual_ways_to_rewrap_a_stream_work(python, run_shared, code):
+    done = run_shared(f"{code}\nprint('é', end='')")
+    python.run("sys.stdout = sys.__stdout__")
     assert (done["status"], done["stdout"], notices(done)) == ("completed", "é", [])
 
 
@@ -118,10 +126,10 @@ def test_a_redirected_descriptor_is_reported_once(session):
         "os = sys = json = time = exec = None",
     ],
 )
-def test_other_damage_does_not_outlast_the_run(session, run, code):
-    assert run(code)["status"] == "completed"
-    assert session.run("exit 5", language="shell")["exit_code"] == 5
-    assert session.run("kept = kept", result_variable="kept")["result"] == 42
+def test_other_damage_does_not_stop_later_runs(damaged, code):
+    assert checking_runner(damaged)(code)["status"] == "completed"
+    assert damaged.run("exit 5", language="shell")["exit_code"] == 5
+    assert damaged.run("kept = kept", result_variable="kept")["result"] == 42
 
 
 def test_an_exception_that_cannot_be_printed_is_still_the_runs_error(run_shared):
@@ -171,9 +179,9 @@ def test_a_shells_exit_code_is_true_whatever_handles_sigchld(session, run, handl
         "os.setpgid(0, 0) if os.getpid() != os.getsid(0) else None",
     ],
 )
-def test_a_later_run_can_still_be_interrupted(session, run, code):
-    run(code)
-    cancelled = cancel(session.server, begun(session))
+def test_a_later_run_can_still_be_interrupted(damaged, code):
+    checking_runner(damaged)(code)
+    cancelled = cancel(damaged.server, begun(damaged))
     assert (cancelled["status"], cancelled["state_lost"]) == ("cancelled", False)
 
 
@@ -193,7 +201,7 @@ def test_an_alarm_that_goes_off_between_runs_does_not_end_the_kernel(session, ru
 
 
 def test_a_childs_flood_arrives_where_poll_cannot_see_named_pipes(session):
-    """As on macOS. The first run's child makes the reader take up the stand-in."""
+    """As on macOS. The first run's child makes the reader start to use the fake `poll`."""
     session.run(
         "import os, select\n"
         "class BlindPoll:\n"

@@ -3,13 +3,13 @@
 
 def pages(fetch):
     """The whole text, by following `next_line` and `next_offset`."""
-    text, place = [], {}
+    text, position = [], {}
     while True:
-        page = fetch(**place)
+        page = fetch(**position)
         text.append(page["text"])
         if not page["truncated"]:
             return "".join(text)
-        place = {"start_line": page["next_line"], "offset": page["next_offset"]}
+        position = {"start_line": page["next_line"], "offset": page["next_offset"]}
 
 
 def log_page(session, run, **arguments):
@@ -17,10 +17,11 @@ def log_page(session, run, **arguments):
 
 
 def whole_log(session, run, **arguments):
-    return pages(lambda **place: log_page(session, run, **arguments, **place))
+    return pages(lambda **position: log_page(session, run, **arguments, **position))
 
 
 def cell_of(session, run):
+    """The run's cell in the session's notebook."""
     (cell,) = (
         cell
         for cell in session.notebook().cells
@@ -34,5 +35,6 @@ def output_folder(session, run):
 
 
 def notice(run, code):
+    """The message of the run's one notice with this code."""
     (message,) = (found["message"] for found in run["notices"] if found["code"] == code)
     return message

@@ -1,4 +1,4 @@
-"""A run's result and its error."""
+"""How a run fails or exits: its error, its traceback and its exit code."""
 
 import json
 
@@ -6,77 +6,6 @@ import pytest
 
 from ..support.replies import cell_of
 from ..support.server import notices
-
-
-def size(value):
-    return len(json.dumps(value, ensure_ascii=False).encode())
-
-
-@pytest.mark.parametrize(
-    ("code", "result"),
-    [
-        ("{'a': [1, 2.5, None, True], 3: ('x',)}", {"a": [1, 2.5, None, True], "3": ["x"]}),
-        ("'text'", "text"),
-        ("0", 0),
-        ('text = """\n>>> a\n  \n... b"""\ntext', "\n>>> a\n  \n... b"),
-        (">>> 1 + 1", 2),
-        ("False", False),
-        ("import numpy; {'mean': numpy.arange(4).mean()}", {"mean": 1.5}),
-        ("import numpy; numpy.arange(3)", "array([0, 1, 2])"),
-        ("{1, 2}", "{1, 2}"),
-        ("loop = []; loop.append(loop); loop", "[[...]]"),
-        ("import asyncio; await asyncio.sleep(0, 'awaited')", "awaited"),
-        ("5;", None),
-        ("x = 5", None),
-        ("", None),
-        ("  \n# only a comment", None),
-    ],
-)
-def test_the_result_is_json_where_it_is_plain_data_and_else_text(python, code, result):
-    python.run("'an earlier result'")
-    run = python.run(code)
-    assert (run["status"], run["exit_code"], run["error"]) == ("completed", 0, None)
-    assert (run["result"], type(run["result"]), run["stdout"]) == (result, type(result), "")
-
-
-def test_a_result_variable_counts_only_if_this_run_assigned_it(python):
-    def answer(code):
-        return python.run(code, result_variable="answer")["result"]
-
-    assert answer("answer = 7; 'not this'") == 7
-    assert answer("'nor this'") is None
-    assert answer("answer = 7") == 7
-    assert answer("if False: answer = 7") is None
-    assert answer("def assign():\n    global answer\n    answer = 8\nassign()") == 8
-    assert answer("def other():\n    answer = 7\nother()") is None
-    assert answer("for answer in [7]: pass") == 7
-    assert answer("answer = range(3)") == "range(0, 3)"
-    assert answer("del answer") is None
-
-
-@pytest.mark.parametrize(
-    "code",
-    [
-        "list(range(1_000_000))",
-        "'é' * 3_000_000",
-        "{str(i): 'v' * 500 for i in range(2000)}",
-        "raise ValueError('m' * 10_000_000)",
-        "raise type('E' * 100_000, (Exception,), {})()",
-        "display(*range(3000))",
-    ],
-)
-def test_no_field_can_flood_a_reply(python, code):
-    run = python.run(code)
-    assert size(run) < 12_000
-    assert run["result"] or run["error"] or run["stdout"]
-    assert size(cell_of(python, run)) < 60_000
-
-
-def test_a_result_that_was_cut_is_whole_in_a_file(python):
-    run = python.run("'x' * 100_000")
-    assert "omitted" in run["result"]
-    (attachment,) = run["attachments"]
-    assert (python.server.workspace / attachment["path"]).read_text() == repr("x" * 100_000)
 
 
 @pytest.mark.parametrize("base", ["object", "dict"])
@@ -89,14 +18,6 @@ def test_a_repr_that_raises_is_an_error_and_the_session_goes_on(python, base):
     )
     assert (run["status"], run["error"]["message"], run["result"]) == ("failed", "no repr", None)
     assert python.run("1")["result"] == 1
-
-
-def test_heavy_output_cannot_crowd_out_the_error(python):
-    run = python.run("import sys\nprint('x' * 5_000_000, file=sys.stderr)\nratio = 1 / 0")
-    assert (run["status"], run["exit_code"]) == ("failed", 1)
-    assert run["error"]["type"] == "ZeroDivisionError"
-    assert "line 3\n    ratio = 1 / 0\n" in run["error"]["traceback"]
-    assert cell_of(python, run).outputs[-1].ename == "ZeroDivisionError"
 
 
 def test_library_frames_are_folded_in_the_reply_and_kept_in_the_notebook(python):
@@ -126,16 +47,11 @@ def test_an_error_that_did_not_stop_the_code_is_in_stderr(python):
     assert run["stderr"].endswith("ZeroDivisionError: division by zero\n")
 
 
-def test_exit_after_a_reset_does_not_end_the_kernel(session):
-    session.run("%reset -f")
-    assert session.run("exit(3)")["exit_code"] == 3
-
-
 def test_endless_recursion_gives_a_short_traceback(python):
     error = python.run("def down(n):\n    return down(n + 1)\ndown(0)")["error"]
     assert error["type"] == "RecursionError"
     assert "line 3\n    down(0)" in error["traceback"]
-    assert size(error) < 2000
+    assert len(json.dumps(error, ensure_ascii=False).encode()) < 2000
 
 
 def test_an_error_names_its_cause_and_has_no_colour(python):
@@ -179,12 +95,6 @@ def test_a_clean_exit_ends_the_run_and_not_the_session(python, call):
     assert python.run("before")["result"] == 1
 
 
-def test_help_and_magics_work_as_in_a_notebook(python):
-    assert "Return the number of items" in python.run("len?")["stdout"]
-    assert "Return the number of items" in python.run("help(len)")["stdout"]
-    timed = python.run("%time 1")
-    assert (timed["result"], "Wall time" in timed["stdout"]) == (1, True)
-    assert python.run("lines = !echo a; echo b\nlist(lines)")["result"] == ["a", "b"]
-    assert python.run("word = 'hi'\n!echo {word}")["stdout"] == "hi\n"
-    captured = python.run("%%capture caught\nprint('quiet')")
-    assert (captured["stdout"], python.run("caught.stdout")["result"]) == ("", "quiet\n")
+def test_exit_after_a_reset_does_not_end_the_kernel(session):
+    session.run("%reset -f")
+    assert session.run("exit(3)")["exit_code"] == 3

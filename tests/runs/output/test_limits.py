@@ -2,8 +2,10 @@
 
 import pytest
 
-from ..support.replies import cell_of, notice, output_folder, whole_log
-from ..support.server import Server, notices
+from ...support.replies import cell_of, notice, output_folder, whole_log
+from ...support.server import Server, notices
+
+pytestmark = pytest.mark.integration
 
 
 @pytest.fixture(scope="module")
@@ -37,9 +39,9 @@ def test_every_limit_that_a_run_passes_is_reported(limited):
         "for size in (60_000, 30_000, 30_000, 30_000): display(HTML('x' * size))\n"
         "!cd $EXEC_OUTPUT_DIR; touch a b c; seq 1000 > $EXEC_TASK_SUMMARY"
     )
-    said = notice(run, "artifact_limit")
+    message = notice(run, "artifact_limit")
     for limit in ("file_bytes", "total_bytes_per_run", "files_per_run", "summary_max_bytes"):
-        assert limit in said
+        assert limit in message
     assert run["attachment_count"] == 3
     assert {"a", "b", "c"} < {file.name for file in output_folder(limited, run).iterdir()}
 

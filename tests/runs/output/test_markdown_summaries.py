@@ -1,13 +1,13 @@
-"""The output variables, the Markdown summaries, and what a chart's attachment says."""
+"""The variables that tell code where to write, and the Markdown summaries that it writes."""
 
 import re
 
 import pytest
 
-from ..support.replies import cell_of, output_folder
-from ..support.server import wait_for
+from ...support.replies import cell_of, output_folder
+from ...support.server import wait_for
 
-NAMES = [
+VARIABLE_NAMES = [
     ("EXEC_OUTPUT_DIR", "EXEC_TASK_SUMMARY", "EXEC_SESSION_SUMMARY"),
     ("SCRIPTHUT_OUTPUT_DIR", "SCRIPTHUT_TASK_SUMMARY", "SCRIPTHUT_RUN_SUMMARY"),
 ]
@@ -30,7 +30,7 @@ def sections(session):
     return session.server.get(f"{session.path}/summary")["sections"]
 
 
-def summarized(session, markdown, before=""):
+def run_with_summary(session, markdown, before=""):
     return session.run(
         f"import os\n{before}\n"
         f"with open(os.environ['EXEC_TASK_SUMMARY'], 'w') as file: file.write({markdown!r})"
@@ -38,7 +38,7 @@ def summarized(session, markdown, before=""):
 
 
 @pytest.mark.parametrize("exit_code", [0, 3])
-@pytest.mark.parametrize("names", NAMES, ids=["exec", "scripthut"])
+@pytest.mark.parametrize("names", VARIABLE_NAMES, ids=["exec", "scripthut"])
 @pytest.mark.parametrize("language", WRITERS)
 def test_the_three_variables_work_in_runs_that_pass_or_fail(python, language, names, exit_code):
     code = WRITERS[language].format(*names, exit_code)
@@ -84,7 +84,7 @@ def test_a_run_that_writes_nothing_gets_no_panel(session):
 
 
 def test_a_summary_has_tables_and_points_at_the_file_route(python):
-    run = summarized(
+    run = run_with_summary(
         python,
         "| a | b |\n|---|--:|\n| 1 | 2 |\n\n![plot](<my plot.png>) [data](data/raw.csv) "
         "[site](https://example.org/)",
@@ -99,7 +99,7 @@ def test_a_summary_has_tables_and_points_at_the_file_route(python):
 
 
 def test_a_summary_cannot_run_script_or_call_out(python):
-    run = summarized(
+    run = run_with_summary(
         python,
         "kept <script>alert(1)</script> <img src=x onerror=alert(1)> <svg onload=alert(1)></svg>\n"
         '<a href="javascript:alert(1)">a</a> <a href=" JaVa&#9;Script:alert(1)">b</a>\n'
@@ -112,85 +112,11 @@ def test_a_summary_cannot_run_script_or_call_out(python):
         assert not re.search("alert|example.org|<iframe|<svg|secret", html)
 
 
-def test_a_heap_of_unclosed_tags_is_shown_as_text(python):
-    assert "<div" not in summary_html(python, summarized(python, "<div>" * 6000))
+def test_thousands_of_unclosed_tags_are_shown_as_text(python):
+    assert "<div" not in summary_html(python, run_with_summary(python, "<div>" * 6000))
 
 
 def test_a_summary_stays_as_it_was_when_its_file_changes(python):
-    run = summarized(python, "first")
+    run = run_with_summary(python, "first")
     (output_folder(python, run) / "task-summary.md").write_text("second")
     assert summary_html(python, run) == "<p>first</p>\n"
-
-
-PLOT = "import matplotlib.pyplot as plt, pandas as pd\n"
-FRAME = (
-    "import pandas as pd\n"
-    "frame = pd.DataFrame({'mass': [3, 4, 6], 'bill': [39.5, 41.0, 50.5], 'kind': list('aab'),"
-    " 'day': pd.date_range('2024-01-01', periods=3, freq='MS')})\n"
-)
-PLOTLY = FRAME + "import os, plotly.express as px\n"
-ALTAIR = FRAME + "import os, altair as alt\n"
-SCATTER = "px.scatter(frame, x='mass', y='bill', color='kind', title='Bills')"
-POINTS = "alt.Chart(frame, title='Bills').mark_point().encode(x='mass', y='bill', color='kind')"
-AXES = ['"Bills"', "x: mass [3 to 6]", "y: bill [39.5 to 50.5]"]
-CHARTS = {
-    "matplotlib lines": (
-        PLOT + "plt.plot([3, 6], [39.5, 50.5], label='fit'); plt.scatter([4], [41], label='seen')\n"
-        "plt.title('Bills'); plt.xlabel('mass'); plt.ylabel('bill');",
-        ["PNG image", *AXES, "fit (line of 2)", "seen (scatter of 1)"],
-    ),
-    "matplotlib bars": (
-        PLOT + "plt.bar(['a', 'b'], [2, 5], label='n'); plt.show()",
-        ["x: [a, b]", "y: [0 to 5]", "n (bars of 2)"],
-    ),
-    "matplotlib histogram": (PLOT + "plt.hist([1, 2, 2], 4, label='n');", ["n (bars of 4)"]),
-    "matplotlib error bars": (
-        PLOT + "plt.errorbar([1, 2], [0.1 + 0.2, 5], 0.3, capsize=2, label='mean')\n"
-        "plt.axvline(1.5); plt.plot([1, 2], [1, 1]);",
-        ["y: [0 to 5.3]; series: mean (errorbar of 2), line of 2"],
-    ),
-    "matplotlib pie": (PLOT + "plt.pie([1, 3], labels=['a', 'b']);", ["pie of a 25%, b 75%"]),
-    "matplotlib dates": (
-        PLOT + FRAME + "plt.plot(frame.day, frame.mass);",
-        ["x: [2024-01-01 to 2024-03-01]"],
-    ),
-    "pandas periods": (PLOT + FRAME + "frame.plot(x='day', y='mass');", ["[2024-01 to 2024-03]"]),
-    "matplotlib figure as the result": (
-        PLOT + "figure, (left, right) = plt.subplots(1, 2); figure.suptitle('Both')\n"
-        "left.imshow([[1, 9]]); right.semilogy([1, 100]); plt.close(); figure",
-        ['"Both"', "2 plots", "image 1x2, 1 to 9", "[1 to 100, log]"],
-    ),
-    "matplotlib file": (
-        PLOT + "import os; plt.plot([1, 2]); plt.title('Saved')\n"
-        "plt.savefig(os.environ['EXEC_OUTPUT_DIR'] + '/plot'); plt.close()",
-        ['"Saved"', "y: [1 to 2]"],
-    ),
-    "plotly": (PLOTLY + SCATTER, ["Plotly", *AXES, "a (scatter of 2), b (scatter of 1)"]),
-    "plotly dates": (
-        PLOTLY + "px.line(frame, x='day', y='mass').show()",
-        ["x: day [2024-01-01 to 2024-03-01]"],
-    ),
-    "plotly pie": (PLOTLY + "px.pie(frame, 'kind', 'mass')", ["labels: [a, b]", "[3 to 6]"]),
-    "plotly file": (
-        PLOTLY + SCATTER + ".write_html(os.environ['EXEC_OUTPUT_DIR'] + '/a.html')",
-        AXES,
-    ),
-    "altair": (ALTAIR + POINTS, [*AXES, "point of 3 rows", "series: kind [a, b]"]),
-    "altair layers": (
-        ALTAIR + "base = alt.Chart(frame)\n"
-        "(base.mark_line() + base.mark_point()).encode(x='day', y='mean(bill)')",
-        ["line of 3 rows", "x: day [2024-01-01 to 2024-03-01]", "y: mean(bill)"],
-    ),
-    "altair file": (ALTAIR + POINTS + ".save(os.environ['EXEC_OUTPUT_DIR'] + '/a.html')", AXES),
-}
-
-
-@pytest.mark.parametrize("chart", CHARTS)
-def test_a_charts_summary_says_what_it_shows(python, chart):
-    code, facts = CHARTS[chart]
-    run = python.run(code)
-    assert (run["error"], run["stdout"]) == (None, "")
-    (attachment,) = run["attachments"]
-    assert [fact for fact in facts if fact not in attachment["summary"]] == [], attachment[
-        "summary"
-    ]

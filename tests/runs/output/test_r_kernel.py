@@ -1,8 +1,8 @@
-"""A kernel that is not Python's."""
+"""Output from an R kernel, which runs none of our code."""
 
 import pytest
 
-from ..support.replies import cell_of, whole_log
+from ...support.replies import cell_of, whole_log
 
 pytestmark = pytest.mark.needs("R", "r-cran-irkernel")
 

@@ -7,16 +7,17 @@ from ..support.server import notices, wait_for
 
 
 @pytest.fixture(scope="module")
-def shared(server):
+def bash_session(server):
     opened = server.session(language="bash")
     yield opened
     opened.close()
 
 
 @pytest.fixture
-def shell(shared):
-    yield shared
-    shared.run(f"cd '{shared.server.workspace}'")
+def shell(bash_session):
+    """The shared session, which goes back to its workspace after each test."""
+    yield bash_session
+    bash_session.run(f"cd '{bash_session.server.workspace}'")
 
 
 def test_the_streams_stay_apart_and_the_exit_code_is_the_shells(shell):
@@ -84,7 +85,7 @@ def test_much_output_is_whole_in_the_log(shell):
     assert whole_log(shell, run).split() == [str(n) for n in range(1, 50_001)]
 
 
-def test_a_background_process_speaks_in_the_run_that_started_it(shell):
+def test_a_background_process_prints_in_the_run_that_started_it(shell):
     first = shell.run("mkfifo gate; (cat gate; rm gate) &")
     second = shell.run("echo late > gate; while [ -e gate ]; do sleep 0.01; done; echo own")
     assert second["stdout"] == "own\n"
@@ -99,6 +100,6 @@ def test_the_later_of_pythons_and_the_shells_changes_counts(session):
     assert session.run("echo $WHO ${PWD##*/}", language="sh")["stdout"] == "python by-python\n"
 
 
-def test_a_timeout_shows_none_of_the_machinery(shell):
+def test_a_timeout_shows_no_python_frames(shell):
     error = shell.run("sleep 600", timeout_secs=0.5)["error"]
     assert (error["type"], error["traceback"]) == ("Timeout", "KeyboardInterrupt: ")

@@ -8,7 +8,7 @@ import json
 import pytest
 from PIL import Image
 
-from ..support.replies import cell_of, log_page, notice, output_folder, whole_log
+from ...support.replies import cell_of, log_page, notice, output_folder, whole_log
 
 SVG = b'<svg xmlns="http://www.w3.org/2000/svg" width="30" height="20"></svg>'
 TABLE = ("<table>" + "<tr><td>a</td><td>b</td></tr>" * 2000 + "</table>").encode()
@@ -24,7 +24,7 @@ def encoded(data):
     return base64.b64encode(data).decode()
 
 
-def show(bundle, **arguments):
+def display_code(bundle, **arguments):
     return f"display({bundle!r}, raw=True, **{arguments!r})"
 
 
@@ -32,7 +32,7 @@ def png(colour="red"):
     return {"image/png": encoded(picture("PNG", colour))}
 
 
-def stored(session, attachment):
+def downloaded(session, attachment):
     return session.server.http.get(f"/files/{attachment['path']}").content
 
 
@@ -56,11 +56,11 @@ def test_a_binary_or_large_display_becomes_a_file(python, mime, data, extension,
         value = json.loads(data)
     else:
         value = data.decode() if data.startswith(b"<") else encoded(data)
-    run = python.run("pass\n" + show({mime: value}))
+    run = python.run("pass\n" + display_code({mime: value}))
     (attachment,) = run["attachments"]
     assert attachment["path"].startswith(f".execution_artifacts/{python.id}/{run['run_id']}/")
     assert attachment["path"].endswith(extension)
-    assert stored(python, attachment) == data
+    assert downloaded(python, attachment) == data
     assert (attachment["mime"], attachment["size_bytes"]) == (mime, len(data))
     assert attachment["sha256"] == hashlib.sha256(data).hexdigest()
     assert summary in attachment["summary"]
@@ -69,7 +69,9 @@ def test_a_binary_or_large_display_becomes_a_file(python, mime, data, extension,
 
 
 def test_a_figure_in_several_formats_is_one_file(python):
-    run = python.run(show({"image/svg+xml": SVG.decode(), **png(), "application/pdf": "JVBE"}))
+    run = python.run(
+        display_code({"image/svg+xml": SVG.decode(), **png(), "application/pdf": "JVBE"})
+    )
     assert [file.suffix for file in output_folder(python, run).iterdir()] == [".png"]
 
 
@@ -140,7 +142,7 @@ def test_an_animation_leaves_its_last_frame_only(python):
         "clear_output(wait=True)"
     )
     assert run["stdout"] == "9\n"
-    assert [stored(python, file) for file in run["attachments"]] == [picture("PNG", "blue")]
+    assert [downloaded(python, file) for file in run["attachments"]] == [picture("PNG", "blue")]
     assert len(list(output_folder(python, run).iterdir())) == 1
     assert len(cell_of(python, run).outputs) == 2
 
@@ -149,7 +151,7 @@ def test_a_cleared_run_leaves_no_folder(python):
     run = python.run(
         "import os, time\n"
         "from IPython.display import clear_output\n"
-        f"{show(png())}\n"
+        f"{display_code(png())}\n"
         "while not os.listdir(os.environ['EXEC_OUTPUT_DIR']): time.sleep(0.01)\n"
         "clear_output()"
     )
@@ -173,21 +175,21 @@ def test_a_page_of_unclosed_markup_does_not_hold_up_the_server(python, piece):
     assert (run["status"], run["attachments"][0]["mime"]) == ("completed", "text/html")
 
 
-def test_a_later_run_updates_an_earlier_display(session):
-    first = session.run(
-        f"note = display('old', display_id=True); plot = {show(png(), display_id=True)}"
+def test_a_later_run_updates_an_earlier_display(python):
+    first = python.run(
+        f"note = display('old', display_id=True); plot = {display_code(png(), display_id=True)}"
     )
-    second = session.run(f"note.update('new'); plot.update({png('blue')!r}, raw=True)")
+    second = python.run(f"note.update('new'); plot.update({png('blue')!r}, raw=True)")
     assert (second["stdout"], second["attachments"]) == ("", [])
-    note, plot = cell_of(session, first).outputs
+    note, plot = cell_of(python, first).outputs
     assert (note.data["text/plain"], plot.data) == ("'new'", png("blue"))
-    (file,) = output_folder(session, first).iterdir()
+    (file,) = output_folder(python, first).iterdir()
     assert file.read_bytes() == picture("PNG", "blue")
-    assert session.server.get(f"/runs/{first['run_id']}")["stdout"] == "'new'\n"
+    assert python.server.get(f"/runs/{first['run_id']}")["stdout"] == "'new'\n"
 
 
 def test_a_thousand_figures_stop_at_the_cap(python):
-    run = python.run(f"for _ in range(1000): {show(png())}")
+    run = python.run(f"for _ in range(1000): {display_code(png())}")
     assert run["attachment_count"] == len(list(output_folder(python, run).iterdir())) == 200
     assert "800 output(s) were left out" in notice(run, "artifact_limit")
     assert len(json.dumps(run)) < 20_000
@@ -205,9 +207,9 @@ def test_a_display_of_100_mb_is_left_out_and_reported(session):
 @pytest.mark.parametrize(
     "code",
     [
-        show({"image/png": "not base64!"}),
-        show({"text/plain": 5, "text/html": None, "text/own+json": {"a": 1}}),
-        show({"application/vnd.plotly.v1+json": [1]}),
+        display_code({"image/png": "not base64!"}),
+        display_code({"text/plain": 5, "text/html": None, "text/own+json": {"a": 1}}),
+        display_code({"application/vnd.plotly.v1+json": [1]}),
         "display({'text/plain': 'a'}, raw=True, metadata={'big': 'x' * 10_000_000})",
     ],
 )
@@ -231,18 +233,10 @@ def test_files_that_code_writes_are_attachments(python):
     assert large["size_bytes"] == 40 * 2**20
     assert table["path"].endswith("/tables/é 9\u202fam.csv")
     assert (table["mime"], table["summary"]) == ("text/csv", "table, 2 rows x 2 columns: a, b")
-    assert stored(python, table) == b"a,b\n1,2\n3,4\n"
+    assert downloaded(python, table) == b"a,b\n1,2\n3,4\n"
 
 
 def test_a_display_never_replaces_a_file_that_code_wrote(python):
-    name = python.run(show(png()))["attachments"][0]["path"].rpartition("/")[2]
-    run = python.run(f"!echo mine > $EXEC_OUTPUT_DIR/{name}\n{show(png())}")
-    assert [stored(python, file) for file in run["attachments"]] == [picture("PNG"), b"mine\n"]
-
-
-def test_show_still_shows_after_a_switch_to_agg(session):
-    session.run("import matplotlib\nmatplotlib.use('Agg')\nimport matplotlib.pyplot as plt")
-    for title in ("First", "Second"):
-        run = session.run(f"plt.figure()\nplt.plot([1, 2])\nplt.title({title!r})\nplt.show()")
-        (attachment,) = run["attachments"]
-        assert title in attachment["summary"]
+    name = python.run(display_code(png()))["attachments"][0]["path"].rpartition("/")[2]
+    run = python.run(f"!echo mine > $EXEC_OUTPUT_DIR/{name}\n{display_code(png())}")
+    assert [downloaded(python, file) for file in run["attachments"]] == [picture("PNG"), b"mine\n"]

@@ -14,7 +14,7 @@ from .api.base import PREFIX
 from .api.rest import RestHandler
 from .discovery import PROJECT_KEY
 from .models.base import now
-from .record.location import find_places
+from .record.location import find_paths
 from .service import Service
 from .settings import ExecAgentSettings
 
@@ -31,7 +31,7 @@ class ExecAgentApp(ExtensionApp, ExecAgentSettings):
     def initialize_settings(self) -> None:
         server = self._server
         server.event_logger.register_event_schema(events.SCHEMA)
-        paths = find_places(self, _project_dir(server), self.log, server.root_dir)
+        paths = find_paths(self, _project_dir(server), self.log, server.root_dir)
         _announce_project(server, paths.root)
         config_files = [*server.loaded_config_files, *self.loaded_config_files]
         self._service = Service(
@@ -56,12 +56,12 @@ class ExecAgentApp(ExtensionApp, ExecAgentSettings):
         await self._mcp.stop()
 
     def current_activity(self) -> bool:
-        return self._service.working
+        return self._service.is_busy
 
     def _report_activity(self) -> None:
         """Keep Jupyter's kernel culler and JupyterHub from taking a silent job for idleness."""
         server = self._server
-        if self._service.working:
+        if self._service.is_busy:
             server.web_app.settings["exec_agent_last_activity"] = now()
         for kernel_id in self._service.busy_kernel_ids():
             if kernel_id in server.kernel_manager:

@@ -21,7 +21,7 @@ from .sessions.factory import SessionFactory
 from .sessions.manager import SessionManager
 from .settings import ExecAgentSettings, Paths, data_dir
 from .tasks import TaskManager
-from .toolbox.box import Toolbox
+from .toolbox.toolbox import Toolbox
 from .workspace.folder import Folder
 from .workspace.workspace import Workspace
 
@@ -90,8 +90,8 @@ class Managers:
         self.tasks = TaskManager(self.sessions, store, settings, changes, log)
 
     @property
-    def working(self) -> bool:
-        return self.sessions.working or self.tasks.working
+    def is_busy(self) -> bool:
+        return self.sessions.is_busy or self.tasks.is_busy
 
     async def start(self) -> None:
         """Recover from any crash of the previous server, and begin the periodic maintenance."""
@@ -119,7 +119,7 @@ class Managers:
         with contextlib.suppress(OSError):  # a kernel's policy hides only what exists by then
             data_dir().mkdir(parents=True, exist_ok=True)
         try:
-            catalog.bind(self._settings, self._paths)
+            catalog.register_project(self._settings, self._paths)
         except OSError as error:  # a full disk must not keep the record from opening
             self._log.warning("The record will not follow the project if it is moved: %s", error)
         self._kernel_factory.remove_runtime_files()

@@ -11,7 +11,7 @@ from .audit.replay.manager import ReplayManager
 from .changes import ChangeNotifier, SessionChange
 from .errors import ExecutionDisabled, KernelUnavailable, StorageUnavailable
 from .kernels.factory import KernelFactory
-from .managers import Managers as Managers
+from .managers import Managers
 from .models import Isolation, Provider
 from .record.store import Store
 from .sandbox.backends import is_confined
@@ -57,8 +57,8 @@ class Service:
         self._stopped = False
 
     @property
-    def working(self) -> bool:
-        return self._managers is not None and self._managers.working
+    def is_busy(self) -> bool:
+        return self._managers is not None and self._managers.is_busy
 
     @property
     def has_record(self) -> bool:
@@ -67,7 +67,7 @@ class Service:
     @property
     def isolation(self) -> Isolation:
         """The default provider's isolation. The first call may block, to probe the sandbox."""
-        return self.kernel_factory.specs.default_elsewhere() or self.confinement.isolation
+        return self.kernel_factory.specs.default_remote_isolation() or self.confinement.isolation
 
     @property
     def has_providers(self) -> bool:

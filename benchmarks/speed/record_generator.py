@@ -18,7 +18,7 @@ from jupyter_exec_agent.record.notebooks import NotebookWriter
 from jupyter_exec_agent.record.records import RunRecord
 from jupyter_exec_agent.record.store import Store
 from jupyter_exec_agent.workspace.folder import Folder
-from jupyter_exec_agent.workspace.workspace import artifact_dir
+from jupyter_exec_agent.workspace.layout import artifact_dir
 
 from .connection import expect
 from .server import STATE_DIR

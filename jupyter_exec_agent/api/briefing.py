@@ -93,26 +93,26 @@ def _format_size(count: int) -> str:
 
 def _describe_file_access(service: Service) -> str:
     """What code may do with files, by the policy that a new kernel gets."""
-    if service.kernel_factory.specs.default_elsewhere():
+    if service.kernel_factory.specs.default_remote_isolation():
         return _REMOTE_FOLDERS
     workspace = service.paths.workspace
     project = service.paths.root
-    reach = service.confinement.reach()
-    if reach is None:
+    extra = service.confinement.extra_access()
+    if extra is None:
         rights = _UNCONFINED
-    elif reach.writes_project:
+    elif extra.writes_project:
         rights = _WRITABLE
-    elif any(path.is_relative_to(project) for path in reach.write):
+    elif any(path.is_relative_to(project) for path in extra.write):
         rights = "."  # partly writable: a later sentence lists where
     else:
         rights = _READ_ONLY
     sentences = [_LOCAL_FOLDERS.format(workspace=workspace, project=project, rights=rights)]
     if not project.is_relative_to(workspace):
         sentences.append(_FILE_TOOLS_NOTE)
-    if reach and reach.write:
-        sentences.append(f"Code can also write in {_format_paths(reach.write)}.")
-    if reach and reach.read:
-        sentences.append(f"Code can also read {_format_paths(reach.read)}.")
+    if extra and extra.write:
+        sentences.append(f"Code can also write in {_format_paths(extra.write)}.")
+    if extra and extra.read:
+        sentences.append(f"Code can also read {_format_paths(extra.read)}.")
     return " ".join(sentences)
 
 

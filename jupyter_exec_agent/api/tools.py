@@ -92,7 +92,7 @@ async def code_reaches_outside(service: Service) -> bool:
         return True
     # A caller can choose any installed kernel, and a remote one is not confined.
     with contextlib.suppress(KernelUnavailable):
-        return any(specs.elsewhere(spec) for spec in (await specs.all()).values())
+        return any(specs.remote_isolation(spec) for spec in (await specs.all()).values())
     return True
 
 

@@ -26,7 +26,7 @@ from traitlets.config import Application, Config
 from .._version import __version__
 from ..errors import InvalidArgument, IsolationUnavailable, StorageUnavailable
 from ..models import Isolation
-from ..record.location import find_places
+from ..record.location import find_paths
 from ..record.lock import check_locking
 from ..sandbox.backends import CONFINING_BACKENDS, is_confined
 from ..sandbox.confinement import Confinement
@@ -84,7 +84,7 @@ def _run_checks(root_dir: str | None) -> tuple[list[Check], Isolation | None]:
     except Exception as error:  # a configuration file is a program, and can raise anything
         detail = f"{type(error).__name__}: {error}"
         return [*checks, Check("configuration", "problem", detail, "Correct the file.")], None
-    paths = find_places(app, root_dir or _configured_root_dir(app.config))
+    paths = find_paths(app, root_dir or _configured_root_dir(app.config))
     confinement = Confinement(app, paths, files)
     checks += _check_configuration(app, files)
     checks += _check_installation(app.config)

@@ -129,16 +129,16 @@ def _message(error: BaseException) -> str:
 def _frames(error: BaseException, cells: dict[str, int]) -> list[_Frame]:
     """The frames from the first cell on, without ours. With no cell, IPython's are left out too."""
     # Each is a file, a line number, a function, and the line's text if only the error has it.
-    places = [
+    locations = [
         (frame.f_code.co_filename, line, frame.f_code.co_name, "")
         for frame, line in traceback.walk_tb(error.__traceback__)
     ]
     if isinstance(error, SyntaxError) and error.filename:
-        places.append((error.filename, error.lineno or 0, "<module>", error.text or ""))
-    first_cell = next((index for index, place in enumerate(places) if place[0] in cells), None)
+        locations.append((error.filename, error.lineno or 0, "<module>", error.text or ""))
+    first_cell = next((index for index, (file, *_) in enumerate(locations) if file in cells), None)
 
     frames = []
-    for file, line, function, source in places[first_cell:]:
+    for file, line, function, source in locations[first_cell:]:
         if file.startswith(_OUR_FILES) or (first_cell is None and _is_ipython(file)):
             continue
         source = (source or linecache.getline(file, line or 0)).strip()

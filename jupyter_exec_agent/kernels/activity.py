@@ -33,7 +33,7 @@ class ActivityTracker:
         if has_tracked_parent and message.kind == "status":
             manager.execution_state = str(message.content.get("execution_state"))
 
-    def hand_back(self) -> None:
+    def restore_jupyters_watcher(self) -> None:
         """Start Jupyter's watcher again if the kernel lives on without us, as after a restart."""
         if (
             self._kernel_id in self._kernels

@@ -104,7 +104,7 @@ class KernelFactory:
         """It blocks."""
         self._paths.notebooks.mkdir(parents=True, exist_ok=True)  # the policy names this folder
         spec = self._kernel_spec(kernel_name)
-        if remote_isolation := self.specs.elsewhere(spec.to_dict()):
+        if remote_isolation := self.specs.remote_isolation(spec.to_dict()):
             if self._settings.isolation not in ("auto", "none"):
                 raise IsolationUnavailable(
                     f"The kernel {kernel_name!r} is {remote_isolation.description}.",

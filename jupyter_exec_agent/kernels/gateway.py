@@ -57,7 +57,7 @@ class GatewayKernel(ManagedKernel):
         return self._websocket
 
     def _on_reconnect(self) -> None:
-        self.outages += 1
+        self.reconnect_count += 1
         self._request_status()
 
     def _request_status(self) -> None:

@@ -52,9 +52,9 @@ class Kernel(abc.ABC):
         """The content of its `kernel_info_reply`."""
         self.process: psutil.Process | None = None
         """Of a local kernel that has answered."""
-        self.missed = 0
+        self.missed_count = 0
         """How many output messages did not arrive."""
-        self.outages = 0
+        self.reconnect_count = 0
         """How many times the connection broke and was made again."""
         self.has_run_code = False
         self.unsent: dict[str, str] = {}
@@ -64,8 +64,8 @@ class Kernel(abc.ABC):
         self._received_bytes: dict[str, int] = {}
         self._acknowledged_bytes = 0
         self._last_received_sequence = 0
-        self._accounted_sequence = 0
-        """Each output message up to this number has arrived, or is counted in `missed`."""
+        self._counted_sequence = 0
+        """Each output message up to this number has arrived, or is counted in `missed_count`."""
         self._console_tail = ""
         self.connection = self._connect()
 
@@ -88,7 +88,7 @@ class Kernel(abc.ABC):
         """End the kernel and all its processes. `exited` has resolved when this returns."""
 
     @abc.abstractmethod
-    async def restarted_id(self) -> str | None:
+    async def clean_up_after_exit(self) -> str | None:
         """After `exited`: the id to attach to if a person restarted the kernel.
 
         Otherwise it removes what is left of the kernel, and returns None.
@@ -186,11 +186,11 @@ class Kernel(abc.ABC):
             raise OSError(answer["failure"])
         return answer
 
-    def expect(self, sequence: int) -> None:
+    def count_missed_up_to(self, sequence: int) -> None:
         """Count as missed the output messages up to this number that have not arrived."""
-        if sequence > self._accounted_sequence:
-            self.missed += sequence - self._accounted_sequence
-            self._accounted_sequence = sequence
+        if sequence > self._counted_sequence:
+            self.missed_count += sequence - self._counted_sequence
+            self._counted_sequence = sequence
 
     def _receive(self, message: Message) -> None:
         if message.channel == "iopub":
@@ -201,19 +201,19 @@ class Kernel(abc.ABC):
                 # An old gateway can deliver a message twice.
                 if marks["sequence"] == self._last_received_sequence:
                     return
-                self._account_for(message, marks)
+                self._track_sequence(message, marks)
         reply = self._pending_replies.get(message.parent_id)
         if reply is None:
             self.on_message(message)
         elif message.channel == "shell" and not reply.done():
             reply.set_result(message)
 
-    def _account_for(self, message: Message, marks: OutputMarks) -> None:
+    def _track_sequence(self, message: Message, marks: OutputMarks) -> None:
         """Note a numbered output message, and any gap before it."""
         sequence = marks["sequence"]
         self._last_received_sequence = sequence
-        self.expect(sequence - 1)
-        self._accounted_sequence = max(self._accounted_sequence, sequence)
+        self.count_missed_up_to(sequence - 1)
+        self._counted_sequence = max(self._counted_sequence, sequence)
         if message.kind == "stream":
             self._received_bytes[message.content["name"]] = marks["written"] or 0
         # The kernel pauses its output while too much of it is unacknowledged.

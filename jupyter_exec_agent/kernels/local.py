@@ -73,6 +73,6 @@ class LocalKernel(ManagedKernel):
     def _close(self) -> None:
         super()._close()
         if self._activity and self.exited.result().by_person:
-            self._activity.hand_back()
+            self._activity.restore_jupyters_watcher()
         if self.crash_log:
             self.crash_log.close()

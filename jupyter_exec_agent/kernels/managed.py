@@ -61,7 +61,7 @@ class ManagedKernel(Kernel):
             self._kill_task = asyncio.create_task(self._kill())
         await asyncio.shield(self._kill_task)  # the manager cannot resume a cancelled shutdown
 
-    async def restarted_id(self) -> str | None:
+    async def clean_up_after_exit(self) -> str | None:
         if self.exited.result().by_person and await self._wait_for_manager():
             return self.id
         await self.kill()

@@ -31,7 +31,8 @@ class LimitExceeded(NamedTuple):
 class ResourceMonitor:
     """Measures one run on a local kernel, from the moment when the monitor is made.
 
-    `sample`, `runaway` and `kill_new_processes` search the process tree, so call them in a thread.
+    `sample`, `reason_to_kill` and `kill_new_processes` search the process tree, so call them in
+    a thread.
     """
 
     def __init__(
@@ -74,7 +75,7 @@ class ResourceMonitor:
         added = total - self._memory_before - sum(sizes[process] for process in from_earlier_runs)
         return self._check_session_memory(total) or self._check_profile(added)
 
-    def overrun(self) -> LimitExceeded | None:
+    def check_at_end(self) -> LimitExceeded | None:
         """For a run that has ended: the limit that it passed after the last sample, if any."""
         memory = processes.memory_bytes(self._kernel)
         added = memory - self._memory_before
@@ -83,7 +84,7 @@ class ResourceMonitor:
             return exceeded
         return self._check_profile(added)
 
-    def runaway(self) -> str | None:
+    def reason_to_kill(self) -> str | None:
         """Why the kernel must be killed now: between runs, or while it ignores an interrupt."""
         others = processes.process_tree(self._kernel).others
         if exceeded := self._check_process_count(others):

@@ -45,7 +45,7 @@ class KernelSpecs:
         default = self._kernels.default_kernel_name
 
         def rank(name: str) -> tuple[bool, ...]:
-            is_remote = self.elsewhere(found[name]["spec"]) is not None
+            is_remote = self.remote_isolation(found[name]["spec"]) is not None
             return is_remote, name != default, name != "python3"
 
         return {name: found[name]["spec"] for name in sorted(found, key=rank)}
@@ -85,7 +85,7 @@ class KernelSpecs:
             )
         return KernelChoice(provider, name, spec)
 
-    def elsewhere(self, spec: Spec) -> Isolation | None:
+    def remote_isolation(self, spec: Spec) -> Isolation | None:
         """The isolation of a remote kernel, which says why it is unconfined. None if local."""
         if self.on_gateway:
             return unconfined("it runs on a gateway, whose own rules apply")
@@ -94,14 +94,14 @@ class KernelSpecs:
             return unconfined("its kernelspec has a provisioner of its own")
         return None
 
-    def default_elsewhere(self) -> Isolation | None:
+    def default_remote_isolation(self) -> Isolation | None:
         """The same for the default provider. It blocks."""
         name = self._settings.providers.get(self._settings.default_provider)
         spec = {}
         if name and not self.on_gateway:
             with contextlib.suppress(NoSuchKernel):
                 spec = self._kernels.kernel_spec_manager.get_kernel_spec(name).to_dict()
-        return self.elsewhere(spec)
+        return self.remote_isolation(spec)
 
     def providers(self, specs: dict[str, Spec], local: Isolation) -> dict[str, Provider]:
         """Describe the providers whose kernel is among `specs`. Local kernels get `local`."""
@@ -111,7 +111,7 @@ class KernelSpecs:
                 name, spec = _find(specs, None, kernel_name)
             except InvalidArgument:
                 continue
-            remote_isolation = self.elsewhere(spec)
+            remote_isolation = self.remote_isolation(spec)
             is_local = remote_isolation is None
             language = spec["language"].lower()
             found[provider] = Provider(

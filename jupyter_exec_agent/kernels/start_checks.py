@@ -45,7 +45,7 @@ async def wait_for_local(kernel: LocalKernel, kernel_name: str) -> None:
         plan.policy if is_confined else None,
         plan.confinement.secrets,
     )
-    may_lack_ipc = plan.transport == "ipc" and not plan.command.found.has_ipc
+    may_lack_ipc = plan.transport == "ipc" and not plan.command.dependencies.has_ipc
     try:
         if may_lack_ipc:
             await _wait_for_ready_unless_idle(kernel)

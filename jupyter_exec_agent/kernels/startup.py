@@ -49,7 +49,7 @@ def prepare_startup(
         kept = [entry for entry in python_path if entry not in deferred]
         overrides["PYTHONPATH"] = os.pathsep.join(kept)
 
-    folder = command.found.start_folder
+    folder = command.dependencies.start_folder
     if folder:
         overrides["PYTHONSAFEPATH"] = "1"  # code may be able to write in that folder
     else:

@@ -6,11 +6,11 @@ from typing import Annotated
 from pydantic import Field
 
 from .. import models
+from ..managers import Managers
 from ..record.records import RunRecord
 from ..runs.live import LiveRun
-from ..runs.request import Request
-from ..runs.run_state import CANCELLED
-from ..service import Managers
+from ..runs.request import RunRequest
+from ..runs.state import CANCELLED
 from ..sessions.session import Session
 from ..settings import MiB
 from .arguments import (
@@ -93,7 +93,7 @@ class ListJobsArguments(StatusFilterArguments):
 
 
 async def run_and_wait(
-    call: Call, session: Session, request: Request, wait_secs: float | None
+    call: Call, session: Session, request: RunRequest, wait_secs: float | None
 ) -> models.Run:
     """Submit a run and, unless it is a job, wait up to `wait_secs` for it to end."""
     managers = await call.service.managers()
@@ -122,7 +122,7 @@ async def _submit(
 ) -> models.Run:
     call.service.check_enabled()
     session = (await call.service.sessions()).get(arguments.session_id)
-    request = Request(
+    request = RunRequest(
         **arguments.model_dump(exclude={"session_id", "wait_secs"}),
         user=call.user,
         background=background,
@@ -220,7 +220,7 @@ async def execution_cancel(call: Call, arguments: SessionArguments) -> models.Ca
     """Stop whatever a session is running, and the runs queued behind it."""
     managers = await call.service.managers()
     session = managers.sessions.get(arguments.session_id)
-    active = session.active
+    active = session.active_run
     runs = list(session.runs.values())
     for run in runs:
         run.ask_to_stop(CANCELLED)

@@ -10,8 +10,8 @@ from .. import models
 from ..errors import InvalidArgument, SessionBusy, SessionClosed
 from ..inkernel.protocol import KEY
 from ..kernels.kernel import Kernel
+from ..managers import Managers
 from ..record.store import SessionRow, Store
-from ..service import Managers
 from ..sessions.options import SessionOptions
 from ..sessions.session import Session
 from .arguments import Arguments, CommaSeparated, Language, Path, SessionArguments
@@ -62,7 +62,7 @@ async def execution_session_create(call: Call, arguments: CreateSessionArguments
     call.service.check_enabled()
     managers = await call.service.managers()
     options = SessionOptions(**arguments.model_dump(exclude_none=True))
-    session = await managers.sessions.open(options)
+    session = await managers.sessions.create(options)
     return session_view(managers, call.service.paths, managers.sessions.row(session.id))
 
 
@@ -148,9 +148,9 @@ async def execution_variables(call: Call, arguments: ListVariablesArguments) -> 
             f"Session {session.id} is closed, and its variables are gone.",
             "Create a new session.",
         )
-    if session.active:
+    if session.active_run:
         raise SessionBusy(
-            f"Run {session.active.record.run_id} is using the kernel.",
+            f"Run {session.active_run.record.run_id} is using the kernel.",
             "Ask again when it has ended.",
         )
     kernel = session.slot.ready

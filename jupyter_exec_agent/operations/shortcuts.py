@@ -8,10 +8,10 @@ from weakref import WeakValueDictionary
 
 from .. import models, workers
 from ..errors import InvalidArgument
+from ..managers import Managers
 from ..outputs.bounds import shorten
 from ..record import cells
-from ..runs.request import Request
-from ..service import Managers
+from ..runs.request import RunRequest
 from ..sessions.options import SessionOptions
 from ..sessions.session import Session
 from .arguments import MIN_REPLY_BYTES, Arguments, Code, Description, Language, Name, Timeout
@@ -67,7 +67,7 @@ async def _named_session(managers: Managers, name: str, language: str) -> Sessio
         row = managers.store.session(name)
         # A closed session's name can be reused. `name` may also be an id, which cannot.
         if row is None or (row.record.closed and row.record.name == name):
-            await managers.sessions.open(SessionOptions(name=name, language=language))
+            await managers.sessions.create(SessionOptions(name=name, language=language))
     return managers.sessions.get(name)
 
 
@@ -87,7 +87,7 @@ async def _scratch_session(managers: Managers, language: str) -> AsyncIterator[S
         if is_usable and not lock.locked():
             async with lock:
                 options = SessionOptions(name=name, language=language, clean=True)
-                yield existing or await sessions.open(options)
+                yield existing or await sessions.create(options)
             return
 
 
@@ -100,7 +100,7 @@ async def execute_python(call: Call, arguments: ExecutePythonArguments) -> model
         raise InvalidArgument(
             f"profile: there is no {arguments.profile!r}.", f"Choose from: {choices}."
         )
-    request = Request(
+    request = RunRequest(
         arguments.code,
         "python",
         arguments.description,
@@ -147,7 +147,7 @@ async def execute_code(call: Call, arguments: ExecuteCodeArguments) -> models.Ru
     """Run a bash script, or code in another language. Without session_id, each
     call starts clean."""
     language = "shell" if arguments.language == "bash" else arguments.language
-    request = Request(
+    request = RunRequest(
         arguments.code,
         language,
         arguments.description,

@@ -103,7 +103,7 @@ async def agent_run(call: Call, arguments: StartTaskArguments) -> Task:
         arguments.test_timeout_secs,
     )
     tasks = (await call.service.managers()).tasks
-    return Task(**_reply_fields(await tasks.begin(request)))
+    return Task(**_reply_fields(await tasks.create(request)))
 
 
 @operation("GET /agent-runs/{runId}")

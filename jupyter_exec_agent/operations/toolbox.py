@@ -35,7 +35,7 @@ async def list_tool_calls(call: Call, arguments: ListToolCallsArguments) -> mode
     managers = await call.service.managers()
     record, _ = managers.sessions.find_run(arguments.run_id)
     page, cursor = arguments.page(
-        managers.toolbox.ledger.calls(record.run_id, arguments.after, arguments.fetch_count)
+        managers.toolbox.table.calls(record.run_id, arguments.after, arguments.fetch_count)
     )
     return models.ToolCallList(tool_calls=page, next_cursor=cursor)
 
@@ -46,7 +46,7 @@ async def list_mail(call: Call, arguments: ListMailArguments) -> models.MailList
     managers = await call.service.managers()
     session_id = managers.sessions.row(arguments.session_id).record.session_id
     page, cursor = arguments.page(
-        managers.toolbox.ledger.with_user(session_id, arguments.before, arguments.fetch_count)
+        managers.toolbox.table.user_mail(session_id, arguments.before, arguments.fetch_count)
     )
     return models.MailList(messages=page, next_cursor=cursor)
 
@@ -56,6 +56,6 @@ async def send_mail(call: Call, arguments: SendMailArguments) -> models.Mail:
     """Write to a session as the user. The reply to its next run says that mail is waiting."""
     managers = await call.service.managers()
     session_id = managers.sessions.row(arguments.session_id).record.session_id
-    return managers.toolbox.builtins.post(
+    return managers.toolbox.mailer.post(
         USER, session_id, arguments.subject, arguments.body, "message"
     )

@@ -6,12 +6,12 @@ from typing import Any
 
 from .. import models
 from ..kernels.factory import KernelFactory
+from ..managers import Managers
 from ..outputs.bounds import head_and_tail
 from ..record.integrity import StoredRun, load_run
 from ..record.records import RunRecord
 from ..record.store import SessionRow
 from ..record.toolbox import ToolCallTable
-from ..service import Managers
 from ..settings import Paths
 from ..workspace.layout import artifact_dir
 from .arguments import MIN_REPLY_BYTES
@@ -40,7 +40,7 @@ def session_view(managers: Managers, paths: Paths, row: SessionRow) -> models.Se
     live = managers.sessions.live.get(row.record.session_id)
     record = live.record if live else row.record
     kernel = live.slot.ready if live else None
-    active_run = live.active if live else None
+    active_run = live.active_run if live else None
     tool_calls = ToolCallTable(managers.store)
     return models.Session(
         session_id=record.session_id,
@@ -58,8 +58,8 @@ def session_view(managers: Managers, paths: Paths, row: SessionRow) -> models.Se
         artifact_dir=artifact_dir(record.session_id),
         run_count=row.run_count,
         active_run_id=active_run.record.run_id if active_run else None,
-        stated_state=tool_calls.stated(record.session_id),
-        mail_count=tool_calls.with_user_count(record.session_id),
+        stated_state=tool_calls.stated_state(record.session_id),
+        mail_count=tool_calls.user_mail_count(record.session_id),
         created_at=record.created_at,
         last_activity=row.last_activity,
     )

@@ -62,8 +62,8 @@ class Terminal:
         self._scrolled = []
         return final
 
-    def settle(self) -> str:
-        """Make the screen final, and return it."""
+    def take_screen(self) -> str:
+        """Return the screen's text and empty the screen, so that no later write can change it."""
         text = self.screen
         self._rows = [""]
         self._ends = [""]
@@ -76,7 +76,7 @@ class Terminal:
         if len(lines) > HEIGHT:
             at_end = self._row == len(self._rows) - 1 and self._column == len(self._rows[-1])
             if at_end:  # all but the last lines scroll straight off
-                self._scrolled.append(self.settle() + lines.pop(0) + "\n")
+                self._scrolled.append(self.take_screen() + lines.pop(0) + "\n")
             else:
                 lines = text.split("\n")
         for number, line in enumerate(lines):

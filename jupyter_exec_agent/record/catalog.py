@@ -145,7 +145,7 @@ def writable_folders(settings: ExecAgentSettings, paths: Paths) -> list[Path]:
     return [paths.workspace, *(folder for folder in granted if folder)]
 
 
-def bind(settings: ExecAgentSettings, paths: Paths) -> None:
+def register_project(settings: ExecAgentSettings, paths: Paths) -> None:
     """Save which project the record belongs to. The caller must hold the record's lock."""
     identity = identify(paths.root)
     if identity is None or paths.state.parent != data_dir():

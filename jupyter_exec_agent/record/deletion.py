@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from ..errors import ExecAgentError, StorageUnavailable
 from ..workspace.folder import Folder
-from ..workspace.workspace import artifact_dir
+from ..workspace.layout import artifact_dir
 from .notebooks import BEFORE_LOSS_LABEL
 from .store import Store
 

@@ -33,7 +33,7 @@ async def describe(paths: Paths, info: dict[str, Any], query: Query) -> dict[str
     return {
         "interpreter": one_line(name),
         "packages": packages,
-        "git_commit": await asyncio.to_thread(commit, paths.root),
+        "git_commit": await asyncio.to_thread(git_commit, paths.root),
         "project_dir": str(paths.root),
         "workspace_dir": str(paths.workspace),
     }
@@ -50,7 +50,7 @@ async def _packages(query: Query) -> dict[str, str]:
     return dict(sorted(versions.items()))
 
 
-def commit(root: Path) -> str | None:
+def git_commit(root: Path) -> str | None:
     """The project's git HEAD, if it has one.
 
     Whether the tree is clean is left out, as `git status` runs programs that a repository names.

@@ -18,7 +18,7 @@ from .catalog import CatalogEntry
 from .folder_identity import FolderIdentity, identify
 
 
-def find_places(
+def find_paths(
     settings: ExecAgentSettings,
     root_dir: str | Path,
     log: logging.Logger | None = None,

@@ -81,13 +81,11 @@ class LogWriter:
 
     def finalize_text(self) -> None:
         """Move the screen into the log, so that no later write can change the text so far."""
-        self._append(self._terminal.settle())
-
-    settle = finalize_text
+        self._append(self._terminal.take_screen())
 
     def clear(self) -> None:
         """Discard all text. The next flush empties the file."""
-        self._terminal.settle()
+        self._terminal.take_screen()
         self._reset(0, LogTotals(size=0, crc32=0))
         self._is_dirty = True
 

@@ -56,20 +56,20 @@ class ToolCallTable:
         )
         return [mail for _, mail in reversed(self._select_mail(where, session_id, limit))]
 
-    def with_user(self, session_id: str, before: int, limit: int) -> list[tuple[int, models.Mail]]:
+    def user_mail(self, session_id: str, before: int, limit: int) -> list[tuple[int, models.Mail]]:
         """The mail between a session and the user, newest first."""
         where = "session_id = ? AND with_user = 1 AND seq < ? ORDER BY seq DESC LIMIT ?"
         return self._select_mail(where, session_id, before, limit)
 
-    def with_user_count(self, session_id: str) -> int:
+    def user_mail_count(self, session_id: str) -> int:
         return self._count_mail("session_id = ? AND with_user = 1", session_id)
 
-    def stated(self, session_id: str) -> str | None:
+    def stated_state(self, session_id: str) -> str | None:
         """The state that a session last reported about itself."""
         rows = self._store.query("SELECT state FROM stated WHERE session_id = ?", session_id)
         return (rows[0][0] or None) if rows else None
 
-    def set_stated(self, session_id: str, state: str) -> None:
+    def set_stated_state(self, session_id: str, state: str) -> None:
         self._store.write("INSERT OR REPLACE INTO stated VALUES (?, ?)", session_id, state)
 
     def _count_mail(self, where: str, *values: object) -> int:

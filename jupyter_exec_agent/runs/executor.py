@@ -22,8 +22,8 @@ from .outcome import RunOutcome, failure, outcome_of, reported_notices, result_o
 from .output.router import OutputRouter
 from .remote.transfers import fetch_run_files
 from .repository import RunRepository, add_notices, copy_output
-from .request import Request, execute_request
-from .run_state import Delivery, Phase
+from .request import RunRequest, execute_request
+from .state import Delivery, Phase
 from .watchdog import CollectionTimer, Watchdog
 
 # A kernel skips our request when a person's cell ahead of it fails, and it is then sent again.
@@ -79,7 +79,7 @@ class RunExecutor:
         return kernel is self._used_kernel
 
     def create(
-        self, request: Request, record: RunRecord, timeout_secs: float, kernel: Kernel | None
+        self, request: RunRequest, record: RunRecord, timeout_secs: float, kernel: Kernel | None
     ) -> LiveRun:
         """Store a new run. Given a kernel, it skips the queue, which saves one commit."""
         if kernel:

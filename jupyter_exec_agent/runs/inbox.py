@@ -4,7 +4,7 @@ from ..kernels.connection import Message
 from .live import LiveRun
 from .output.collector import OUTPUT_KINDS
 from .output.router import OutputRouter
-from .run_state import Phase
+from .state import Phase
 
 
 class KernelInbox:

@@ -10,8 +10,8 @@ from ..record.logs import Transcript
 from ..record.records import RunRecord
 from .output.collector import OutputCollector
 from .repository import copy_output
-from .request import Request
-from .run_state import RunState, Stop
+from .request import RunRequest
+from .state import RunState, Stop
 
 _TAIL_BYTES = 4096
 
@@ -21,7 +21,7 @@ class LiveRun:
 
     def __init__(
         self,
-        request: Request,
+        request: RunRequest,
         record: RunRecord,
         output: OutputCollector,
         timeout_secs: float,

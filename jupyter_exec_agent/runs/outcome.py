@@ -12,7 +12,7 @@ from ..kernels.kernel import KernelExit
 from ..models import Notice, RunError, RunStatus
 from ..outputs.bounds import one_line, shorten
 from ..outputs.terminal import fold
-from .run_state import Delivery, Intervention, Phase, RunState, Stop
+from .state import Delivery, Intervention, Phase, RunState, Stop
 
 
 class RunOutcome(NamedTuple):

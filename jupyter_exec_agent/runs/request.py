@@ -7,13 +7,14 @@ from typing import Any
 from ..inkernel.protocol import KEY, RunSetup
 from ..record.records import RunRecord
 from ..settings import ExecAgentSettings
-from ..workspace.workspace import Workspace, artifact_dir
+from ..workspace.layout import artifact_dir
+from ..workspace.workspace import Workspace
 from .output.collector import max_result_bytes
 from .output.summaries import SUMMARY_FILES
 
 
 @dataclass(frozen=True)
-class Request:
+class RunRequest:
     """Code to run, and the caller's options for it."""
 
     code: str
@@ -30,7 +31,7 @@ class Request:
 
 
 def execute_request(
-    request: Request,
+    request: RunRequest,
     record: RunRecord,
     settings: ExecAgentSettings,
     workspace: Workspace,

@@ -9,7 +9,7 @@ from ..kernels.kernel import Kernel
 from ..kernels.resources import LimitExceeded, ResourceMonitor
 from .live import LiveRun
 from .remote.lost_messages import LostMessageDetector
-from .run_state import Intervention, Phase, Stop
+from .state import Intervention, Phase, Stop
 
 _TICK_SECS = 0.1
 _PING_SECS = 0.5
@@ -150,7 +150,7 @@ class Watchdog:
     async def _enforce_limits_at_end(self, monitor: ResourceMonitor) -> None:
         state = self._state
         if not state.stop:
-            self._stop_if_exceeded(monitor.overrun())
+            self._stop_if_exceeded(monitor.check_at_end())
         # The processes that started during a subshell's cell may be the main thread's.
         if state.is_over_limit or (state.was_interrupted and not self._run.subshell_request_id):
             await asyncio.to_thread(monitor.kill_new_processes)
@@ -161,7 +161,7 @@ class Watchdog:
 
 
 async def _must_be_killed(monitor: ResourceMonitor) -> bool:
-    return await asyncio.to_thread(monitor.runaway) is not None
+    return await asyncio.to_thread(monitor.reason_to_kill) is not None
 
 
 class CollectionTimer:

@@ -42,7 +42,7 @@ class KernelCommand:
     """
 
     language: str
-    found: Dependencies
+    dependencies: Dependencies
     env: dict[str, str]
     """The kernel's environment variables, including those of its kernelspec."""
     startup_variables: dict[str, str]

@@ -17,7 +17,6 @@ from ..settings import ExecAgentSettings, Paths
 from . import git_identity, launcher
 from .backends import CONFINING_BACKENDS, backend_of, is_confined
 from .backends.protocol import SandboxBackend
-from .backends.unconfined import unconfined as unconfined
 from .command import KernelCommand, read_command
 from .denial_explainer import DenialExplainer
 from .environment import kernel_environment
@@ -27,8 +26,7 @@ from .launch_plan import write_plan
 from .path_settings import PathSettings
 from .policy import ExtraAccess, Policy
 from .policy_builder import PolicyBuilder
-from .private_folders import KERNELS_PREFIX as KERNELS_PREFIX
-from .private_folders import temporary_root
+from .private_folders import KERNELS_PREFIX, temporary_root
 from .selection import BackendSelector
 
 Transport = Literal["ipc", "relayed", "tcp"]
@@ -119,7 +117,7 @@ class Confinement:
             code_can_read=code_can_read,
         )
         if spec.resource_dir:
-            command.found.readable.append(Path(spec.resource_dir).absolute())
+            command.dependencies.readable.append(Path(spec.resource_dir).absolute())
         return command
 
     def policy(self, command: KernelCommand | str) -> Policy:
@@ -127,7 +125,7 @@ class Confinement:
         if isinstance(command, str):
             dependencies = Dependencies(programs=[Path(command)])
         else:
-            dependencies = command.found
+            dependencies = command.dependencies
         policy = self._policies.build(dependencies, nested_rules=not self.backend.grants_only)
         bound_paths = [*policy.write, *policy.hidden]
         if self.backend.grants_only and policy.access(self._paths.root) == "read":
@@ -168,7 +166,7 @@ class Confinement:
 
     def transport(self, command: KernelCommand) -> Transport:
         """How to reach a kernel. All support TCP, and only some IPC, which needs no network."""
-        if command.found.has_ipc:
+        if command.dependencies.has_ipc:
             return "ipc"
         if self.isolation.network:
             return "tcp"
@@ -201,7 +199,7 @@ class Confinement:
             return isolation
         return isolation.model_copy(update={"not_stopped": [*isolation.not_stopped, _OPEN_PORTS]})
 
-    def reach(self) -> ExtraAccess | None:
+    def extra_access(self) -> ExtraAccess | None:
         """What the settings add to the default policy. None if code is not confined."""
         if not self.backend.confines:
             return None

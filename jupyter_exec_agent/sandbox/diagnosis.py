@@ -38,7 +38,7 @@ class StartDiagnosis:
 
     def failure(self, error: KernelUnavailable, printed: str) -> KernelUnavailable | None:
         """A better error than `error`, if the cause is known."""
-        dependencies = self.command.found
+        dependencies = self.command.dependencies
         if dependencies.uses_uv and self.policy and _NEEDS_UV_CACHE.search(printed):
             return KernelUnavailable(
                 f"uv needs packages that are not in the project's environment. {error.message}",
@@ -70,7 +70,7 @@ class StartDiagnosis:
 
         A script whose activation fails goes on with whichever Python is next on its PATH.
         """
-        dependencies = self.command.found
+        dependencies = self.command.dependencies
         running = os.path.realpath(prefix)
         if running in map(os.path.realpath, dependencies.environments):
             return None

@@ -121,9 +121,3 @@ def find_allowed_command(name: str) -> Path | None:
         return Path(name)
     program = shutil.which(name, path=search_path(os.environ))
     return Path(program).absolute() if program else None
-
-
-def ignored_settings(
-    settings: ExecAgentSettings, paths: Paths, secrets: Sequence[Path]
-) -> list[str]:
-    return PathSettings(settings, paths, map(str, secrets)).ignored()

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Literal
 
 from .filesystem import is_inside
-from .path_settings import ignored_settings as ignored_settings
 
 Access = Literal["read", "write"]
 

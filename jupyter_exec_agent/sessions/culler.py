@@ -34,6 +34,6 @@ class Culler:
         if kernel is None or kernel.process is None:
             return
         monitor = ResourceMonitor(kernel.process, self._settings, None)
-        reason = await asyncio.to_thread(monitor.runaway)
+        reason = await asyncio.to_thread(monitor.reason_to_kill)
         if reason and session.state == "idle" and session.slot.ready is kernel:
             session.stop_kernel(f"the last one passed a limit between runs ({reason})")

@@ -98,7 +98,7 @@ class KernelSlot:
             self._in_background(kernel.kill())
         self._on_change()
 
-    async def closed(self) -> None:
+    async def wait_closed(self) -> None:
         tasks: list[asyncio.Task[Any]] = list(self._background_tasks)
         if self._startup:
             tasks.append(self._startup)
@@ -110,7 +110,7 @@ class KernelSlot:
         if previous:
             kernel_exit = await asyncio.shield(previous.exited)
             self.loss_reason = f"the last one {kernel_exit.cause}"
-            restarted_id = await previous.restarted_id()
+            restarted_id = await previous.clean_up_after_exit()
         config = await self._starter.config()
         self.kernel = None  # not sooner, so that `release` can still shut down a restarted one
         isolation_before = self._session.isolation.description
@@ -133,7 +133,7 @@ class KernelSlot:
         if self._has_moved_on_from(kernel):
             return
         self.loss_reason = f"the last one {kernel_exit.cause}"
-        restarted_id = await kernel.restarted_id()
+        restarted_id = await kernel.clean_up_after_exit()
         if self._has_moved_on_from(kernel):
             return
         if restarted_id:

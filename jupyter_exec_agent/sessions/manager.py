@@ -1,7 +1,6 @@
 """All sessions of one server: opening, finding, closing and deleting them."""
 
 import asyncio
-from typing import Any
 
 from ..changes import ChangeNotifier
 from ..errors import (
@@ -22,8 +21,8 @@ from ..record.store import SessionRow, Store
 from ..record.toolbox import USER
 from ..runs.live import LiveRun
 from ..runs.repository import RunRepository
-from ..runs.request import Request
-from ..runs.run_state import CLOSED, SHUTDOWN
+from ..runs.request import RunRequest
+from ..runs.state import CLOSED, SHUTDOWN
 from ..settings import ExecAgentSettings
 from ..workers import FILES
 from ..workspace.folder import Folder
@@ -65,7 +64,7 @@ class SessionManager:
         self._stopping = False
 
     @property
-    def working(self) -> bool:
+    def is_busy(self) -> bool:
         return any(session.runs for session in self.live.values())
 
     async def stop(self) -> None:
@@ -114,10 +113,7 @@ class SessionManager:
         # A finished run's logs are not flushed here: they change only together with its row.
         return session.cached_record(stored.run_id) or self._repository.latest(stored), None
 
-    async def create(self, **options: Any) -> Session:
-        return await self.open(SessionOptions(**{k: v for k, v in options.items() if v}))
-
-    async def open(self, options: SessionOptions) -> Session:
+    async def create(self, options: SessionOptions) -> Session:
         """Create a session and start its kernel. If that fails, nothing of it is left."""
         record = await new_session_record(
             options, self._kernel_factory, self._workspace, self._settings
@@ -139,7 +135,9 @@ class SessionManager:
         self._notebooks.changed(session.id)
         return session
 
-    async def submit(self, session: Session, request: Request) -> tuple[RunRecord, LiveRun | None]:
+    async def submit(
+        self, session: Session, request: RunRequest
+    ) -> tuple[RunRecord, LiveRun | None]:
         """Queue a run. A repeated idempotency key returns the first run, which may be finished."""
         await validate_request(request, session.record, self._settings, self._workspace)
         # Nothing is awaited from here, so two calls with one key cannot both get through.

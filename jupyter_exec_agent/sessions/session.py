@@ -16,8 +16,8 @@ from ..record.records import RunRecord, SessionRecord
 from ..runs.executor import RunExecutor
 from ..runs.live import LiveRun
 from ..runs.output.router import OutputRouter
-from ..runs.request import Request
-from ..runs.run_state import Stop
+from ..runs.request import RunRequest
+from ..runs.state import Stop
 from ..settings import ExecAgentSettings
 from .kernel_slot import KernelSlot
 
@@ -74,7 +74,7 @@ class Session:
         return None
 
     @property
-    def active(self) -> LiveRun | None:
+    def active_run(self) -> LiveRun | None:
         """The run that is running, or else the next in the queue."""
         running = (run for run in self.runs.values() if run.record.status == "running")
         return next(running, None) or next(iter(self.runs.values()), None)
@@ -89,7 +89,7 @@ class Session:
     def isolation(self) -> str:
         return self.record.isolation.backend
 
-    def submit(self, request: Request, timeout_secs: float, notices: list[Notice]) -> LiveRun:
+    def submit(self, request: RunRequest, timeout_secs: float, notices: list[Notice]) -> LiveRun:
         """Queue an agent's run, which starts with these notices."""
         if self.record.closed:
             raise SessionClosed(f"Session {self.id} is closed.", "Create a new session.")
@@ -119,9 +119,9 @@ class Session:
         startup = None
         while not run.state.stop:
             run.wakeup.clear()
-            if self.active is run:
+            if self.active_run is run:
                 await self.slot.drop_unusable_kernel()
-            if self.active is run and not run.state.stop:
+            if self.active_run is run and not run.state.stop:
                 if kernel := self.slot.ready:
                     return kernel
                 if startup and startup.done() and not startup.cancelled():
@@ -147,12 +147,12 @@ class Session:
         for run in runs:
             await run.done.wait()
         self.stop_kernel(stop.message)
-        await self.slot.closed()
+        await self.slot.wait_closed()
         if self._run_tasks:  # a person's cell may have started meanwhile
             await asyncio.wait(self._run_tasks)
         await self._router.wait_until_saved()
 
-    def _new_record(self, request: Request, actor: Actor, notices: list[Notice]) -> RunRecord:
+    def _new_record(self, request: RunRequest, actor: Actor, notices: list[Notice]) -> RunRecord:
         return RunRecord(
             run_id=f"run-{secrets.token_hex(6)}",
             session_id=self.id,
@@ -170,7 +170,7 @@ class Session:
         )
 
     def _add(
-        self, request: Request, record: RunRecord, timeout_secs: float, kernel: Kernel | None
+        self, request: RunRequest, record: RunRecord, timeout_secs: float, kernel: Kernel | None
     ) -> LiveRun:
         run = self._executor.create(request, record, timeout_secs, kernel)
         self.runs[run.id] = run
@@ -210,7 +210,7 @@ class Session:
     def _add_persons_run(self, kernel: Kernel, execute_input: Message) -> None:
         language = "python" if self.record.language == "shell" else self.record.language
         user = one_line(str(execute_input.parent.get("username") or "")) or None
-        request = Request(_code_of(execute_input), language, user=user)
+        request = RunRequest(_code_of(execute_input), language, user=user)
         run = self._add(request, self._new_record(request, "human", []), math.inf, kernel)
         self._executor.adopt(run, kernel, execute_input)
 

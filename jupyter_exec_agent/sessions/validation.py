@@ -4,14 +4,14 @@ import asyncio
 
 from ..errors import InvalidArgument, TooLarge
 from ..record.records import SessionRecord
-from ..runs.request import Request
+from ..runs.request import RunRequest
 from ..sandbox import denials
 from ..settings import ExecAgentSettings
 from ..workspace.workspace import Workspace
 
 
 async def validate_request(
-    request: Request, session: SessionRecord, settings: ExecAgentSettings, workspace: Workspace
+    request: RunRequest, session: SessionRecord, settings: ExecAgentSettings, workspace: Workspace
 ) -> None:
     """Raises the refusal for a request that this session cannot run."""
     code = request.code
@@ -46,7 +46,7 @@ async def validate_request(
         await asyncio.to_thread(denials.check_patterns, settings.deny_patterns, code, is_shell)
 
 
-def requested_timeout(request: Request, settings: ExecAgentSettings) -> float:
+def requested_timeout(request: RunRequest, settings: ExecAgentSettings) -> float:
     """Only a timeout that the caller chose can be above `max_wall_secs`."""
     if request.timeout_secs:
         return request.timeout_secs

@@ -73,7 +73,7 @@ class TaskManager:
         self._unsaved: dict[str, TaskRecord] = {}
 
     @property
-    def working(self) -> bool:
+    def is_busy(self) -> bool:
         return bool(self._live)
 
     def start(self) -> None:
@@ -87,12 +87,12 @@ class TaskManager:
         reason = aborted("cancelled", "server_shutdown", "The Jupyter server was shut down.")
         await asyncio.gather(*(self._stop_task(live, reason) for live in list(self._live.values())))
 
-    async def begin(self, request: TaskRequest) -> TaskRecord:
+    async def create(self, request: TaskRequest) -> TaskRecord:
         """Create a task and its session. The work goes on in the background."""
         settings = self._settings
         model = await asyncio.to_thread(_create_model_client, settings)
         task_id = f"task-{secrets.token_hex(5)}"
-        session = await self._sessions.open(SessionOptions(language="python", name=task_id))
+        session = await self._sessions.create(SessionOptions(language="python", name=task_id))
         record = TaskRecord(
             task_id=task_id,
             session_id=session.id,

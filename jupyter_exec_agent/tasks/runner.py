@@ -10,8 +10,8 @@ from ..record.records import RunRecord
 from ..record.store import Store
 from ..record.tasks import TaskRecord
 from ..runs.live import LiveRun
-from ..runs.request import Request
-from ..runs.run_state import Stop
+from ..runs.request import RunRequest
+from ..runs.state import Stop
 from ..sessions.manager import SessionManager
 from ..sessions.session import Session
 from .cells import COUNTS_VARIABLE, SETUP_CELL, attempt_cell
@@ -93,10 +93,10 @@ class TestRunner:
             await run.done.wait()
         if not self._session.runs and not self._session.record.closed:
             self._session.stop_kernel("the session's task had ended")
-            await self._session.slot.closed()
+            await self._session.slot.wait_closed()
 
     async def _run_cell(self, code: str, description: str) -> RunRecord:
-        request = Request(
+        request = RunRequest(
             code,
             description=description,
             user=self._task.user,

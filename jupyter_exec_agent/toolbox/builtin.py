@@ -97,7 +97,7 @@ class BuiltinTools:
                 "session_id": row.record.session_id,
                 "name": row.record.name,
                 "state": self._sessions.state(row.record),
-                "stated_state": self._table.stated(row.record.session_id),
+                "stated_state": self._table.stated_state(row.record.session_id),
             }
             for row in self._store.sessions(NEWEST, _MAX_LISTED_SESSIONS, False)
         ]
@@ -105,7 +105,7 @@ class BuiltinTools:
     async def set_state(self, session_id: str, arguments: _SetState) -> Any:
         """Say in a few words what you are doing. The user and other sessions see it."""
         state = one_line(arguments.state)
-        self._table.set_stated(session_id, state)
+        self._table.set_stated_state(session_id, state)
         self._changes.session_changed(session_id)
         return {"state": state}
 

@@ -7,10 +7,7 @@ from ..errors import OutsideSandbox
 from ..settings import Paths
 from .folder import Folder
 from .glob_pattern import GlobPattern
-from .layout import ARTIFACTS as ARTIFACTS
-from .layout import SUPPORT as SUPPORT
-from .layout import artifact_dir as artifact_dir
-from .layout import is_private_entry as is_private_entry
+from .layout import is_private_entry
 
 
 class Workspace(Folder):

@@ -17,7 +17,7 @@ class SilentKernel(Kernel):
     """A kernel that can only be killed."""
 
     stopping = process_has_exited = False
-    interrupt = restarted_id = None
+    interrupt = clean_up_after_exit = None
 
     def _connect(self):
         return SimpleNamespace(poll=lambda: None, close=lambda: None)

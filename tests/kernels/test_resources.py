@@ -51,7 +51,7 @@ def test_a_kernel_that_has_lost_its_launcher_claims_no_other_process(monkeypatch
         launcher.stdout.readline()
         kernel, *others = psutil.Process(launcher.pid).children()
         monitor = resources.ResourceMonitor(kernel, ExecAgentSettings(max_processes=2), None)
-        assert "3 processes" in monitor.runaway()
+        assert "3 processes" in monitor.reason_to_kill()
         monitor.kill_new_processes()
         assert killed == {process.pid for process in others}
 
@@ -61,5 +61,5 @@ def test_a_kernel_that_has_lost_its_launcher_claims_no_other_process(monkeypatch
         assert alive([kernel])
         monitor.kill_new_processes()
         assert not killed
-        assert monitor.runaway() is None
+        assert monitor.reason_to_kill() is None
         assert monitor.sample() is None

@@ -9,7 +9,7 @@ import pytest
 
 from jupyter_exec_agent.models import Isolation
 from jupyter_exec_agent.record import catalog, folder_identity
-from jupyter_exec_agent.record.location import find_places
+from jupyter_exec_agent.record.location import find_paths
 from jupyter_exec_agent.record.records import SessionRecord
 from jupyter_exec_agent.record.store import Store
 from jupyter_exec_agent.settings import ExecAgentSettings, Paths
@@ -26,14 +26,14 @@ def home(tmp_path, monkeypatch):
 
 def record_folder(root, **settings):
     os.makedirs(root, exist_ok=True)
-    return find_places(ExecAgentSettings(**settings), root).state
+    return find_paths(ExecAgentSettings(**settings), root).state
 
 
 def record_session_in(root, *, from_first_release=False, **settings):
     """Record a session there. With `from_first_release`, the record is as 0.1.0 left it."""
     os.makedirs(root, exist_ok=True)
     settings = ExecAgentSettings(**settings)
-    paths = Paths.of(settings, root) if from_first_release else find_places(settings, root)
+    paths = Paths.of(settings, root) if from_first_release else find_paths(settings, root)
     session_id = f"session-{os.urandom(5).hex()}"
     notebook = paths.notebooks / f"{session_id}.ipynb"
     for folder in (paths.notebooks, paths.workspace):
@@ -55,7 +55,7 @@ def record_session_in(root, *, from_first_release=False, **settings):
         store.save_session(session)
         store.save_notebook_stamps(session_id, [f"2:{LONG_AGO_NS}"], is_stale=False)
     if not from_first_release:
-        catalog.bind(settings, paths)
+        catalog.register_project(settings, paths)
     return paths.state
 
 
@@ -200,5 +200,5 @@ def test_a_history_that_the_first_release_kept_under_the_servers_root_is_kept():
     )
     os.mkdir("served")
     settings = ExecAgentSettings()
-    assert find_places(settings, "served", server_root_dir="started-in").state == old
-    assert find_places(settings, "served", server_root_dir="a-project").state != current
+    assert find_paths(settings, "served", server_root_dir="started-in").state == old
+    assert find_paths(settings, "served", server_root_dir="a-project").state != current

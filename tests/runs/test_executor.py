@@ -9,7 +9,7 @@ from jupyter_exec_agent.errors import StorageUnavailable
 from jupyter_exec_agent.kernels.kernel import KernelExit
 from jupyter_exec_agent.models import Notice
 from jupyter_exec_agent.runs.hooks import RunHook
-from jupyter_exec_agent.runs.run_state import CANCELLED
+from jupyter_exec_agent.runs.state import CANCELLED
 from jupyter_exec_agent.sessions import factory
 
 from ..support.simulation import notice_codes
@@ -161,7 +161,7 @@ def test_after_an_outage_a_plain_kernels_lost_reply_is_not_taken_for_success(sim
     server.advance(0.5)
     server.kernel.connection.loses = lambda kind, parent: parent == run.id
     server.advance(2)
-    server.kernel.outages += 1
+    server.kernel.reconnect_count += 1
     record = server.finish(run)
     assert (record.error.type, notice_codes(record)) == ("NoReply", ["output_missed"])
 

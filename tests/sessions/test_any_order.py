@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jupyter_exec_agent.errors import SessionBusy
-from jupyter_exec_agent.runs.run_state import CANCELLED
+from jupyter_exec_agent.runs.state import CANCELLED
 
 from ..support.runs import cell_ids
 from ..support.simulation import Simulation, notice_codes

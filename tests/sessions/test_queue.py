@@ -11,7 +11,7 @@ from jupyter_exec_agent.errors import (
     SessionClosed,
     TooManySessions,
 )
-from jupyter_exec_agent.runs.run_state import CANCELLED
+from jupyter_exec_agent.runs.state import CANCELLED
 from jupyter_exec_agent.sessions.session import MAX_WAITING
 
 from ..support.simulation import notice_codes

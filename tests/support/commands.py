@@ -1,13 +1,11 @@
 """Exports from a server, and the command line as its owner or someone else would run it."""
 
 import contextlib
-import gc
 import io
 import json
 import os
 import subprocess
 import sys
-import warnings
 from unittest import mock
 
 from jupyter_exec_agent import cli
@@ -41,11 +39,6 @@ def run_command(home, *arguments, in_subprocess=False, **extra_env):
             exit_code = cli.main(argv)
         except SystemExit as refusal:  # argparse exits by itself
             exit_code = refusal.code
-    if argv[0] == "replay":
-        # jupyter_client leaves its ZeroMQ context to the garbage collector, which warns about it.
-        # Collected later, it would fail whichever test was running then.
-        with warnings.catch_warnings(action="ignore", category=ResourceWarning):
-            gc.collect()
     return subprocess.CompletedProcess(argv, exit_code, stdout.getvalue(), stderr.getvalue())
 
 

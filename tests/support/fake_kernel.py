@@ -86,7 +86,7 @@ class FakeKernel(Kernel):
     async def kill(self):
         self.exit(KernelExit("was stopped"))
 
-    async def restarted_id(self):
+    async def clean_up_after_exit(self):
         return None
 
     def exit(self, kernel_exit=None):

@@ -17,7 +17,7 @@ from jupyter_exec_agent.managers import Managers
 from jupyter_exec_agent.models import Isolation
 from jupyter_exec_agent.record.logs import Transcript
 from jupyter_exec_agent.record.store import Store
-from jupyter_exec_agent.runs.request import Request
+from jupyter_exec_agent.runs.request import RunRequest
 from jupyter_exec_agent.sessions.options import SessionOptions
 from jupyter_exec_agent.settings import ExecAgentSettings, Paths
 from jupyter_exec_agent.workers import WorkerPool
@@ -171,11 +171,11 @@ class Simulation:
         self.call(asyncio.sleep(secs))
 
     def open(self, **options):
-        return self.call(self.sessions.open(SessionOptions(**options)))
+        return self.call(self.sessions.create(SessionOptions(**options)))
 
     def submit(self, session, code, **options):
         """The unfinished run."""
-        return self.call(self.sessions.submit(session, Request(code, **options)))[1]
+        return self.call(self.sessions.submit(session, RunRequest(code, **options)))[1]
 
     def finish(self, run, within_secs=1000):
         """The run's stored record, once it has ended."""

@@ -72,7 +72,7 @@ def _failed_line(record: RunRecord) -> int | None:
 
 def _to_plain_python(code: str) -> str:
     """Translate IPython's syntax, such as magics."""
-    from IPython.core.inputtransformer2 import TransformerManager
+    from IPython.core.inputtransformer2 import TransformerManager  # slow to import
 
     try:
         return str(TransformerManager().transform_cell(code))

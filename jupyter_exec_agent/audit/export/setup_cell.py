@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ...record.records import SessionRecord
-from ...workspace.workspace import artifact_dir
+from ...workspace.layout import artifact_dir
 
 START_AFRESH = "%start_afresh"
 IN_FOLDER = "%%in_folder"

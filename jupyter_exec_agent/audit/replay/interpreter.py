@@ -10,7 +10,7 @@ from ...runs.executor import RunExecutor
 from ...runs.live import LiveRun
 from ...runs.output.router import OutputRouter
 from ...runs.repository import RunRepository
-from ...runs.request import Request
+from ...runs.request import RunRequest
 from ...settings import ExecAgentSettings
 from ...workspace.workspace import Workspace
 from .memory_store import MemoryRunStore
@@ -55,7 +55,7 @@ class Interpreter:
     def is_usable(self) -> bool:
         return not self._is_broken and not self.kernel.exited.done()
 
-    async def execute(self, request: Request, record: RunRecord, timeout_secs: float) -> LiveRun:
+    async def execute(self, request: RunRequest, record: RunRecord, timeout_secs: float) -> LiveRun:
         """Returns the run once it has its final status."""
         run = self._executor.create(request, record, timeout_secs, self.kernel)
         await self._executor.execute(run, self, self.kernel)

@@ -25,11 +25,12 @@ from ...outputs.bounds import one_line
 from ...record import environment
 from ...record.cells import SHELL_MAGIC
 from ...record.records import RunRecord
-from ...runs.request import Request
+from ...runs.request import RunRequest
 from ...sandbox.confinement import Confinement
 from ...settings import ExecAgentSettings, Paths
 from ...workspace.folder import Folder
-from ...workspace.workspace import Workspace, artifact_dir
+from ...workspace.layout import artifact_dir
+from ...workspace.workspace import Workspace
 from . import scratch
 from .attempt import Attempt
 from .interpreter import Interpreter
@@ -157,12 +158,12 @@ class _Replayer:
             max_output_bytes=run.max_output_bytes if run else self._settings.max_output_bytes,
         )
 
-    def _request(self, cell: RecordedCell, record: RunRecord) -> Request:
+    def _request(self, cell: RecordedCell, record: RunRecord) -> RunRequest:
         code = scratch.repoint(cell.source, self._to_scratch)
         if record.language == "shell":
             code = code.removeprefix(SHELL_MAGIC)
         cwd = cell.run.cwd if cell.run and self._session.view == "audit" else None
-        return Request(code, cwd=cwd)
+        return RunRequest(code, cwd=cwd)
 
     def _move_recorded_files_aside(self, record: RunRecord) -> None:
         """The run must find its artifact folder empty, as it did the first time."""
@@ -186,7 +187,7 @@ class _Replayer:
         session, factory = self._session, self._kernel_factory
         # A replay is always confined, so a remote kernelspec gives way to a local one.
         spec = (await factory.specs.all()).get(session.kernel_name)
-        is_local = spec and not factory.specs.elsewhere(spec)
+        is_local = spec and not factory.specs.remote_isolation(spec)
         _, kernel_name, _ = await factory.specs.choose(
             "local", session.language, session.kernel_name if is_local else None
         )
@@ -207,7 +208,7 @@ class _Replayer:
         if not self._report.has_environment:
             current = await environment.describe(self._paths, kernel.info, kernel.query)
             project = self._plan.project
-            current["git_commit"] = environment.commit(project) if project else None
+            current["git_commit"] = environment.git_commit(project) if project else None
             self._report.set_environment(
                 config.isolation.description, session.environment.differences(current)
             )

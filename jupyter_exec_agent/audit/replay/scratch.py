@@ -13,7 +13,7 @@ from pathlib import Path
 
 from ...errors import StorageUnavailable
 from ...settings import Paths
-from ...workspace.workspace import SUPPORT, is_private_entry
+from ...workspace.layout import SUPPORT, is_private_entry
 from .original_paths import OriginalPaths
 
 _COPY_BLOCK_BYTES = 2**20

@@ -13,7 +13,6 @@ from ...outputs.bounds import one_line
 from ...workers import check_cancelled
 from ...workspace.workspace import Workspace
 from .notices import OutputNotices
-from .summaries import linked_path as linked_path
 
 _BLOCK_BYTES = 2**20
 _MAX_SUMMARY_CHARS = 600

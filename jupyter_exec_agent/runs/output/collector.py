@@ -17,7 +17,8 @@ from ...outputs.widgets import VIEW, Widgets
 from ...record.logs import LogWriter
 from ...record.records import LogTotals, OutputRecord, RunRecord
 from ...settings import ExecAgentSettings
-from ...workspace.workspace import Workspace, artifact_dir
+from ...workspace.layout import artifact_dir
+from ...workspace.workspace import Workspace
 from .attachments import AttachmentMaker
 from .blobs import BlobFolder
 from .displays import DisplayWriter

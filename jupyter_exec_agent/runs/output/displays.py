@@ -11,7 +11,8 @@ from ...outputs.bounds import one_line, shorten
 from ...outputs.bundles import INLINE_BYTES, Bundle
 from ...record.records import OutputRecord, RunRecord
 from ...settings import ExecAgentSettings
-from ...workspace.workspace import Workspace, artifact_dir
+from ...workspace.layout import artifact_dir
+from ...workspace.workspace import Workspace
 from .attachments import AttachmentMaker
 from .blobs import BlobFolder
 from .notices import OutputNotices

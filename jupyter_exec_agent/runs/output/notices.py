@@ -17,13 +17,13 @@ class OutputNotices:
     """A queue of notices, which worker threads may add to as well."""
 
     def __init__(
-        self, settings: ExecAgentSettings, artifact_dir: str, earlier: Iterable[Notice]
+        self, settings: ExecAgentSettings, artifact_dir: str, existing: Iterable[Notice]
     ) -> None:
-        """`earlier` holds the notices that the run has already."""
+        """`existing` holds the notices that the run has already."""
         self._settings = settings
         self._artifact_dir = artifact_dir
         self._new: deque[Notice] = deque()
-        self._limits = {n.code: n.message for n in earlier if n.code == "artifact_limit"}
+        self._limits = {n.code: n.message for n in existing if n.code == "artifact_limit"}
         self._skipped_files: dict[str, str] = {}
         self._guessed_encodings: dict[str, str] = {}
 

@@ -19,9 +19,9 @@ class LostMessageDetector:
         self._run = run
         self._kernel = kernel
         self._clock = clock
-        self._missed_before = kernel.missed
+        self._missed_before = kernel.missed_count
         self._missed_reported = 0
-        self._outages_seen = kernel.outages
+        self._reconnects_seen = kernel.reconnect_count
         self._interval_secs: float = _FIRST_INTERVAL_SECS
         self._pinged_at = clock()
 
@@ -29,8 +29,8 @@ class LostMessageDetector:
         """The run's closing messages may be lost. The answer to a ping would show that."""
         run, kernel, now = self._run, self._kernel, self._clock()
         instrumented = kernel.capabilities.instrumented
-        has_reconnected = kernel.outages > self._outages_seen
-        self._outages_seen = kernel.outages
+        has_reconnected = kernel.reconnect_count > self._reconnects_seen
+        self._reconnects_seen = kernel.reconnect_count
         # A tunnel can break and reconnect without our knowledge, so also ping at intervals.
         if has_reconnected or (instrumented and now - self._pinged_at > self._interval_secs):
             run.state.on_loss_suspected()
@@ -50,7 +50,7 @@ class LostMessageDetector:
             with contextlib.suppress(KernelUnavailable):
                 await self._recover_report()
         if not kernel.exited.done():
-            kernel.expect(state.report.get("sequence", 0))
+            kernel.count_missed_up_to(state.report.get("sequence", 0))
         self._report_missed_output()
 
     async def _recover_report(self) -> None:
@@ -61,7 +61,7 @@ class LostMessageDetector:
             self._run.state.on_request_lost()
 
     def _report_missed_output(self) -> None:
-        count = self._kernel.missed - self._missed_before
+        count = self._kernel.missed_count - self._missed_before
         if count != self._missed_reported:
             self._missed_reported = count
             self._run.output.notices.add(

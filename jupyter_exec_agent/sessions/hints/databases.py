@@ -114,7 +114,7 @@ def _read_only_databases(evidence: Evidence) -> list[Path]:
     """
     context = evidence.context
     folder = source.working_folder(evidence) or context.cwd
-    for code in (evidence.code, *evidence.earlier[:_MAX_EARLIER_RUNS]):
+    for code in (evidence.code, *evidence.earlier_code[:_MAX_EARLIER_RUNS]):
         text = "\n".join([code.text, *_script_texts(context, folder, code.text)])
         opened = {name: _resolve(context, folder, name) for name in _opened_names(text)}
         if any(_fails_without_sandbox(context, name, path) for name, path in opened.items()):

@@ -79,7 +79,7 @@ class Evidence:
     """What is known about a run that has ended."""
 
     code: Code
-    earlier: tuple[Code, ...]
+    earlier_code: tuple[Code, ...]
     """The code of the session's recent runs, newest first."""
     status: str
     errors: str

@@ -22,7 +22,7 @@ from ...sandbox.backends import backend_of
 from ...sandbox.confinement import Confinement
 from ...sandbox.environment import is_never_passed, is_passed
 from ...settings import ExecAgentSettings, Paths
-from ...workspace.workspace import SUPPORT
+from ...workspace.layout import SUPPORT
 from .evidence import Code, Context, Disk, Evidence
 from .rules import hints
 
@@ -74,7 +74,7 @@ class SessionHints(RunHook):
             return notices
         evidence = Evidence(
             code=Code(run.request.code[:_MAX_CODE], run.record.language),
-            earlier=tuple(self._earlier_code),
+            earlier_code=tuple(self._earlier_code),
             status=outcome.status,
             errors=_error_text(run, outcome.error, stderr),
             traceback=traceback,

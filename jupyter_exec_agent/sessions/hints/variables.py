@@ -112,7 +112,7 @@ def _missing_variables(evidence: Evidence, names: Iterable[str]) -> list[str]:
     ]
     if not missing:
         return []
-    texts = [code.text for code in (evidence.code, *evidence.earlier)]
+    texts = [code.text for code in (evidence.code, *evidence.earlier_code)]
     if not evidence.failed and any(map(_SETS_UNKNOWN_NAMES.search, texts)):
         return []
     return [name for name in missing if not any(_sets_variable(text, name) for text in texts)]

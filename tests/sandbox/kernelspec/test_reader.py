@@ -65,14 +65,14 @@ def test_a_script_opens_the_environment_that_it_activates(user, script, environm
     file.chmod(0o755)
     for argv in ([file], ["bash", "-eo", "pipefail", file]):
         command, policy = read(user, argv)
-        assert command.found.environments[-1] == user.home / environment
+        assert command.dependencies.environments[-1] == user.home / environment
         assert policy.access(user.home / environment / "lib") == "read"
         assert policy.access(user.home / "diary.txt") is None
 
 
 def test_a_kernelspecs_path_can_name_the_persons_home(user):
     command, _ = read(user, ["env", "python"], PATH="${HOME}/envs/plain/bin:${PATH}")
-    assert command.found.environments == [user.home / "envs/plain"]
+    assert command.dependencies.environments == [user.home / "envs/plain"]
 
 
 def test_files_that_a_script_reads_stay_hidden(user):
@@ -100,7 +100,7 @@ def test_a_file_that_code_can_write_opens_nothing(user):
 def test_a_script_that_runs_itself_is_read_to_an_end(user):
     file = user.write("bin/loop", '#!/bin/sh\nA=$A$A$0\n"$0"; "$0"; "$0"')
     file.chmod(0o755)
-    assert file in read(user, [file])[0].found.programs
+    assert file in read(user, [file])[0].dependencies.programs
 
 
 def test_a_pyenv_shim_opens_pyenv_and_the_projects_choice_of_version(user):
@@ -112,12 +112,12 @@ def test_a_pyenv_shim_opens_pyenv_and_the_projects_choice_of_version(user):
     shim.chmod(0o755)
     command, policy = read(user, ["env", "python"], PATH=f"{shim.parent}:/usr/bin")
     assert (policy.access(python), policy.access(choice)) == ("read", "read")
-    assert command.found.start_folder == choice.parent
+    assert command.dependencies.start_folder == choice.parent
 
 
 def test_a_path_that_cannot_be_examined_is_skipped(user):
     command, _ = read(user, [f"/{'x' * 300}/bin/python", "-m", "ipykernel"])
-    assert command.found.programs == []
+    assert command.dependencies.programs == []
 
 
 def test_julia_reads_the_persons_packages_and_not_their_tokens(user):

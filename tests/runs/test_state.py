@@ -10,7 +10,7 @@ from jupyter_exec_agent.inkernel.protocol import KEY
 from jupyter_exec_agent.kernels.connection import Message
 from jupyter_exec_agent.kernels.kernel import KernelExit
 from jupyter_exec_agent.runs.outcome import outcome_of
-from jupyter_exec_agent.runs.run_state import (
+from jupyter_exec_agent.runs.state import (
     CANCELLED,
     CLOSED,
     Intervention,

@@ -53,10 +53,10 @@ class Toolbox:
         self._store = store
         self._settings = settings
         self._log = log
-        self.ledger = ToolCallTable(store)
-        self.builtins = Mailer(sessions, self.ledger, changes)
+        self.table = ToolCallTable(store)
+        self.mailer = Mailer(sessions, self.table, changes)
         skills_dir = paths.named(settings.skills_dir)
-        builtin = BuiltinTools(sessions, store, changes, self.builtins, skills_dir)
+        builtin = BuiltinTools(sessions, store, changes, self.mailer, skills_dir)
         self._catalog = Catalog(settings, paths, builtin.tools, log)
 
     async def serve(self, session_id: str, kernel: Kernel) -> None:
@@ -138,15 +138,15 @@ class Toolbox:
         finally:
             call.duration_ms = round((time.monotonic() - started) * 1000)
             if run_id:
-                self.ledger.add_call(run_id, call)
+                self.table.add_call(run_id, call)
                 self._sessions.count_tool_call(run_id, call)
         return result
 
     def _calling_run_id(self, session_id: str) -> str | None:
         """The active run. Without one, the caller is a background process of the last run."""
         session = self._sessions.live.get(session_id)
-        if session and session.active:
-            return session.active.record.run_id
+        if session and session.active_run:
+            return session.active_run.record.run_id
         for _, last_run in self._store.runs(NEWEST, 1, session_id=session_id):
             return last_run.run_id
         return None

@@ -126,7 +126,7 @@ def test_late_output_goes_to_its_own_run_and_the_next_run_is_told(simulate):
 
 
 @pytest.mark.parametrize(
-    "lost", [{"idle"}, {"execute_reply"}, {"execute_input", "execute_reply", "idle"}], ids=str
+    "lost", [["idle"], ["execute_reply"], ["execute_input", "execute_reply", "idle"]], ids="+".join
 )
 def test_a_remote_run_whose_messages_are_lost_still_gets_its_result(simulate, lost):
     server = simulate(is_local=False)

@@ -26,7 +26,7 @@ def redirect_kernel_starts(session_manager: Any, service: Service) -> None:
         service.check_enabled()
         sessions = await service.sessions()
         session = sessions.get(match[1])
-        kernel = session.slot.ready or await sessions.idle_kernel(session)
+        kernel = session.slot.ready_kernel or await sessions.idle_kernel(session)
         return kernel.id
 
     session_manager.start_kernel_for_session = start_kernel

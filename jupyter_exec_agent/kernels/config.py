@@ -18,8 +18,8 @@ class KernelConfig:
     """None for a remote kernel."""
     isolation: Isolation
     env: dict[str, str]
-    workspace: int
-    """The workspace's generation: see `WorkspaceTracker`."""
+    workspace_generation: int
+    """See `WorkspaceTracker`."""
     command: KernelCommand | None = None
     """None for a remote kernel."""
 

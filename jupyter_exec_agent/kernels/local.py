@@ -44,7 +44,10 @@ class LocalKernel(ManagedKernel):
             self._activity = ActivityTracker(self._kernels, self.id)
 
     async def enter_session(self) -> None:
-        """Give the kernel its session's folder and variables. `startup` says why only now."""
+        """Give the kernel its session's folder and variables.
+
+        `startup.py` explains why this waits until the kernel has started.
+        """
         if code := self.provisioner.enter_session_code:
             reply = (await self.run_silently(code)).content
             if reply.get("status") != "ok":

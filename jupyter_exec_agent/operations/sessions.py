@@ -153,7 +153,7 @@ async def execution_variables(call: Call, arguments: ListVariablesArguments) -> 
             f"Run {session.active_run.record.run_id} is using the kernel.",
             "Ask again when it has ended.",
         )
-    kernel = session.slot.ready
+    kernel = session.slot.ready_kernel
     if kernel is None:
         return models.VariableList(variables=[])
     if not kernel.capabilities.instrumented:

@@ -13,12 +13,17 @@ To add a tool, write an async function in a module of this package and decorate 
         return models.RunCount(count=sessions.row(arguments.session_id).run_count)
 
 The function's name is the tool's name, its docstring is the description that a model reads, and
-its annotations give the schemas. To refuse a call, raise an exception from `errors.py`. Then:
+its annotations give the schemas. Its second parameter must be named `arguments`. To refuse a call,
+raise an exception from `errors.py`. Then:
 
-1. Define the reply in `models/`. If the function is in a new module, import that in `__init__.py`.
-2. The tool is in the `all` toolset. To list it by default, add it to `_TOOLSETS` in `api/tools.py`.
-3. MCP sends the reply as JSON, unless you register a shorter form in `api/text.py`.
-4. Run `python -m tests.public.surface` and `python scripts/reference.py`.
+1. If it does more than read, pass `action`, `destructive` and `reach`: see `Operation` below.
+   The default lets anyone who may read call it.
+2. Define the reply in `models/`, and export it from `models/__init__.py`.
+3. If the function is in a new module, import that in `operations/__init__.py`.
+4. The tool is in the `all` toolset. To list it by default, add it to `execution` in `_TOOLSETS` in
+   `api/tools.py`. That toolset does not list the `_ADVANCED_ARGUMENTS` of the same file.
+5. MCP sends the reply as JSON, unless you register a shorter form in `api/text.py`.
+6. Run `python -m tests.public.surface` and `python scripts/reference.py`.
 
 Tools that an agent's code calls from inside the sandbox are a different thing: see `toolbox/`.
 '''
@@ -135,6 +140,8 @@ def operation(
         cancellable = True  # reading files can be slow, and is safe to stop at any point
 
     def register(function: OperationFunction) -> OperationFunction:
+        if function.__name__ in OPERATIONS:
+            raise ValueError(f"There is already an operation named {function.__name__}.")
         annotations = typing.get_type_hints(function)
         OPERATIONS[function.__name__] = Operation(
             name=function.__name__,

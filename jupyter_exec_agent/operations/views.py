@@ -39,7 +39,7 @@ async def session_views(
 def session_view(managers: Managers, paths: Paths, row: SessionRow) -> models.Session:
     live = managers.sessions.live.get(row.record.session_id)
     record = live.record if live else row.record
-    kernel = live.slot.ready if live else None
+    kernel = live.slot.ready_kernel if live else None
     active_run = live.active_run if live else None
     tool_calls = ToolCallTable(managers.store)
     return models.Session(

@@ -81,7 +81,7 @@ class RunExecutor:
     def create(
         self, request: RunRequest, record: RunRecord, timeout_secs: float, kernel: Kernel | None
     ) -> LiveRun:
-        """Store a new run. Given a kernel, it skips the queue, which saves one commit."""
+        """Store a new run. With an idle `kernel` it is stored as running, to save a write."""
         if kernel:
             self._mark_running(record, kernel)
         self._repository.add(record, request.code)
@@ -117,13 +117,13 @@ class RunExecutor:
                 outcome = self._decide_outcome(run, kernel_exit, outcome)
                 for hook in self._hooks:
                     add_notices(run.record, await hook.after_run(run, outcome))
-                if self._discards_kernel(run):
-                    source.discard_clean_kernel()
                 self._store_outcome(run, outcome)
         except Exception as error:
             self._store_outcome(run, self._internal_failure(run, source, error))
         finally:
             self.inbox.forget(run)
+        if self._discards_kernel(run):
+            source.discard_clean_kernel()
 
     async def _wait_for_turn(self, run: LiveRun, source: KernelSource) -> Kernel | None:
         kernel = await source.wait_for_turn(run)
@@ -206,6 +206,7 @@ class RunExecutor:
         if timer.has_expired:
             run.state.on_collection_timed_out()
         copy_output(output, run.record)
+        run.record.mark_finished()  # the time that hooks take afterwards is not the run's
 
     def _decide_outcome(
         self, run: LiveRun, kernel_exit: KernelExit | None, early_failure: RunOutcome | None
@@ -224,7 +225,8 @@ class RunExecutor:
     def _store_outcome(self, run: LiveRun, outcome: RunOutcome) -> None:
         """Nothing is awaited here, so nobody sees a final status before it is stored."""
         record = copy_output(run.output, run.record)
-        record.mark_finished()
+        if record.finished_at is None:  # collecting its output failed
+            record.mark_finished()
         record.status = outcome.status
         record.error = outcome.error
         record.exit_code = outcome.exit_code

@@ -31,7 +31,7 @@ class RunStore(Protocol):
 
 
 class RunRepository:
-    """Every change to a run's record is saved through this class."""
+    """Saves every change to a run's record, apart from those of crash recovery."""
 
     def __init__(
         self,

@@ -43,7 +43,8 @@ def execute_request(
 
     The run's set-up travels in the metadata, so a run takes one round trip.
     """
-    if record.actor == "human":  # it is being replayed, and a person's console sends no set-up
+    if record.actor == "human":
+        # Only a replay sends a person's code. It had no set-up the first time, so it gets none.
         return _content(request.code), {}
     root = PurePosixPath(remote_workspace) if remote_workspace else workspace.root
     cwd = None
@@ -81,6 +82,7 @@ def _environment(record: RunRecord, root: PurePath) -> dict[str, str]:
     """The variables that tell code which run it is, and where its files go."""
     folder = root / artifact_dir(record.session_id, record.run_id)
     env = {"EXEC_RUN_ID": record.run_id}
+    # Each alias is a second released name for the same value, which scripts may rely on.
     for name, alias, value in (
         ("EXEC_SESSION_ID", "AGENT_ID", record.session_id),
         ("EXEC_OUTPUT_DIR", "SCRIPTHUT_OUTPUT_DIR", folder),

@@ -117,6 +117,7 @@ class RunState:
 
     @property
     def is_over_limit(self) -> bool:
+        """Only the memory and process limits stop a run as `failed`."""
         return self.stop is not None and self.stop.status == "failed"
 
     @property
@@ -152,9 +153,10 @@ class RunState:
         return message.parent_id in self._ping_ids
 
     def on_ping_answer(self, message: Message) -> None:
-        """Each channel keeps its order, so an answer to a later ping replaces a lost message.
+        """Go on without a reply or an idle status that was lost.
 
-        It replaces only the second of the two closing messages, unless a loss is suspected.
+        Each channel keeps its order, so the answer to a later ping shows that the missing message
+        will never come. Unless a loss is suspected, the other of the two must have arrived.
         """
         if message.channel == "shell":
             if self.phase is Phase.AWAITING_REPLY or self._suspects_loss:

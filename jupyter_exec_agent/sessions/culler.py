@@ -35,5 +35,5 @@ class Culler:
             return
         monitor = ResourceMonitor(kernel.process, self._settings, None)
         reason = await asyncio.to_thread(monitor.reason_to_kill)
-        if reason and session.state == "idle" and session.slot.ready is kernel:
+        if reason and session.state == "idle" and session.slot.ready_kernel is kernel:
             session.stop_kernel(f"the last one passed a limit between runs ({reason})")

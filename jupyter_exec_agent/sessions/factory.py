@@ -27,7 +27,7 @@ from .session import Session
 
 @dataclass(frozen=True, kw_only=True)
 class SessionFactory:
-    """Makes `Session` objects. It hands each part what that part needs, and never itself."""
+    """Makes `Session` objects. Each part gets what it needs, and none gets the factory."""
 
     settings: ExecAgentSettings
     paths: Paths

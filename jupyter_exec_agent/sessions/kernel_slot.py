@@ -24,7 +24,7 @@ class KernelSlot:
     ) -> None:
         self.kernel: Kernel | None = None
         self.loss_reason = None if is_new else "the server was restarted"
-        """Why the previous kernel is gone."""
+        """Why the previous kernel is gone, in words that can follow "because"."""
         self.queue_reason: str | None = None
         """Why a scheduler holds back the kernel that is starting."""
         self._session = session
@@ -45,7 +45,7 @@ class KernelSlot:
         return self._startup is not None and not self._startup.done()
 
     @property
-    def ready(self) -> Kernel | None:
+    def ready_kernel(self) -> Kernel | None:
         """The kernel, unless it has exited or is being stopped."""
         kernel = self.kernel
         return kernel if kernel and not kernel.exited.done() and not kernel.stopping else None
@@ -53,7 +53,7 @@ class KernelSlot:
     @property
     def healthy_kernel(self) -> Kernel | None:
         """The kernel, if `drop_unusable_kernel` would find nothing wrong with it."""
-        kernel = self.ready
+        kernel = self.ready_kernel
         with contextlib.suppress(OSError):
             if kernel and not kernel.process_has_exited and not self._starter.lost_workspace():
                 return kernel
@@ -81,14 +81,14 @@ class KernelSlot:
 
     async def drop_unusable_kernel(self) -> None:
         """Called before a run, so that it gets a new kernel and does not fail on a broken one."""
-        kernel = self.ready
+        kernel = self.ready_kernel
         if kernel and kernel.process_has_exited:
             await asyncio.wait([kernel.exited], timeout=_EXIT_REPORT_SECS)
         elif kernel and self._starter.lost_workspace():
             self.release("the workspace was deleted or replaced")
 
     def release(self, reason: str) -> None:
-        """Begin to shut the kernel down. `closed` waits for that."""
+        """Begin to shut the kernel down. `wait_closed` waits for that."""
         kernel, self.kernel = self.kernel, None
         # A second cancellation would cut the first one's clean-up short.
         if self._startup and not self._startup.cancelling():

@@ -70,7 +70,7 @@ class KernelStarter:
         except BaseException:
             await kernel.kill()
             raise
-        self._workspace_generation = config.workspace
+        self._workspace_generation = config.workspace_generation
         return kernel
 
     def lost_workspace(self) -> bool:

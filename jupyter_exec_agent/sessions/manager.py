@@ -175,10 +175,10 @@ class SessionManager:
         if session.state == "stopped":
             self._check_not_stopping()
             self._check_session_limit()
-        if not session.slot.ready and not session.runs:
+        if not session.slot.ready_kernel and not session.runs:
             await session.slot.start_and_wait(self._settings.default_wait_secs)
         session.mark_used()
-        kernel = session.slot.ready
+        kernel = session.slot.ready_kernel
         if kernel is None or session.runs:
             reason = f": {session.state_reason}" if session.state_reason else ""
             raise SessionBusy(
@@ -239,6 +239,6 @@ class SessionManager:
         with_kernel = [s for s in self.live.values() if s.state not in ("stopped", "closed")]
         if len(with_kernel) >= limit:
             raise TooManySessions(
-                f"{limit} sessions have a kernel, which is max_sessions.",
+                f"{limit} sessions already have a kernel, the most that max_sessions allows.",
                 "Close a session that you no longer need, or reuse one.",
             )

@@ -63,7 +63,7 @@ class Session:
             return "starting"
         if self.runs:
             return "busy"
-        return "idle" if self.slot.ready or self._between_clean_runs else "stopped"
+        return "idle" if self.slot.ready_kernel or self._between_clean_runs else "stopped"
 
     @property
     def state_reason(self) -> str | None:
@@ -82,7 +82,7 @@ class Session:
     @property
     def used_kernel(self) -> Kernel | None:
         """The kernel, if any code has run in it."""
-        kernel = self.slot.ready
+        kernel = self.slot.ready_kernel
         return kernel if kernel and self._executor.has_used(kernel) else None
 
     @property
@@ -122,7 +122,7 @@ class Session:
             if self.active_run is run:
                 await self.slot.drop_unusable_kernel()
             if self.active_run is run and not run.state.stop:
-                if kernel := self.slot.ready:
+                if kernel := self.slot.ready_kernel:
                     return kernel
                 if startup and startup.done() and not startup.cancelled():
                     startup.result()  # raises if the kernel did not start

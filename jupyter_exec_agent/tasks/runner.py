@@ -70,11 +70,11 @@ class TestRunner:
                 f"The tests cannot be run. {record.error.type}: {record.error.message}",
                 "The kernel needs Python with pytest 8.4 or later.",
             )
-        self._prepared_kernel = self._session.slot.ready
+        self._prepared_kernel = self._session.slot.ready_kernel
 
     async def test(self, draft: Draft, description: str) -> TestReport:
         cell = attempt_cell(draft, self._task.test_timeout_secs)
-        kernel = self._session.slot.ready
+        kernel = self._session.slot.ready_kernel
         if self._session.record.clean:  # every run gets a new kernel
             cell = f"{SETUP_CELL}\n{cell}"
         elif kernel is None or kernel is not self._prepared_kernel:

@@ -24,7 +24,7 @@ export class ChangeFeed implements IChangeFeed {
 
   readonly changed = new Signal<this, IChange>(this);
   readonly connectionChanged = new Signal<this, boolean>(this);
-  isDisconnected = false;
+  isBroken = false;
 
   /** Resolves when the socket closes. Rejects if it never opened, so that the poll backs off. */
   private _listen(): Promise<void> {
@@ -55,7 +55,7 @@ export class ChangeFeed implements IChangeFeed {
   }
 
   private _setConnected(connected: boolean): void {
-    this.isDisconnected = !connected;
+    this.isBroken = !connected;
     this.connectionChanged.emit(connected);
   }
 }

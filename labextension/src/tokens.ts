@@ -140,7 +140,7 @@ export interface IChangeFeed {
   readonly connectionChanged: ISignal<IChangeFeed, boolean>;
 
   /** False until the first attempt to connect has failed, so that start-up shows no warning. */
-  readonly isDisconnected: boolean;
+  readonly isBroken: boolean;
 }
 
 /**

@@ -12,10 +12,10 @@ const BASE_URL = 'http://jupyter.test/user/a/';
 export class FakeFeed implements IChangeFeed {
   readonly changed = new Signal<this, IChange>(this);
   readonly connectionChanged = new Signal<this, boolean>(this);
-  isDisconnected = false;
+  isBroken = false;
 
   emit(change: Partial<IChange>): void {
-    if (!this.isDisconnected) {
+    if (!this.isBroken) {
       this.changed.emit({ session_id: 's', state: 'busy', run_ids: [], job_ids: [], ...change });
     }
   }
@@ -126,9 +126,9 @@ export class FakeServer implements IConnection {
 
   /** Run `action` with its events dropped, as when the event stream is down, and then reconnect. */
   whileDisconnected(action: () => void): void {
-    this.feed.isDisconnected = true;
+    this.feed.isBroken = true;
     action();
-    this.feed.isDisconnected = false;
+    this.feed.isBroken = false;
     this.feed.connectionChanged.emit(true);
   }
 

@@ -203,6 +203,12 @@ def test_a_server_without_any_login_is_used(owner):
         assert live_servers(owner) == []
 
 
+def test_it_refuses_to_serve_a_home_folder_that_was_not_asked_for(owner):
+    with Bridge(owner.env | {"HOME": str(owner.root)}, owner.root) as bridge:
+        assert bridge.leave() == 2
+        assert "--root-dir" in bridge.stderr()
+
+
 def test_with_a_url_it_may_be_started_in_the_home_folder(server):
     with Bridge(
         server.env | {"HOME": str(server.root)}, server.root, "--url", server.url

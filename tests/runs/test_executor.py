@@ -201,6 +201,7 @@ def test_an_internal_error_while_code_runs_stops_the_kernel(simulate):
 class Spy(RunHook):
     def __init__(self):
         self.calls = []
+        self.finished_at = None
 
     async def before_run(self, run):
         self.calls.append(("before", run.record.status, run.kernel))
@@ -208,6 +209,7 @@ class Spy(RunHook):
 
     async def after_run(self, run, outcome):
         self.calls.append(("after", run.record.status, outcome.status, outcome.result))
+        self.finished_at = run.record.finished_at
         if run.request.description == "break the hook":
             raise RuntimeError("a bug")
         return [Notice(code="after", message="")]
@@ -234,3 +236,17 @@ def test_a_hook_that_raises_fails_its_run_and_spares_the_kernel(simulate, hook):
     assert (summary(record), record.result) == (("failed", "InternalError", False), None)
     assert "a bug" in server.errors.pop()
     assert not server.run(session, "result 2").fresh_kernel
+
+
+def test_a_hook_that_raises_leaves_a_clean_session_clean(simulate, hook):
+    server = simulate()
+    session = server.open(clean=True)
+    server.run(session, "result 1", description="break the hook")
+    assert "a bug" in server.errors.pop()
+    assert server.run(session, "result 2").fresh_kernel
+
+
+def test_a_run_has_ended_before_its_hooks_are_called(simulate, hook):
+    server = simulate()
+    record = server.run(server.open(), "result 1")
+    assert record.finished_at == hook.finished_at

@@ -72,7 +72,7 @@ class FakeKernelFactory:
     async def config(self, kernel_name, cwd, env):
         is_local = self._capabilities.is_local
         return SimpleNamespace(
-            is_local=is_local, env=env, isolation=ISOLATION, workspace=self.generation
+            is_local=is_local, env=env, isolation=ISOLATION, workspace_generation=self.generation
         )
 
     async def start(self, config, on_queued=None):

@@ -24,7 +24,7 @@ from .blobs import BlobFolder
 from .displays import DisplayWriter
 from .notices import OutputNotices
 from .rich_outputs import PendingWrites, RichOutputList
-from .summaries import SummaryKind, SummaryWriter
+from .summaries import SUMMARY_FILES, SummaryKind, SummaryWriter
 
 OUTPUT_KINDS = frozenset(
     {"stream", "display_data", "update_display_data", "execute_result", "error", "clear_output"}
@@ -169,6 +169,7 @@ class OutputCollector:
             async with self._saving:
                 with self._ignore_disk_errors():
                     await workers.RUN_OUTPUTS.run(self.collect_files, charts, out_of_time)
+            self.flush_logs()  # the code's threads may have printed meanwhile
         full = [stream for stream, totals in self._log_totals.items() if totals.dropped_bytes]
         if full:
             message = f"The middle of {' and '.join(full)} was not kept: it passed max_log_bytes."
@@ -178,10 +179,12 @@ class OutputCollector:
         """Take the summaries and files that the code wrote, as `find_files` does. It blocks."""
         summaries = SummaryWriter(
             self._settings, self._workspace, self.artifact_dir, self._blobs, self.notices
-        ).save_all()
-        self._summaries = [*self._summaries, *summaries.kinds]
+        )
+        for kind in SUMMARY_FILES:
+            if summaries.save(kind):
+                self._summaries = [*self._summaries, kind]
         attached = self.attachments
-        known_paths = summaries.paths | {attachment.path for attachment in attached}
+        known_paths = summaries.read_paths | {attachment.path for attachment in attached}
         max_files = max(0, self._settings.artifact_max_files_per_run - len(attached))
         self._files = self._attachments.find_files(known_paths, max_files, charts, out_of_time)
         self._workspace.remove_if_empty(self.artifact_dir)

@@ -3,7 +3,7 @@
 import itertools
 import os
 import posixpath
-from collections import deque
+import threading
 from collections.abc import Iterable
 
 from ...models import Notice
@@ -14,7 +14,7 @@ _MAX_SKIPPED_NAMES = 5
 
 
 class OutputNotices:
-    """A queue of notices, which worker threads may add to as well."""
+    """Holds the latest notice of each code until it is taken. Worker threads may add some too."""
 
     def __init__(
         self, settings: ExecAgentSettings, artifact_dir: str, existing: Iterable[Notice]
@@ -22,16 +22,21 @@ class OutputNotices:
         """`existing` holds the notices that the run has already."""
         self._settings = settings
         self._artifact_dir = artifact_dir
-        self._new: deque[Notice] = deque()
+        self._new: dict[str, Notice] = {}
+        self._lock = threading.Lock()
         self._limits = {n.code: n.message for n in existing if n.code == "artifact_limit"}
         self._skipped_files: dict[str, str] = {}
         self._guessed_encodings: dict[str, str] = {}
 
     def add(self, code: str, message: str) -> None:
-        self._new.append(Notice(code=code, message=message))
+        with self._lock:
+            self._new.pop(code, None)  # the latest goes last
+            self._new[code] = Notice(code=code, message=message)
 
     def take_new(self) -> list[Notice]:
-        return [self._new.popleft() for _ in range(len(self._new))]
+        with self._lock:
+            taken, self._new = self._new, {}
+        return list(taken.values())
 
     def limit_passed(self, setting: str, what: str, case: str = "") -> None:
         """One notice lists every limit that the run passed, once for each setting and `case`."""

@@ -66,7 +66,7 @@ class OutputRouter:
         return late_output
 
     async def save_other_runs(self, run_id: str) -> None:
-        """Before a run is acknowledged, save what it changed in others. Its executor saves it."""
+        """Save other runs' pending output as this one ends. The executor saves this run's own."""
         self._show_widgets(run_id)
         self._unsaved.pop(run_id, None)
         await self.save_all()

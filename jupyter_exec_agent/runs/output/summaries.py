@@ -6,7 +6,7 @@ import io
 import json
 import os
 import posixpath
-from typing import Literal, NamedTuple
+from typing import Literal
 from urllib.parse import unquote, urlsplit
 
 from ...errors import ExecAgentError
@@ -20,20 +20,12 @@ from ...workspace.workspace import Workspace
 from .blobs import BlobFolder
 from .notices import OutputNotices
 
+# In these stored names, "task" means one run. It has nothing to do with `agent_run`.
 SummaryKind = Literal["task", "session"]
 SUMMARY_FILES: dict[SummaryKind, str] = {
     "task": "task-summary.md",
     "session": "session-summary.md",
 }
-
-
-class SavedSummaries(NamedTuple):
-    """The summaries that were found in a run's artifact folder."""
-
-    kinds: list[SummaryKind]
-    """Those that the record holds."""
-    paths: set[str]
-    """The files that were read whole, and so need not be attachments too."""
 
 
 class SummaryWriter:
@@ -47,39 +39,41 @@ class SummaryWriter:
         blobs: BlobFolder,
         notices: OutputNotices,
     ) -> None:
+        self.read_paths: set[str] = set()
+        """The files that were read whole, and so need not be attachments too."""
         self._settings = settings
         self._workspace = workspace
         self._artifact_dir = artifact_dir
         self._blobs = blobs
         self._notices = notices
 
-    def save_all(self) -> SavedSummaries:
-        saved = SavedSummaries([], set())
+    def save(self, kind: SummaryKind) -> bool:
+        """Returns False if the code wrote no such summary."""
+        name = SUMMARY_FILES[kind]
+        path = f"{self._artifact_dir}/{name}"
         limit = self._settings.summary_max_bytes
-        for kind, name in SUMMARY_FILES.items():
-            path = f"{self._artifact_dir}/{name}"
-            try:
-                with self._workspace.open(path) as file:
-                    data = file.read(limit + 1)
-            except ExecAgentError:
-                continue
-            if len(data) > limit:
-                what = f"{name} is linked and not shown"
-                self._notices.limit_passed("summary_max_bytes", what, case=name)
-                markdown = f"This summary is too large to show: [{name}]({name})"
-            elif text := open_text(io.BytesIO(data)):
-                markdown = text.read()
-                saved.paths.add(path)
-                if text.guessed:
-                    self._notices.encoding_guessed(path, text.encoding)
-            else:  # a binary file
-                continue
-            if markdown.strip():
-                self._save(kind, markdown)
-                saved.kinds.append(kind)
-        return saved
+        try:
+            with self._workspace.open(path) as file:
+                data = file.read(limit + 1)
+        except ExecAgentError:
+            return False
+        if len(data) > limit:
+            what = f"{name} is linked and not shown"
+            self._notices.limit_passed("summary_max_bytes", what, case=name)
+            markdown = f"This summary is too large to show: [{name}]({name})"
+        elif text := open_text(io.BytesIO(data)):
+            markdown = text.read()
+            self.read_paths.add(path)
+            if text.guessed:
+                self._notices.encoding_guessed(path, text.encoding)
+        else:  # a binary file
+            return False
+        if not markdown.strip():
+            return False
+        self._write(kind, markdown)
+        return True
 
-    def _save(self, kind: SummaryKind, markdown: str) -> None:
+    def _write(self, kind: SummaryKind, markdown: str) -> None:
         node = {
             "output_type": "display_data",
             "data": {

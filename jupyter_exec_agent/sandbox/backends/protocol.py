@@ -37,9 +37,12 @@ class SandboxBackend(Protocol):
     1. Write a class with these members, in a new file in this folder.
     2. Put it in the table in `__init__.py`, in order of preference.
     3. Add its name to `BackendName`, to `models.Isolation.backend` and to the `isolation` setting.
+    4. Describe it in that setting's help and in `docs/security.md`.
+    5. Run `python -m tests.public.surface` and `python scripts/reference.py`.
 
     The server, `jupyter exec-agent doctor` and the tests in `tests/sandbox/` then take it from the
-    table. No other file compares names: if code needs to tell back ends apart, add a member here.
+    table. A few of those tests state how back ends differ, and need a case for the new one. If the
+    server needs to tell back ends apart, add a member here. It compares no name but "none".
     """
 
     name: BackendName

@@ -72,7 +72,7 @@ def database_added_after_start(evidence: Evidence) -> str | None:
 def _may_lack_landlock_rule(evidence: Evidence, path: Path) -> bool:
     context = evidence.context
     return (
-        context.uses_landlock and path.parent == context.project and _CANNOT_OPEN in evidence.errors
+        context.grants_only and path.parent == context.project and _CANNOT_OPEN in evidence.errors
     )
 
 

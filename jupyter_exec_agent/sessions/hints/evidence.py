@@ -47,7 +47,8 @@ class Context:
 
     is_local: bool
     is_confined: bool
-    uses_landlock: bool
+    grants_only: bool
+    """As in `SandboxBackend`. It is true of Landlock."""
     has_network: bool
     is_root: bool
     ignores_chown: bool

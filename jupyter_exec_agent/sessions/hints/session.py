@@ -27,12 +27,12 @@ from .evidence import Code, Context, Disk, Evidence
 from .rules import hints
 
 # These bound the time that the rules take, and the memory that a session holds for them.
-_MAX_CODE = 20_000
-_MAX_LINE = 1000
-_MAX_HINT = 1000
+_MAX_CODE_CHARS = 20_000
+_MAX_LINE_CHARS = 1000
+_MAX_HINT_CHARS = 1000
 _REMEMBERED = 30
 # The shell or the kernel sets these itself, or they describe the server's own terminal.
-_NOT_MISSED = re.compile(
+_IGNORED_VARIABLES = re.compile(
     r"_|HOME|PWD|OLDPWD|SHELL|SHLVL|HOSTNAME|UID|IFS|PS\d|BASH\w*|TERM|COLUMNS|LINES|TMPDIR"
     r"|\w*PAGER|\w*EDITOR|VISUAL|\w*COLOR\w*|MPLBACKEND|GIT_TERMINAL_PROMPT|PIP_NO_INPUT"
     r"|EXEC_\w+|JPY_\w+|PYDEVD_\w+"
@@ -73,7 +73,7 @@ class SessionHints(RunHook):
         if run.kernel is None or outcome.status == "cancelled":
             return notices
         evidence = Evidence(
-            code=Code(run.request.code[:_MAX_CODE], run.record.language),
+            code=Code(run.request.code[:_MAX_CODE_CHARS], run.record.language),
             earlier_code=tuple(self._earlier_code),
             status=outcome.status,
             errors=_error_text(run, outcome.error, stderr),
@@ -89,7 +89,7 @@ class SessionHints(RunHook):
             return notices
         if hint:
             self._hints_given.append(hint)
-            notices.append(Notice(code="hint", message=valid_text(hint[:_MAX_HINT])))
+            notices.append(Notice(code="hint", message=valid_text(hint[:_MAX_HINT_CHARS])))
         return notices
 
     def _choose_hint(self, evidence: Evidence) -> str | None:
@@ -108,7 +108,7 @@ class SessionHints(RunHook):
         return Context(
             is_local=not session.remote,
             is_confined=backend.confines,
-            uses_landlock=backend.grants_only,
+            grants_only=backend.grants_only,
             has_network=session.isolation.network,
             is_root=is_root,
             ignores_chown=is_root and backend.confines and seccomp.is_supported(),
@@ -134,7 +134,9 @@ class SessionHints(RunHook):
             name
             for name in names
             if not (
-                _NOT_MISSED.fullmatch(name) or is_passed(name, pass_env) or is_never_passed(name)
+                _IGNORED_VARIABLES.fullmatch(name)
+                or is_passed(name, pass_env)
+                or is_never_passed(name)
             )
         }
 
@@ -151,4 +153,4 @@ def _error_text(run: LiveRun, error: RunError | None, stderr: str) -> str:
     if error:
         lines += [*error.traceback.splitlines(), *f"{error.type}: {error.message}".splitlines()]
     # A traceback indents its source lines by four spaces. They may quote any message.
-    return "\n".join(line[:_MAX_LINE] for line in lines if not line.startswith("    "))
+    return "\n".join(line[:_MAX_LINE_CHARS] for line in lines if not line.startswith("    "))

@@ -9,7 +9,7 @@ import { useSignalValue } from './hooks';
 
 function useIsDisconnected(): boolean {
   const { feed } = useServices().agent;
-  return useSignalValue(feed.connectionChanged, () => feed.isDisconnected);
+  return useSignalValue(feed.connectionChanged, () => feed.isBroken);
 }
 
 /** A banner that is shown while the event stream is disconnected. */

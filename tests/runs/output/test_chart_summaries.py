@@ -1,4 +1,4 @@
-"""The attachment of a Plotly or Altair chart says what the chart shows."""
+"""The attachment of a matplotlib, Plotly or Altair chart says what the chart shows."""
 
 import pytest
 
@@ -7,12 +7,44 @@ FRAME = (
     "frame = pd.DataFrame({'mass': [3, 4, 6], 'bill': [39.5, 41.0, 50.5], 'kind': list('aab'),"
     " 'day': pd.date_range('2024-01-01', periods=3, freq='MS')})\n"
 )
+PLOT = "import matplotlib.pyplot as plt, pandas as pd\n"
 PLOTLY = FRAME + "import os, plotly.express as px\n"
 ALTAIR = FRAME + "import os, altair as alt\n"
 SCATTER = "px.scatter(frame, x='mass', y='bill', color='kind', title='Bills')"
 POINTS = "alt.Chart(frame, title='Bills').mark_point().encode(x='mass', y='bill', color='kind')"
 AXES = ['"Bills"', "x: mass [3 to 6]", "y: bill [39.5 to 50.5]"]
 CHARTS = {
+    "matplotlib lines": (
+        PLOT + "plt.plot([3, 6], [39.5, 50.5], label='fit'); plt.scatter([4], [41], label='seen')\n"
+        "plt.title('Bills'); plt.xlabel('mass'); plt.ylabel('bill');",
+        ["PNG image", *AXES, "fit (line of 2)", "seen (scatter of 1)"],
+    ),
+    "matplotlib bars": (
+        PLOT + "plt.bar(['a', 'b'], [2, 5], label='n'); plt.show()",
+        ["x: [a, b]", "y: [0 to 5]", "n (bars of 2)"],
+    ),
+    "matplotlib histogram": (PLOT + "plt.hist([1, 2, 2], 4, label='n');", ["n (bars of 4)"]),
+    "matplotlib error bars": (
+        PLOT + "plt.errorbar([1, 2], [0.1 + 0.2, 5], 0.3, capsize=2, label='mean')\n"
+        "plt.axvline(1.5); plt.plot([1, 2], [1, 1]);",
+        ["y: [0 to 5.3]; series: mean (errorbar of 2), line of 2"],
+    ),
+    "matplotlib pie": (PLOT + "plt.pie([1, 3], labels=['a', 'b']);", ["pie of a 25%, b 75%"]),
+    "matplotlib dates": (
+        PLOT + FRAME + "plt.plot(frame.day, frame.mass);",
+        ["x: [2024-01-01 to 2024-03-01]"],
+    ),
+    "pandas periods": (PLOT + FRAME + "frame.plot(x='day', y='mass');", ["[2024-01 to 2024-03]"]),
+    "matplotlib figure as the result": (
+        PLOT + "figure, (left, right) = plt.subplots(1, 2); figure.suptitle('Both')\n"
+        "left.imshow([[1, 9]]); right.semilogy([1, 100]); plt.close(); figure",
+        ['"Both"', "2 plots", "image 1x2, 1 to 9", "[1 to 100, log]"],
+    ),
+    "matplotlib file": (
+        PLOT + "import os; plt.plot([1, 2]); plt.title('Saved')\n"
+        "plt.savefig(os.environ['EXEC_OUTPUT_DIR'] + '/plot'); plt.close()",
+        ['"Saved"', "y: [1 to 2]"],
+    ),
     "plotly": (PLOTLY + SCATTER, ["Plotly", *AXES, "a (scatter of 2), b (scatter of 1)"]),
     "plotly dates": (
         PLOTLY + "px.line(frame, x='day', y='mass').show()",
@@ -41,3 +73,11 @@ def test_a_charts_summary_says_what_it_shows(python, chart):
     (attachment,) = run["attachments"]
     summary = attachment["summary"]
     assert [fact for fact in facts if fact not in summary] == [], summary
+
+
+def test_show_still_shows_after_a_switch_to_agg(session):
+    session.run("import matplotlib\nmatplotlib.use('Agg')\nimport matplotlib.pyplot as plt")
+    for title in ("First", "Second"):
+        run = session.run(f"plt.figure()\nplt.plot([1, 2])\nplt.title({title!r})\nplt.show()")
+        (attachment,) = run["attachments"]
+        assert title in attachment["summary"]

@@ -49,7 +49,7 @@ def context(tmp_path_factory):
     return Context(
         is_local=True,
         is_confined=True,
-        uses_landlock=False,
+        grants_only=False,
         has_network=True,
         is_root=True,
         ignores_chown=True,
@@ -98,7 +98,7 @@ TRIGGERS = {
         ("left.db-wal", case("connect('../data/left.db')", CANNOT_OPEN)),
     ],
     "database_added_after_start": [
-        ("new session", case("connect('../top.db')", CANNOT_OPEN, uses_landlock=True)),
+        ("new session", case("connect('../top.db')", CANNOT_OPEN, grants_only=True)),
     ],
     "read_only_database": [("plain.db", case("connect('../data/plain.db')", READ_ONLY))],
     "missing_database": [("typo.db", case("connect('../data/typo.db')", CANNOT_OPEN))],
@@ -184,7 +184,7 @@ LOOKALIKES = [
     case("connect('../data/wal.db').execute(q)", "OperationalError: no such table: u"),
     case("connect('../data/wal.db')", CANNOT_OPEN, **UNCONFINED),
     case("connect('../data/live.db')", CANNOT_OPEN),
-    case("connect('../data/plain.db')", CANNOT_OPEN, uses_landlock=True),
+    case("connect('../data/plain.db')", CANNOT_OPEN, grants_only=True),
     case("connect('../top.db')", CANNOT_OPEN),
     case("connect('../data/wal.db'); connect('no/folder.db')", CANNOT_OPEN),
     case("connect('no/folder.db')", CANNOT_OPEN, ["connect('../data/wal.db')"]),

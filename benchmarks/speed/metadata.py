@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 
-from jupyter_exec_agent.record.environment import commit
+from jupyter_exec_agent.record.environment import git_commit
 
 from . import environments
 from .systems import OursOverRest
@@ -38,7 +38,7 @@ def describe(peers: list[str]) -> dict[str, str]:
         "Hardware": f"{_processor()}, {os.cpu_count()} CPUs, {memory:.0f} GiB",
         "System": f"{platform.system()} {platform.release()}, Python {platform.python_version()}",
         "Taken": f"{datetime.now(UTC):%Y-%m-%d}, with a load average of {load:.1f} beforehand",
-        "Commit": (commit(Path(__file__).parent) or "unknown")[:10],
+        "Commit": (git_commit(Path(__file__).parent) or "unknown")[:10],
         "Our code is": isolation,
         "Everyone's kernel": f"ipykernel {own['ipykernel']}, ipython {own['ipython']}",
         "Our environment": _format_versions(own),

@@ -4,11 +4,15 @@ Jupyter's own watcher parses each message a second time, and reads one for each 
 loop. In a flood of output, hundreds of megabytes would wait in its socket.
 """
 
+from datetime import timedelta
 from typing import Any
 
 from ..models.base import now
 from . import compat
 from .connection import Message
+
+# Setting Jupyter's traits is slow, so output moves the time of the last activity only this often.
+_OUTPUT_INTERVAL = timedelta(milliseconds=100)
 
 
 class ActivityTracker:
@@ -29,7 +33,9 @@ class ActivityTracker:
         is_tracked = self._kernels.track_message_type
         has_tracked_parent = is_tracked(message.parent.get("msg_type"))
         if has_tracked_parent or is_tracked(message.kind) or manager.execution_state == "busy":
-            self._kernels.last_kernel_activity = manager.last_activity = now()
+            time = now()
+            if message.kind == "status" or time - manager.last_activity > _OUTPUT_INTERVAL:
+                self._kernels.last_kernel_activity = manager.last_activity = time
         if has_tracked_parent and message.kind == "status":
             manager.execution_state = str(message.content.get("execution_state"))
 

@@ -81,7 +81,7 @@ class DisplayWriter:
         while True:
             self._last_number += 1
             name = f"display-{self._last_number}"
-            path = self._workspace.root / self._artifact_dir / f"{name}{extension}"
+            path = f"{self._workspace.root}/{self._artifact_dir}/{name}{extension}"
             if not extension or not os.path.lexists(path):
                 return name
 

@@ -55,6 +55,8 @@ class SessionHints(RunHook):
         self._paths = paths
         self._confinement = confinement
         self._log = log
+        self._real_home = Path(os.path.expanduser("~"))
+        self._session_home = paths.workspace / SUPPORT / "home"
         self._earlier_code: deque[Code] = deque(maxlen=_REMEMBERED)
         self._hints_given: deque[str] = deque(maxlen=_REMEMBERED)
 
@@ -115,8 +117,8 @@ class SessionHints(RunHook):
             project=self._paths.root,
             workspace=workspace,
             cwd=workspace / (run.record.cwd or session.cwd),
-            session_home=None if has_other_home else workspace / SUPPORT / "home",
-            real_home=Path(os.path.expanduser("~")),
+            session_home=None if has_other_home else self._session_home,
+            real_home=self._real_home,
             withheld=functools.cache(lambda: self._withheld_variables(run)),
             access=lambda path: policy().access(path),
             disk=Disk(),

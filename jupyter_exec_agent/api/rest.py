@@ -24,12 +24,10 @@ def find_operation(method: str, path: str) -> tuple[Operation, dict[str, str]]:
     tool = OPERATIONS.get(path.removeprefix("/tools/"))
     if method == "POST" and tool and tool.tool:
         return tool, {}
-    allowed = []
     for operation in OPERATIONS.values():
-        if (path_arguments := operation.match(path)) is not None:
-            if operation.method == method:
-                return operation, {name: unquote(value) for name, value in path_arguments.items()}
-            allowed.append(operation.method)
+        if operation.method == method and (path_arguments := operation.match(path)) is not None:
+            return operation, {name: unquote(value) for name, value in path_arguments.items()}
+    allowed = [other.method for other in OPERATIONS.values() if other.match(path) is not None]
     if allowed:
         raise MethodNotAllowed(f"{path} does not take {method}.", f"It takes {', '.join(allowed)}.")
     raise NotFound(

@@ -11,8 +11,8 @@ from ..models.base import now
 from . import compat
 from .connection import Message
 
-# Setting Jupyter's traits is slow, so output moves the time of the last activity only this often.
-_OUTPUT_INTERVAL = timedelta(milliseconds=100)
+# Setting Jupyter's traits is slow, so a busy kernel's last activity moves only this often.
+_BUSY_INTERVAL = timedelta(milliseconds=100)
 
 
 class ActivityTracker:
@@ -34,7 +34,7 @@ class ActivityTracker:
         has_tracked_parent = is_tracked(message.parent.get("msg_type"))
         if has_tracked_parent or is_tracked(message.kind) or manager.execution_state == "busy":
             time = now()
-            if message.kind == "status" or time - manager.last_activity > _OUTPUT_INTERVAL:
+            if message.says_idle or time - manager.last_activity > _BUSY_INTERVAL:
                 self._kernels.last_kernel_activity = manager.last_activity = time
         if has_tracked_parent and message.kind == "status":
             manager.execution_state = str(message.content.get("execution_state"))

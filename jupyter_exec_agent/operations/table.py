@@ -96,7 +96,7 @@ class Operation:
     cancellable: bool
     """Whether it stops when its caller cancels or disconnects."""
 
-    @property
+    @cached_property
     def method(self) -> str:
         return self.route.split()[0] if self.route else "POST"
 

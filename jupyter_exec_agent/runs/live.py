@@ -51,6 +51,9 @@ class LiveRun:
 
     def log_tail(self, stream: Stream) -> str:
         """The last few kilobytes of a stream, as far as it is saved."""
+        has_displays = stream == "stdout" and any(output.text for output in self.record.outputs)
+        if stream not in self.record.logs and not has_displays:
+            return ""
         log = Transcript(self.output.folder, self.record, stream)
         return log.read(max(0, log.size - _TAIL_BYTES), _TAIL_BYTES).decode(errors="ignore")
 

@@ -247,6 +247,8 @@ class Session:
 
     def run(self, code: str, **options: Unpack[RunOptions]) -> models.Run:
         """Run code and wait until it ends. If it fails, this returns a failed run."""
+        if "wait_secs" in options:
+            raise TypeError("run() waits until the code ends. Use start() and Client.result().")
         run = models.Run(
             **self._call("execution_run", code=code, wait_secs=_POLL_WAIT_SECS, **options)
         )

@@ -13,6 +13,8 @@ def test_a_session_is_closed_at_the_end_of_its_block(server):
             run = session.run("n = open('client/in #1.txt').read().split(); n")
             assert run.result == ["3", "4"]
             assert session.run("1/0").error.type == "ZeroDivisionError"
+            with pytest.raises(TypeError, match=r"Use start\(\)"):
+                session.run("1", wait_secs=1)
             job = session.start("echo $GREETING | tee client/out.txt", language="bash")
             assert client.result(job.run_id).stdout == client.log(job.run_id).text == "hi\n"
             assert client.read_file("client/out.txt") == b"hi\n"

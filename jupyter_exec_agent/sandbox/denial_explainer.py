@@ -182,5 +182,5 @@ def _not_readable(name: str) -> str:
 def _not_writable(name: str) -> str:
     return (
         f"The sandbox does not let code write {name}. Write in the workspace or in $TMPDIR. "
-        "The owner can add a folder that exists to write_paths."
+        "The server's owner can list other existing folders in write_paths."
     )

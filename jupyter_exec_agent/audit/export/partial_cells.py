@@ -5,6 +5,7 @@ that those bound. The analysis is static, and errs towards keeping code.
 """
 
 import ast
+import itertools
 import re
 import warnings
 
@@ -13,6 +14,7 @@ from ...record.records import RunRecord
 # The first such line of a traceback is the cell's own top-level statement.
 _CELL_FRAME = re.compile(r"^\s*Cell \S+, line (\d+)$", re.MULTILINE)
 _MAGIC_LINE = re.compile(r"^\s*[%!]", re.MULTILINE)
+_IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
@@ -25,12 +27,16 @@ def part_that_ran(record: RunRecord, code: str) -> str:
     if line is None:
         return ""
     python = _to_plain_python(code)
-    spans = [(statement.lineno, statement.end_lineno or 0) for statement in _parse(python)]
+    statements = _parse(python)
+    spans = [(statement.lineno, statement.end_lineno or 0) for statement in statements]
     # Move up to where the failed statement starts, and past any that shares a line with it.
     while starts := [first for first, last in spans if first < line <= last]:
         line = min(starts)
     end = max((last for first, last in spans if first < line), default=0)
-    return "\n".join(python.split("\n")[:end])
+    lines = python.split("\n")[:end]
+    if not (record.error and record.error.type in _IMPORT_ERRORS):
+        lines += _leading_imports([s for s in statements if s.lineno == line])
+    return "\n".join(lines)
 
 
 def names_needed_before(code: str, needed_after: set[str]) -> set[str]:
@@ -59,6 +65,14 @@ def affects_any(code: str, names: set[str]) -> bool:
         if affected & names or (has_star_import and names):
             return True
     return False
+
+
+def _leading_imports(on_failed_line: list[ast.stmt]) -> list[str]:
+    """The `import a` of `import a; a.fail()`. A traceback does not say which statement failed."""
+    imports = itertools.takewhile(
+        lambda statement: isinstance(statement, ast.Import | ast.ImportFrom), on_failed_line[:-1]
+    )
+    return [ast.unparse(statement) for statement in imports]
 
 
 def _failed_line(record: RunRecord) -> int | None:

@@ -93,7 +93,7 @@ class RecordedRun(BaseModel):
         if self.started_at is None:
             return "It never started."
         if self.status not in ("completed", "failed"):
-            return f"It was cut short, or had not ended: {self.status}."
+            return f"It did not run to its end: its status is {self.status}."
         lost_state = self.state_lost and not session.clean
         if self.error and (lost_state or self.error.type in _EXTERNAL_ERRORS):
             return f"It was cut short: {one_line(self.error.type)}."

@@ -37,7 +37,9 @@ def verify(
     result.verified = not result.problems
     result.problems = result.problems[:_MAX_LISTED]
     result.notes = result.notes[:_MAX_LISTED]
-    if result.attachments_missing:
+    if result.attachments_missing and result.key not in trusted_keys:
+        result.notes.append("Attachments are looked for on disk only if the key is trusted.")
+    elif result.attachments_missing:
         result.notes.append(f"{result.attachments_missing} attachment(s) were not found to check.")
         for path in checker.missing_attachments[:_MAX_LISTED]:
             result.notes.append(f"Not found: {printable_path(path)}")

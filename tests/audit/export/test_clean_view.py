@@ -53,6 +53,17 @@ def test_the_clean_view_runs_from_the_top_in_a_stock_kernel(awkward_session, tmp
     assert "".join(out.text for out in outputs if out.get("name") == "stdout") == PRINTED
 
 
+def test_an_import_on_the_line_that_failed_is_kept_unless_it_is_what_failed(server, tmp_path):
+    session = server.session()
+    session.run("import math; open('nope')")
+    session.run("import nope as cmath; cmath.e")
+    session.run("print(math.floor(2.5), cmath if False else '')")
+    session.close()
+    found = json_report(server.home, "replay", save_export(session, tmp_path, view="clean"))
+    assert found["reproduced"], found["cells"]
+    assert "import nope" not in export(session, view="clean").decode()
+
+
 def test_the_clean_view_replays(server, awkward_session, tmp_path):
     found = json_report(server.home, "replay", save_export(awkward_session, tmp_path, view="clean"))
     assert (found["same"], found["total"]) == (8, 8), found["cells"]

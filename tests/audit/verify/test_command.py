@@ -14,8 +14,10 @@ def test_the_owner_verifies_an_export_and_its_attachments_with_no_options(server
 
 def test_someone_else_needs_the_public_key(server, story, key, tmp_path):
     path = save_export(story, tmp_path)
-    assert [p["kind"] for p in json_report(tmp_path, "verify", path)["problems"]] == [
-        "untrusted_key"
+    without_key = json_report(tmp_path, "verify", path)
+    assert [problem["kind"] for problem in without_key["problems"]] == ["untrusted_key"]
+    assert without_key["notes"] == [
+        "Attachments are looked for on disk only if the key is trusted."
     ]
     assert json_report(tmp_path, "verify", path, "--key", key)["verified"]
     (tmp_path / "author.pub").write_text(key + "\n")

@@ -156,18 +156,28 @@ def test_a_listener_on_this_machine_cannot_be_reached(shared, listener):
         listener.accept()
 
 
-@pytest.mark.skipif(
-    landlock_abi() < ABI_UNIX_SOCKETS, reason="an older Landlock does not stop it, as documented"
-)
-def test_a_unix_socket_outside_the_workspace_cannot_be_reached(server, shared):
-    for address in (f"{server.home}/s", f"{server.root}/src/s", f"\0{server.home}"):
-        with socket.socket(socket.AF_UNIX) as listening:
-            listening.bind(address)
-            listening.listen()
-            if address[0] == "/":
-                server.account.own(address)
-            run = shared.run(f"import socket; socket.socket(socket.AF_UNIX).connect({address!r})")
-            assert run["error"]["message"].startswith("[Errno")
+@pytest.mark.parametrize("place", ["home", "project", "abstract"])
+def test_a_unix_socket_is_out_of_reach_or_the_session_says_that_it_is_not(
+    server, shared, variant, place
+):
+    # The Landlock ABI that each needs, as docs/security.md states. Namespaces need none.
+    is_bubblewrap = variant.backend == "bubblewrap"
+    address, stopped_from = {
+        "home": (f"{server.home}/s", 0 if is_bubblewrap else ABI_UNIX_SOCKETS),
+        "project": (f"{server.root}/src/s", ABI_UNIX_SOCKETS),
+        "abstract": (f"\0{server.home}", 0 if is_bubblewrap else ABI_SCOPES),
+    }[place]
+    with socket.socket(socket.AF_UNIX) as listening:
+        listening.bind(address)
+        listening.listen()
+        if place != "abstract":
+            server.account.own(address)
+        run = shared.run(f"import socket; socket.socket(socket.AF_UNIX).connect({address!r})")
+    if landlock_abi() >= stopped_from:
+        assert run["error"]["message"].startswith("[Errno")
+    else:
+        succeeded(run)
+        assert "Unix socket" in " ".join(shared.created["isolation"]["not_stopped"])
 
 
 def test_one_session_cannot_reach_another(server, shared, neighbour, variant):

@@ -151,13 +151,10 @@ def test_an_older_landlock_still_guards_files_the_network_and_the_server(
     assert found == [True, False, False, False, False]
 
 
-@pytest.mark.skipif(
-    launcher.landlock_abi() < launcher.ABI_UNIX_SOCKETS,
-    reason="an older Landlock does not stop it, as documented",
-)
 @pytest.mark.parametrize("user", ["bubblewrap"], indirect=True)
 @pytest.mark.parametrize("parent", ["/tmp", "/dev/shm"])
-def test_a_socket_in_a_project_under_a_temporary_folder_cannot_be_reached(user, parent):
+def test_a_socket_in_a_project_under_a_temporary_folder_is_stopped_from_abi_9(user, parent):
+    is_stopped = launcher.landlock_abi() >= launcher.ABI_UNIX_SOCKETS
     with (
         tempfile.TemporaryDirectory(dir=parent) as root,
         socket.socket(socket.AF_UNIX) as listening,
@@ -169,9 +166,11 @@ import multiprocessing, socket
 with multiprocessing.Manager() as manager: manager.list()  # a socket in $TMPDIR works
 try: socket.socket(socket.AF_UNIX).connect("{root}/s")
 except OSError as error: print(type(error).__name__)
+else: print("connected")
 """
         command = confine(user, [sys.executable, "-c", code], root=root)
-        assert subprocess.check_output(command, text=True) == "PermissionError\n"
+        printed = subprocess.check_output(command, text=True)
+        assert printed == ("PermissionError\n" if is_stopped else "connected\n")
 
 
 def test_a_kernel_ends_with_a_server_that_died_while_it_started(user):

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from jupyter_exec_agent.errors import StorageUnavailable
+from jupyter_exec_agent.errors import NotFound, StorageUnavailable
 from jupyter_exec_agent.record import store as store_module
 from jupyter_exec_agent.record.store import MIGRATIONS, NEWEST, Store
 
@@ -42,6 +42,11 @@ def test_a_record_of_the_first_format_is_read_by_this_release(folder):
     with closing(Store(folder)) as store:
         assert_is_whole(store)
         assert store.query("PRAGMA user_version") == [(len(MIGRATIONS),)]
+
+
+def test_code_that_the_record_lacks_is_not_found(folder):
+    with closing(Store(folder)) as store, pytest.raises(NotFound, match="code of deleted"):
+        store.code("deleted")
 
 
 def test_later_steps_are_applied_in_order_and_once(folder, monkeypatch):

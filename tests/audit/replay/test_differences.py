@@ -118,6 +118,20 @@ def test_what_differs_has_a_short_diff_and_what_fails_has_its_error(server, sess
     assert details[9].startswith("KernelDied")
 
 
+def test_a_cell_that_ignores_its_timeout_costs_only_its_kernel(server, session, tmp_path):
+    server.http.put("/files/delay.txt", content="0")
+    session.run(
+        "import signal, time\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
+        "time.sleep(int(open('delay.txt').read()))"
+    )
+    session.run("print('it goes on')")
+    server.http.put("/files/delay.txt", content="999")
+    notebook = save_export(session, tmp_path)
+    report = json_report(server.home, "replay", notebook, "--timeout-secs", 5)
+    assert outcomes(report) == ["fails", "same"]
+    assert report["cells"][0]["detail"].startswith("Timeout")
+
+
 def test_addresses_and_timings_are_no_difference(server, session, tmp_path):
     for code in (
         "object()",

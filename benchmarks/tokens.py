@@ -4,21 +4,19 @@ Run it from the checkout: python -m benchmarks.tokens
 """
 
 import asyncio
-import json
 import statistics
 import sys
 import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import httpx2
 import mcp
-from mcp.client.streamable_http import streamable_http_client
-from tokenizers import Tokenizer
 
 from tests.support.server import Server
 
-TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
+from .mcp_client import connect
+from .tokenizer import compact_json, count_tokens
+
 MCP_SERVER = str(Path(__file__).with_name("tokens_server.py"))
 OWNERS = ("build", "review", "release")
 
@@ -55,10 +53,6 @@ SCENARIOS = {
 }
 
 
-def compact_json(value: object) -> str:
-    return json.dumps(value, separators=(",", ":"))
-
-
 async def call_directly(count: int, calls: list[tuple[str, dict[str, Any]]]) -> tuple[str, str]:
     """What the model reads, and what it writes."""
     office = mcp.StdioServerParameters(command=sys.executable, args=[MCP_SERVER, str(count)])
@@ -72,12 +66,7 @@ async def call_directly(count: int, calls: list[tuple[str, dict[str, Any]]]) -> 
 
 async def call_in_code_mode(server: Server, script: str) -> tuple[str, str]:
     """What the model reads, and what it writes."""
-    url = f"{server.url}exec-agent/mcp?toolset=minimal"
-    headers = {"Authorization": f"Bearer {server.token}"}
-    async with (
-        httpx2.AsyncClient(headers=headers, timeout=120, trust_env=False) as http,
-        mcp.Client(streamable_http_client(url, http_client=http)) as client,
-    ):
+    async with connect(f"{server.url}exec-agent/mcp?toolset=minimal", server.token) as client:
         result = await client.call_tool("execute_code", {"code": script})
     assert not result.is_error, result
     return result.content[0].text, compact_json(
@@ -96,11 +85,6 @@ def start_up_ms(server: Server) -> float:
 
 
 def main() -> None:
-    tokenizer = Tokenizer.from_pretrained(TOKENIZER).compile()
-
-    def count(*texts: str) -> list[int]:
-        return [len(tokenizer.encode(text).ids) for text in texts]
-
     print(
         "| Job | Direct: read + written | Code mode: read + written "
         "| Saved, reply | Saved, with the script |"
@@ -114,12 +98,12 @@ def main() -> None:
                 for title, (size, calls, script) in SCENARIOS.items():
                     if size != tools:
                         continue
-                    read, wrote = count(*asyncio.run(call_directly(size, calls)))
-                    reply, sent = count(*asyncio.run(call_in_code_mode(server, script)))
+                    read, wrote = map(count_tokens, asyncio.run(call_directly(size, calls)))
+                    reply, sent = map(count_tokens, asyncio.run(call_in_code_mode(server, script)))
                     saved = f"{1 - reply / read:.2%} | {1 - (reply + sent) / (read + wrote):.2%}"
                     print(f"| {title} | {read:,} + {wrote} | {reply} + {sent} | {saved} |")
                 start_up = start_up_ms(server)
-                [definitions] = count(compact_json(server.get("/tools", toolset="minimal")))
+                definitions = count_tokens(compact_json(server.get("/tools", toolset="minimal")))
             finally:
                 server.stop()
     print(f"\nThe minimal toolset: {definitions} tokens. One `tools call`: {start_up:.0f} ms.")

@@ -5,6 +5,8 @@ import importlib
 import pytest
 
 
-@pytest.mark.parametrize("module", ["speed.__main__", "soak.__main__", "memory"])
+@pytest.mark.parametrize(
+    "module", ["speed.__main__", "soak.__main__", "context.__main__", "memory"]
+)
 def test_a_benchmark_can_be_imported(module):
     assert callable(importlib.import_module(f"benchmarks.{module}").main)

@@ -9,7 +9,7 @@ from typing import Any
 
 from IPython.core.getipython import get_ipython
 
-from . import magics, packages, patches, unattended
+from . import libraries, magics, packages, patches, rich_results, unattended
 from .bash import Bash
 from .cells import CellObserver
 from .displays import DisplayRouter
@@ -46,6 +46,8 @@ def install(options: InstallOptions) -> Runner:
     )
     CellObserver(shell, current, subshells)
     magics.route_shell_code(shell, current, bash)
+    libraries.observe(shell)
+    rich_results.display_result_variables(shell, current)
 
     # The environment
     unattended.avoid_prompts(current)

@@ -1,5 +1,6 @@
 """Operations that read runs' logs, rich outputs, attachments and summaries."""
 
+import json
 from collections.abc import Iterator
 from typing import Literal
 from urllib.parse import quote
@@ -10,7 +11,8 @@ from ..outputs import lines
 from ..outputs.html import markdown_to_html
 from ..record import cells
 from ..record.integrity import StoredRun, load_run
-from ..runs.output.summaries import linked_path
+from ..runs.output.links import linked_path
+from ..runs.output.summaries import earlier_files_of
 from ..workspace.layout import artifact_dir
 from .arguments import MIN_REPLY_BYTES, Arguments, LineRangeArguments, Name, Regex, SessionArguments
 from .paging import PageArguments
@@ -136,9 +138,10 @@ async def execution_artifact_list(
 def _summary_html(call: Call, run: StoredRun, kind: Literal["task", "session"]) -> str:
     """Render a Markdown summary, with links to workspace files pointing at the file route."""
     record = run.record
+    earlier_files = earlier_files_of(json.loads(run.file(f"{kind}-summary.json") or "{}"))
 
     def file_url(url: str, is_image: bool) -> str | None:
-        path = linked_path(
+        path = earlier_files.get(url) or linked_path(
             call.service.workspace, artifact_dir(record.session_id, record.run_id), url
         )
         return f"{call.api_url}/files/{quote(path)}" if path else None

@@ -1,1 +1,1 @@
-"""Turns what a kernel sends into small, clean text and files. No module here opens a file."""
+"""Turns what a kernel sends into small, clean text and files. It opens none of a session's."""

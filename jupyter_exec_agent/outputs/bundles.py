@@ -3,19 +3,26 @@
 import base64
 import json
 import re
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
+from ..inkernel.formats import EXPRESSION, RESULT_VARIABLE
 from ..inkernel.protocol import KEY
 from .bounds import strict_json
-from .html import html_to_text
+from .embedded import without_data_urls
+from .html_text import page_text
+from .readings import File, Reading
+from .recognizers import Display, recognize
 from .summaries import extension_of
 from .terminal import fold
 
 # Text up to this size is passed on as text. Larger text becomes a file too.
 INLINE_BYTES = 8 * 1024
+KERNEL_TEXT = "exec_agent_kernel_text"
+"""A key in an output's metadata: the kernel's plain text, where the agent's has taken its place."""
+ONLY_IN_FILE = "exec_agent_only_in_file"
+"""A key in an output's metadata: its file is too large to embed, and was made by a recognizer."""
 _MAX_SUMMARY_CHARS = 200
-_MAX_HTML_CHARS = 500_000
 
 # File extensions by the start of the MIME type, in order of preference: a figure that comes in
 # several formats makes one file.
@@ -39,9 +46,6 @@ _DOCUMENT_EXTENSIONS = {
 }
 _MIME = re.compile(r"[\w.+-]{1,60}/[\w.+-]{1,100}", re.ASCII)
 _BINARY = re.compile(r"(image/(?!svg)|audio/|video/).*|application/(pdf|octet-stream)")
-# Plain text that says nothing: a default `repr`, or no text at all.
-_UNINFORMATIVE = re.compile(r"<[\w.<>]{1,200} (object|at 0x\w{1,16}|object at 0x\w{1,16})>|")
-_DATA_URL = re.compile(r"(data:[\w.+/-]{1,100});base64,[A-Za-z0-9+/=]{40,}")
 
 
 def is_json(mime: str) -> bool:
@@ -70,70 +74,103 @@ class Bundle:
             size = len(_as_text(value).encode())
             self.sizes[mime] = size * 3 // 4 if _BINARY.fullmatch(mime) else size
         self.size = sum(self.sizes.values())
-        self._plain: str = self.data.get("text/plain", "")
-        figure = self._figure()
-        self.is_figure = figure is not None
-        self.file_mime, self.extension = figure or self._large_document(inline_bytes)
-        """The format to save as a file, if any, and that file's extension."""
-        self.summary = str(notes.get("summary", self._plain_figure_summary()))
+        self._display = Display(self.data, inline_bytes)
+        recognized = recognize(self._display)
+        figure = None if recognized else self._figure()
+        self.is_recognized = recognized is not None
+        """If not, its file is one of its formats as it came, and its text stands for that file."""
+        self.reading = recognized or figure or self._document()
+        self.file = self.reading.file
+        self.summary = str(notes.get("summary", self._plain_summary() if figure else ""))
+        self.shows_result_variable = self.metadata.get(RESULT_VARIABLE) is True
 
-    def _plain_figure_summary(self) -> str:
-        """R's text says "Plot with title …". Python's and Altair's only name a class."""
-        if self.is_figure and not self._plain.startswith(("<", "alt.")):
-            return self._plain[:_MAX_SUMMARY_CHARS]
-        return ""
+    @classmethod
+    def of_file(cls, file: File) -> "Bundle":
+        """An output that shows nothing, and only holds another of a display's files."""
+        bundle = cls({})
+        bundle.file = file
+        bundle.reading = Reading(file)
+        return bundle
 
-    def _figure(self) -> tuple[str, str] | None:
-        """The MIME type and extension of the best format that is a picture, a chart or binary."""
-        for prefix, extension in _FIGURE_EXTENSIONS.items():
-            for mime in self.data:
-                if mime.startswith(prefix):
-                    return mime, extension
-        for mime in filter(_BINARY.fullmatch, self.data):
-            return mime, extension_of(mime) or ".bin"
-        if "vegaEmbed" in self.data.get("text/html", ""):  # an Altair chart
-            return "text/html", ".html"
-        return None
-
-    def _large_document(self, inline_bytes: int) -> tuple[str | None, str]:
-        """The MIME type and extension of the best format that is too large to pass on as text."""
-        for mime in (*_DOCUMENT_EXTENSIONS, *self.data):
-            # A table's HTML is several times its text, and says the same.
-            repeats_text = mime == "text/html" and not _UNINFORMATIVE.fullmatch(self._plain)
-            limit = 2 * INLINE_BYTES if repeats_text else inline_bytes
-            if self.sizes.get(mime, 0) > limit:
-                fallback = ".json" if is_json(mime) else ".txt"
-                return mime, _DOCUMENT_EXTENSIONS.get(mime) or extension_of(mime) or fallback
-        return None, ""
-
-    def file_bytes(self) -> bytes:
-        """The content of the file. Raises ValueError if the kernel's base64 is broken."""
-        mime = self.file_mime or ""
-        value = self.data[mime]
-        return base64.b64decode(value) if _BINARY.fullmatch(mime) else _as_text(value).encode()
+    @property
+    def has_text(self) -> bool:
+        """False for a figure, which its attachment describes, and for what shows nothing."""
+        return bool(self.data) and self.reading.text is not None
 
     @cached_property
     def text(self) -> str:
-        """The most readable form. It is empty for a figure, which its attachment describes."""
-        if self.is_figure:
-            return ""
-        return _DATA_URL.sub(r"\1…", fold(self._readable()))
+        """The most readable form."""
+        return without_data_urls(fold(self.reading.text())) if self.reading.text else ""
 
-    def _readable(self) -> str:
-        data = self.data
-        if not _UNINFORMATIVE.fullmatch(self._plain):
-            return self._plain
-        for mime in ("text/markdown", "text/latex"):
-            if mime in data:
-                return str(data[mime])
-        if text := html_to_text(data.get("text/html", "")[:_MAX_HTML_CHARS]):
-            return text
-        for mime in filter(is_json, data):
-            return _as_text(data[mime])
-        if data.get("text/plain") == "":
-            return ""
-        formats = [f"[{mime}]" for mime in (*data, *self.left_out) if mime != "text/plain"]
-        return " ".join(formats) or self._plain
+    @property
+    def plain_text(self) -> str:
+        """The kernel's own text."""
+        return without_data_urls(fold(self._display.plain))
+
+    def notebook_data(self, max_bytes: int) -> dict[str, Any]:
+        """The formats that are small enough to embed."""
+        return {
+            mime: value
+            for mime, value in self.data.items()
+            if self.sizes[mime] <= max_bytes and mime != EXPRESSION
+        }
+
+    def _plain_summary(self) -> str:
+        """R's text says "Plot with title …". Python's and Altair's only name a class."""
+        plain = self._display.plain
+        is_prose = not plain.startswith(("<", "alt.")) and "\n" not in plain.strip()
+        return plain[:_MAX_SUMMARY_CHARS] if is_prose else ""
+
+    def _figure(self) -> Reading | None:
+        """The best format that is a picture, a chart or binary."""
+        for prefix, extension in _FIGURE_EXTENSIONS.items():
+            for mime in self.data:
+                if mime.startswith(prefix):
+                    return Reading(self._file_of(mime, extension))
+        for mime in filter(_BINARY.fullmatch, self.data):
+            return Reading(self._file_of(mime, extension_of(mime) or ".bin"))
+        return None
+
+    def _document(self) -> Reading:
+        # A bound method would make a reference cycle, which keeps large outputs in memory.
+        return Reading(self._large_format(), partial(_readable, self._display, self.left_out))
+
+    def _large_format(self) -> File | None:
+        """The best format that is too large to pass on as text."""
+        for mime in (*_DOCUMENT_EXTENSIONS, *self.data):
+            # A table's HTML is several times its text, and says the same.
+            repeats_text = mime == "text/html" and self._display.has_informative_text
+            limit = 2 * INLINE_BYTES if repeats_text else self._display.inline_bytes
+            if self.sizes.get(mime, 0) > limit:
+                fallback = ".json" if is_json(mime) else ".txt"
+                extension = _DOCUMENT_EXTENSIONS.get(mime) or extension_of(mime) or fallback
+                return self._file_of(mime, extension)
+        return None
+
+    def _file_of(self, mime: str, extension: str) -> File:
+        value = self.data[mime]
+
+        def content() -> bytes:
+            return base64.b64decode(value) if _BINARY.fullmatch(mime) else _as_text(value).encode()
+
+        return File(mime, extension, self.sizes[mime], content)
+
+
+def _readable(display: Display, left_out: dict[str, Any]) -> str:
+    data = display.data
+    if display.has_informative_text:
+        return display.plain
+    for mime in ("text/markdown", "text/latex"):
+        if mime in data:
+            return str(data[mime])
+    if text := page_text(display.html):
+        return text
+    for mime in filter(is_json, data):
+        return _as_text(data[mime])
+    if data.get("text/plain") == "":
+        return ""
+    formats = [f"[{mime}]" for mime in (*data, *left_out) if mime != "text/plain"]
+    return " ".join(formats) or display.plain
 
 
 def _as_text(value: Any) -> str:

@@ -5,7 +5,6 @@ import io
 import itertools
 import json
 import mimetypes
-import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator
@@ -13,10 +12,12 @@ from typing import Any, BinaryIO, NamedTuple
 
 from PIL import Image
 
-from . import charts
+from . import media, pages
 from .bounds import one_line
+from .charts import plotly, vega_lite
 from .encodings import open_text
-from .html import html_to_text
+from .parquet import summarize_parquet
+from .svg import summarize_svg
 from .terminal import fold
 
 RASTER = ("image/png", "image/jpeg", "image/gif", "image/webp")
@@ -28,8 +29,26 @@ for _type, _extension in (
     ("application/jsonl", ".jsonl"),
     ("application/x-ipynb+json", ".ipynb"),
     ("application/vnd.apache.parquet", ".parquet"),
+    ("audio/flac", ".flac"),
+    ("audio/ogg", ".ogg"),
+    ("audio/mp4", ".m4a"),
+    ("video/ogg", ".ogv"),
 ):
     _TYPES.add_type(_type, _extension)
+# Types that libraries declare, though they are not the registered ones.
+_ALIASES = {
+    "audio/wav": ".wav",
+    "audio/mp3": ".mp3",
+    "audio/mpeg": ".mp3",
+    "audio/x-flac": ".flac",
+    "video/m4v": ".mp4",
+}
+# An excerpt of these would be of no use to a reader.
+_CODE_NAMES = {
+    "text/javascript": "JavaScript",
+    "application/javascript": "JavaScript",
+    "text/css": "CSS",
+}
 
 # Of a file larger than this, only the start is read and only the first line is shown.
 _MAX_READ_BYTES = 8 * 2**20
@@ -39,7 +58,6 @@ _EXCERPT_CHARS = 120
 _TEXT_EXCERPT_CHARS = 80
 # How much of a file's start is examined for an excerpt, or for a table's delimiter.
 _TEXT_SAMPLE_CHARS = 1000
-_HTML_SAMPLE_CHARS = 200_000
 _TABLE_SAMPLE_CHARS = 2**16
 _TABLE_SAMPLE_ROWS = 50
 
@@ -51,7 +69,7 @@ def mime_of(path: str) -> str:
 
 
 def extension_of(mime: str) -> str | None:
-    return _TYPES.guess_extension(mime, strict=False)
+    return _ALIASES.get(mime) or _TYPES.guess_extension(mime, strict=False)
 
 
 class Summary(NamedTuple):
@@ -72,11 +90,19 @@ def summarize(file: BinaryIO, mime: str, size: int) -> Summary:
             return Summary(f"{image.format} image, {image.width}x{image.height}")
         if mime == "application/pdf":
             return Summary(f"PDF document, {size:,} bytes")
+        if mime == "application/vnd.apache.parquet":
+            return Summary(one_line(summarize_parquet(file, size), _SUMMARY_CHARS))
+        if mime.startswith(("audio/", "video/")):
+            return Summary(media.summarize(file, mime, size))
+        if mime in _CODE_NAMES:
+            return Summary(f"{_CODE_NAMES[mime]} for a browser, {size:,} bytes")
         is_large = size > _MAX_READ_BYTES
         text = open_text(io.BytesIO(file.read(_START_BYTES if is_large else size)))
         if text is None:
             return Summary(type_and_size)
-        if is_large:
+        if is_large and mime in ("text/html", "image/svg+xml"):
+            line = f"{pages.kind_of_large(text.read(), mime)}, {size:,} bytes"
+        elif is_large:
             first = one_line(text.read().partition("\n")[0], _EXCERPT_CHARS)
             line = f"{type_and_size}, starts: {first}" if first else type_and_size
         else:
@@ -88,13 +114,11 @@ def summarize(file: BinaryIO, mime: str, size: int) -> Summary:
 
 def _summarize_text(text: str, mime: str) -> str:
     if mime == "image/svg+xml":
-        tag = text[text.index("<svg") :].partition(">")[0]
-        sides = re.findall(r"""\s(?:width|height)=["']([^"']{1,12})""", tag)
-        return f"SVG image, {sides[0]}x{sides[1]}" if len(sides) == 2 else "SVG image"
+        return summarize_svg(text)
     if mime.endswith("json"):
         return _summarize_json(json.loads(text))
     if mime == "text/html":
-        return _summarize_html(text)
+        return pages.summarize(text)
     if mime in ("text/csv", "text/tab-separated-values"):
         return _summarize_table(text)
     excerpt = one_line(fold(text[:_TEXT_SAMPLE_CHARS]), _TEXT_EXCERPT_CHARS)
@@ -127,20 +151,8 @@ def _summarize_table(text: str) -> str:
 def _summarize_json(value: Any) -> str:
     if isinstance(value, list):
         return f"JSON array of {len(value):,} items"
-    if "vega-lite" in str(value.get("$schema")):
-        return charts.summarize_vega_lite(value)
+    if "/schema/vega" in str(value.get("$schema")):
+        return vega_lite.summarize(value)
     if isinstance(value.get("data"), list) and "layout" in value:
-        return charts.summarize_plotly(value)
+        return plotly.summarize(value)
     return f"JSON object with {len(value):,} keys: {one_line(', '.join(value), _EXCERPT_CHARS)}"
-
-
-def _summarize_html(html: str) -> str:
-    if spec := charts.find_vega_lite(html):
-        return charts.summarize_vega_lite(spec)
-    if figure := charts.find_plotly(html):
-        return charts.summarize_plotly(figure)
-    if "<table" in html and "<td" in html:
-        body = html.partition("<tbody")[2] or html
-        columns = body[body.index("<td") :].partition("</tr")[0].count("<td")
-        return f"HTML table, {body.count('<tr'):,} rows x {columns} columns"
-    return f"HTML page: {one_line(html_to_text(html[:_HTML_SAMPLE_CHARS]), _EXCERPT_CHARS)}"

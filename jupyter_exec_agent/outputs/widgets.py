@@ -3,7 +3,7 @@
 from typing import Any
 
 from .bounds import one_line
-from .html import html_to_text
+from .html_text import html_to_text
 
 VIEW = "application/vnd.jupyter.widget-view+json"
 _KEPT_KEYS = ("children", "description", "value", "max", "index", "_options_labels")

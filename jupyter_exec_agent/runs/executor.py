@@ -215,7 +215,9 @@ class RunExecutor:
         outcome = early_failure or outcome_of(
             run.state, kernel_exit, discards_kernel=self._discards_kernel(run)
         )
-        result = result_of(run.state, run.request.result_variable, run.output.result_text)
+        variable = run.request.result_variable
+        displayed = run.output.result_variable_text if variable else run.output.result_text
+        result = result_of(run.state, variable, displayed)
         return outcome._replace(result=result)
 
     def _discards_kernel(self, run: LiveRun) -> bool:

@@ -48,12 +48,12 @@ def failure(error_type: str, message: str, *, state_lost: bool) -> RunOutcome:
 
 
 def result_of(state: RunState, result_variable: str | None, result_text: str | None) -> JsonValue:
-    """The run's value, as JSON if it has that form. `result_text` is what the cell displayed."""
+    """The run's value, as JSON if it has that form. `result_text` is how it was displayed."""
     report = state.report
     if (encoded := report.get("json")) is not None:
         value: JsonValue = json.loads(encoded)
         return value
-    return report.get("text") if result_variable else result_text
+    return (result_text or report.get("text")) if result_variable else result_text
 
 
 def reported_notices(state: RunState) -> list[Notice]:

@@ -1,5 +1,6 @@
 """Stores run records, and holds on to those that the disk refused."""
 
+import functools
 import logging
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -11,12 +12,13 @@ from ..record.records import RunRecord
 from ..settings import ExecAgentSettings
 from ..workspace.workspace import Workspace
 from .output.collector import OutputCollector
+from .output.links import RunIndex, latest_runs_with_attachments
 
 # A record counts the calls of this many tools by name, and those of the rest together.
 _MAX_TOOL_NAMES = 100
 
 
-class RunStore(Protocol):
+class RunStore(RunIndex, Protocol):
     """The part of `Store` that runs use. A replay has one in memory."""
 
     def add_run(self, record: RunRecord, code: str) -> None: ...
@@ -59,7 +61,8 @@ class RunRepository:
     def collector_for(self, record: RunRecord) -> OutputCollector:
         """A collector that continues from the output in this record."""
         folder = self._store.files_of(record.session_id, record.run_id)
-        return OutputCollector(record, folder, self._settings, self._workspace)
+        runs = functools.partial(latest_runs_with_attachments, self._store, record.session_id)
+        return OutputCollector(record, folder, self._settings, self._workspace, runs)
 
     def add(self, record: RunRecord, code: str) -> None:
         """Raises `StorageUnavailable` if the disk refuses it."""

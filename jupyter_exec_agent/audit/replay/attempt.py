@@ -16,7 +16,7 @@ from ...record.integrity import StoredRun
 from ...record.records import RunRecord
 from ...workspace.folder import Folder
 from ..zip_layout import attachment_name
-from . import comparison, file_content, incidental
+from . import additions, comparison, file_content, incidental
 from .recorded import RecordedCell, RecordedRun
 from .scratch import repoint
 
@@ -82,6 +82,11 @@ class Attempt:
             )
         if self.run.gaps:
             return "skipped", "It ran, but the record has lost some of the output to compare with."
+        if additions.has_changed_form(self.cell.outputs, self._outputs()):
+            return (
+                "skipped",
+                "It ran, but an older release saved its large display in another form.",
+            )
         recorded, replayed = self._lines()
         detail = "The recorded error recurs." if error else ""
         if recorded != replayed:
@@ -108,11 +113,14 @@ class Attempt:
         ]
         return recorded.type == replayed.type and messages[0] == messages[1]
 
-    def _lines(self) -> tuple[list[str], list[str]]:
+    def _outputs(self) -> list[cells.Node]:
         run = StoredRun(self.replayed, self.output_folder, is_changing=True)
-        outputs = [*cells.summary_outputs(run), *cells.run_outputs(run)]
+        return [*cells.summary_outputs(run), *cells.run_outputs(run)]
+
+    def _lines(self) -> tuple[list[str], list[str]]:
+        recorded_outputs, outputs = additions.comparable(self.cell.outputs, self._outputs())
         replayed = comparison.output_lines(outputs) + self.replayed_files
-        recorded = comparison.output_lines(self.cell.outputs) + self.recorded_files
+        recorded = comparison.output_lines(recorded_outputs) + self.recorded_files
         return (
             [repoint(line, self.recorded_folders) for line in recorded],
             [repoint(line, self.recorded_folders) for line in replayed],

@@ -7,16 +7,27 @@ import json
 import re
 from collections.abc import Iterator
 
+from ...inkernel.formats import BOKEH_DOCUMENT
 from ...outputs.bounds import shorten
-from ...outputs.bundles import is_json
+from ...outputs.bundles import KERNEL_TEXT, is_json
+from ...outputs.html_text import page_text
 from ...outputs.summaries import RASTER
 from ...record.cells import Node
 from ...record.digests import canonical_json
 from .file_content import file_lines
-from .incidental import mask_markup_ids
+from .incidental import mask_markup_ids, mask_markup_string
 
 # These MIME types end in `+json`, but their value is JavaScript.
 _SCRIPT_TYPES = ("application/vnd.bokehjs_", "application/vnd.holoviews_")
+# Beside these, plain text may be the server's reading of them, which changes with each release.
+_READ_TYPES = (
+    "text/html",
+    "text/latex",
+    "application/javascript",
+    "text/javascript",
+    BOKEH_DOCUMENT,
+    *_SCRIPT_TYPES,
+)
 _EMBEDDED_IMAGE = re.compile(r"data:image/[\w+]+;base64,([\w+/=]+)")
 
 _MAX_LINES_DIFFED = 500  # difflib takes quadratic time
@@ -58,19 +69,24 @@ def _output_text(output: Node) -> str:
     if output["output_type"] == "error":
         # The traceback is left out, as the paths in it differ from machine to machine.
         return f"{output.get('ename')}: {output.get('evalue')}"
-    return "\n".join(_bundle_texts(output.get("data", {})))
+    data = output.get("data", {})
+    metadata = output.get("metadata")
+    if isinstance(metadata, dict) and KERNEL_TEXT in metadata:
+        data = {**data, "text/plain": metadata[KERNEL_TEXT]}
+    return "\n".join(_bundle_texts(data))
 
 
 def _bundle_texts(data: Node) -> Iterator[str]:
-    """Text for each representation in a MIME bundle, with plain text first."""
+    """Text for each representation in a MIME bundle, with readable text first."""
     is_chart = any(mime.startswith("application/vnd.") for mime in data)
-    has_script = any(mime.startswith(_SCRIPT_TYPES) and data[mime] for mime in data)
+    is_read = any(mime.startswith(_READ_TYPES) for mime in data)
+    if "text/html" in data:
+        yield page_text(mask_markup_ids(str(data["text/html"])))
     for mime in sorted(data, key=lambda mime: (mime != "text/plain", mime)):
         value = data[mime]
         if mime == "text/plain":
-            # A script's plain text is an excerpt, which may end in the middle of a random id.
-            if not has_script:
-                yield str(value)
+            if not is_read:
+                yield mask_markup_string(str(value))
         elif is_json(mime) and not mime.startswith(_SCRIPT_TYPES):
             yield json.dumps(json.loads(canonical_json(value)), indent=1)
         elif mime in (*RASTER, "application/pdf"):

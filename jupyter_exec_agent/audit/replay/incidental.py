@@ -25,7 +25,8 @@ _VOLATILE_TEXT = re.compile(
             r"\b\d+m\d+\.\d+s\b|\b\d+:\d\d:\d\d\.\d{6}\b",  # bash's time, a timedelta
             r"\d+ runs?, [\d,]+ loops? each",  # %timeit
             r"(?:/[\w.-]+){0,12}/(?:ipykernel_\d+/\d+\.py|sh-\w{8}/|tmp\w{8}\b)",  # temporary files
-            r"(?<=/display-)\d+",  # the number in the name of a display's attachment
+            r"(?<=/display-)\d+(?:\.[a-z]+)?",  # the name of a display's attachment
+            r"(?<=\(id=')p\d{4,}",  # the `repr` of a Bokeh model
             # A place in our own code in the kernel, in a warning or a traceback. It moves with
             # each release.
             r'<exec_agent [\w.]+>(?::\d+|", line \d+, in \w+)',
@@ -41,7 +42,20 @@ _TIMING_REMARKS = re.compile(
 _MARKUP_IDS = re.compile(
     r"\bT_[0-9a-f]{5}|(?<=[a-z][_-])[0-9a-f]{32}|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
     r"""|(?<=["#])(?:[pmh]|image)[0-9a-f]{10}\b"""
+    r'|(?<=comm_id":")[0-9a-f]{32}'  # Panel's channels to its kernel
+    r'|(?<="tags":\[\[)\d{12,}'  # the address of the object to which Panel links a widget
+    # matplotlib's animations, and the counters of scikit-learn's diagrams
+    r"|(?:(?<=anim)|(?<=_img)|(?<=_slider)|(?<=_select)|(?<=_radio\d_))[0-9a-f]{32}"
+    r"|(?:(?<=sk-container-id-)|(?<=sk-estimator-id-))\d+"
 )
+# great_tables names its container at random, and repeats the name in each rule of its style sheet.
+_GREAT_TABLES_ID = re.compile(r'<div id="([a-z]{10})" style="padding-left')
+# An excerpt may be cut in the middle of an id.
+_CUT_ID = re.compile(r"[\w-]{1,40}(?=\n\[… [\d,]+ bytes omitted)|(?<= omitted …\]\n)[\w-]{1,40}")
+_MARKUP_STRING = re.compile(r"""['"](?:\s|\\[nrt]){0,100}<""")
+_MAX_TABLES = 100
+# Panel names each part by its class and a counter, such as `Row00257`.
+_PANEL_NAMES = re.compile(r'(?<="name":")([A-Za-z]{1,40})\d{5,}(?=")')
 # Bokeh counts its objects from the start of the interpreter, so a skipped run shifts the numbers.
 _BOKEH_IDS = re.compile(r"""(?:(?<=["'])|(?<=&quot;))p\d{4,}\b""")
 
@@ -75,14 +89,21 @@ _SET_LITERAL = re.compile(r"""\{(?:'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|[^{
 def mask_markup_ids(markup: str) -> str:
     """Mask the generated ids in HTML or SVG. Bokeh's are renumbered, so that references hold."""
     masked = _MARKUP_IDS.sub("id", markup)
-    if "bokeh" not in masked.lower() and "data-root-id" not in masked:
+    for name in _GREAT_TABLES_ID.findall(masked)[:_MAX_TABLES]:
+        masked = masked.replace(name, "id")
+    if not any(word in masked.lower() for word in ("bokeh", "data-root-id", '"roots":')):
         return masked
     new_ids: dict[str, str] = {}
 
     def renumber(match: re.Match[str]) -> str:
         return new_ids.setdefault(match[0], f"p{len(new_ids)}")
 
-    return _BOKEH_IDS.sub(renumber, masked)
+    return _BOKEH_IDS.sub(renumber, _PANEL_NAMES.sub(r"\1", masked))
+
+
+def mask_markup_string(text: str) -> str:
+    """Mask the ids in plain text, if it is the `repr` of a string of HTML or SVG."""
+    return mask_markup_ids(_CUT_ID.sub("", text)) if _MARKUP_STRING.match(text) else text
 
 
 def mask(lines: list[str], periods: Sequence[Period]) -> list[str]:

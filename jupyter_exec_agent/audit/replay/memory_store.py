@@ -25,6 +25,17 @@ class MemoryRunStore:
     def run(self, run_id: str) -> RunRecord | None:
         return self._records.get(run_id)
 
+    def runs(
+        self, before: int, limit: int, *, session_id: str, with_attachments: bool
+    ) -> list[tuple[int, RunRecord]]:
+        """Newest first. They are all of one session."""
+        found = [
+            (seq, record)
+            for seq, record in enumerate(self._records.values())
+            if seq < before and (record.attachments or not with_attachments)
+        ]
+        return found[::-1][:limit]
+
     def mark_changing(self, run_id: str) -> None:
         """Nobody else reads these files, so nobody needs the warning."""
 

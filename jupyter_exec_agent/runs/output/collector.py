@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from ...inkernel.protocol import KEY
 from ...models import Attachment, Notice, Stream
 from ...outputs.bounds import one_line, shorten
 from ...outputs.bundles import INLINE_BYTES, Bundle
+from ...outputs.readings import File
 from ...outputs.terminal import fold
 from ...outputs.widgets import VIEW, Widgets
 from ...record.logs import LogWriter
@@ -21,7 +22,8 @@ from ...workspace.layout import artifact_dir
 from ...workspace.workspace import Workspace
 from .attachments import AttachmentMaker
 from .blobs import BlobFolder
-from .displays import DisplayWriter
+from .displays import DisplayWriter, described
+from .links import LinkFinder, RunsWithAttachments
 from .notices import OutputNotices
 from .rich_outputs import PendingWrites, RichOutputList
 from .summaries import SUMMARY_FILES, SummaryKind, SummaryWriter
@@ -58,7 +60,12 @@ class OutputCollector:
     """
 
     def __init__(
-        self, record: RunRecord, folder: Path, settings: ExecAgentSettings, workspace: Workspace
+        self,
+        record: RunRecord,
+        folder: Path,
+        settings: ExecAgentSettings,
+        workspace: Workspace,
+        runs_with_attachments: RunsWithAttachments = tuple,
     ) -> None:
         """`folder` is the run's own in the record."""
         self.folder = folder
@@ -69,6 +76,7 @@ class OutputCollector:
         """Whether any further output is late."""
         self._settings = settings
         self._workspace = workspace
+        self._runs_with_attachments = runs_with_attachments
         self._max_result_bytes = max_result_bytes(record)
 
         self._logs: dict[Stream, LogWriter] = {}
@@ -77,6 +85,8 @@ class OutputCollector:
         self._outputs = RichOutputList(record.outputs, settings, self.notices)
         self._outputs_by_widget: dict[str, list[OutputRecord]] = {}
         self._clear_on_next_output = False
+        self._variable_text: str | None = None
+        self._result_is_variable = False
         self._files = record.files
         self._summaries = record.summaries
 
@@ -93,6 +103,11 @@ class OutputCollector:
     def attachments(self) -> list[Attachment]:
         of_displays = [output.attachment for output in self._outputs.items if output.attachment]
         return of_displays + self._files
+
+    @property
+    def result_variable_text(self) -> str | None:
+        """What stands for the result variable, if it was displayed."""
+        return self.result_text if self._result_is_variable else self._variable_text
 
     def snapshot(self) -> CollectedOutput:
         """The log totals are those of the last `flush_logs`."""
@@ -177,8 +192,9 @@ class OutputCollector:
 
     def collect_files(self, charts: Mapping[str, str], out_of_time: Callable[[], bool]) -> None:
         """Take the summaries and files that the code wrote, as `find_files` does. It blocks."""
+        links = LinkFinder(self._workspace, self.artifact_dir, self._runs_with_attachments)
         summaries = SummaryWriter(
-            self._settings, self._workspace, self.artifact_dir, self._blobs, self.notices
+            self._settings, self._workspace, self.artifact_dir, self._blobs, self.notices, links
         )
         for kind in SUMMARY_FILES:
             if summaries.save(kind):
@@ -197,13 +213,18 @@ class OutputCollector:
             # Without its kernel a widget is only text, which `show_widgets` keeps current.
             display_id = one_line(f"{VIEW}{widget_view.get('model_id')}")
             is_result = False
+        if bundle.shows_result_variable and not bundle.data:
+            self._result_is_variable = True
+            return
+        if bundle.shows_result_variable and bundle.has_text and not bundle.is_recognized:
+            return  # the kernel's report has the same text
         if not self._outputs.check_limits(bundle):
             return
-        if not is_result:
-            if not bundle.is_figure and "stdout" in self._logs:
+        if not is_result and not bundle.shows_result_variable:
+            if bundle.has_text and "stdout" in self._logs:
                 self._logs["stdout"].end_line()
-            if not bundle.file_mime and self._has_too_much_inline():
-                self.write("stdout", bundle.text + "\n")
+            if not bundle.file and self._has_too_much_inline():
+                self.write("stdout", bundle.text + "\n" if bundle.has_text else "")
                 return
         output = OutputRecord(
             kind="execute_result" if is_result else "display_data",
@@ -211,13 +232,26 @@ class OutputCollector:
             display_id=display_id,
         )
         self._outputs.append(output, bundle)
+        added = [output]
+        if not display_id:  # an update replaces one output, and would leave the others behind
+            added += self._add_files(bundle.reading.more_files)
         if KEY in content:  # the id of the Output widget that captured it
-            self._outputs_by_widget.setdefault(str(content[KEY]), []).append(output)
+            self._outputs_by_widget.setdefault(str(content[KEY]), []).extend(added)
+
+    def _add_files(self, files: Iterable[File]) -> list[OutputRecord]:
+        """An output has one attachment, so each further file gets an output that shows nothing."""
+        added = []
+        for bundle in map(Bundle.of_file, files):
+            if self._outputs.check_limits(bundle):
+                added.append(OutputRecord(kind="display_data", at=self._stdout_offset()))
+                self._outputs.append(added[-1], bundle)
+        return added
 
     def _has_too_much_inline(self) -> bool:
         return (
             self._outputs.inline_count >= _MAX_INLINE_OUTPUTS
             or self._outputs.inline_text_size > _MAX_INLINE_TEXT
+            or self._outputs.inline_size > self._settings.artifact_max_total_bytes_per_run
         )
 
     def _add_error(self, content: dict[str, Any]) -> None:
@@ -258,9 +292,13 @@ class OutputCollector:
             with self._ignore_disk_errors():
                 self._displays.save(output, bundle)
             if output.kind == "execute_result":
-                file = output.attachment
-                described = f"[{file.summary}: {file.path}]" if file else ""
-                self.result_text = shorten(bundle.text or described, self._max_result_bytes)
+                self.result_text = self._result_text(output, bundle)
+            elif bundle.shows_result_variable:
+                self._variable_text = self._result_text(output, bundle)
+
+    def _result_text(self, output: OutputRecord, bundle: Bundle) -> str:
+        text = bundle.text or (described(output.attachment) if output.attachment else "")
+        return shorten(text, self._max_result_bytes)
 
     def _stdout_offset(self) -> int:
         """Where in stdout the next display goes."""
@@ -300,6 +338,4 @@ def display_id_of(content: dict[str, Any]) -> str | None:
 def _needs_thread(pending: PendingWrites) -> bool:
     if pending.to_delete:
         return True
-    return any(
-        bundle.file_mime or bundle.size > _SMALL_OUTPUT_BYTES for _, bundle in pending.to_save
-    )
+    return any(bundle.file or bundle.size > _SMALL_OUTPUT_BYTES for _, bundle in pending.to_save)

@@ -5,6 +5,7 @@ import os
 import posixpath
 import threading
 from collections.abc import Iterable
+from urllib.parse import unquote
 
 from ...models import Notice
 from ...outputs.bounds import one_line
@@ -27,6 +28,7 @@ class OutputNotices:
         self._limits = {n.code: n.message for n in existing if n.code == "artifact_limit"}
         self._skipped_files: dict[str, str] = {}
         self._guessed_encodings: dict[str, str] = {}
+        self._dead_links: dict[str, None] = {}
 
     def add(self, code: str, message: str) -> None:
         with self._lock:
@@ -58,6 +60,19 @@ class OutputNotices:
         count = len(self._skipped_files)
         message = f"{count:,} file(s) in {self._artifact_dir} are not attached: {listed}."
         self.add("attachment_skipped", message)
+
+    def dead_link(self, url: str) -> None:
+        """A summary shows or links a file that is not there."""
+        self._dead_links[one_line(unquote(url))] = None
+        listed = ", ".join(itertools.islice(self._dead_links, _MAX_SKIPPED_NAMES))
+        if len(self._dead_links) > _MAX_SKIPPED_NAMES:
+            listed += f" and {len(self._dead_links) - _MAX_SKIPPED_NAMES:,} more"
+        self.add(
+            "summary_link",
+            f"A summary links to no file: {listed}. A link can be the name of a file that this "
+            "run or a recent one saved in $EXEC_OUTPUT_DIR, or a path from the workspace, such "
+            "as an attachment's.",
+        )
 
     def encoding_guessed(self, path: str, encoding: str) -> None:
         self._guessed_encodings[posixpath.relpath(path, self._artifact_dir)] = encoding

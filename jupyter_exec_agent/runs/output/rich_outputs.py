@@ -27,11 +27,12 @@ class RichOutputList:
         self.items = list(stored)
         self._settings = settings
         self._notices = notices
-        # These two are keyed by `id(output)`, because equal outputs are still separate ones.
+        # These three are keyed by `id(output)`, because equal outputs are still separate ones.
         self._unsaved: dict[int, tuple[OutputRecord, Bundle]] = {}
         self._file_sizes = {
             id(output): output.attachment.size_bytes for output in self.items if output.attachment
         }
+        self._inline_sizes: dict[int, int] = {}
         self._to_delete: list[OutputRecord] = []
         self._left_out: Counter[str] = Counter()  # by the name of the limit
 
@@ -41,8 +42,13 @@ class RichOutputList:
         return len(self.items) - len(self._file_sizes)
 
     @property
+    def inline_size(self) -> int:
+        """The size of the outputs that have no file. A loader has no text, yet may be megabytes."""
+        return sum(self._inline_sizes.values())
+
+    @property
     def inline_text_size(self) -> int:
-        unsaved = (bundle.text for _, bundle in self._unsaved.values() if not bundle.file_mime)
+        unsaved = (bundle.text for _, bundle in self._unsaved.values() if not bundle.file)
         saved = (output.text for output in self.items if not output.attachment)
         return sum(map(len, unsaved)) + sum(map(len, saved))
 
@@ -51,9 +57,9 @@ class RichOutputList:
         settings = self._settings
         for mime, size in bundle.left_out.items():  # its other formats may still be of use
             self._leave_out("artifact_max_file_bytes", mime, size)
-        if not bundle.file_mime:
+        if not bundle.file:
             return True
-        size = bundle.sizes[bundle.file_mime]
+        size = bundle.file.size
         if size > settings.artifact_max_file_bytes:
             limit = "artifact_max_file_bytes"
         elif len(self._file_sizes) >= settings.artifact_max_files_per_run:
@@ -62,7 +68,7 @@ class RichOutputList:
             limit = "artifact_max_total_bytes_per_run"
         else:
             return True
-        self._leave_out(limit, bundle.file_mime, size)
+        self._leave_out(limit, bundle.file.mime, size)
         return False
 
     def append(self, output: OutputRecord, bundle: Bundle | None = None) -> None:
@@ -99,11 +105,14 @@ class RichOutputList:
 
     def _queue_save(self, output: OutputRecord, bundle: Bundle) -> None:
         self._unsaved[id(output)] = (output, bundle)
-        if bundle.file_mime:
-            self._file_sizes[id(output)] = bundle.sizes[bundle.file_mime]
+        if bundle.file:
+            self._file_sizes[id(output)] = bundle.file.size
+        else:
+            self._inline_sizes[id(output)] = bundle.size
 
     def _queue_delete(self, output: OutputRecord) -> None:
         self._file_sizes.pop(id(output), None)
+        self._inline_sizes.pop(id(output), None)
         if self._unsaved.pop(id(output), None) is None:
             self._to_delete.append(output)
 

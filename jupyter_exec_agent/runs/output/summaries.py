@@ -5,9 +5,7 @@ import contextlib
 import io
 import json
 import os
-import posixpath
-from typing import Literal
-from urllib.parse import unquote, urlsplit
+from typing import Any, Literal
 
 from ...errors import ExecAgentError
 from ...outputs.bounds import shorten
@@ -18,6 +16,7 @@ from ...outputs.summaries import mime_of
 from ...settings import ExecAgentSettings
 from ...workspace.workspace import Workspace
 from .blobs import BlobFolder
+from .links import LinkFinder
 from .notices import OutputNotices
 
 # In these stored names, "task" means one run. It has nothing to do with `agent_run`.
@@ -38,6 +37,7 @@ class SummaryWriter:
         artifact_dir: str,
         blobs: BlobFolder,
         notices: OutputNotices,
+        links: LinkFinder,
     ) -> None:
         self.read_paths: set[str] = set()
         """The files that were read whole, and so need not be attachments too."""
@@ -46,6 +46,7 @@ class SummaryWriter:
         self._artifact_dir = artifact_dir
         self._blobs = blobs
         self._notices = notices
+        self._links = links
 
     def save(self, kind: SummaryKind) -> bool:
         """Returns False if the code wrote no such summary."""
@@ -74,25 +75,37 @@ class SummaryWriter:
         return True
 
     def _write(self, kind: SummaryKind, markdown: str) -> None:
+        earlier_files: dict[str, str] = {}
+        html = self._self_contained_html(markdown, earlier_files)
+        notes: dict[str, Any] = {"summary": kind}
+        if earlier_files:  # stored, so that a later file of the same name does not take the link
+            notes["earlier_files"] = earlier_files
         node = {
             "output_type": "display_data",
             "data": {
-                "text/html": self._self_contained_html(markdown),
+                "text/html": html,
                 "text/plain": shorten(markdown, INLINE_BYTES),
             },
-            "metadata": {"exec_agent": {"summary": kind}},
+            "metadata": {"exec_agent": notes},
         }
         self._blobs.write(f"{kind}-summary.json", json.dumps(node).encode())
         self._blobs.write(f"{kind}-summary.md", markdown.encode())
 
-    def _self_contained_html(self, markdown: str) -> str:
-        """HTML for the notebook, which embeds its images and has no links to files."""
+    def _self_contained_html(self, markdown: str, earlier_files: dict[str, str]) -> str:
+        """HTML for the notebook, which embeds its images and has no links to files.
+
+        Each link that leads to an earlier run's file is added to `earlier_files`.
+        """
         bytes_left = self._settings.preview_max_bytes
 
         def embed(url: str, is_image: bool) -> str | None:
             nonlocal bytes_left
-            path = linked_path(self._workspace, self._artifact_dir, url) if is_image else None
-            if path is None or not mime_of(path).startswith("image/"):
+            path = self._links.own_file(url)
+            if path is None and (path := self._links.earlier_file(url)):
+                earlier_files[url] = path
+            if path is None and url:
+                self._notices.dead_link(url)
+            if path is None or not is_image or not mime_of(path).startswith("image/"):
                 return None
             with contextlib.suppress(ExecAgentError), self._workspace.open(path) as file:
                 size = os.fstat(file.fileno()).st_size
@@ -106,14 +119,9 @@ class SummaryWriter:
         return markdown_to_html(markdown, embed)
 
 
-def linked_path(workspace: Workspace, artifact_dir: str, url: str) -> str | None:
-    """The file that a summary's link means: beside the summary, or else from the workspace."""
+def earlier_files_of(node: dict[str, Any]) -> dict[str, str]:
+    """For a summary's output: the path of each earlier run's file that it links, by the link."""
     try:
-        target = unquote(urlsplit(url).path)
-        beside_summary = posixpath.normpath(f"{artifact_dir}/{target}")
-        for path in (beside_summary, target.removeprefix(f"{workspace.root}/")):
-            if workspace.resolve(path).is_file():
-                return workspace.relative(workspace.resolve(path))
-    except (ExecAgentError, ValueError, OSError):
-        return None
-    return beside_summary
+        return dict(node["metadata"]["exec_agent"]["earlier_files"])
+    except (KeyError, TypeError, ValueError):
+        return {}

@@ -90,7 +90,7 @@ def test_an_image_as_the_last_expression_is_described(python):
         ("JSON({'a': [1]})", '{"a": [1]}'),
         ("HTML('<table><tr><th>k<th>v<tr><td>a<td>1</table>')", "k | v\na | 1"),
         ("Markdown('![dot](data:image/png;base64,' + 'A' * 400 + ')')", "![dot](data:image/png…)"),
-        ("IFrame('page.html', 1, 1)", "[text/html]"),
+        ("IFrame('page.html', 1, 1)", "[frame: page.html]"),
     ],
 )
 def test_rich_text_is_readable(python, expression, text):

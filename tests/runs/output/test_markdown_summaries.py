@@ -1,10 +1,11 @@
 """The variables that tell code where to write, and the Markdown summaries that it writes."""
 
+import base64
 import re
 
 import pytest
 
-from ...support.replies import cell_of, output_folder
+from ...support.replies import cell_of, notice, output_folder
 from ...support.server import wait_for
 
 VARIABLE_NAMES = [
@@ -120,3 +121,31 @@ def test_a_summary_stays_as_it_was_when_its_file_changes(python):
     run = run_with_summary(python, "first")
     (output_folder(python, run) / "task-summary.md").write_text("second")
     assert summary_html(python, run) == "<p>first</p>\n"
+
+
+def test_a_summary_shows_the_newest_earlier_file_and_keeps_it(session):
+    def save(content):
+        session.run(f'!echo {content} > "$EXEC_OUTPUT_DIR/my plot.png"')
+
+    save("oldest")
+    save("meant")
+    session.run("!echo other > $EXEC_OUTPUT_DIR/other.png")
+    markdown = "![plot](<./my plot.png>)"
+    run = run_with_summary(session, markdown, f"!echo '{markdown}' > $EXEC_SESSION_SUMMARY")
+    save("later")
+    assert run["notices"] == []
+    for html in (summary_html(session, run), sections(session)[0]["html"]):
+        (image,) = re.findall(r'src="/([^"]+)"', html)
+        assert session.server.http.get(session.server.url + image).text == "meant\n"
+    embedded = base64.b64encode(b"meant\n").decode()
+    assert embedded in cell_of(session, run).outputs[0].data["text/html"]
+
+
+def test_a_link_that_leads_nowhere_is_named(python, session):
+    session.run("!echo 1 > $EXEC_OUTPUT_DIR/theirs.csv")
+    run = run_with_summary(
+        python,
+        "![a](gone.png) [b](theirs.csv) [c](../outside.csv) [d](mine.csv) [e](#top) [f](https://a.b)",
+        before="!echo 1 > $EXEC_OUTPUT_DIR/mine.csv",
+    )
+    assert ": gone.png, theirs.csv, ../outside.csv. " in notice(run, "summary_link")

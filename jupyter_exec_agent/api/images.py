@@ -22,7 +22,8 @@ def image_paths(reply: BaseModel) -> list[str]:
     if isinstance(reply, models.FileContent):
         return [reply.path] if reply.mime in RASTER else []
     if isinstance(reply, models.Run | models.PythonResult):
-        return [attachment.path for attachment in reply.attachments if attachment.mime in RASTER]
+        images = (found for found in reply.attachments if found.mime in RASTER)
+        return [image.path for image in images if not image.same_as]
     return []
 
 

@@ -1,130 +1,162 @@
-"""One-line summaries of matplotlib figures, which the server sees only as pixels."""
+"""One-line summaries of matplotlib figures, which the server sees only as pixels.
+
+A summary leaves out what it cannot read. It says "no data" only of a plot with nothing in it.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import sys
+import threading
+import warnings
+from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 from . import patches
+from .chart_axes import abridged, describe_axis
+from .chart_series import Series, find_series, of_type, ranges
 
-_MAX_CHARS = 600
+# The server puts the image's type and size in front, and cuts the whole at 600.
+_MAX_CHARS = 500
 _MAX_PLOTS = 4
-_MAX_NAMES = 6
-# An end of an axis this close to zero, relative to the axis's span, is a rounding error.
-_ROUNDING_ERROR = 1e-12
+_MAX_TEXT_CHARS = 120
 
 
 def summarize(figure: Any) -> str:
-    parts = []
-    with contextlib.suppress(Exception):  # no figure may fail because of its summary
-        title = patches.figure_title(figure)
-        plots = [axes for axes in figure.axes if axes.get_label() != "<colorbar>"]
-        if title:
-            parts.append(f'"{title}"')
-        if len(plots) > 1:
-            parts.append(f"{len(plots)} plots")
-        for axes in plots[:_MAX_PLOTS]:
-            parts.append(_describe_plot(axes))
-    return " | ".join(parts)[:_MAX_CHARS].encode(errors="replace").decode()
+    parts: list[str] = []
+    # No figure may fail or warn because of its summary.
+    with contextlib.suppress(Exception), _no_warnings():
+        for part in _describe_figure(figure):
+            parts.append(part)
+    summary = " | ".join(parts)
+    if len(summary) > _MAX_CHARS:  # cut between facts, since half a number is a wrong number
+        end = max(summary.rfind(separator, 0, _MAX_CHARS) for separator in ("; ", " | "))
+        summary = summary[: max(end, 0)] + " …"
+    return summary.encode(errors="replace").decode()
 
 
-def _describe_plot(axes: Any) -> str:
-    titles = filter(None, (axes.get_title(side) for side in ("center", "left", "right")))
-    parts = [f'"{title}"' for title in titles]
-    wedges = _of_type("Wedge", axes.patches)
-    if wedges:
-        shares = [
-            f"{wedge.get_label()} {(wedge.theta2 - wedge.theta1) / 360:.0%}".strip()
-            for wedge in wedges
-        ]
-        return "; ".join([*parts, f"pie of {_abridged(shares)}"])
-    parts.append(_describe_axis("x", axes.xaxis, axes.dataLim.intervalx))
-    parts.append(_describe_axis("y", axes.yaxis, axes.dataLim.intervaly))
-    series = [*_describe_series(axes), *_describe_images(axes)]
+def is_empty(figure: Any) -> bool:
+    return len(figure.get_children()) == 1  # its background
+
+
+@contextlib.contextmanager
+def _no_warnings() -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(sys.modules["numpy"].errstate(all="ignore"))
+        # The filters are global, and two threads at once could leave ours in place for good.
+        if threading.current_thread() is threading.main_thread():
+            stack.enter_context(warnings.catch_warnings())
+            warnings.simplefilter("ignore")
+        yield
+
+
+def _describe_figure(figure: Any) -> Iterator[str]:
+    if title := patches.figure_title(figure):
+        yield _quoted(title)
+    if is_empty(figure):
+        yield "empty figure"
+    plots = _plots(figure)
+    if len(plots) > 1:
+        yield f"{len(plots)} plots"
+    for plot in plots[:_MAX_PLOTS]:
+        facts: list[str] = []
+        with contextlib.suppress(Exception):
+            for fact in _describe_plot(plot):
+                facts.append(fact)
+        yield "; ".join(facts) or "not read"
+    for names in filter(None, map(_names_in, figure.legends)):
+        yield f"legend: {abridged(names)}"
+
+
+def _plots(figure: Any) -> list[list[Any]]:
+    """The axes of each plot. Twin axes lie on top of each other, and make one plot."""
+    by_place: dict[Any, list[Any]] = {}
+    for axes in figure.axes:
+        is_blank = not _shows_axes(axes) and not (axes.has_data() or axes.texts or axes.tables)
+        if axes.get_visible() and not is_blank and not patches.is_colorbar(axes):
+            place = (axes.figure, axes.get_position(original=True).bounds)
+            by_place.setdefault(place, []).append(axes)
+    return list(by_place.values())
+
+
+def _describe_plot(plot: list[Any]) -> Iterator[str]:
+    for axes in plot:
+        titles = (axes.get_title(side) for side in ("center", "left", "right"))
+        yield from map(_quoted, filter(None, titles))
+    first = plot[0]
+    if wedges := of_type("Wedge", first.patches):
+        yield f"pie of {abridged([_share(wedge) for wedge in wedges])}"
+        return
+    if first.name == "polar":
+        yield "polar"
+
+    series_by_axes = {axes: find_series(axes) for axes in plot}
+    yield from _describe_axes(series_by_axes)
+    series = _counted([one for found in series_by_axes.values() for one in found])
+    texts = [text.get_text() for axes in plot for text in axes.texts if text.get_text()]
     if series:
-        parts.append(f"series: {_abridged(series)}")
-    # Some libraries draw all groups as one series, and name them only in the legend.
-    legend = [text.get_text() for text in axes.legend_.get_texts()] if axes.legend_ else []
-    if any(f"{name} (" not in parts[-1] for name in legend):
-        parts.append(f"legend: {_abridged(legend)}")
-    return "; ".join(parts)
+        yield f"series: {abridged(series)}"
+    elif texts:
+        yield f"text: {abridged([_quoted(text) for text in texts])}"
+    elif not any(axes.child_axes for axes in plot):
+        yield "no data"
+
+    for axes in plot:
+        for artist in [*axes.images, *axes.collections]:
+            if label := _colorbar_label(artist):
+                yield f"colour: {label}"
+        # Some libraries draw all groups as one series, and name them only in the legend.
+        names = _names_in(axes.get_legend()) if axes.get_legend() else []
+        if any(f"{name} (" not in ", ".join(series) for name in names):
+            yield f"legend: {abridged(names)}"
 
 
-def _describe_series(axes: Any) -> list[str]:
-    # Each is a kind, the artists that may carry its label, and its number of points.
-    drawn = []
-    in_containers: set[int] = set()
-    for container in axes.containers:
-        in_containers.update(map(id, container.get_children()))
-        kind = type(container).__name__.removesuffix("Container").lower()
-        if kind == "bar":  # a histogram's label is on its first bar
-            drawn.append(("bars", [container, *container[:1]], len(container)))
-        elif kind in ("errorbar", "stem") and container[0] is not None:
-            drawn.append((kind, [container], len(container[0].get_xdata())))
-    for line in axes.lines:
-        # A reference line, such as axvline's, spans the plot and is not data.
-        if id(line) not in in_containers and line.get_transform() is axes.transData:
-            drawn.append(("line", [line], len(line.get_xdata())))
-    for points in _of_type("PathCollection", axes.collections):
-        drawn.append(("scatter", [points], len(points.get_offsets())))
-
-    series = []
-    for kind, artists, count in drawn:
-        label = _first_label(artists)
-        if count:
-            series.append(f"{label} ({kind} of {count})" if label else f"{kind} of {count}")
-    return series
+def _describe_axes(series_by_axes: dict[Any, list[Series]]) -> Iterator[str]:
+    """An axis that twins share comes once. One that they do not share is `y` and then `y2`."""
+    first = next(iter(series_by_axes))
+    names = {"polar": ("angle", "r"), "3d": ("x", "y", "z")}.get(first.name, ("x", "y"))
+    for dimension, name in enumerate(names):
+        groups: list[list[Any]] = []
+        for axes in series_by_axes:
+            shared = axes.get_shared_y_axes() if dimension else axes.get_shared_x_axes()
+            if groups and shared.joined(axes, first):
+                groups[0].append(axes)
+            else:
+                groups.append([axes])
+        for number, group in enumerate(groups, start=1):
+            if not _shows_axes(group[0]):
+                continue
+            found = [span for axes in group for span in ranges(series_by_axes[axes], dimension)]
+            span = (min(low for low, _ in found), max(high for _, high in found)) if found else None
+            axis = getattr(group[0], "xyz"[dimension] + "axis")
+            if description := describe_axis(axis, span):
+                yield f"{name}{number if number > 1 else ''}: {description}"
 
 
-def _first_label(artists: list[Any]) -> str | None:
-    """matplotlib's own labels start with an underscore."""
-    labels = (str(artist.get_label() or "_") for artist in artists)
-    return next((label for label in labels if not label.startswith("_")), None)
+def _shows_axes(axes: Any) -> bool:
+    """False after `axis("off")`. A 3D plot has that always, and draws its axes in another way."""
+    return bool(axes.axison or axes.name == "3d")
 
 
-def _describe_images(axes: Any) -> list[str]:
-    images = []
-    for grid in [*axes.images, *_of_type("QuadMesh", axes.collections)]:
-        values = grid.get_array()
-        shape = "x".join(map(str, values.shape[:2]))
-        images.append(f"image {shape}, {values.min():.5g} to {values.max():.5g}")
-    return images
+def _counted(series: list[Series]) -> list[str]:
+    """Series that read the same, such as the error bars of a seaborn plot, come once."""
+    texts = Counter(f"{one.label} ({one.text})" if one.label else one.text for one in series)
+    return [text if count == 1 else f"{text} ({count} times)" for text, count in texts.items()]
 
 
-def _describe_axis(name: str, axis: Any, interval: Any) -> str:
-    span = _span(axis, interval)
-    if axis.get_scale() != "linear":
-        span += f", {axis.get_scale()}"
-    return " ".join(filter(None, [f"{name}:", axis.get_label_text(), f"[{span}]"]))
+def _share(wedge: Any) -> str:
+    return f"{wedge.get_label()} {(wedge.theta2 - wedge.theta1) / 360:.0%}".strip()
 
 
-def _span(axis: Any, interval: Any) -> str:
-    """The range of the data on an axis: numbers, dates or categories."""
-    low, high = interval
-    formatter = type(axis.get_major_formatter()).__name__
-    if not low <= high:  # also true of NaN
-        return "no data"
-    if formatter == "TimeSeries_DateFormatter":  # pandas counts periods, not days
-        period = sys.modules["pandas"].Period
-        frequency = axis.get_major_formatter().freq
-        return " to ".join(str(period(ordinal=round(end), freq=frequency)) for end in interval)
-    if "Date" in formatter:
-        dates = sys.modules["matplotlib.dates"].num2date(interval)
-        days = high - low
-        date_format = "%Y-%m-%d" if days >= 2 else "%Y-%m-%d %H:%M"
-        return " to ".join(date.strftime(date_format) for date in dates)
-    if formatter in ("StrCategoryFormatter", "FuncFormatter", "FixedFormatter"):
-        return _abridged([label.get_text() for label in axis.get_ticklabels()])
-    noise = (high - low) * _ROUNDING_ERROR if axis.get_scale() == "linear" else 0
-    return " to ".join(f"{end if abs(end) > noise else 0:.5g}" for end in interval)
+def _colorbar_label(artist: Any) -> str:
+    bar = artist.colorbar
+    return str(bar.ax.get_ylabel() or bar.ax.get_xlabel()) if bar else ""
 
 
-def _of_type(name: str, artists: Any) -> list[Any]:
-    return [artist for artist in artists if type(artist).__name__ == name]
+def _names_in(legend: Any) -> list[str]:
+    return [text.get_text() for text in legend.get_texts()]
 
 
-def _abridged(names: list[str]) -> str:
-    if len(names) > _MAX_NAMES:
-        names = [*names[: _MAX_NAMES - 2], "…", names[-1]]
-    return ", ".join(names)
+def _quoted(text: str) -> str:
+    return f'"{text[:_MAX_TEXT_CHARS]}…"' if len(text) > _MAX_TEXT_CHARS else f'"{text}"'

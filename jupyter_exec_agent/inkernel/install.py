@@ -41,9 +41,8 @@ def install(options: InstallOptions) -> Runner:
     subshells = Subshells(kernel)
     current = CurrentRequest(subshells)
     bash = Bash(streams)
-    runner = Runner(
-        kernel, current, subshells, publisher, streams, parents, bash, FigureObserver(shell)
-    )
+    figures = FigureObserver(shell, current)
+    runner = Runner(kernel, current, subshells, publisher, streams, parents, bash, figures)
     CellObserver(shell, current, subshells)
     magics.route_shell_code(shell, current, bash)
     libraries.observe(shell)

@@ -321,14 +321,96 @@ def decorate_savefig(decorator: Decorator) -> Function:
 
 
 def decorate_figure_show(decorator: Decorator) -> None:
-    """After `matplotlib.use("Agg")`, which models like to write, `show()` shows nothing."""
-    _decorate_method(sys.modules["matplotlib.backend_bases"].FigureManagerBase, "show", decorator)
+    """With no screen, `figure.show()` shows nothing."""
+    _decorate_method(sys.modules["matplotlib.figure"].Figure, "show", decorator)
+
+
+def decorate_pyplot(name: str, decorator: Decorator) -> None:
+    """After `matplotlib.use("Agg")`, which models like to write, pyplot shows and closes nothing.
+
+    matplotlib and the inline backend look these functions up in the module, so they get ours.
+    """
+    _decorate_method(sys.modules["matplotlib.pyplot"], name, decorator)
+
+
+def open_figures() -> list[Any]:
+    """pyplot's figures, with the current one last. `pyplot.figure(number)` would reorder them."""
+    managers = sys.modules["matplotlib._pylab_helpers"].Gcf.get_all_fig_managers()
+    return [manager.canvas.figure for manager in managers]
+
+
+def observe_figure_changes(figure: Any, observer: Callable[[Any], None]) -> None:
+    """Any drawing resets `figure.stale`, so only this callback knows of a change before it."""
+    original = figure.stale_callback
+
+    def on_stale(changed: Any, value: bool) -> None:
+        if not changed.canvas._is_idle_drawing:  # pyplot redraws after `savefig` and after a cell
+            observer(changed)
+        if original:
+            original(changed, value)
+
+    figure.stale_callback = on_stale
+
+
+def call_before_text_layout(callback: Callable[[Any], None]) -> None:
+    """Only here are a text's string and font both final, whatever style or library set them."""
+
+    def decorator(original: Function) -> Function:
+        def get_layout(text: Any, *args: Any, **kwargs: Any) -> Any:
+            callback(text)
+            return original(text, *args, **kwargs)
+
+        return get_layout
+
+    _decorate_method(sys.modules["matplotlib.text"].Text, "_get_layout", decorator)
+
+
+def decorate_missing_glyph_warning(decorator: Decorator) -> None:
+    """matplotlib warns for each character, in two lines that show where it was drawn."""
+    _decorate_method(sys.modules["matplotlib._text_helpers"], "warn_on_missing_glyph", decorator)
+
+
+def filter_font_log(keep: Callable[[logging.LogRecord], bool]) -> None:
+    """A font that is not installed is logged hundreds of times for one chart."""
+    for name in ("matplotlib.font_manager", "matplotlib.mathtext"):
+        logging.getLogger(name).addFilter(keep)
+
+
+def is_colorbar(axes: Any) -> bool:
+    """Nothing public marks the axes that code gave to `colorbar(cax=…)`."""
+    return hasattr(axes, "_colorbar")
+
+
+def points_in_3d(artist: Any) -> Any:
+    """A row of x, y and z for each point. The public getters give their projection on the page."""
+    numpy = sys.modules["numpy"]
+    if hasattr(artist, "_faces"):  # polygons, padded to one length
+        is_padding = numpy.broadcast_to(artist._invalid_vertices, artist._faces.shape[:2])
+        return artist._faces[~is_padding]
+    if hasattr(artist, "_vec"):  # the same before matplotlib 3.10
+        return artist._vec[:3].T
+    if hasattr(artist, "_segments3d"):
+        return numpy.ma.concatenate(list(artist._segments3d))
+    if hasattr(artist, "_segment3d"):
+        return numpy.array(artist._segment3d)
+    columns = artist._offsets3d if hasattr(artist, "_offsets3d") else artist.get_data_3d()
+    return numpy.ma.column_stack(columns)
 
 
 def figure_title(figure: Any) -> str:
     """The public `get_suptitle` needs matplotlib 3.8."""
     title = figure._suptitle
     return "" if title is None else str(title.get_text())
+
+
+# Pillow
+
+
+def prefer_ipython_image_viewer() -> None:
+    """`Image.show()` tries desktop programs such as `xdg-open` first, and so shows nothing."""
+    module = sys.modules["PIL.ImageShow"]
+    if hasattr(module, "IPythonViewer"):  # since Pillow 8.2
+        module.register(module.IPythonViewer(), 0)
 
 
 def _wrap_coroutine(original: AsyncFunction, wrapper: AsyncFunction) -> AsyncFunction:
@@ -340,7 +422,7 @@ def _wrap_coroutine(original: AsyncFunction, wrapper: AsyncFunction) -> AsyncFun
     return wrapped
 
 
-def _decorate_method(owner: type, name: str, decorator: Decorator) -> Function:
+def _decorate_method(owner: object, name: str, decorator: Decorator) -> Function:
     original: Function = getattr(owner, name)
     setattr(owner, name, functools.wraps(original)(decorator(original)))
     return original

@@ -41,6 +41,9 @@ class InstallOptions(TypedDict):
 
 # Runs
 
+FIGURE_COPIES: Final = "saved-figures"
+"""The folder in EXEC_OUTPUT_DIR for copies of figures that a run saved elsewhere."""
+
 
 class _RequiredRunSetup(TypedDict):
     env: dict[str, str]
@@ -100,6 +103,12 @@ class RunReport(TypedDict, total=False):
     """The result variable as text, if it has no JSON form."""
     charts: dict[str, str]
     """A summary of each matplotlib figure that the run saved, by the file's real path."""
+    same_images: list[list[str]]
+    """Groups of SHA-256 hashes. Each is of the displays and files of one unchanged figure."""
+    missing_glyphs: str
+    """Characters that the run's charts have as boxes."""
+    missing_fonts: str
+    """Fonts that charts asked for and that are not installed. A kernel reports each once."""
     streams: str
     """What to tell the agent about standard streams that the code broke or left redirected."""
     sequence: int

@@ -120,7 +120,7 @@ class Runner:
     def _set_up(self, state: RequestState) -> contextlib.AbstractContextManager[None]:
         if not state.setup:
             return contextlib.nullcontext()
-        self._figures.saved.clear()
+        self._figures.before_run()
         return apply_setup(state.setup, state, self._shell, self._bash)
 
     def _report(self, state: RequestState, setup: RunSetup) -> RunReport:
@@ -130,7 +130,7 @@ class Runner:
             self._errors.show(error)
         self._errors.print_others(error)
         report = build_report(error, state, self._shell, setup["max_result_bytes"])
-        report["charts"] = self._figures.saved
+        report.update(self._figures.after_run(setup, failed="error" in report))
         return report
 
     def _show_escaped_error(self, state: RequestState, raised: BaseException) -> BaseException:

@@ -22,6 +22,8 @@ class Attachment(Model):
     run_id: str
     summary: str
     """One line: an image's size, a chart's title, axes and series, a table's shape."""
+    same_as: str | None = None
+    """The path of an earlier attachment of the run that shows the same picture."""
 
 
 class Notice(Model):

@@ -43,6 +43,7 @@ _RUN_FIELDS = {
     "max_output_bytes",
     "tools",
 }
+_ATTACHMENT_FIELDS = {"path", "mime", "size_bytes", "sha256", "summary"}
 
 
 def session_metadata(session: SessionRecord) -> dict[str, Any]:
@@ -57,6 +58,6 @@ def run_metadata(run: StoredRun) -> dict[str, Any]:
     error = record.error
     metadata["error"] = {"type": error.type, "message": error.message} if error else None
     metadata["attachments"] = [
-        attachment.model_dump(exclude={"run_id"}) for attachment in record.attachments
+        attachment.model_dump(include=_ATTACHMENT_FIELDS) for attachment in record.attachments
     ]
     return metadata

@@ -20,6 +20,7 @@ from .inbox import KernelInbox
 from .live import LiveRun
 from .outcome import RunOutcome, failure, outcome_of, reported_notices, result_of
 from .output.router import OutputRouter
+from .output.same_images import mark_same_images
 from .remote.transfers import fetch_run_files
 from .repository import RunRepository, add_notices, copy_output
 from .request import RunRequest, execute_request
@@ -206,6 +207,7 @@ class RunExecutor:
         if timer.has_expired:
             run.state.on_collection_timed_out()
         copy_output(output, run.record)
+        await mark_same_images(self._workspace, run.record, report.get("same_images"))
         run.record.mark_finished()  # the time that hooks take afterwards is not the run's
 
     def _decide_outcome(

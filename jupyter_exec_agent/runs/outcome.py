@@ -61,6 +61,15 @@ def reported_notices(state: RunState) -> list[Notice]:
     notices = []
     if streams := state.report.get("streams"):
         notices.append(Notice(code="stream_replaced", message=one_line(str(streams), 600)))
+    if glyphs := state.report.get("missing_glyphs"):
+        message = (
+            f"A chart shows boxes, as its fonts are missing glyphs for: {one_line(str(glyphs))}. "
+            "Reword the labels, or name an installed font that has them."
+        )
+        notices.append(Notice(code="missing_glyphs", message=message))
+    if fonts := state.report.get("missing_fonts"):
+        message = f"Charts use another font in place of {one_line(str(fonts))} (not installed)."
+        notices.append(Notice(code="font_substituted", message=message))
     if state.report.get("exited"):
         message = "The code called exit(), so the rest did not run. The session goes on."
         notices.append(Notice(code="exited", message=message))

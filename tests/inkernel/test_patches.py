@@ -621,14 +621,93 @@ def test_decorate_savefig__is_what_pyplot_calls(pyplot, restore, spy, tmp_path):
     assert (tmp_path / f"plot.{figure.canvas.get_default_filetype()}").exists()
 
 
-def test_decorate_figure_show__is_called_for_every_open_figure(pyplot, restore, spy):
-    restore(pyplot.FigureManagerBase, "show")
+def test_decorate_figure_show__is_needed_as_it_shows_nothing(stock, pyplot, restore, spy):
+    restore(pyplot.Figure, "show")
     patches.decorate_figure_show(spy.decorator)
-    first = pyplot.figure()
+    figure = stock.shell.user_ns["figure"] = pyplot.figure()
+    stock.execute("figure.show()")
+    assert ([call.args for call in spy.calls], stock.contents("display_data")) == ([(figure,)], [])
+
+
+def test_decorate_pyplot__reaches_the_calls_that_libraries_make(pyplot, restore, spy):
+    import matplotlib
+    from matplotlib_inline import backend_inline
+
+    restore(pyplot, "switch_backend", "close")
+    patches.decorate_pyplot("switch_backend", spy.decorator)
+    matplotlib.use("svg")
+    patches.decorate_pyplot("close", spy.decorator)
+    pyplot.figure()
     pyplot.show()
-    second = pyplot.figure()
-    pyplot.show()
-    assert [call.args[0].canvas.figure for call in spy.calls] == [first, first, second]
+    assert pyplot.get_fignums(), "upstream closes what it has shown"
+    backend_inline.show(close=True)
+    assert [call.args for call in spy.calls] == [("svg",), ("all",)]
+
+
+def test_open_figures__ends_with_the_current_one(pyplot):
+    first, second = pyplot.figure(), pyplot.figure()
+    pyplot.figure(first.number)
+    assert patches.open_figures() == [second, first]
+
+
+def test_observe_figure_changes__sees_a_change_but_not_a_redraw(pyplot):
+    (line,) = pyplot.plot([1, 2])
+    changed = []
+    patches.observe_figure_changes(pyplot.gcf(), changed.append)
+    pyplot.draw()
+    assert changed == []
+    line.set_color("red")
+    assert set(changed) == {pyplot.gcf()}
+
+
+def test_call_before_text_layout__comes_before_a_text_is_measured(pyplot, restore):
+    restore(pyplot.Text, "_get_layout")
+    text = pyplot.figtext(0, 0, "iiii")
+    narrow = text.get_window_extent().width
+    patches.call_before_text_layout(lambda found: found.set_fontfamily("monospace"))
+    assert text.get_window_extent().width > narrow
+
+
+def test_decorate_missing_glyph_warning__gets_the_code_point(pyplot, restore, spy):
+    restore(sys.modules["matplotlib._text_helpers"], "warn_on_missing_glyph")
+    patches.decorate_missing_glyph_warning(spy.decorator)
+    pyplot.figtext(0, 0, "a中").get_window_extent()
+    assert {call.args[0] for call in spy.calls} == {ord("中")}
+
+
+def test_filter_font_log__knows_the_loggers(pyplot, monkeypatch):
+    for name in ("matplotlib.font_manager", "matplotlib.mathtext"):
+        monkeypatch.setattr(logging.getLogger(name), "filters", [])
+    records = []
+    patches.filter_font_log(records.append)
+    pyplot.figtext(0, 0, "$中$", family="No Such Font").get_window_extent()
+    assert {"No Such Font", ord("中")} <= {
+        record.args[-1] for record in records if record.levelno == logging.WARNING
+    }
+
+
+def test_is_colorbar__knows_axes_that_the_code_made(pyplot):
+    _, (plot, bar) = pyplot.subplots(2)
+    pyplot.colorbar(plot.imshow([[1, 2]]), cax=bar)
+    assert (patches.is_colorbar(plot), patches.is_colorbar(bar)) == (False, True)
+
+
+def test_points_in_3d__are_not_projected(pyplot):
+    from mpl_toolkits.mplot3d import art3d
+
+    axes = pyplot.subplot(projection="3d")
+    points = [[1, 2, 3], [4, 5, 6], [7, 8, 0]]
+    columns = list(zip(*points, strict=True))
+    artists = [
+        axes.scatter(*columns),
+        *axes.plot(*columns),
+        art3d.Line3DCollection([points]),
+        art3d.Poly3DCollection([points]),
+    ]
+    (bar,) = axes.bar([1], [9], zs=5, zdir="y")
+    pyplot.draw()
+    assert [patches.points_in_3d(artist).tolist() for artist in artists] == [points] * 4
+    assert patches.points_in_3d(bar).max(axis=0).tolist() == [1.4, 5, 9]
 
 
 def test_figure_title__is_the_suptitle(pyplot):
@@ -636,3 +715,17 @@ def test_figure_title__is_the_suptitle(pyplot):
     assert patches.figure_title(figure) == ""
     figure.suptitle("Both")
     assert patches.figure_title(figure) == "Both"
+
+
+# Pillow
+
+
+def test_prefer_ipython_image_viewer__puts_it_before_a_desktop_program(stock, monkeypatch):
+    from PIL import ImageShow
+
+    desktop = mock.Mock(spec=ImageShow.Viewer)
+    monkeypatch.setattr(ImageShow, "_viewers", [desktop])
+    patches.prefer_ipython_image_viewer()
+    stock.execute("from PIL import Image\nImage.new('RGB', (2, 2)).show()")
+    (shown,) = stock.contents("display_data")
+    assert ("image/png" in shown["data"], desktop.show.called) == (True, False)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...errors import ExecAgentError
+from ...inkernel.protocol import FIGURE_COPIES
 from ...models import RunError
 from ...models.audit import Outcome
 from ...outputs.bounds import one_line, shorten
@@ -58,6 +59,8 @@ class Attempt:
             if _DISPLAY_FILE.match(path) and not (path in not_embedded and path in before):
                 continue  # it is compared as the output that it is
             name = path.split("/", 3)[-1]
+            if name.startswith(f"{FIGURE_COPIES}/") and path not in before:
+                continue  # earlier releases made no such copies
             old = _lines_of_copy(originals, path, before.get(path))
             new = _lines_of_copy([workspace], path, after.get(path))
             if old is None or new is None:

@@ -37,6 +37,12 @@ _VOLATILE_TEXT = re.compile(
 _TIMING_REMARKS = re.compile(
     r"The slowest run took [\d.]+ times longer |(?:Compiler(?: time)?|Parser) *: \d"
 )
+# matplotlib's warnings about fonts. Earlier releases recorded them, and now they are notices.
+_FONT_WARNINGS = re.compile(
+    r"^stderr: (?:findfont: .*|Font '\w+' does not have a glyph .*"
+    r"|\S.*: UserWarning: Glyph \d+ .*(?:\nstderr:   .*)?)\n",
+    re.MULTILINE,
+)
 
 # The random ids that pandas, Altair, folium and matplotlib give to the parts of a page or drawing.
 _MARKUP_IDS = re.compile(
@@ -109,9 +115,10 @@ def mask_markup_string(text: str) -> str:
 def mask(lines: list[str], periods: Sequence[Period]) -> list[str]:
     """Mask lines of output. A date or time that is not near one of `periods` is data, and stays."""
     kept = [line for line in lines if not _TIMING_REMARKS.match(line)]
-    if not kept:
+    text = _FONT_WARNINGS.sub("", "".join(f"{line}\n" for line in kept))
+    if not text:
         return []
-    text = _mask_times("\n".join(kept), periods)
+    text = _mask_times(text.removesuffix("\n"), periods)
     text = _VOLATILE_TEXT.sub(MASK, text)
     text = _SET_LITERAL.sub(_sorted_set, text)
     return text.split("\n")

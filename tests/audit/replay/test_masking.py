@@ -66,6 +66,16 @@ def test_a_place_in_our_own_code_is_masked_because_it_differs_by_release(line):
     assert masked(line.format("charts", 57)) == masked(line.format("figures", 43))
 
 
+def test_the_font_warnings_that_earlier_releases_recorded_are_left_out():
+    warnings = [
+        "stderr: findfont: Font family 'Arial' not found.",
+        "stderr: /lib/tools.py:170: UserWarning: Glyph 9989 (a tick) missing from font(s) Sans.",
+        "stderr:   fig.canvas.print_figure(bytes_io, **kw)",
+    ]
+    others = ["findfont: printed", "stderr: another warning", ""]
+    assert (mask(warnings, PERIODS), mask(warnings + others, PERIODS)) == ([], others)
+
+
 def test_bokehs_ids_keep_what_refers_to_what():
     def plot(*numbers):
         return mask_markup_ids("Bokeh " + " ".join(f'"p{number}"' for number in numbers))

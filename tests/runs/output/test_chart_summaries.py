@@ -35,6 +35,14 @@ CHARTS = {
         ["x: [2024-01-01 to 2024-03-01]"],
     ),
     "pandas periods": (PLOT + FRAME + "frame.plot(x='day', y='mass');", ["[2024-01 to 2024-03]"]),
+    "pandas business days": (
+        PLOT + "pd.Series([1, 2, 3], pd.bdate_range('2024-01-04', periods=3)).plot();",
+        ["x: [2024-01-04 to 2024-01-08]"],
+    ),
+    "matplotlib 3D": (
+        PLOT + "plt.subplot(projection='3d').scatter([1, 2], [3, 4], [50, 60]);",
+        ["x: [1 to 2]; y: [3 to 4]; z: [50 to 60]; series: scatter of 2"],
+    ),
     "matplotlib figure as the result": (
         PLOT + "figure, (left, right) = plt.subplots(1, 2); figure.suptitle('Both')\n"
         "left.imshow([[1, 9]]); right.semilogy([1, 100]); plt.close(); figure",

@@ -128,12 +128,18 @@ class Client:
         for item in self._list_all("execution_session_list", "sessions", state=state):
             yield models.Session(**item)
 
-    def result(self, run_id: str, wait_secs: float | None = None) -> models.Run:
-        """Wait for a run to end, and return it. After `wait_secs`, return it even if unfinished."""
+    def result(
+        self, run_id: str, wait_secs: float | None = None, *, since: str | None = None
+    ) -> models.Run:
+        """Wait for a run to end, and return it. After `wait_secs`, return it even if unfinished.
+
+        With an earlier reply's `cursor` as `since`, it has only the output that came later.
+        """
+        arguments = {"job_id": run_id, **_given(since=since)}
         while True:
             secs = _POLL_WAIT_SECS if wait_secs is None else min(wait_secs, _POLL_WAIT_SECS)
             run = models.Run(
-                **self.call_tool("execution_job_result", {"job_id": run_id, "wait_secs": secs})
+                **self.call_tool("execution_job_result", {**arguments, "wait_secs": secs})
             )
             if wait_secs is not None:
                 wait_secs -= secs
@@ -258,9 +264,10 @@ class Session:
         """Start a job. `Client.result` waits for it."""
         return models.Run(**self._call("execution_run_background", code=code, **options))
 
-    def runs(self) -> Iterator[models.Status]:
-        """The session's runs, newest first."""
-        for item in self._client._list_all("execution_run_list", "runs", session_id=self.id):
+    def runs(self, query: str | None = None, *, with_code: bool = False) -> Iterator[models.Status]:
+        """The session's runs, newest first. `query` has words from their description or code."""
+        arguments = _given(session_id=self.id, query=query, with_code=with_code)
+        for item in self._client._list_all("execution_run_list", "runs", **arguments):
             yield models.Status(**item)
 
     def variables(self) -> Iterator[models.Variable]:
@@ -288,6 +295,11 @@ class Session:
 
     def _call(self, tool: str, **arguments: Any) -> dict[str, Any]:
         return self._client.call_tool(tool, {"session_id": self.id, **arguments})
+
+
+def _given(**arguments: Any) -> dict[str, Any]:
+    """Without those that are unused, as an older server refuses a name that it does not know."""
+    return {name: value for name, value in arguments.items() if value}
 
 
 def _is_valid(url: str) -> bool:

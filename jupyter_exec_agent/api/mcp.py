@@ -122,7 +122,7 @@ async def _run_operation(
     run_ids: list[str] = []
     pending = handler.pending
     call = dataclasses.replace(
-        handler.call, on_run=run_ids.append, cancellation=pending.cancellation
+        handler.call, on_run=run_ids.append, cancellation=pending.cancellation, for_model=True
     )
     arguments = operation.arguments.parse(given)
     # The SDK cancels the current task whenever the connection closes, and an operation that changes

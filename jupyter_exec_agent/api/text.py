@@ -1,13 +1,17 @@
 """Formats replies as compact text for MCP. The text holds all that a model needs to continue."""
 
 import json
+import re
 from functools import singledispatch
 
 from pydantic import BaseModel, JsonValue
 
 from .. import models
 from ..models.base import Page
+from ..outputs.bounds import one_line
 from ..settings import GiB
+
+_MAX_ERROR_CHARS = 300
 
 
 @singledispatch
@@ -43,9 +47,8 @@ def _attachment_as_text(attachment: models.Attachment) -> str:
 def _closing_lines(run: models.Run | models.PythonResult) -> list[str]:
     lines = [f"notice {notice.code}: {notice.message}" for notice in run.notices]
     if run.status in ("queued", "running"):
-        lines.append(
-            f'It has not ended. Call execution_job_result(job_id="{run.run_id}", wait_secs=45).'
-        )
+        arguments = f'job_id="{run.run_id}", since="{run.cursor}", wait_secs=45'
+        lines.append(f"It has not ended. Call execution_job_result({arguments}).")
     return _sections(("attachments", "\n".join(map(as_text, run.attachments)))) + lines
 
 
@@ -87,7 +90,16 @@ def _python_result_as_text(run: models.PythonResult) -> str:
 def _status_as_text(status: models.Status) -> str:
     latest = f" | last line: {status.last_line}" if status.last_line else ""
     who = " (run by a person)" if status.actor == "human" else ""
-    return f"{_headline(status)}{who}: {status.description or status.first_line}{latest}"
+    error = f" | {one_line(status.error.as_text(), _MAX_ERROR_CHARS)}" if status.error else ""
+    if status.code is None:
+        return f"{_headline(status)}{who}: {status.description or status.first_line}{latest}{error}"
+    # Longer than any fence in the code.
+    fence = max(re.findall(r"`{3,}", status.code), key=len, default="``") + "`"
+    about = f": {status.description}" if status.description else ""
+    return (
+        f"{_headline(status)}{who}{about}{latest}{error}\n"
+        f"{fence}{status.language}\n{status.code.rstrip()}\n{fence}"
+    )
 
 
 @as_text.register
@@ -172,6 +184,8 @@ def _cancellation_as_text(reply: models.Cancellation) -> str:
 def _log_page_as_text(page: models.LogPage) -> str:
     if isinstance(page, models.FileContent) and page.binary:
         return f"{page.path}: {page.text}"
+    if page.hint:
+        return f"[{page.hint}]"
     if not page.text:
         return f"[nothing found; there are {page.total_lines} lines]"
     offset = f", offset={page.next_offset}" if page.next_offset else ""
@@ -229,6 +243,8 @@ def _page_as_text(page: Page) -> str:
     # Each kind of page has one list field, under its own name.
     name, items = next((name, value) for name, value in page if isinstance(value, list))
     lines = [as_text(item) for item in items] or [f"No {name}."]
+    if isinstance(page, models.VariableList) and page.hint:
+        lines = [page.hint]
     if isinstance(page, models.MatchList):
         if page.skipped_binary:
             lines.append(f"[{page.skipped_binary} binary file(s) were not searched]")

@@ -21,6 +21,7 @@ _TOOLSETS = {
         "execution_session_close",
         "execution_run",
         "execution_run_background",
+        "execution_run_list",
         "execution_job_status",
         "execution_job_result",
         "execution_job_cancel",
@@ -44,6 +45,7 @@ _ADVANCED_ARGUMENTS = {
     "result_variable",
     "idempotency_key",
     "state",
+    "peek",
 }
 _KEPT_SCHEMA_KEYS = ("type", "enum", "description", "additionalProperties")
 

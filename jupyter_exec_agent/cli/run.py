@@ -3,19 +3,15 @@ a timeout and 130 for a cancel."""
 
 import argparse
 import contextlib
-import importlib.util
-import io
 import sys
-from pathlib import Path
 from typing import TextIO
 
 from .. import models
 from ..client import Client, Session
-from ..errors import ExecutionDisabled, InvalidArgument, NotFound, ServerUnreachable
-from ..outputs.encodings import has_coding_line, open_text
+from ..errors import ExecutionDisabled, NotFound, ServerUnreachable
 from . import display, options
+from .source_files import Source, read_source
 
-_LANGUAGE_BY_SUFFIX = {".sh": "shell", ".bash": "shell", ".r": "r", ".jl": "julia", ".py": "python"}
 # The codes that `timeout` and a shell's Ctrl-C give.
 _EXIT_CODE_BY_STATUS = {"timeout": 124, "cancelled": 130}
 _POLL_SECS = 0.2
@@ -23,7 +19,7 @@ _POLL_SECS = 0.2
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     source = parser.add_mutually_exclusive_group(required=True)
-    source.add_argument("file", nargs="?", help="a file to run as a cell, or - for standard input")
+    source.add_argument("file", nargs="?", help="a script, a notebook, or - for standard input")
     source.add_argument("-c", "--code", type=_utf8_argument, help="the code itself")
     parser.add_argument(
         "-s",
@@ -32,7 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a session's id or name, created on first use (default: a new one, closed at the end)",
     )
     parser.add_argument(
-        "-l", "--language", help="default: from the file's extension, or else the session's"
+        "-l",
+        "--language",
+        help="default: from the file's extension or #! line, or else the session's",
     )
     parser.add_argument("-d", "--description", type=_utf8_argument, help="what the code does")
     parser.add_argument("--timeout-secs", type=float, help="stop the code after this long")
@@ -42,40 +40,46 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    language = arguments.language or _LANGUAGE_BY_SUFFIX.get(
-        Path(arguments.file or "").suffix.lower()
-    )
-    code = _read_script(arguments.file, language) if arguments.code is None else arguments.code
+    source = Source([arguments.code], arguments.language)
+    if arguments.code is None:
+        source = read_source(arguments.file, arguments.language)
     with Client(arguments.url) as client, contextlib.ExitStack() as stack:
         session = _find_session(client, arguments.session) or client.create_session(
-            arguments.session, language=language
+            arguments.session, language=source.language
         )
         if not arguments.session:
             stack.callback(_close, session)
-        job = session.start(
-            code,
-            language=language,
-            description=arguments.description,
-            timeout_secs=arguments.timeout_secs,
-            profile=arguments.profile,
-        )
-        tails = []
-        if not arguments.json:
-            tails = [_LogTail("stdout", sys.stdout), _LogTail("stderr", sys.stderr)]
-        try:
-            job = _follow(client, job, tails)
-        except (ExecutionDisabled, ServerUnreachable) as error:
-            raise type(error)(
-                f"Run {job.run_id} was sent, but could not be followed to its end. {error.message}",
-                "Look it up before you run the code again.",
-            ) from None
-    if arguments.json:
+        for code in source.cells:
+            job = session.start(
+                code,
+                language=source.language,
+                description=arguments.description,
+                timeout_secs=arguments.timeout_secs,
+                profile=arguments.profile,
+            )
+            job = _show(client, job, as_json=arguments.json)
+            if job.status != "completed":
+                break
+    return _EXIT_CODE_BY_STATUS.get(job.status, job.exit_code or 0)
+
+
+def _show(client: Client, job: models.Run, as_json: bool) -> models.Run:
+    """Print a job's output as it comes, and then its outcome. Returns the ended job."""
+    tails = [] if as_json else [_LogTail("stdout", sys.stdout), _LogTail("stderr", sys.stderr)]
+    try:
+        job = _follow(client, job, tails)
+    except (ExecutionDisabled, ServerUnreachable) as error:
+        raise type(error)(
+            f"Run {job.run_id} was sent, but could not be followed to its end. {error.message}",
+            "Look it up before you run the code again.",
+        ) from None
+    if as_json:
         print(job.model_dump_json())
     else:
         if job.result is not None:
             print(display.result_text(job), flush=True)
         display.show_outcome(display.console(stderr=True), job)
-    return _EXIT_CODE_BY_STATUS.get(job.status, job.exit_code or 0)
+    return job
 
 
 def _follow(client: Client, job: models.Run, tails: list["_LogTail"]) -> models.Run:
@@ -102,24 +106,6 @@ def _close(session: Session) -> None:
 def _utf8_argument(argument: str) -> str:
     """Decode an argument as UTF-8, which Python does not do in an ASCII locale."""
     return argument.encode(errors="surrogateescape").decode()
-
-
-def _read_script(name: str, language: str | None) -> str:
-    data = sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
-    if (language or "python").lower() in ("python", "py") and has_coding_line(io.BytesIO(data)):
-        try:
-            return importlib.util.decode_source(data)
-        except (SyntaxError, UnicodeError, LookupError) as error:
-            raise InvalidArgument(
-                f"{name} cannot be read as its coding line says: {error}.",
-                "Correct the coding line, or save the script as UTF-8 without one.",
-            ) from None
-    text = open_text(io.BytesIO(data))
-    if text is None:
-        raise InvalidArgument(f"{name} is not a text file.", "Give a script.")
-    if text.guessed:
-        print(f"{name} was read as {text.encoding}, which is a guess.", file=sys.stderr)
-    return text.read()
 
 
 def _find_session(client: Client, name: str | None) -> Session | None:

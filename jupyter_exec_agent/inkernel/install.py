@@ -9,10 +9,11 @@ from typing import Any
 
 from IPython.core.getipython import get_ipython
 
-from . import libraries, magics, packages, patches, rich_results, unattended
+from . import libraries, magics, packages, patches, rich_results, spawning, unattended
 from .bash import Bash
 from .cells import CellObserver
 from .displays import DisplayRouter
+from .event_loop import ScriptLoop
 from .figures import FigureObserver
 from .parents import ParentTracker
 from .protocol import ACKNOWLEDGE, InstallOptions
@@ -21,6 +22,7 @@ from .request import CurrentRequest
 from .runner import Runner
 from .streams import Streams
 from .subshells import Subshells
+from .tables import TableObserver
 
 
 def install(options: InstallOptions) -> Runner:
@@ -47,6 +49,12 @@ def install(options: InstallOptions) -> Runner:
     magics.route_shell_code(shell, current, bash)
     libraries.observe(shell)
     rich_results.display_result_variables(shell, current)
+    TableObserver(shell, current)
+
+    # Code that was written as a script
+    patches.replace_arguments(["script.py"])
+    ScriptLoop(shell, current)
+    spawning.refuse_unimportable_work()
 
     # The environment
     unattended.avoid_prompts(current)

@@ -9,7 +9,9 @@ from typing import Any
 from . import patches
 from .protocol import Header
 
-_THREAD_ATTRIBUTE = "_exec_agent_parent"
+_ATTRIBUTE = "_exec_agent_parent"
+# These modules' threads write log records that any run may make, from queues that we cannot see.
+_LOG_WRITERS = ("logging.handlers", "loguru._handler")
 
 
 class ParentTracker:
@@ -21,6 +23,7 @@ class ParentTracker:
         self._in_context: ContextVar[Header | None] = ContextVar("parent", default=None)
         patches.decorate_thread_start(self._give_threads_a_parent)
         patches.decorate_thread_pool_submit(self._give_tasks_a_parent)
+        patches.decorate_queue(self._note_producer, self._work_for_producer)
 
     def enter(self, header: Header) -> None:
         """Call it as a request begins, on the thread that handles it."""
@@ -31,13 +34,14 @@ class ParentTracker:
     def current(self) -> Header:
         return (
             self._in_context.get()
-            or getattr(threading.current_thread(), _THREAD_ATTRIBUTE, None)
+            or getattr(threading.current_thread(), _ATTRIBUTE, None)
             or self.latest
         )
 
     def _give_threads_a_parent(self, start: patches.Function) -> patches.Function:
         def start_with_parent(thread: threading.Thread) -> None:
-            setattr(thread, _THREAD_ATTRIBUTE, self.current())
+            if patches.thread_target_module(thread) not in _LOG_WRITERS:
+                vars(thread)[_ATTRIBUTE] = self.current()
             start(thread)
 
         return start_with_parent
@@ -53,3 +57,22 @@ class ParentTracker:
             return submit(pool, task)
 
         return submit_with_parent
+
+    def _note_producer(self, put: patches.Function) -> patches.Function:
+        def put_with_parent(queue: Any, /, *args: Any, **kwargs: Any) -> Any:
+            vars(queue)[_ATTRIBUTE] = self.current()
+            return put(queue, *args, **kwargs)
+
+        return put_with_parent
+
+    def _work_for_producer(self, get: patches.Function) -> patches.Function:
+        """A thread that takes from a queue now works for the run that last added to it."""
+
+        def get_with_parent(queue: Any, /, *args: Any, **kwargs: Any) -> Any:
+            item = get(queue, *args, **kwargs)
+            thread = threading.current_thread()
+            if thread is not threading.main_thread():
+                vars(thread)[_ATTRIBUTE] = vars(queue).get(_ATTRIBUTE)
+            return item
+
+        return get_with_parent

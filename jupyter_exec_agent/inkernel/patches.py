@@ -13,15 +13,17 @@ relies on. It also fails if a patch has no such test, or if another module patch
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import functools
 import logging
+import queue
 import sys
 import threading
 import warnings
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from importlib.machinery import ModuleSpec, PathFinder
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from typing import Any
 
 Function = Callable[..., Any]
@@ -162,6 +164,19 @@ def wrap_run_cell_async(shell: Any, wrapper: AsyncFunction) -> None:
     shell.run_cell_async = _wrap_coroutine(shell.run_cell_async, wrapper)
 
 
+def wrap_run_cell(shell: Any, wrapper: Function) -> None:
+    """ipykernel calls it only for a cell without a top-level `await`, which blocks the loop."""
+    original = shell.run_cell
+    # ipykernel chooses which arguments to pass by the signature, which `update_wrapper` keeps.
+    shell.run_cell = functools.update_wrapper(functools.partial(wrapper, original), original)
+
+
+def is_autoreload_on(shell: Any) -> bool:
+    """`%autoreload 2` updates changed functions in place, and so without an import that we see."""
+    magics = shell.magics_manager.registry.get("AutoreloadMagics")
+    return bool(magics and magics._reloader.enabled and magics._reloader.check_all)
+
+
 def observe_results(shell: Any, observer: Callable[[Any], None]) -> None:
     """The display hook stores a cell's value in one place for all threads, subshells included."""
     original = shell.displayhook.fill_exec_result
@@ -280,6 +295,89 @@ def replace_breakpoint_hook(replacement: Function) -> None:
     sys.breakpointhook = replacement
 
 
+def replace_arguments(arguments: list[str]) -> None:
+    """argparse, click and unittest would read the kernel's own command line, and fail on it."""
+    sys.argv = arguments
+
+
+def decorate_loop_runners(decorator: Decorator) -> None:
+    """Each refuses to start while another loop runs in the thread, as the kernel's always does."""
+    _decorate_method(asyncio, "run", decorator)
+    _decorate_method(asyncio.BaseEventLoop, "run_until_complete", decorator)
+    if sys.version_info >= (3, 11):  # noqa: UP036
+        _decorate_method(asyncio.Runner, "run", decorator)
+
+
+@contextlib.contextmanager
+def hide_running_loop() -> Iterator[None]:
+    """asyncio has no public way to let a second loop run while the first is blocked."""
+    loop = asyncio.get_running_loop()
+    task = asyncio.current_task()
+    if task:
+        asyncio._leave_task(loop, task)
+    asyncio._set_running_loop(None)
+    try:
+        yield
+    finally:
+        asyncio.set_event_loop(loop)
+        asyncio._set_running_loop(loop)
+        if task:
+            asyncio._enter_task(loop, task)
+
+
+def is_nest_asyncio_applied() -> bool:
+    """That package lets code run the kernel's own loop from within, and leaves only this mark."""
+    return hasattr(asyncio, "_nest_patched")
+
+
+def replace_process_pickler(dump: Function) -> None:
+    """Only `spawn` and `forkserver` call this, to send a new process its target and arguments."""
+    setattr(sys.modules["multiprocessing.reduction"], "dump", dump)  # noqa: B010
+
+
+def replace_spawn_pool_pickler(dumps: Callable[[Any], bytes]) -> None:
+    """An error in sending a pool's task reaches the caller. One in receiving it is lost."""
+
+    def decorator(set_up_queues: Function) -> Function:
+        def set_up_and_replace(pool: Any) -> None:
+            set_up_queues(pool)
+            if pool._ctx.get_start_method() != "fork":
+                writer = pool._inqueue._writer
+                pool._quick_put = lambda task: writer.send_bytes(dumps(task))
+
+        return set_up_and_replace
+
+    _decorate_method(sys.modules["multiprocessing.pool"].Pool, "_setup_queues", decorator)
+
+
+def observe_source_loading(observer: Callable[[str, str], bool]) -> None:
+    """Python does not keep what a module's file was like. This runs before each import or reload.
+
+    `observer` takes the module's name and path, and says whether cached bytecode may be used.
+    """
+
+    def decorator(path_stats: Function) -> Function:
+        def observed(loader: Any, path: str) -> Any:
+            if not observer(loader.name, path):
+                raise OSError  # the loader then reads the source, and writes no bytecode
+            return path_stats(loader, path)
+
+        return observed
+
+    _decorate_method(SourceFileLoader, "path_stats", decorator)
+
+
+def thread_target_module(thread: threading.Thread) -> str:
+    """A thread has no public attribute for the function that it will run."""
+    return str(getattr(getattr(thread, "_target", None), "__module__", ""))
+
+
+def decorate_queue(put: Decorator, get: Decorator) -> None:
+    """A thread that serves a queue outlives the run that started it, and works for later ones."""
+    _decorate_method(queue.Queue, "put", put)
+    _decorate_method(queue.Queue, "get", get)
+
+
 def decorate_thread_start(decorator: Decorator) -> None:
     """A new thread inherits no context variables, so it would not know which run started it."""
     _decorate_method(threading.Thread, "start", decorator)
@@ -310,6 +408,70 @@ def call_after_import(name: str, callback: Callable[[], None]) -> None:
         callback()
     else:
         sys.meta_path.insert(0, Finder())
+
+
+# pytest, pandas and polars
+
+
+def observe_pytest_loading(observer: Callable[[str, str], None]) -> None:
+    """pytest imports test modules with a loader of its own. `observer` takes a name and a path."""
+
+    def decorator(create_module: Function) -> Function:
+        def observed(hook: Any, spec: ModuleSpec) -> Any:
+            observer(spec.name, spec.origin or "")
+            return create_module(hook, spec)
+
+        return observed
+
+    hook_class = sys.modules["_pytest.assertion.rewrite"].AssertionRewritingHook
+    _decorate_method(hook_class, "create_module", decorator)
+
+
+def observe_pandas_text(observer: Callable[[Any, str, dict[str, Any]], None]) -> None:
+    """A frame's text hides columns, so only the frame can give them. `repr` comes here too.
+
+    `observer` takes the frame, its text, and the arguments that shaped the text.
+    """
+    is_observing = threading.local()  # the observer may format parts of the frame
+
+    def decorator(to_string: Function) -> Function:
+        def observed(frame: Any, *args: Any, **kwargs: Any) -> Any:
+            text = to_string(frame, *args, **kwargs)
+            if text and not args and not vars(is_observing).get("now"):
+                is_observing.now = True
+                try:
+                    observer(frame, text, kwargs)
+                finally:
+                    is_observing.now = False
+            return text
+
+        return observed
+
+    _decorate_method(sys.modules["pandas"].DataFrame, "to_string", decorator)
+
+
+def observe_polars_text(observer: Callable[[Any, str], None]) -> None:
+    """A frame's text hides columns, so only the frame can give them. `repr` comes here too."""
+
+    def decorator(to_string: Function) -> Function:
+        def observed(frame: Any) -> Any:
+            text = to_string(frame)
+            observer(frame, text)
+            return text
+
+        return observed
+
+    _decorate_method(sys.modules["polars"].DataFrame, "__str__", decorator)
+
+
+def polars_cell_text(series: Any, row: int, max_chars: int) -> str:
+    """polars has no public way to format one value by the settings of its tables."""
+    return str(series._s.get_fmt(row, max_chars))
+
+
+def polars_dtype_text(series: Any) -> str:
+    """The short name that a table's header has, such as `f64`, is not public."""
+    return str(series.to_frame()._df.dtype_strings()[0])
 
 
 # matplotlib

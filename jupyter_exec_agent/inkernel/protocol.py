@@ -86,6 +86,16 @@ class FileListing(TypedDict):
     """Each name that cannot be copied, and why."""
 
 
+class StaleModule(TypedDict):
+    """A module whose file has changed since it was imported."""
+
+    name: str
+    is_test: bool
+    """Whether pytest imported it."""
+    is_installed: bool
+    """Whether it is an installed package, and not the code's own."""
+
+
 class RunReport(TypedDict, total=False):
     """How a run went. It is the metadata of the execute reply.
 
@@ -101,6 +111,15 @@ class RunReport(TypedDict, total=False):
     """The result as JSON text. None if it is not plain data, or is too large."""
     text: str
     """The result variable as text, if it has no JSON form."""
+    text_for_model: str
+    """The result as a model should read it, where its JSON or its plain text would mislead."""
+    tables: list[tuple[str, str]]
+    """The text of each data frame that the code formatted, and its dense form."""
+    stale_modules: list[StaleModule]
+    stale_names: list[tuple[str, str]]
+    """Each variable that still holds a function or class of a reloaded module, and that module."""
+    used_own_loop: bool
+    """Whether the code ran an event loop of its own, which a stock kernel does not allow."""
     charts: dict[str, str]
     """A summary of each matplotlib figure that the run saved, by the file's real path."""
     same_images: list[list[str]]

@@ -8,7 +8,7 @@ from .protocol import ErrorReport, RunReport
 from .request import RequestState
 from .text import shorten
 from .tracebacks import describe
-from .values import as_json
+from .values import as_json, exact_literal
 
 
 def build_report(
@@ -21,13 +21,24 @@ def build_report(
         report["error"] = _error_report(error, state, shell)
         report["exit_code"] = _exit_code(error)
 
-    if state.watch:
-        if state.watch.assigned:
-            value = shell.user_ns[state.watch.name]
-            report.update(_result_variable(value, shell, max_result_bytes))
-    elif state.value is not None and error is None:
+    if state.watch and state.watch.assigned:
+        state.value = shell.user_ns[state.watch.name]
+        report.update(_plain_data(state.value, max_result_bytes))
+        if "json" not in report:
+            text = shell.display_formatter.formatters["text/plain"](state.value) or ""
+            report["text"] = shorten(text, max_result_bytes)
+    elif not state.watch and state.value is not None and error is None:
         # The value's text has already been sent, as an `execute_result`.
-        report["json"] = as_json(state.value, max_result_bytes)
+        report.update(_plain_data(state.value, max_result_bytes))
+
+    if state.value_table and state.value_table[0] is state.value:
+        report["text_for_model"] = state.value_table[1]
+    if type(state.value) is str and state.tables and state.value == state.tables[-1][0]:
+        report["text_for_model"] = state.tables[-1][1]  # from `to_string`
+    if state.tables:
+        report["tables"] = state.tables
+    if state.used_own_loop:
+        report["used_own_loop"] = True
     return report
 
 
@@ -48,9 +59,12 @@ def _exit_code(error: BaseException) -> int:
     return status if type(status) is int and 0 < status < 256 else 1
 
 
-def _result_variable(value: Any, shell: Any, max_bytes: int) -> RunReport:
+def _plain_data(value: Any, max_bytes: int) -> RunReport:
+    """Empty unless the value has a JSON form that fits."""
     encoded = as_json(value, max_bytes)
-    if encoded is not None:
-        return {"json": encoded}
-    text = shell.display_formatter.formatters["text/plain"](value) or ""
-    return {"text": shorten(text, max_bytes)}
+    if encoded is None:
+        return {}
+    report: RunReport = {"json": encoded}
+    if literal := exact_literal(value):
+        report["text_for_model"] = shorten(literal, 2 * max_bytes)
+    return report

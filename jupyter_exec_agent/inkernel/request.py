@@ -29,6 +29,12 @@ class RequestState:
         """The exception that ended the cell."""
         self.value: Any = None
         """The value of the cell's last expression."""
+        self.value_table: tuple[Any, str] | None = None
+        """The last data frame that was formatted as part of that value, and its dense form."""
+        self.tables: list[tuple[str, str]] = []
+        """The text of each data frame that the code formatted, and its dense form."""
+        self.used_own_loop = False
+        """Whether the code ran an event loop of its own."""
         self.watch: AssignmentWatch | None = None
         """Of the run's result variable, if it has one."""
         self.failed_command: ShellExit | None = None

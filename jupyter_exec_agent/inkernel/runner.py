@@ -9,6 +9,7 @@ from . import files, forks, patches
 from .bash import Bash
 from .error_display import ErrorDisplay
 from .figures import FigureObserver
+from .modules import ModuleWatcher
 from .parents import ParentTracker
 from .protocol import KEY, RunReport, RunSetup
 from .publisher import OutputPublisher
@@ -53,6 +54,7 @@ class Runner:
         self._handler_guard = HandlerGuard()
         self._stream_guard = StreamGuard()
         self._errors = ErrorDisplay(self._shell, current, streams)
+        self._modules = ModuleWatcher(self._shell)
         self._queries = QueryHandler(self._shell, self._interrupts)
 
         patches.wrap_execute_request(kernel, self._handle_request)
@@ -78,7 +80,8 @@ class Runner:
                 await handle(stream, ident, message)
         else:
             await handle(stream, ident, message)
-            self._current.state.value = None  # else the code could not free it
+            # Else the code could not free the value.
+            self._current.state.value = self._current.state.value_table = None
 
     async def _execute(self, execute: patches.AsyncFunction, /, *args: Any, **kwargs: Any) -> Any:
         """Second step: runs the code by ipykernel's `execute`, and returns the reply's content."""
@@ -131,6 +134,7 @@ class Runner:
         self._errors.print_others(error)
         report = build_report(error, state, self._shell, setup["max_result_bytes"])
         report.update(self._figures.after_run(setup, failed="error" in report))
+        report.update(self._modules.report())
         return report
 
     def _show_escaped_error(self, state: RequestState, raised: BaseException) -> BaseException:

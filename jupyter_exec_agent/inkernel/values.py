@@ -35,8 +35,7 @@ def as_json(value: Any, max_bytes: int) -> str | None:
         room -= 1 + (len(item) if isinstance(item, str) else 0)
         if room < 0 or depth > _MAX_JSON_DEPTH:
             raise _NotPlain
-        if type(item).__module__ == "numpy" and getattr(item, "shape", None) == ():
-            item = item.item()
+        item = _without_numpy(item)
         if isinstance(item, float):
             return item if math.isfinite(item) else str(item)
         if item is None or isinstance(item, (bool, int, str)):
@@ -55,6 +54,36 @@ def as_json(value: Any, max_bytes: int) -> str | None:
         return None
     text = valid_text(text)
     return text if len(text.encode()) <= max_bytes else None
+
+
+def exact_literal(value: Any) -> str | None:
+    """The Python literal of a value that has a JSON form, if that form would mislead.
+
+    JSON has no tuples, no NaN and only text as keys. A reply shows a bare string without quotes.
+    """
+    value = _without_numpy(value)
+    if isinstance(value, str):
+        # The lines of a longer text stay lines, as it is often a table or a report.
+        text = str.__str__(value)
+        return f'"""{text}"""' if "\n" in text.strip() else json.dumps(text, ensure_ascii=False)
+    is_lossy = False
+
+    def native(item: Any) -> Any:
+        nonlocal is_lossy
+        item = _without_numpy(item)
+        if isinstance(item, dict):
+            is_lossy |= not all(isinstance(key, str) for key in item)
+            return {native(key): native(member) for key, member in item.items()}
+        is_lossy |= type(item) is tuple or (isinstance(item, float) and not math.isfinite(item))
+        return type(item)(map(native, item)) if type(item) in (list, tuple) else item
+
+    literal = native(value)
+    return repr(literal) if is_lossy else None
+
+
+def _without_numpy(item: Any) -> Any:
+    is_scalar = type(item).__module__ == "numpy" and getattr(item, "shape", None) == ()
+    return item.item() if is_scalar else item
 
 
 def _key(key: Any) -> str:

@@ -1,4 +1,4 @@
-"""Recovers what a local kernel wrote just before it died. `inkernel.protocol` gives the format."""
+"""Recovers what a local kernel wrote and did not send. `inkernel.protocol` gives the format."""
 
 import contextlib
 import os
@@ -7,9 +7,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ..inkernel.protocol import RING_BYTES, RING_COUNT_BYTES, RING_SLOT, STREAMS
+from ..models import Stream
+from ..outputs.bounds import head_and_tail
 
 _CONSOLE_TAIL_BYTES = 1500
 _MAX_PIPE_BYTES = 2**20
+_MAX_CONSOLE_BYTES = 4 * 2**20
 
 
 class CrashLog:
@@ -23,8 +26,12 @@ class CrashLog:
                 descriptors.callback(os.close, descriptor)
                 return descriptor
 
-            self.console = open_file("console", os.O_RDWR | os.O_CREAT | os.O_APPEND)
-            """The descriptor to give the process as its stdout and stderr."""
+            self.console: dict[Stream, int] = {
+                stream: open_file(f"console-{stream}", os.O_RDWR | os.O_CREAT | os.O_APPEND)
+                for stream in STREAMS
+            }
+            """The descriptors to give the process as its stdout and stderr."""
+            self._console_taken = dict.fromkeys(STREAMS, 0)
             self._ring = open_file("ring", os.O_RDWR | os.O_CREAT)
             ring_file_bytes = RING_SLOT * len(STREAMS)
             os.ftruncate(self._ring, ring_file_bytes)
@@ -41,13 +48,20 @@ class CrashLog:
 
     def console_text(self) -> str:
         """The end of what the process wrote to its own standard streams."""
-        offset = max(0, os.fstat(self.console).st_size - _CONSOLE_TAIL_BYTES)
-        return os.pread(self.console, _CONSOLE_TAIL_BYTES, offset).decode(errors="replace").strip()
+        data = b""
+        for descriptor in self.console.values():
+            offset = max(0, os.fstat(descriptor).st_size - _CONSOLE_TAIL_BYTES)
+            data += os.pread(descriptor, _CONSOLE_TAIL_BYTES, offset)
+        return data[-_CONSOLE_TAIL_BYTES:].decode(errors="replace").strip()
 
-    def unsent(self, received_bytes: Mapping[str, int]) -> dict[str, str]:
+    def take_console_text(self) -> dict[Stream, str]:
+        """What the process wrote to its own standard streams since the last call."""
+        return {stream: self._take_console(stream) for stream in STREAMS}
+
+    def unsent(self, received_bytes: Mapping[str, int]) -> dict[Stream, str]:
         """Of a dead kernel: each stream's text after the bytes that were received."""
-        texts = {}
-        for index, stream in enumerate(STREAMS):
+        texts: dict[Stream, str] = {}
+        for index, stream in enumerate(self.console):
             data = self._read_ring(index, received_bytes.get(stream, 0))
             with contextlib.suppress(BlockingIOError):  # what the kernel had not read itself
                 data += os.read(self._pipes[stream], _MAX_PIPE_BYTES)
@@ -56,6 +70,21 @@ class CrashLog:
 
     def close(self) -> None:
         self._finalizer()
+
+    def _take_console(self, stream: Stream) -> str:
+        descriptor = self.console[stream]
+        end = os.fstat(descriptor).st_size
+        start = self._console_taken[stream]
+        if start > end:  # a command truncated the file, as `> /dev/stdout` does
+            start = 0
+        self._console_taken[stream] = end
+        text, _ = head_and_tail(
+            lambda offset, length: os.pread(descriptor, length, start + offset),
+            end - start,
+            _MAX_CONSOLE_BYTES,
+            lambda omitted, _: f"[… {omitted:,} bytes from child processes were not kept …]",
+        )
+        return text
 
     def _read_ring(self, index: int, received_bytes: int) -> bytes:
         slot = os.pread(self._ring, RING_SLOT, index * RING_SLOT)

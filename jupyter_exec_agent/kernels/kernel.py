@@ -13,6 +13,7 @@ import psutil
 
 from ..errors import KernelUnavailable
 from ..inkernel.protocol import ACKNOWLEDGE, KEY, Acknowledge, OutputMarks, Query, QueryName
+from ..models import Stream
 from .capabilities import KernelCapabilities
 from .connection import Channel, KernelConnection, Message
 
@@ -57,8 +58,6 @@ class Kernel(abc.ABC):
         self.reconnect_count = 0
         """How many times the connection broke and was made again."""
         self.has_run_code = False
-        self.unsent: dict[str, str] = {}
-        """Of a local kernel that has died: the text that it wrote but never sent, by stream."""
         self._pending_replies: dict[str, asyncio.Future[Message]] = {}
         self._has_output = asyncio.Event()
         self._received_bytes: dict[str, int] = {}
@@ -107,6 +106,10 @@ class Kernel(abc.ABC):
     def connection_problem(self) -> str:
         """Why there is no connection to the kernel, if that is known."""
         return ""
+
+    def take_unsent_text(self) -> dict[Stream, str]:
+        """Text that the kernel wrote and will never send, such as its last before a crash."""
+        return {}
 
     async def wait_for_ready(self) -> None:
         """Wait until the kernel answers, and until its output reaches us."""

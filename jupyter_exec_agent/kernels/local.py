@@ -7,6 +7,7 @@ from typing import Any
 import psutil
 
 from ..errors import KernelUnavailable
+from ..models import Stream
 from ..outputs.terminal import fold
 from . import compat
 from .activity import ActivityTracker
@@ -24,6 +25,7 @@ class LocalKernel(ManagedKernel):
         self.provisioner = provisioner
         self.crash_log = provisioner.crash_log
         self._activity: ActivityTracker | None = None
+        self._unsent_at_exit: dict[Stream, str] = {}
         super().__init__(kernels, kernel_id, is_local=True)
 
     @property
@@ -40,8 +42,19 @@ class LocalKernel(ManagedKernel):
     async def wait_for_ready(self) -> None:
         await super().wait_for_ready()
         self.process = self.provisioner.kernel_process()
+        if self.crash_log and not self.exited.done():
+            self.crash_log.take_console_text()  # what it printed as it started is no run's
         if not self.stopping and compat.is_watching_activity(self._manager):
             self._activity = ActivityTracker(self._kernels, self.id)
+
+    def take_unsent_text(self) -> dict[Stream, str]:
+        if self.exited.done():
+            unsent, self._unsent_at_exit = self._unsent_at_exit, {}
+            return unsent
+        # R's kernel, for one, does not send what its child processes and its C code write.
+        if self.crash_log and not self.capabilities.instrumented:
+            return self.crash_log.take_console_text()
+        return {}
 
     async def enter_session(self) -> None:
         """Give the kernel its session's folder and variables.
@@ -71,7 +84,10 @@ class LocalKernel(ManagedKernel):
         super()._collect_last_output()
         if self.crash_log:
             self._console_tail = fold(self.crash_log.console_text())
-            self.unsent = self.crash_log.unsent(self._received_bytes)
+            if self.capabilities.instrumented:
+                self._unsent_at_exit = self.crash_log.unsent(self._received_bytes)
+            else:
+                self._unsent_at_exit = self.crash_log.take_console_text()
 
     def _close(self) -> None:
         super()._close()

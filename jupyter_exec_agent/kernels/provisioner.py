@@ -112,8 +112,8 @@ class ConfinedProvisioner(LocalProvisioner):
             "cwd": str(startup.folder),
             "env": launcher_environment(plan.policy.write, os.environ),
             "stdin": subprocess.PIPE,
-            "stdout": self.crash_log.console,
-            "stderr": self.crash_log.console,
+            "stdout": self.crash_log.console["stdout"],
+            "stderr": self.crash_log.console["stderr"],
         }
 
     async def send_signal(self, signum: int) -> None:

@@ -11,6 +11,8 @@ RunStatus = Literal["queued", "running", "completed", "failed", "timeout", "canc
 Actor = Literal["agent", "human"]
 Stream = Literal["stdout", "stderr"]
 
+_SAME_START_CHARS = 30
+
 
 class Attachment(Model):
     """A file that a run produced, such as a plot or a large output."""
@@ -41,10 +43,15 @@ class RunError(Model):
     traceback: str = ""
 
     def as_text(self) -> str:
-        """The traceback, followed by the type and message unless it already has them."""
+        """The traceback, with the type and the message once."""
         headline = f"{self.type}: {self.message}"
         if headline in self.traceback:
             return self.traceback
+        # A traceback has a shorter form of a long message, which the message replaces.
+        frames, found, rest = f"\n{self.traceback}".partition(f"\n{headline[:_SAME_START_CHARS]}")
+        if found:
+            _, caused_by, cause = rest.rpartition("\nCaused by ")
+            return f"{frames}\n{headline}{caused_by and caused_by + cause}".lstrip("\n")
         return f"{self.traceback}\n{headline}".lstrip("\n")
 
 
@@ -86,6 +93,10 @@ class Status(Model):
     """The latest line of output."""
     attachment_count: int
     tool_call_count: int
+    error: RunError | None = None
+    """Why it did not complete. Only a Run has the traceback."""
+    code: str | None = None
+    """Only in a list that was asked for `with_code`. Long code loses its middle."""
 
 
 class Run(Status):
@@ -108,6 +119,8 @@ class Run(Status):
     auto_promoted: bool
     """True if the run outlasted `wait_secs` and continued as a job."""
     usage: Usage
+    cursor: str = ""
+    """Pass it to `execution_job_result` as `since`, to get only the output that comes later."""
 
 
 class PythonResult(Model):
@@ -123,6 +136,8 @@ class PythonResult(Model):
     status: RunStatus
     attachments: list[Attachment]
     notices: list[Notice]
+    cursor: str = ""
+    """As in a Run."""
 
 
 class RunList(Page):
@@ -156,6 +171,8 @@ class LogPage(Model):
     next_line: int | None = None
     """To read on, pass this as `start_line` and `next_offset` as `offset`."""
     next_offset: int | None = None
+    hint: str | None = None
+    """Where to look, if a run's stream has nothing to show and its other stream has text."""
 
 
 class RunOutputs(Model):

@@ -73,6 +73,8 @@ class VariableList(Page):
     """A page of variables."""
 
     variables: list[Variable]
+    hint: str | None = None
+    """Why there are none, if the session has no kernel."""
 
 
 class Profile(Model):

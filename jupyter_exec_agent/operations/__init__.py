@@ -3,6 +3,7 @@
 from . import (  # noqa: F401 (importing a module registers its operations)
     exports,
     files,
+    history,
     info,
     outputs,
     replays,

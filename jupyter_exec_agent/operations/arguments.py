@@ -1,11 +1,10 @@
 """The base class of every operation's arguments, and the argument types that they share.
 
 Parsing is lenient about the forms that models and people really send: camelCase names, numbers as
-strings, nulls for unused arguments, and code inside a Markdown fence.
+strings, and nulls for unused arguments. `sessions/fences.py` takes code out of Markdown.
 """
 
 import difflib
-import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Self, TypeVar
 
@@ -35,21 +34,14 @@ _LANGUAGE_ALIASES = {
     "sh": "shell",
     "bash": "shell",
 }
-_OPENING_FENCE = re.compile(r"(`{3,}|~{3,})[ \t]*[\w+#.-]*")
-_MAX_FENCE_CHARS = 80
 _MAX_QUOTED_NAME_CHARS = 100
 _MAX_REPORTED_ERRORS = 5
 _MAX_SAFE_INTEGER = 2**53
 
 
 def _normalize_code(code: str) -> str:
-    """Remove a byte order mark, CRLF line endings, and a Markdown fence around the whole code."""
-    code = code.removeprefix("\ufeff").replace("\r\n", "\n")
-    lines = code.strip().split("\n")
-    opening = _OPENING_FENCE.fullmatch(lines[0].rstrip()[:_MAX_FENCE_CHARS])
-    if opening and len(lines) > 1 and lines[-1].strip() == opening[1]:
-        return "\n".join(lines[1:-1])
-    return code
+    """Remove a byte order mark and CRLF line endings."""
+    return code.removeprefix("\ufeff").replace("\r\n", "\n")
 
 
 def _normalize_language(name: str) -> str:
@@ -130,7 +122,7 @@ def _normalize_name(name: str) -> str:
 def _describe(error: ValidationError) -> str:
     sentences = []
     for detail in error.errors()[:_MAX_REPORTED_ERRORS]:
-        location = ".".join(map(str, detail["loc"]))
+        location = ".".join(part for part in detail["loc"] if isinstance(part, str))
         sentences.append(f"{location}: {detail['msg'].removeprefix('Value error, ')}.")
     return " ".join(sentences)
 

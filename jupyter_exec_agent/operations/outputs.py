@@ -55,15 +55,32 @@ async def execution_read_log(call: Call, arguments: ReadLogArguments) -> models.
     limit = max(MIN_REPLY_BYTES, call.service.settings.max_output_bytes)
 
     def read() -> models.LogPage:
-        log = load_run(managers.store, record).whole_log(arguments.stream)
+        run = load_run(managers.store, record)
+        log = run.whole_log(arguments.stream)
         if arguments.pattern:
-            return lines.page_of_matches(
+            page = lines.page_of_matches(
                 log.blocks(), lines.Pattern(arguments.pattern), start, end, limit, log.lines
             )
-        return lines.page(log.blocks(), start, end, arguments.offset, limit)
+        else:
+            page = lines.page(log.blocks(), start, end, arguments.offset, limit)
+        if not page.text and (arguments.pattern or not log.size):
+            page.hint = _where_else(run, arguments.stream, log.lines)
+        return page
 
     pool = workers.SEARCH if arguments.pattern else workers.FILES
     return await pool.run(read)
+
+
+def _where_else(run: StoredRun, stream: models.Stream, line_count: int) -> str | None:
+    """For a stream that has nothing to show: what else the run has."""
+    other: models.Stream = "stderr" if stream == "stdout" else "stdout"
+    searched = f"Nothing matches in the {line_count:,} line(s) of {stream}"
+    nothing = searched if line_count else f"{stream} is empty"
+    if count := run.log(other).lines:
+        return f'{nothing}. {other} has {count:,} line(s): pass stream="{other}".'
+    if run.record.error:
+        return f"{nothing}. The run's error is not in a log: execution_job_result has it."
+    return None
 
 
 @operation("GET /runs/{run_id}/outputs", tool=False)

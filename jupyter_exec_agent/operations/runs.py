@@ -1,4 +1,4 @@
-"""Operations that start, list, wait for and cancel runs. A job is a run in the background."""
+"""Operations that start, wait for and cancel runs. A job is a run in the background."""
 
 import asyncio
 from typing import Annotated
@@ -16,7 +16,6 @@ from ..settings import MiB
 from .arguments import (
     Arguments,
     Code,
-    CommaSeparated,
     Description,
     Language,
     Name,
@@ -25,9 +24,9 @@ from .arguments import (
     SessionArguments,
     Timeout,
 )
-from .paging import PageArguments
+from .cursors import check_cursor
+from .run_views import run_view, status_view
 from .table import Call, operation
-from .views import run_view, status_view
 
 # How long a cancel waits beyond the grace period, for the kernel to be killed.
 _KILL_WAIT_SECS = 30
@@ -75,21 +74,18 @@ class WaitForJobArguments(JobIdArguments):
     """Wait up to this long for it to end. Default 0; 45 suits most clients."""
 
 
-class StatusFilterArguments(PageArguments):
-    """Arguments that select a page of runs by status."""
+class PeekArguments(JobIdArguments):
+    """Arguments of a call that a viewer, such as JupyterLab, may make beside the agent."""
 
-    status: CommaSeparated[models.RunStatus] = Field(default_factory=list)
-    """One or more, separated by commas."""
-
-
-class ListRunsArguments(StatusFilterArguments, SessionArguments):
-    """Arguments of `execution_run_list`."""
+    peek: bool = False
+    """For viewers: the agent still gets job_ended."""
 
 
-class ListJobsArguments(StatusFilterArguments):
-    """Arguments of `execution_job_list`."""
+class JobResultArguments(PeekArguments, WaitForJobArguments):
+    """Arguments of `execution_job_result`."""
 
-    session_id: Name | None = None
+    since: Name | None = None
+    """An earlier reply's cursor, to get only newer output."""
 
 
 async def run_and_wait(
@@ -109,7 +105,15 @@ async def run_and_wait(
             cancellation.add_done_callback(lambda _: _cancel_unless_job(run))
         await managers.sessions.wait_or_promote(run, wait_secs)
         record, _ = managers.sessions.current(run.record)
-    return run_view(managers, record)
+    return await _fetch(call, managers, record)
+
+
+async def _fetch(
+    call: Call, managers: Managers, record: RunRecord, since: str | None = None, peek: bool = False
+) -> models.Run:
+    if not peek:
+        managers.sessions.mark_fetched(record)
+    return await run_view(managers, record, for_model=call.for_model, since=since)
 
 
 def _cancel_unless_job(run: LiveRun) -> None:
@@ -140,21 +144,6 @@ async def _wait_for_job(call: Call, arguments: WaitForJobArguments) -> RunRecord
     return record
 
 
-def _page_of_statuses(
-    managers: Managers, arguments: StatusFilterArguments, session: str | None, *, jobs_only: bool
-) -> tuple[list[models.Status], str | None]:
-    session_id = managers.sessions.row(session).record.session_id if session else None
-    records = managers.store.runs(
-        arguments.before,
-        arguments.fetch_count,
-        session_id=session_id,
-        statuses=arguments.status,
-        jobs=jobs_only,
-    )
-    page, cursor = arguments.page(records)
-    return [status_view(managers.sessions.current(record)[0]) for record in page], cursor
-
-
 @operation("POST /sessions/{session_id}/runs", action="execute", destructive=True, reach="sandbox")
 async def execution_run(call: Call, arguments: RunArguments) -> models.Run:
     """Run code in a session and wait. Text is bounded; plots and large outputs become files."""
@@ -173,46 +162,32 @@ async def execution_run_background(call: Call, arguments: JobArguments) -> model
     return await _submit(call, arguments, background=True, wait_secs=0)
 
 
-@operation("GET /sessions/{session_id}/runs")
-async def execution_run_list(call: Call, arguments: ListRunsArguments) -> models.RunList:
-    """List a session's runs, newest first."""
-    managers = await call.service.managers()
-    runs, cursor = _page_of_statuses(managers, arguments, arguments.session_id, jobs_only=False)
-    return models.RunList(runs=runs, next_cursor=cursor)
-
-
-@operation("GET /jobs")
-async def execution_job_list(call: Call, arguments: ListJobsArguments) -> models.JobList:
-    """List jobs, newest first."""
-    if not call.service.has_record and not arguments.session_id:
-        return models.JobList(jobs=[])
-    managers = await call.service.managers()
-    jobs, cursor = _page_of_statuses(managers, arguments, arguments.session_id, jobs_only=True)
-    return models.JobList(jobs=jobs, next_cursor=cursor)
-
-
 @operation("GET /runs/{job_id}/status")
 async def execution_job_status(call: Call, arguments: WaitForJobArguments) -> models.Status:
-    """A job's status and last line of output."""
+    """A job's status, last line of output and error."""
     return status_view(await _wait_for_job(call, arguments))
 
 
 @operation("GET /runs/{job_id}")
-async def execution_job_result(call: Call, arguments: WaitForJobArguments) -> models.Run:
+async def execution_job_result(call: Call, arguments: JobResultArguments) -> models.Run:
     """A job's result, or its output so far. Use wait_secs instead of polling."""
     managers = await call.service.managers()
-    return run_view(managers, await _wait_for_job(call, arguments))
+    if arguments.since:  # before the wait, which may be long
+        managers.sessions.find_run(arguments.job_id)
+        check_cursor(arguments.since, arguments.job_id)
+    record = await _wait_for_job(call, arguments)
+    return await _fetch(call, managers, record, arguments.since, arguments.peek)
 
 
 @operation("POST /runs/{job_id}/cancel", action="execute", destructive=True)
-async def execution_job_cancel(call: Call, arguments: JobIdArguments) -> models.Run:
+async def execution_job_cancel(call: Call, arguments: PeekArguments) -> models.Run:
     """Stop a job or run. The reply says whether the variables survived."""
     managers = await call.service.managers()
     record, run = managers.sessions.find_run(arguments.job_id)
     if run:
         run.ask_to_stop(CANCELLED)
         await run.wait(_cancel_wait_secs(call))
-    return run_view(managers, record)
+    return await _fetch(call, managers, record, peek=arguments.peek)
 
 
 @operation("POST /sessions/{session_id}/cancel", action="execute", destructive=True)
@@ -228,7 +203,7 @@ async def execution_cancel(call: Call, arguments: SessionArguments) -> models.Ca
         await run.wait(_cancel_wait_secs(call))
     cancelled = any(run.record.status == "cancelled" for run in runs)
     return models.Cancellation(
-        cancelled=cancelled, run=run_view(managers, active.record) if active else None
+        cancelled=cancelled, run=await _fetch(call, managers, active.record) if active else None
     )
 
 

@@ -155,7 +155,7 @@ async def execution_variables(call: Call, arguments: ListVariablesArguments) -> 
         )
     kernel = session.slot.ready_kernel
     if kernel is None:
-        return models.VariableList(variables=[])
+        return models.VariableList(variables=[], hint=_why_no_variables(session))
     if not kernel.capabilities.instrumented:
         raise InvalidArgument(
             "session_id: variables can be listed in Python sessions only.",
@@ -164,6 +164,15 @@ async def execution_variables(call: Call, arguments: ListVariablesArguments) -> 
     page, cursor = arguments.page_by_position(await _query_variables(session, kernel))
     return models.VariableList(
         variables=[models.Variable(**variable) for variable in page], next_cursor=cursor
+    )
+
+
+def _why_no_variables(session: Session) -> str:
+    if session.record.clean:
+        return "No variables: in this session, each run gets a clean interpreter."
+    return (
+        f"No variables: the session is {session.state}, and {session.state_reason}. "
+        "The next run gets a new kernel, so run your setup code again."
     )
 
 

@@ -10,6 +10,7 @@ from .. import models, workers
 from ..errors import InvalidArgument
 from ..managers import Managers
 from ..outputs.bounds import shorten
+from ..outputs.compact import compact_value
 from ..record import cells
 from ..runs.request import RunRequest
 from ..sessions.options import SessionOptions
@@ -114,7 +115,7 @@ async def execute_python(call: Call, arguments: ExecutePythonArguments) -> model
         run = await run_and_wait(call, session, request, None)
     parts = [run.stdout, run.stderr]
     if run.result is None:
-        parts.append(await _last_expression_text(managers, run))
+        parts.append(await _last_expression_text(managers, run, call.for_model))
     return models.PythonResult(
         output="".join(parts),
         error=run.error.as_text() if run.error else None,
@@ -124,14 +125,17 @@ async def execute_python(call: Call, arguments: ExecutePythonArguments) -> model
         status=run.status,
         attachments=run.attachments,
         notices=run.notices,
+        cursor=run.cursor,
     )
 
 
-async def _last_expression_text(managers: Managers, run: models.Run) -> str:
+async def _last_expression_text(managers: Managers, run: models.Run, for_model: bool) -> str:
     """Models end their code with an expression, and expect to see it as in a notebook."""
     record, _ = managers.sessions.find_run(run.run_id)
     if not any(output.kind == "execute_result" for output in record.outputs):
         return ""
+    if for_model and record.result_for_model:
+        return f"{record.result_for_model}\n"
     folder = managers.store.files_of(run.session_id, run.run_id)
     nodes = await workers.FILES.run(cells.outputs, record, folder)
     texts = (
@@ -139,7 +143,8 @@ async def _last_expression_text(managers: Managers, run: models.Run) -> str:
         for node in nodes
         if node["output_type"] == "execute_result"
     )
-    return shorten("".join(texts), max(MIN_REPLY_BYTES, record.max_output_bytes // 2)) + "\n"
+    text = compact_value("".join(texts), ()) if for_model else "".join(texts)
+    return shorten(text, max(MIN_REPLY_BYTES, record.max_output_bytes // 2)) + "\n"
 
 
 @operation(None, action="execute", destructive=True, reach="sandbox")

@@ -58,6 +58,8 @@ class Call:
     """Called with a run's id before the operation waits for it, so MCP can report progress."""
     cancellation: asyncio.Future[None] | None = None
     """Done once the caller has cancelled the call. Only MCP has a way to do that."""
+    for_model: bool = False
+    """Whether the reply becomes text for a model. A run's output is then made compact."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from ..models.tasks import Task, TaskCancellation, TaskList, TaskSummary
 from ..outputs.bounds import shorten
 from ..record.tasks import TaskRecord
+from ..sessions.fences import extract_code
 from ..tasks import TaskRequest
 from ..tasks.drafts import parse
 from ..tasks.harness import count_tests
@@ -32,6 +33,7 @@ def _check_tests(tests: str) -> str:
     """The model may not change the caller's tests, so broken ones would waste the whole budget."""
     if not tests.strip():
         return ""
+    tests = extract_code(tests, "python").code
     try:
         count = count_tests(parse(tests))
     except SyntaxError as error:

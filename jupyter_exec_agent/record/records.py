@@ -89,6 +89,8 @@ class RunRecord(BaseModel):
     background: bool = False
     auto_promoted: bool = False
     """Whether it became a job because its caller's wait ran out."""
+    is_unfetched: bool = False
+    """Whether it is a job whose final result no caller has fetched."""
     description: str | None = None
     first_line: str
     language: str
@@ -107,6 +109,10 @@ class RunRecord(BaseModel):
     execution_count: int | None = None
     last_line: str = ""
     result: JsonValue = None
+    result_for_model: str | None = None
+    """The result as a model should read it, where `result` would mislead or hide columns."""
+    used_own_loop: bool = False
+    """Whether the code ran an event loop of its own, which a stock kernel does not allow."""
     error: RunError | None = None
     exit_code: int | None = None
     state_lost: bool = False

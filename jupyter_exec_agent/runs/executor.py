@@ -13,6 +13,7 @@ from ..kernels.resources import ResourceMonitor
 from ..models import Notice
 from ..outputs.bounds import one_line
 from ..record.records import RunRecord
+from ..record.tables import save_tables
 from ..settings import ExecAgentSettings
 from ..workspace.workspace import Workspace
 from .hooks import RunHook
@@ -185,9 +186,11 @@ class RunExecutor:
     async def _collect_output(self, run: LiveRun, kernel_exit: KernelExit | None) -> None:
         """Put the run's text, displays and files on disk."""
         output, kernel, report = run.output, run.kernel, run.state.report
-        if kernel and kernel_exit:  # the text that the kernel had not sent when it died
-            output.write("stdout", kernel.unsent.pop("stdout", ""))
-            output.write("stderr", kernel.unsent.pop("stderr", ""))
+        if kernel:
+            for stream, text in kernel.take_unsent_text().items():
+                output.write(stream, text)
+        if tables := report.get("tables"):
+            save_tables(output.folder, tables)
         output.mark_code_ended()
         timer = CollectionTimer(run, self._clock)
         await self._router.save_other_runs(run.id)
@@ -220,7 +223,9 @@ class RunExecutor:
         variable = run.request.result_variable
         displayed = run.output.result_variable_text if variable else run.output.result_text
         result = result_of(run.state, variable, displayed)
-        return outcome._replace(result=result)
+        return outcome._replace(
+            result=result, result_for_model=run.state.report.get("text_for_model")
+        )
 
     def _discards_kernel(self, run: LiveRun) -> bool:
         """Shell code gets a new shell, and so needs no new kernel to be clean."""
@@ -236,6 +241,8 @@ class RunExecutor:
         record.exit_code = outcome.exit_code
         record.state_lost = outcome.state_lost
         record.result = outcome.result
+        record.result_for_model = outcome.result_for_model
+        record.used_own_loop = run.state.report.get("used_own_loop", False)
         if not self._repository.save(record, status_changed=True):
             message = "This outcome could not be stored yet: the disk is full or failing."
             add_notices(record, [Notice(code="record_incomplete", message=message)])

@@ -23,6 +23,7 @@ class RunOutcome(NamedTuple):
     exit_code: int
     state_lost: bool
     result: JsonValue = None
+    result_for_model: str | None = None
 
 
 def outcome_of(

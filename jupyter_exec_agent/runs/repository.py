@@ -94,7 +94,13 @@ class RunRepository:
     def promote_to_job(self, record: RunRecord) -> None:
         record.background = True
         record.auto_promoted = True
+        record.is_unfetched = True
         self.save(record, status_changed=True)
+
+    def mark_fetched(self, record: RunRecord) -> None:
+        if record.is_finished and record.is_unfetched:
+            record.is_unfetched = False
+            self.save(record)
 
     def count_tool_call(self, record: RunRecord, call: ToolCall) -> None:
         uses = {use.name: use for use in record.tools}

@@ -9,7 +9,7 @@ from ..kernels.factory import KernelFactory
 from ..kernels.pool import KernelPool
 from ..record.notebooks import NotebookWriter
 from ..record.records import SessionRecord
-from ..record.store import Store
+from ..record.store import NEWEST, Store
 from ..runs.executor import RunExecutor
 from ..runs.hooks import RunHook
 from ..runs.output.router import OutputRouter
@@ -18,11 +18,16 @@ from ..sandbox.confinement import Confinement
 from ..settings import ExecAgentSettings, Paths
 from ..workspace.workspace import Workspace
 from .hints.session import SessionHints
+from .job_notices import JobNotices
 from .kernel_slot import KernelSlot
 from .kernel_starter import KernelSetup, KernelStarter
 from .loop_detector import LoopDetector
 from .notices import SessionNotices
 from .session import Session
+from .stale_modules import StaleModuleNotices
+
+# How far to look back, past the cells that a person ran.
+_RECENT_RUNS = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,6 +65,8 @@ class SessionFactory:
         router = OutputRouter(record.session_id, self.repository, self.log)
         hooks: list[RunHook] = [
             SessionNotices(record, env, slot, router),
+            JobNotices(self.repository.get, None if is_new else self._last_job_id(record)),
+            StaleModuleNotices(),
             SessionHints(record, self.settings, self.paths, self.confinement, self.log),
             LoopDetector(),
         ]
@@ -83,3 +90,9 @@ class SessionFactory:
             clock=self.clock,
             log=self.log,
         )
+
+    def _last_job_id(self, session: SessionRecord) -> str | None:
+        """Of the agent's last run, if that is a job. A later run would have told of its end."""
+        recent = self.store.runs(NEWEST, _RECENT_RUNS, session_id=session.session_id)
+        last = next((run for _, run in recent if run.actor == "agent"), None)
+        return last.run_id if last and last.background else None

@@ -1,6 +1,7 @@
 """All sessions of one server: opening, finding, closing and deleting them."""
 
 import asyncio
+import dataclasses
 
 from ..changes import ChangeNotifier
 from ..errors import (
@@ -28,6 +29,7 @@ from ..workers import FILES
 from ..workspace.folder import Folder
 from ..workspace.workspace import Workspace
 from .factory import SessionFactory
+from .fences import extract_code, may_have_fences
 from .options import SessionOptions, new_session_record
 from .session import Session
 from .validation import requested_timeout, validate_request
@@ -139,6 +141,14 @@ class SessionManager:
         self, session: Session, request: RunRequest
     ) -> tuple[RunRecord, LiveRun | None]:
         """Queue a run. A repeated idempotency key returns the first run, which may be finished."""
+        notices = []
+        if may_have_fences(request.code):
+            language = request.language or session.record.language
+            code, dropped_text = await asyncio.to_thread(extract_code, request.code, language)
+            request = dataclasses.replace(request, code=code)
+            if dropped_text:
+                message = "Only the code in the Markdown fences ran. Send code alone."
+                notices.append(Notice(code="code_extracted", message=message))
         await validate_request(request, session.record, self._settings, self._workspace)
         # Nothing is awaited from here, so two calls with one key cannot both get through.
         self._check_not_stopping()
@@ -148,7 +158,6 @@ class SessionManager:
         if session.state == "stopped":
             self._check_session_limit()
         timeout_secs = requested_timeout(request, self._settings)
-        notices = []
         if timeout_secs > self._settings.max_wall_secs:
             timeout_secs = self._settings.max_wall_secs
             message = f"The timeout was lowered to max_wall_secs ({timeout_secs:g} s)."
@@ -163,6 +172,10 @@ class SessionManager:
         has_ended = await run.wait(wait_secs)
         if not has_ended and not run.record.background and not run.record.is_finished:
             self._repository.promote_to_job(run.flushed_record())
+
+    def mark_fetched(self, record: RunRecord) -> None:
+        """The agent is getting this run's result. If that is final, it needs no `job_ended`."""
+        self._repository.mark_fetched(record)
 
     def count_tool_call(self, run_id: str, call: ToolCall) -> None:
         record, _ = self.find_run(run_id)

@@ -157,6 +157,7 @@ class Session:
             run_id=f"run-{secrets.token_hex(6)}",
             session_id=self.id,
             background=request.background,
+            is_unfetched=request.background,
             description=request.description,
             first_line=one_line(request.code.lstrip().partition("\n")[0], 120),
             language=request.language or self.record.language,

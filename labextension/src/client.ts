@@ -112,8 +112,9 @@ export class Client implements IClient {
     return this._send('POST', `sessions/${sessionId}/runs`, { code, description });
   }
 
+  /** With `peek`, the agent is still told of a job that only the person has seen end. */
   run(runId: string, waitSecs?: number): Promise<IRun> {
-    return this._get(`runs/${runId}`, { wait_secs: waitSecs });
+    return this._get(`runs/${runId}`, { wait_secs: waitSecs, peek: 1 });
   }
 
   status(runId: string): Promise<IStatus> {
@@ -133,7 +134,7 @@ export class Client implements IClient {
   }
 
   cancelRun(runId: string): Promise<IRun> {
-    return this._send('POST', `runs/${runId}/cancel`);
+    return this._send('POST', `runs/${runId}/cancel`, { peek: true });
   }
 
   attachments(sessionId: string, runId: string, paging: IPaging): Promise<IPage<IAttachment>> {

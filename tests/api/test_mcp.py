@@ -144,7 +144,7 @@ def test_replies_say_which_call_to_make_next(server, session):
     assert "The nearest is 'code'" in text_of(typo)
 
 
-@pytest.mark.parametrize(("toolset", "budget"), [("execution", 8000), ("minimal", 2000)])
+@pytest.mark.parametrize(("toolset", "budget"), [("execution", 13_000), ("minimal", 2000)])
 def test_toolsets_fit_their_budgets(server, toolset, budget):
     async def use_client():
         async with connect(server, toolset=toolset) as client:

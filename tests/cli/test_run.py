@@ -8,7 +8,9 @@ import signal
 import subprocess
 import sys
 
+import nbformat
 import pytest
+from nbformat import v4
 
 RUN = [sys.executable, "-m", "jupyter_exec_agent.cli", "run"]
 
@@ -94,3 +96,38 @@ def test_a_script_whose_coding_line_is_wrong_is_not_run(run_script, data):
     done = run_script(data)
     assert (done.returncode, done.stdout) == (2, "")
     assert "coding line" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "printed"),
+    [
+        ("#!/bin/bash\necho $((6 * 7))", "42\n"),
+        ("#!/usr/bin/env -S bash -e\r\necho $((6 * 7))\r\n", "42\n"),
+        ("#!/usr/bin/env python3.12\nprint(6 * 7)", "42\n"),
+    ],
+)
+def test_a_file_without_an_extension_runs_in_the_language_of_its_first_line(
+    owner_cli, tmp_path, text, printed
+):
+    (tmp_path / "tool").write_text(text)
+    assert owner_cli("run", tmp_path / "tool").stdout == printed
+
+
+def test_a_notebook_runs_cell_by_cell_until_one_fails(owner_cli, tmp_path):
+    cells = [v4.new_code_cell(code) for code in ("x = 21", "", "print(x * 2)", "1 / 0", "print(0)")]
+    nbformat.write(
+        v4.new_notebook(cells=[v4.new_markdown_cell("# A"), *cells]), tmp_path / "a.ipynb"
+    )
+    done = owner_cli("run", tmp_path / "a.ipynb")
+    assert (done.returncode, done.stdout) == (1, "42\n")
+    assert "ZeroDivisionError" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [("a.ipynb", "[1]", "not a valid notebook"), ("tool", "#!/usr/bin/perl\n1;", "for perl")],
+)
+def test_a_file_that_cannot_run_is_refused_with_the_cause(owner_cli, tmp_path, name, text, cause):
+    (tmp_path / name).write_text(text)
+    done = owner_cli("run", tmp_path / name)
+    assert (done.returncode, cause in done.stderr) == (2, True), done.stderr

@@ -11,6 +11,11 @@ import importlib
 import inspect
 import io
 import logging
+import logging.handlers
+import multiprocessing.pool
+import os
+import pickle
+import queue
 import sys
 import threading
 import warnings
@@ -118,7 +123,6 @@ ALLOWED = {
     "setattr(sys, _ENTERED, True)",
     "setattr(sys, name, ours)",
     "setattr(sys, name, stream)",
-    "setattr(thread, _THREAD_ATTRIBUTE, self.current())",
     "sys.executable",
     "sys.last_traceback",
     "sys.last_type",
@@ -548,7 +552,132 @@ def test_ipython_has_what_startup_py_uses(stock):
     assert hook.called
 
 
+def test_wrap_run_cell__sees_only_cells_that_do_not_await(stock, spy):
+    patches.wrap_run_cell(stock.shell, spy)
+    stock.execute("import asyncio")
+    assert stock.execute("await asyncio.sleep(0)")["content"]["status"] == "ok"
+    assert [call.args for call in spy.calls] == [("import asyncio",)]
+    assert inspect.signature(stock.shell.run_cell) == inspect.signature(
+        stock.shell.run_cell.__wrapped__
+    )
+
+
+def test_is_autoreload_on__only_when_it_covers_every_module(stock):
+    found = [patches.is_autoreload_on(stock.shell)]
+    for code in ("%load_ext autoreload", "%autoreload 1", "%autoreload 2", "%autoreload 0"):
+        assert stock.execute(code)["content"]["status"] == "ok"
+        found.append(patches.is_autoreload_on(stock.shell))
+    assert found == [False, False, False, True, False]
+
+
 # The standard library
+
+
+def test_replace_arguments__is_what_argparse_reads(restore):
+    import argparse
+
+    restore(sys, "argv")
+    patches.replace_arguments(["script.py", "--top"])
+    assert argparse.ArgumentParser().parse_known_args()[1] == ["--top"]
+
+
+def test_decorate_loop_runners__covers_each_way_to_start_a_loop(restore, spy):
+    restore(asyncio, "run")
+    restore(asyncio.BaseEventLoop, "run_until_complete")
+    restore(asyncio.Runner, "run")
+    patches.decorate_loop_runners(spy.decorator)
+    assert asyncio.run(asyncio.sleep(0, 5)) == 5
+    first_arguments = [call.args[0] for call in spy.calls[:3]]
+    assert inspect.iscoroutine(first_arguments[0])
+    assert isinstance(first_arguments[1], asyncio.Runner)
+    assert isinstance(first_arguments[2], asyncio.BaseEventLoop)
+
+
+def test_hide_running_loop__lets_another_run_and_then_restores_it():
+    async def outer():
+        before = (asyncio.get_running_loop(), asyncio.current_task())
+        with pytest.raises(RuntimeError):
+            asyncio.run(asyncio.sleep(0))
+        with patches.hide_running_loop():
+            assert asyncio.run(asyncio.sleep(0, 5)) == 5
+        await asyncio.sleep(0)
+        assert (asyncio.get_running_loop(), asyncio.current_task()) == before
+
+    asyncio.run(outer())
+
+
+def test_is_nest_asyncio_applied__reads_the_mark_that_it_leaves(monkeypatch):
+    import nest_asyncio2
+
+    assert "asyncio._nest_patched = True" in inspect.getsource(nest_asyncio2)
+    assert not patches.is_nest_asyncio_applied()
+    monkeypatch.setattr(asyncio, "_nest_patched", True, raising=False)
+    assert patches.is_nest_asyncio_applied()
+
+
+@pytest.mark.parametrize("method", ["spawn", "forkserver"])
+def test_replace_process_pickler__is_called_before_a_process_exists(restore, monkeypatch, method):
+    restore(multiprocessing.reduction, "dump")
+    monkeypatch.setattr("multiprocessing.resource_tracker.getfd", lambda: 2)
+    patches.replace_process_pickler(mock.Mock(side_effect=pickle.PicklingError))
+    with pytest.raises(pickle.PicklingError):
+        multiprocessing.get_context(method).Process(target=abs).start()
+
+
+def test_replace_spawn_pool_pickler__fails_the_call_whose_task_it_refuses(restore):
+    restore(multiprocessing.pool.Pool, "_setup_queues")
+    patches.replace_spawn_pool_pickler(mock.Mock(side_effect=pickle.PicklingError))
+    with multiprocessing.get_context("spawn").Pool(1) as pool, pytest.raises(pickle.PicklingError):
+        pool.map(abs, [1])
+
+
+def test_observe_source_loading__sees_reloads_and_can_refuse_bytecode(tmp_path, monkeypatch):
+    loader = importlib.machinery.SourceFileLoader
+    monkeypatch.setattr(loader, "path_stats", loader.path_stats)
+    monkeypatch.setattr(sys, "dont_write_bytecode", False)
+    monkeypatch.syspath_prepend(tmp_path)
+    file = tmp_path / "edited.py"
+    observer = mock.Mock(return_value=True)
+    patches.observe_source_loading(observer)
+
+    def write(text):
+        file.write_text(text)
+        os.utime(file, (1000, 1000))
+
+    write("value = 1")
+    module = importlib.import_module("edited")
+    monkeypatch.setitem(sys.modules, "edited", sys.modules.pop("edited"))
+    write("value = 2")
+    assert importlib.reload(module).value == 1  # the fault that the patch works round
+    observer.return_value = False
+    assert importlib.reload(module).value == 2
+    assert observer.call_args_list.count(mock.call("edited", str(file))) == 3
+
+
+def test_thread_target_module__names_the_threads_that_write_logs(restore, spy):
+    from loguru import logger
+
+    restore(threading.Thread, "start")
+    modules = []
+
+    def note(start):
+        return lambda thread: (modules.append(patches.thread_target_module(thread)), start(thread))
+
+    patches.decorate_thread_start(note)
+    listener = logging.handlers.QueueListener(queue.SimpleQueue())
+    listener.start()
+    listener.stop()
+    logger.remove(logger.add(io.StringIO(), enqueue=True))
+    assert modules == ["logging.handlers", "loguru._handler"]
+
+
+def test_decorate_queue__sees_subclasses_and_the_nowait_calls(restore, spy):
+    restore(queue.Queue, "put", "get")
+    patches.decorate_queue(spy.decorator, spy.decorator)
+    work = queue.PriorityQueue()
+    work.put_nowait(5)
+    assert work.get_nowait() == 5
+    assert [call.args for call in spy.calls if call.args[0] is work] == [(work, 5), (work,)]
 
 
 def test_replace_breakpoint_hook__is_not_reset_for_each_cell(stock, restore):
@@ -596,6 +725,59 @@ def test_call_after_import__waits_until_the_module_has_run(tmp_path, monkeypatch
     patches.call_after_import("a_library", note)
     del sys.modules["a_library"]
     assert seen == [5, 5]
+
+
+# pytest, pandas and polars
+
+
+def test_observe_pytest_loading__sees_a_test_module(tmp_path, monkeypatch, restore):
+    from _pytest.assertion.rewrite import AssertionRewritingHook
+
+    restore(AssertionRewritingHook, "create_module")
+    (tmp_path / "test_observed.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    observer = mock.Mock()
+    patches.observe_pytest_loading(observer)
+    importlib.import_module("test_observed")
+    del sys.modules["test_observed"]
+    observer.assert_called_once_with("test_observed", str(tmp_path / "test_observed.py"))
+
+
+def test_observe_pandas_text__sees_str_with_the_display_options(restore):
+    import pandas
+
+    restore(pandas.DataFrame, "to_string")
+    observer = mock.Mock(side_effect=lambda frame, *_: frame.to_string())
+    patches.observe_pandas_text(observer)
+    frame = pandas.DataFrame({"a": [1]})
+    text = str(frame)
+    ((seen, seen_text, options),) = (call.args for call in observer.call_args_list)
+    assert (seen is frame, seen_text) == (True, text)
+    assert (options["max_rows"], options["min_rows"], options["max_colwidth"]) == (60, 10, 50)
+
+
+def test_observe_polars_text__sees_repr(restore):
+    import polars
+
+    restore(polars.DataFrame, "__str__")
+    observer = mock.Mock()
+    patches.observe_polars_text(observer)
+    text = repr(polars.DataFrame({"a": [1]}))
+    assert [call.args[1] for call in observer.call_args_list] == [text]
+
+
+def test_polars_cell_text__follows_the_settings():
+    import polars
+
+    series = polars.Series([1 / 3, None])
+    with polars.Config(float_precision=2):
+        assert [patches.polars_cell_text(series, row, 50) for row in (0, 1)] == ["0.33", "null"]
+
+
+def test_polars_dtype_text__is_the_name_in_a_header():
+    import polars
+
+    assert patches.polars_dtype_text(polars.Series([1.5])) == "f64"
 
 
 # matplotlib

@@ -62,6 +62,7 @@ class FakeKernel(Kernel):
         super().__init__(uuid.uuid4().hex, capabilities)
         self.executed = []
         self.interrupted = []
+        self.unsent = {}
         self._requests = asyncio.Queue()
         self._interrupts = {}  # of the running cells: a subshell's by its id, the main one by None
         self._sequence = 0
@@ -82,6 +83,10 @@ class FakeKernel(Kernel):
             request_id, event = self._interrupts[subshell_request]
             self.interrupted.append(request_id)
             event.set()
+
+    def take_unsent_text(self):
+        unsent, self.unsent = self.unsent, {}
+        return unsent
 
     async def kill(self):
         self.exit(KernelExit("was stopped"))

@@ -66,6 +66,8 @@ def _with_magics(record: RunRecord, source: str) -> str:
     """Add the set-up cell's magics for what a stock kernel would do differently."""
     if any(notice.code == "exited" for notice in record.notices):
         source = f"{setup_cell.UNTIL_EXIT}\n{source}"
+    if record.used_own_loop:
+        source = f"{setup_cell.OWN_LOOP}\n{source}"
     if record.cwd:
         source = f"{setup_cell.IN_FOLDER} {json.dumps(record.cwd)}\n{source}"
     return source

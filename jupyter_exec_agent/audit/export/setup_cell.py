@@ -11,6 +11,7 @@ from ...workspace.layout import artifact_dir
 START_AFRESH = "%start_afresh"
 IN_FOLDER = "%%in_folder"
 UNTIL_EXIT = "%%until_exit"
+OWN_LOOP = "%%own_loop"
 
 _SETUP_FUNCTION = """\
 # Set-up: the folder and the variables that the session gave its code.
@@ -32,6 +33,7 @@ def _set_up(workspace={workspace!r}):
         EXEC_TASK_SUMMARY=task, SCRIPTHUT_TASK_SUMMARY=task,
         EXEC_SESSION_SUMMARY=section, SCRIPTHUT_RUN_SUMMARY=section,
     )
+    sys.argv = ["script.py"]
     shell, carried = get_ipython(), {{}}
     shell.user_ns.update(exit=sys.exit, quit=sys.exit)
 """
@@ -98,6 +100,29 @@ _MAGIC_DEFINITIONS = {
                 raise
 
     shell.register_magic_function(until_exit, "cell")
+''',
+    OWN_LOOP: '''
+    def own_loop(line, cell, loops=[]):
+        """In the session, this cell could start an event loop while the kernel's was running."""
+        import asyncio
+
+        running = asyncio._get_running_loop()
+        task = running and asyncio.current_task()
+        if task:
+            asyncio._leave_task(running, task)
+        asyncio._set_running_loop(None)
+        if not loops or loops[-1].is_closed():
+            loops.append(asyncio.new_event_loop())
+        asyncio.set_event_loop(loops[-1])
+        try:
+            shell.run_cell(cell).raise_error()
+        finally:
+            asyncio.set_event_loop(running)
+            asyncio._set_running_loop(running)
+            if task:
+                asyncio._enter_task(running, task)
+
+    shell.register_magic_function(own_loop, "cell")
 ''',
     START_AFRESH: '''
     def start_afresh(line, env=dict(os.environ), names=set(shell.user_ns)):

@@ -1,10 +1,19 @@
 """What a rule may look at. Rules reach the machine only through these objects."""
 
+import contextlib
+import itertools
 import os
+import re
 import stat
+import time
+from collections import deque
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
+
+_MAX_SEARCH_SECS = 0.25
+_MAX_ENTRIES_PER_FOLDER = 2000
+_SKIPPED = re.compile(r"\..*|node_modules|site-packages|__pycache__")
 
 
 class Disk:
@@ -28,6 +37,20 @@ class Disk:
             return not path.stat().st_mode & stat.S_IWUSR
         except (OSError, ValueError):
             return False
+
+    def find(self, folder: Path, name: str) -> list[Path]:
+        """Files of this name, nearest first. It skips dot folders, and gives up on a large tree."""
+        found = []
+        folders = deque([folder])
+        deadline = time.monotonic() + _MAX_SEARCH_SECS
+        while folders and time.monotonic() < deadline:
+            with contextlib.suppress(OSError), os.scandir(folders.popleft()) as entries:
+                for entry in itertools.islice(entries, _MAX_ENTRIES_PER_FOLDER):
+                    if entry.name == name:
+                        found.append(Path(entry.path))
+                    elif entry.is_dir(follow_symlinks=False) and not _SKIPPED.fullmatch(entry.name):
+                        folders.append(Path(entry.path))
+        return found
 
     def head(self, path: Path, size: int) -> bytes:
         """The first bytes of a regular file, and otherwise none. `path` must be resolved."""
@@ -66,6 +89,12 @@ class Context:
     """What confined code may do with a resolved path: `read`, `write` or None."""
     disk: Disk
 
+    def can_read(self, path: Path) -> bool:
+        """Whether it exists for the code, which must not learn of files that are hidden from it."""
+        if not self.disk.exists(path):
+            return False
+        return not self.is_confined or self.access(self.disk.resolve(path)) is not None
+
 
 @dataclass(frozen=True)
 class Code:
@@ -90,6 +119,8 @@ class Evidence:
     is_denied: bool
     """Whether the notice `sandbox_denied` already explains the run."""
     context: Context
+    earlier_attachments: tuple[str, ...] = ()
+    """The workspace paths of the session's recent attachments, newest first."""
 
     @property
     def failed(self) -> bool:

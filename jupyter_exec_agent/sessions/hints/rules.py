@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from . import databases, files, git, home, variables
+from . import databases, files, git, home, packages, paths, scripts, variables
 from .evidence import Evidence
 
 
@@ -26,6 +26,16 @@ class Rule:
 
 # Rules that explain an error come before those that only find something in the code.
 RULES = (
+    Rule(scripts.markdown, "any"),
+    Rule(scripts.shell_as_python, "any"),
+    Rule(scripts.python_as_shell, "any"),
+    Rule(scripts.no_file_variable, "any"),
+    Rule(scripts.no_arguments, "any"),
+    Rule(scripts.spawned_worker, "any"),
+    Rule(scripts.running_loop, "any"),
+    Rule(packages.module_in_project, "local"),
+    Rule(packages.missing_package, "any"),
+    Rule(packages.missing_r_package, "any"),
     Rule(databases.missing_database, "confined"),
     Rule(databases.wal_database, "confined"),
     Rule(databases.database_added_after_start, "confined"),
@@ -40,6 +50,11 @@ RULES = (
     Rule(variables.proxy, "local"),
     Rule(variables.variable_in_error, "local"),
     Rule(home.home_folder, "local"),
+    Rule(paths.unexpanded_variable, "any"),
+    Rule(paths.file_in_project, "local"),
+    Rule(paths.earlier_attachment, "local"),
+    Rule(paths.file_elsewhere, "local"),
+    Rule(paths.foreign_folder, "local", after_denial=True),
     Rule(variables.variable_in_code, "local"),
     Rule(files.chown_ignored, "confined"),
 )

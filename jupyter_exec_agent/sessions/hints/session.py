@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psutil
 
+from ... import workers
 from ...models import Notice, RunError
 from ...outputs.bounds import valid_text
 from ...record.records import RunRecord, SessionRecord
@@ -23,6 +24,7 @@ from ...sandbox.confinement import Confinement
 from ...sandbox.environment import is_never_passed, is_passed
 from ...settings import ExecAgentSettings, Paths
 from ...workspace.layout import SUPPORT
+from .escapes import escaped_newlines
 from .evidence import Code, Context, Disk, Evidence
 from .rules import hints
 
@@ -31,6 +33,7 @@ _MAX_CODE_CHARS = 20_000
 _MAX_LINE_CHARS = 1000
 _MAX_HINT_CHARS = 1000
 _REMEMBERED = 30
+_REMEMBERED_ATTACHMENTS = 200
 # The shell or the kernel sets these itself, or they describe the server's own terminal.
 _IGNORED_VARIABLES = re.compile(
     r"_|HOME|PWD|OLDPWD|SHELL|SHLVL|HOSTNAME|UID|IFS|PS\d|BASH\w*|TERM|COLUMNS|LINES|TMPDIR"
@@ -40,7 +43,7 @@ _IGNORED_VARIABLES = re.compile(
 
 
 class SessionHints(RunHook):
-    """Adds `sandbox_denied` and `hint` to an agent's run whose trouble has a known cause."""
+    """Adds `sandbox_denied`, `escaped_newlines` and `hint` to an agent's runs."""
 
     def __init__(
         self,
@@ -58,6 +61,7 @@ class SessionHints(RunHook):
         self._real_home = Path(os.path.expanduser("~"))
         self._session_home = paths.workspace / SUPPORT / "home"
         self._earlier_code: deque[Code] = deque(maxlen=_REMEMBERED)
+        self._earlier_attachments: deque[str] = deque(maxlen=_REMEMBERED_ATTACHMENTS)
         self._hints_given: deque[str] = deque(maxlen=_REMEMBERED)
 
     async def after_run(self, run: LiveRun, outcome: RunOutcome) -> list[Notice]:
@@ -82,10 +86,14 @@ class SessionHints(RunHook):
             traceback=traceback,
             is_denied=bool(notices),
             context=self._context(run),
+            earlier_attachments=tuple(self._earlier_attachments),
         )
         self._earlier_code.appendleft(evidence.code)
+        self._earlier_attachments.extendleft(file.path for file in run.record.attachments)
         try:
-            hint = self._choose_hint(evidence)
+            if escaped := escaped_newlines(evidence):  # any other trouble follows from that
+                return [*notices, Notice(code="escaped_newlines", message=escaped)]
+            hint = await self._find_hint(evidence)
         except Exception:  # a fault in a rule must not change the run's outcome
             self._log.exception("Could not look for a hint for %s", run.id)
             return notices
@@ -93,6 +101,12 @@ class SessionHints(RunHook):
             self._hints_given.append(hint)
             notices.append(Notice(code="hint", message=valid_text(hint[:_MAX_HINT_CHARS])))
         return notices
+
+    async def _find_hint(self, evidence: Evidence) -> str | None:
+        # Only an error makes rules search the disk. Without one, a thread would cost more.
+        if evidence.errors:
+            return await workers.RUN_OUTPUTS.run(self._choose_hint, evidence)
+        return self._choose_hint(evidence)
 
     def _choose_hint(self, evidence: Evidence) -> str | None:
         """A run that completed is not given a hint that the session has had already."""

@@ -18,11 +18,17 @@ AWKWARD_RUNS = [
     ("import os\nprint(os.path.basename(os.getcwd()))", {"cwd": "deep"}),
     ("print(os.path.basename(os.getcwd()))\nexit()\nprint('never')", {}),
     ('import asyncio\nawait asyncio.sleep(0)\n%env A=1\nprint("""awaited""")', {}),
+    ("import argparse\nprint(argparse.ArgumentParser().parse_args())", {}),
+    ("print(asyncio.run(asyncio.sleep(0, 'ran')))\nexit()", {}),
+    ("loop = asyncio.get_event_loop()\nprint(loop.run_until_complete(asyncio.sleep(0, 7)))", {}),
     ("os.chdir('deep')", {}),
     ("os._exit(1)", {}),
     ("import os\nprint('rows' in globals(), os.path.isdir('deep'))", {}),
 ]
-PRINTED = '["n", "1", "2"]\nhi a b\ndeep\ndeep\nagent-workspace\nenv: A=1\nawaited\nFalse True\n'
+PRINTED = (
+    '["n", "1", "2"]\nhi a b\ndeep\ndeep\nagent-workspace\nenv: A=1\nawaited\n'
+    "Namespace()\nran\n7\nFalse True\n"
+)
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +72,7 @@ def test_an_import_on_the_line_that_failed_is_kept_unless_it_is_what_failed(serv
 
 def test_the_clean_view_replays(server, awkward_session, tmp_path):
     found = json_report(server.home, "replay", save_export(awkward_session, tmp_path, view="clean"))
-    assert (found["same"], found["total"]) == (8, 8), found["cells"]
+    assert (found["same"], found["total"]) == (11, 11), found["cells"]
 
 
 @pytest.mark.parametrize("view", ["audit", "clean"])
@@ -90,3 +96,16 @@ def test_an_r_session_gives_an_r_script_and_replays(server, tmp_path):
     assert subprocess.check_output(["Rscript", tmp_path / "a.R"]) == b"3"
     found = json_report(server.home, "replay", save_export(session, tmp_path))
     assert found["same"] == 3, found
+
+
+def test_the_record_of_script_style_code_replays(server, tmp_path):
+    session = server.session()
+    for code in (
+        "Here it is:\n```python\nimport argparse, asyncio\n```",
+        "print(argparse.ArgumentParser().parse_args(), asyncio.run(asyncio.sleep(0, 1)))",
+        "import pandas\npandas.DataFrame([range(31)])",
+    ):
+        assert session.run(code)["status"] == "completed"
+    session.close()
+    found = json_report(server.home, "replay", save_export(session, tmp_path))
+    assert (found["same"], found["total"]) == (3, 3), found["cells"]

@@ -2,7 +2,8 @@
 
 import pytest
 
-from ...support.replies import cell_of, whole_log
+from ...support.replies import cell_of, notice, whole_log
+from ...support.server import notices
 
 pytestmark = pytest.mark.needs("R", "r-cran-irkernel")
 
@@ -60,3 +61,26 @@ def test_what_needs_python_is_refused_clearly(r):
         http.post(f"{r.path}/runs", json={"code": "x <- 1", "result_variable": "x"}),
     ):
         assert (reply.status_code, reply.json()["code"]) == (400, "invalid_argument")
+
+
+def test_what_a_child_process_writes_is_the_runs_output(r):
+    run = r.run("system('echo hi'); system2('sh', c('-c', shQuote('echo oh >&2')))")
+    assert (run["stdout"], run["stderr"]) == ("hi\n", "oh\n")
+    assert r.run("cat(1)")["stdout"] == "1"
+
+
+@pytest.mark.parametrize("code", ["```{r}\ncat(2)\n```", "Run:\n```{r a, echo=FALSE}\ncat(2)\n```"])
+def test_code_in_an_r_markdown_fence_runs(r, code):
+    assert r.run(code)["stdout"] == "2"
+
+
+def test_escaped_newlines_and_a_missing_package_are_named(r):
+    assert notices(r.run(r"# add\nx <- 2\nprint(x)")) == ["escaped_newlines"]
+    assert notices(r.run(r"x <- 2\nprint(x)")) == ["escaped_newlines"]
+    assert "install.packages" in notice(r.run("library(nosuchpackage)"), "hint")
+    assert "../r-data.csv" in notice(read_project_file(r), "hint")
+
+
+def read_project_file(r):
+    (r.server.root / "r-data.csv").write_text("a\n1\n")
+    return r.run("read.csv('r-data.csv')")

@@ -17,6 +17,8 @@ READ_ONLY = "OperationalError: attempt to write a readonly database"
 NO_REPOSITORY = "fatal: not a git repository (or any of the parent directories): .git"
 NO_IDENTITY = "*** Please tell me who you are."
 NO_NAME = "URLError: <urlopen error [Errno -2] Name or service not known>"
+SAVED = ".execution_artifacts/s/run-1/fit.pkl"
+SYNTAX = "SyntaxError: invalid syntax"
 UNCONFINED = {"is_confined": False, "ignores_chown": False}
 
 
@@ -39,6 +41,16 @@ def context(tmp_path_factory):
     for name in ("live.db-shm", "live.db-wal", "left.db-wal"):
         (project / "data" / name).write_text("x")
     (workspace / "query.py").write_text("sqlite3.connect('../data/wal.db')")
+    (workspace / SAVED).parent.mkdir(parents=True)
+    (project / "tools").mkdir()
+    for name in (
+        "data/x.csv",
+        "cleaning.py",
+        "tools/helper.py",
+        ".git/key.pem",
+        f"workspace/{SAVED}",
+    ):
+        (project / name).touch()
     os.mkfifo(workspace / "pipe.db")
 
     def access(path):
@@ -64,8 +76,11 @@ def context(tmp_path_factory):
     )
 
 
-def case(code, errors="", earlier=(), is_denied=False, **changes):
-    """Code that starts with `$ ` is shell code. A run without errors has completed."""
+def case(code, errors="", earlier=(), is_denied=False, line="", **changes):
+    """Code that starts with `$ ` is shell code. A run without errors has completed.
+
+    `line` is the line of code that failed, by default the last.
+    """
 
     def evidence(context):
         def parse(text):
@@ -75,7 +90,9 @@ def case(code, errors="", earlier=(), is_denied=False, **changes):
         text = text.replace("PROJECT/", f"{context.project}/")
         status = "failed" if errors else "completed"
         past = tuple(map(parse, earlier))
-        return Evidence(parse(code), past, status, text, "", is_denied, replace(context, **changes))
+        traceback = f"  Cell 1, line 1\n    {line or code.rpartition(chr(10))[2]}" if errors else ""
+        changed = replace(context, **changes)
+        return Evidence(parse(code), past, status, text, traceback, is_denied, changed, (SAVED,))
 
     evidence.__name__ = code[:70]
     return evidence
@@ -85,7 +102,73 @@ def not_found(path):
     return f"FileNotFoundError: [Errno 2] No such file or directory: '{path}'"
 
 
+def no_module(name):
+    return f"ModuleNotFoundError: No module named '{name}'"
+
+
 TRIGGERS = {
+    "markdown": [("fences", case("```bash\nls\n```\n```python\n1\n```", SYNTAX))],
+    "shell_as_python": [
+        ("shell", case("#!/bin/bash\nfor a in b; do c; done", SYNTAX)),
+        ("shell", case("import os\npip install x", SYNTAX)),
+        ("shell", case("python train.py --fast", SYNTAX)),
+    ],
+    "python_as_shell": [
+        ("python", case("$ import os\nprint(1)", "line 1: import: command not found")),
+        ("python", case("$ print(1)", "line 1: syntax error near unexpected token `1'")),
+    ],
+    "no_file_variable": [
+        ("Path.cwd()", case("Path(__file__)", "NameError: name '__file__' is not defined")),
+    ],
+    "no_arguments": [
+        (
+            "sys.argv",
+            case("parse_args()", "script.py: error: the following arguments are required"),
+        ),
+        ("sys.argv", case("open(sys.argv[1])", "IndexError: list index out of range")),
+    ],
+    "spawned_worker": [("fork", case("pool.map(f, a)", "PicklingError: f is defined in a cell"))],
+    "running_loop": [
+        ("Await", case("library.run_sync()", "RuntimeError: This event loop is already running")),
+        (
+            "await",
+            case("await a; b()", "RuntimeError: asyncio.run() cannot be called from a running"),
+        ),
+    ],
+    "module_in_project": [
+        ("sys.path.append", case("import cleaning", no_module("cleaning"))),
+        ("PYTHONPATH", case("$ python -m cleaning", "/bin/python: No module named cleaning")),
+    ],
+    "missing_package": [
+        ("%pip install scikit-learn", case("import sklearn", no_module("sklearn"))),
+        ("ask the person", case("import xgboost", no_module("xgboost"), has_network=False)),
+        ("tools/helper.py", case("import helper", no_module("helper"))),
+    ],
+    "missing_r_package": [
+        (
+            "ask the person",
+            case("library(sf)", "there is no package called 'sf'", has_network=False),
+        ),
+    ],
+    "unexpanded_variable": [("os.environ", case("save(p)", not_found("$EXEC_OUTPUT_DIR/a.png")))],
+    "file_in_project": [
+        ("../data/x.csv", case("read_csv('data/x.csv')", not_found("data/x.csv"))),
+        ("../data/x.csv", case("read(p)", not_found("PROJECT/workspace/data/x.csv"))),
+        ("../data", case("$ ls data", "ls: cannot access 'data': No such file or directory")),
+        ("../data/x.csv", case("$ cat data/x.csv", "cat: data/x.csv: No such file or directory")),
+    ],
+    "earlier_attachment": [
+        ("run-1", case("load(p)", not_found("PROJECT/workspace/.execution_artifacts/s/r/fit.pkl"))),
+    ],
+    "file_elsewhere": [
+        ("../data/x.csv", case("read_csv('x.csv')", not_found("x.csv"))),
+        ("../data/x.csv", case("read_csv(p)", not_found("/mnt/data/x.csv"))),
+        (SAVED, case("load('fit.pkl')", not_found("fit.pkl"))),
+    ],
+    "foreign_folder": [
+        ("EXEC_OUTPUT_DIR", case("plt.savefig(p)", not_found("/mnt/data/x.png"))),
+        ("EXEC_OUTPUT_DIR", case("df.to_csv(p)", not_found("/mnt/data/x.csv"))),
+    ],
     "wal_database": [
         ("immutable=1", case("sqlite3.connect('../data/wal.db')", CANNOT_OPEN)),
         ("immutable=1", case("connect('file:../data/wal.db?mode=ro', uri=True)", READ_ONLY)),
@@ -249,6 +332,37 @@ LOOKALIKES = [
     case("os.remove(expanduser('~/data.csv'))", **UNCONFINED),
     case("print('see ~/data.csv')", **UNCONFINED),
     case("exists(expanduser('~/data.csv'))"),
+    case('text = """\n```\n"""\nx = = 1', SYNTAX),
+    case("print('```')"),
+    case("find = 1 +", SYNTAX),
+    case("head . = 1", "NameError: name 'head' is not defined"),
+    case("# pip install x\nx = = 1", SYNTAX),
+    case("$ python -c 'import os'\nfi", "line 2: syntax error near unexpected token `fi'"),
+    case("print(np.__file__, file)", "NameError: name 'file' is not defined"),
+    case("$ python -c 'print(__file__)'", "NameError: name '__file__' is not defined"),
+    case("sys.argv = ['a']\nmain()", "script.py: error: the following arguments are required"),
+    case("!python script.py", "script.py: error: the following arguments are required"),
+    case("print(sys.argv[1:])\nrows[9]", "IndexError: list index out of range"),
+    case("load(f)", "AttributeError: Can't get attribute 'A' on <module '__main__' (built-in)>"),
+    case("pool.map(lambda: 1, a)", "PicklingError: Can't pickle <function <lambda>>"),
+    case(
+        "async def f():\n    await a; b()",
+        "RuntimeError: asyncio.run() cannot be called from a running",
+    ),
+    case("import pandas.nope", no_module("pandas.nope")),
+    case("import tkinter", no_module("tkinter")),
+    case("import urllib2", no_module("urllib2")),
+    case("f()", no_module("numba") + "\nValueError: other"),
+    case("library(sf)", "there is no package called 'sf'"),
+    case("read(p)", not_found("data/nowhere.csv")),
+    case("read(p)", not_found(".git/key.pem")),
+    case("read(p)", not_found("key.pem")),
+    case("read(p)", not_found("query.py")),
+    case("read(p)", not_found("data/x.csv"), is_local=False),
+    case("read(p)", "ValueError: data/x.csv has no header"),
+    case("df.to_csv('out/x.csv')", not_found("out/x.csv")),
+    case("read(p)", not_found("/database/y.csv")),
+    case("$ cat '$EXEC_OUTPUT_DIR/a'", "cat: $EXEC_OUTPUT_DIR/a: No such file or directory"),
 ]
 
 
@@ -279,7 +393,16 @@ def test_a_database_with_unmerged_changes_is_never_opened_as_immutable(context):
 
 
 FRAGMENTS = ["connect('", "')", "$ ", "git ", "cd ", "~/", "HOME/", "\0", "\udcff", "'", '"', "\n"]
-FRAGMENTS += ["../data/wal.db", "a" * 300, "getenv(", CANNOT_OPEN, NO_REPOSITORY, "not found"]
+FRAGMENTS += [
+    "../data/wal.db",
+    "a" * 300,
+    "getenv(",
+    not_found("a.b"),
+    SYNTAX,
+    CANNOT_OPEN,
+    NO_REPOSITORY,
+    "not found",
+]
 TEXTS = st.lists(st.sampled_from(FRAGMENTS) | st.text(max_size=3), max_size=12).map("".join)
 
 

@@ -1,10 +1,13 @@
 """The context benchmark's check that replies hold the facts that an analysis needs."""
 
+import asyncio
+
 import pytest
 
 from benchmarks.context.analysis import STEPS
 from benchmarks.context.expected import expected_facts
 from benchmarks.context.facts import Fact, missing_from
+from benchmarks.context.players import Ours
 from benchmarks.context.transcript import Transcript
 
 INCOME = Fact("describe", "income", ["income", "count", 1923, "mean", 52011.37])
@@ -40,3 +43,9 @@ def test_a_hidden_wrong_or_misplaced_value_is_not_the_fact(reply):
 def test_a_server_that_says_nothing_fails_every_step():
     silence = Transcript("silent", instructions="", tools=[])
     assert list(missing_from(silence, expected_facts())) == [step.name for step in STEPS]
+
+
+def test_our_replies_hold_every_fact_that_the_analysis_needs(start_server):
+    server = start_server()
+    transcript = asyncio.run(Ours.play(server.url, server.token, server.root))
+    assert missing_from(transcript, expected_facts()) == {}

@@ -41,7 +41,7 @@ Code is ${isolation}. ${where}
 ${steps}
 Give each run one purpose and a description. Replies hold at most ${output} of text; plots and \
 large outputs come back as paths. After ${wait} s a run continues as a job: wait for it \
-with execution_job_result and wait_secs. Act on notices, and never repeat failing code unchanged.
+with execution_job_result and wait_secs. Act on notices. Reload a module after you edit it.
 For the user, code can write files to $$EXEC_OUTPUT_DIR, Markdown about one step to the file \
 $$EXEC_TASK_SUMMARY, and a finding to the file $$EXEC_SESSION_SUMMARY. These variables change \
 with each run, and the files are collected when it ends (${files} at most). Make one summary \

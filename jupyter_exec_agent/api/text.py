@@ -1,6 +1,7 @@
 """Formats replies as compact text for MCP. The text holds all that a model needs to continue."""
 
 import json
+import posixpath
 import re
 from functools import singledispatch
 
@@ -12,6 +13,8 @@ from ..outputs.bounds import one_line
 from ..settings import GiB
 
 _MAX_ERROR_CHARS = 300
+# A shorter time tells a model nothing that it would act on.
+_MIN_SHOWN_DURATION_MS = 1000
 
 
 @singledispatch
@@ -41,6 +44,8 @@ def _result_text(result: JsonValue) -> str | None:
 
 @as_text.register
 def _attachment_as_text(attachment: models.Attachment) -> str:
+    if attachment.same_as:
+        return f"{attachment.path} (the same picture as {posixpath.basename(attachment.same_as)})"
     return f"{attachment.path} ({attachment.summary})"
 
 
@@ -54,7 +59,7 @@ def _closing_lines(run: models.Run | models.PythonResult) -> list[str]:
 
 def _headline(status: models.Status) -> str:
     headline = f"{status.run_id} {status.status}"
-    if status.duration_ms is not None:
+    if status.duration_ms is not None and status.duration_ms >= _MIN_SHOWN_DURATION_MS:
         preposition = "in" if status.terminal else "for"
         headline += f" {preposition} {status.duration_ms / 1000:.2f} s"
     return headline
@@ -105,13 +110,15 @@ def _status_as_text(status: models.Status) -> str:
 @as_text.register
 def _session_as_text(session: models.Session) -> str:
     name = f" named {session.name!r}" if session.name else ""
+    notebook = f"notebook {session.notebook_path} in the project"
+    if session.state == "closed":
+        return f"{session.session_id}{name}: closed, {session.run_count} runs, {notebook}"
     active = f", running {session.active_run_id}" if session.active_run_id else ""
     stated = f" ({session.stated_state})" if session.stated_state else ""
     reason = f" ({session.state_reason})" if session.state_reason else ""
     return (
         f"{session.session_id}{name}: {session.state}{reason}{stated}{active}, {session.language}, "
-        f"{session.run_count} runs, {session.isolation.description}, "
-        f"notebook {session.notebook_path} in the project"
+        f"{session.run_count} runs, {session.isolation.description}, {notebook}"
     )
 
 

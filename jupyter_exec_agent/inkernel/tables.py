@@ -151,6 +151,9 @@ def _pandas_cells(values: Any, max_chars: int | None) -> list[str]:
         raise ValueError("a cell takes several lines")
     if values.dtype.kind == "f" and pandas.get_option("display.float_format") is None:
         cells = [_TRAILING_ZEROS.sub(r"\1", cell) for cell in cells]
+        # A column of whole numbers keeps its ".0", which is all that shows that they are floats.
+        if not all(cell.endswith(".0") for cell in cells):
+            cells = [cell.removesuffix(".0") for cell in cells]
     return [
         _text_cell(value, max_chars) if isinstance(value, str) else _quoted_if(cell, "," in cell)
         for value, cell in zip(values, cells)  # noqa: B905

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from ...record.captions import byline
 from ...record.ipynb import View
+from .figure_setup import END_OF_CELL
 from .rerun import RerunStep, plan_rerun, setup_source
 from .setup_cell import START_AFRESH
 from .snapshot import Snapshot
@@ -69,7 +70,8 @@ def _cell_code(step: RerunStep, is_python: bool) -> str:
     if step.record.status != "completed":
         text += "# The part of it that later cells rely on:\n"
     if _is_plain_python(step.source):
-        return f"{text}{step.source}\n"
+        end = f"{END_OF_CELL}\n" if ".savefig(" in step.source else ""
+        return f"{text}{step.source}\n{end}"
     return f"{text}_run_cell({_string_literal(step.source)})\n"
 
 

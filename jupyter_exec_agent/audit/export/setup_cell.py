@@ -1,12 +1,12 @@
 """The set-up cell, which gives code in a stock kernel the folder and variables that it had."""
 
 import json
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from ...record.records import SessionRecord
 from ...workspace.layout import artifact_dir
+from .figure_setup import figure_setup_code
 
 START_AFRESH = "%start_afresh"
 IN_FOLDER = "%%in_folder"
@@ -137,15 +137,6 @@ _MAGIC_DEFINITIONS = {
     shell.register_magic_function(start_afresh, "line")
 ''',
 }
-_CHOOSES_WINDOW_BACKEND = re.compile(
-    r"""\b(?:use|switch_backend)\(["'](?:gtk|macosx|qt|tk|webagg|wx)""", re.IGNORECASE
-)
-_USE_AGG = """
-    # The session used Agg where its code asked for windows, which need a screen and a person.
-    import matplotlib.pyplot as plt
-
-    plt.switch_backend = lambda name, stock=plt.switch_backend: stock("agg")
-"""
 
 
 def python_setup_code(session: SessionRecord, workspace_dir: Path, sources: Sequence[str]) -> str:
@@ -165,8 +156,7 @@ def python_setup_code(session: SessionRecord, workspace_dir: Path, sources: Sequ
     for magic, definition in _MAGIC_DEFINITIONS.items():
         if any(magic in source for source in sources):
             code += definition
-    if any(_CHOOSES_WINDOW_BACKEND.search(source) for source in sources):
-        code += _USE_AGG
+    code += figure_setup_code(sources)
     return f"{code}\n\n_set_up()"
 
 

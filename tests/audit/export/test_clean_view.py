@@ -109,3 +109,27 @@ def test_the_record_of_script_style_code_replays(server, tmp_path):
     session.close()
     found = json_report(server.home, "replay", save_export(session, tmp_path))
     assert (found["same"], found["total"]) == (3, 3), found["cells"]
+
+
+@pytest.mark.parametrize("format", ["ipynb", "py"])
+def test_the_clean_view_saves_and_shows_the_charts_that_the_session_did(server, tmp_path, format):
+    session = server.session()
+    files = [server.workspace / f"{format}-{number}.png" for number in range(3)]
+    for code in (
+        "import matplotlib\nmatplotlib.use('Agg')\nimport matplotlib.pyplot as plt",
+        f"plt.plot([1, 2]); plt.show(); plt.savefig('{files[0].name}')",
+        f"plt.bar([1], [5]); plt.savefig('{files[1].name}')",
+        f"plt.plot([9, 3]); plt.savefig('{files[2].name}'); plt.show()",
+    ):
+        session.run(code)
+    session.close()
+    saved = [file.read_bytes() for file in files]
+    for file in files:
+        file.unlink()
+    path = save_export(session, tmp_path, view="clean", format=format)
+    tool = ["-m", "nbconvert", "--execute", "--to=notebook", "--inplace"] if format != "py" else []
+    env = user_environment(tmp_path, IPYTHONDIR=str(tmp_path))
+    done = subprocess.run([sys.executable, *tool, path], env=env, capture_output=True, check=False)
+    assert done.returncode == 0, done.stderr.decode()
+    assert [file.read_bytes() for file in files] == saved
+    assert path.read_text().count('"image/png"') == (0 if format == "py" else 2)

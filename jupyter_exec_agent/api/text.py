@@ -10,6 +10,7 @@ from pydantic import BaseModel, JsonValue
 from .. import models
 from ..models.base import Page
 from ..outputs.bounds import one_line
+from ..runs.output.displays import described
 from ..settings import GiB
 
 _MAX_ERROR_CHARS = 300
@@ -40,6 +41,13 @@ def _result_text(result: JsonValue) -> str | None:
     if result is None or isinstance(result, str):
         return result
     return json.dumps(result, ensure_ascii=False)
+
+
+def _without_file_lines(text: str | None, run: models.Run | models.PythonResult) -> str | None:
+    """A value that became a file stands as that file's line, which the attachments have too."""
+    for attachment in run.attachments:
+        text = text and text.replace(described(attachment), "")
+    return text if text and text.strip("\n") else None
 
 
 @as_text.register
@@ -75,7 +83,7 @@ def _run_as_text(run: models.Run) -> str:
     body = _sections(
         ("stdout", run.stdout),
         ("stderr", run.stderr),
-        ("result", _result_text(run.result)),
+        ("result", _without_file_lines(_result_text(run.result), run)),
         ("error", run.error.as_text() if run.error else None),
     )
     if run.summaries:
@@ -86,7 +94,9 @@ def _run_as_text(run: models.Run) -> str:
 @as_text.register
 def _python_result_as_text(run: models.PythonResult) -> str:
     body = _sections(
-        ("output", run.output), ("result", _result_text(run.result)), ("error", run.error)
+        ("output", _without_file_lines(run.output, run)),
+        ("result", _without_file_lines(_result_text(run.result), run)),
+        ("error", run.error),
     )
     return "\n".join([f"{run.run_id} {run.status}", *body, *_closing_lines(run)])
 

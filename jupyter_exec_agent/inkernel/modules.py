@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import sys
 import time
 import types
@@ -17,6 +18,13 @@ _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 # A file's time is coarse, so a file this young can change again and keep its time and size.
 _COARSE_TIME_SECS = 2
 _MAX_REPORTED = 20
+# A string, a comment, or a name.
+_TOKEN = re.compile(
+    r'"""[\s\S]*?"""|"(?:\\.|[^"\\\n])*"|'
+    r"'''[\s\S]*?'''|'(?:\\.|[^'\\\n])*'|"
+    r"#.*|(\w+)"
+)
+_FROM_IMPORT = re.compile(rb"(?m)^from[ \t]+([\w.]+)[ \t]+import\b")
 
 
 class _SourceFile:
@@ -26,55 +34,73 @@ class _SourceFile:
         self.path = path
         self.is_test = is_test
         self.is_installed = _is_installed(path)
+        self.imports_from: list[str] = []
+        """The modules in its `from … import` lines, as written. It holds copies of their names."""
         self._stamp: tuple[int, ...] | None = None
         self._version = 0
         self.loaded = self._read_version()
-        self._last_seen = self.loaded
+        self._last_told = self.loaded
 
-    def take_change(self) -> bool:
-        """Whether it has changed since the last call, to something else than was loaded."""
+    def has_change(self) -> bool:
+        """Whether it holds something that was neither loaded nor taken as a change already."""
         try:
-            version = self._read_version()
+            return self._read_version() not in (self._last_told, self.loaded)
         except OSError:  # a deleted file has no newer code
             return False
-        is_new = version not in (self._last_seen, self.loaded)
-        self._last_seen = version
-        return is_new
+
+    def take_change(self) -> bool:
+        has_change = self.has_change()
+        if has_change:
+            self._last_told = self._version
+        return has_change
 
     def _read_version(self) -> int:
         """A checksum of the content. Raises OSError if the file is gone."""
         status = os.stat(self.path)
         stamp = (status.st_mtime_ns, status.st_ctime_ns, status.st_size)
         if self.is_installed:  # an upgrade rewrites this file, though maybe with the same text
-            return status.st_mtime_ns
-        if stamp != self._stamp:
+            self._version = status.st_mtime_ns
+        elif stamp != self._stamp:
             with open(self.path, "rb") as file:
-                self._version = zlib.crc32(file.read())
+                source = file.read()
+            self._version = zlib.crc32(source)
+            self.imports_from = [name.decode() for name in _FROM_IMPORT.findall(source)]
             self._stamp = None if _is_young(status) else stamp
         return self._version
 
 
 class ModuleWatcher:
-    """Watches the code's own modules, and the top module of each installed package."""
+    """Watches the code's own modules, and the top module of each installed package.
+
+    A change is reported once, and with the run whose answer it may have spoiled. That is the next
+    Python run, unless the run during which the file changed names the module too.
+    """
 
     def __init__(self, shell: Any) -> None:
         self._shell = shell
         self._files: dict[str, _SourceFile] = {}  # by the module's name
+        self._changed_before_run: set[str] = set()
         self._reloaded: set[str] = set()  # modules whose new version has been loaded
         patches.observe_source_loading(self._on_import)
         patches.call_after_import(
             "_pytest.assertion.rewrite", lambda: patches.observe_pytest_loading(self._on_test)
         )
 
-    def report(self) -> RunReport:
-        """What has gone stale since the last call."""
-        modules = self._take_changed_modules()
+    def before_run(self) -> None:
+        files = list(self._files.items())  # a thread may be importing
+        self._changed_before_run = {name for name, file in files if file.has_change()}
+
+    def after_run(self, code: str) -> RunReport:
+        modules = self._take_changed_modules(self._changed_before_run | self._named_in(code))
         names = self._take_outdated_names()
-        report: RunReport = {}
-        if (modules or names) and not patches.is_autoreload_on(self._shell):
-            report["stale_modules"] = modules[:_MAX_REPORTED]
-            report["stale_names"] = names[:_MAX_REPORTED]
-        return report
+        if not (modules or names) or patches.is_autoreload_on(self._shell):
+            return {}
+        own = [module["name"] for module in modules if not module["is_installed"]]
+        return {
+            "stale_modules": modules[:_MAX_REPORTED],
+            "stale_names": names[:_MAX_REPORTED],
+            "modules_to_reload": self._reload_order(own)[:_MAX_REPORTED],
+        }
 
     def _on_import(self, name: str, path: str) -> bool:
         """Returns whether the module may come from cached bytecode.
@@ -82,14 +108,15 @@ class ModuleWatcher:
         Python tells old bytecode by the file's size and its time in whole seconds. After a quick
         edit of the same length, even a reload would run the old code.
         """
-        if path.startswith(_STANDARD_LIBRARY) and not _is_installed(path):
-            return True
         if _is_installed(path):
             if "." not in name:
                 self._note(name, path, is_test=False)
             return True
+        if path.startswith(_STANDARD_LIBRARY):
+            return True
         was_loaded = name in self._files
-        self._note(name, path, is_test=False)
+        if not was_loaded or _compiles(path):  # else the reload fails, and the old code stays
+            self._note(name, path, is_test=False)
         return not (was_loaded or _is_young(os.stat(path)))
 
     def _on_test(self, name: str, path: str) -> None:
@@ -104,12 +131,44 @@ class ModuleWatcher:
                 self._reloaded.add(name)
             self._files[name] = file
 
-    def _take_changed_modules(self) -> list[StaleModule]:
+    def _own_files(self) -> dict[str, _SourceFile]:
+        """Of the modules that are still imported, and not installed."""
+        files = list(self._files.items())
+        return {name: f for name, f in files if not f.is_installed and _is_imported(name, f)}
+
+    def _named_in(self, code: str) -> set[str]:
+        """The modules that the code names, or whose functions or classes it names."""
+        files = self._own_files()
+        if not files or code.lstrip().startswith(("%%writefile", "%%file")):
+            return set()
+        words = set(_TOKEN.findall(code))
+        for value in [self._shell.user_ns.get(word) for word in words]:
+            if type(value) is types.ModuleType:
+                words.add(value.__name__.partition(".")[0])
+            elif _is_definition(value):
+                words.add(str(value.__module__).partition(".")[0])
+        runs_tests = "pytest" in words or "unittest" in words
+        return {name for name in files if runs_tests or name.partition(".")[0] in words}
+
+    def _take_changed_modules(self, names: set[str]) -> list[StaleModule]:
         return [
             StaleModule(name=name, is_test=file.is_test, is_installed=file.is_installed)
-            for name, file in list(self._files.items())  # a thread may be importing
-            if file.take_change() and getattr(sys.modules.get(name), "__file__", None) == file.path
+            for name, file in list(self._files.items())
+            if name in names and file.take_change() and _is_imported(name, file)
         ]
+
+    def _reload_order(self, changed: list[str]) -> list[str]:
+        """These modules and all that copied names from them, each after those that it needs."""
+        sources = {name: _sources_of(name, file) for name, file in self._own_files().items()}
+        stale = set(changed)
+        while more := {name for name in sources if sources[name] & stale} - stale:
+            stale |= more
+        order: list[str] = []
+        while stale:
+            ready = {name for name in stale if not sources.get(name, set()) & stale}
+            order += sorted(ready or stale)  # none is ready if they import each other
+            stale -= set(order)
+        return order
 
     def _take_outdated_names(self) -> list[tuple[str, str]]:
         """A reload does not change the names that `from module import name` has bound."""
@@ -117,8 +176,8 @@ class ModuleWatcher:
         if not reloaded:
             return []
         namespaces = {"": self._shell.user_ns}
-        for name, file in list(self._files.items()):
-            if not file.is_installed and name not in reloaded and name in sys.modules:
+        for name in self._own_files():
+            if name not in reloaded:
                 namespaces[f"{name}."] = vars(sys.modules[name])
         return [
             (f"{prefix}{name}", value.__module__)
@@ -128,11 +187,42 @@ class ModuleWatcher:
         ]
 
 
+def _sources_of(name: str, file: _SourceFile) -> set[str]:
+    """The full names of the other modules that a module copies names from."""
+    parts = name.split(".")
+    if os.path.basename(file.path) == "__init__.py":
+        parts.append("__init__")
+    sources = set()
+    for written in file.imports_from:
+        rest = written.lstrip(".")
+        dots = len(written) - len(rest)
+        if rest:  # `from . import module` binds the module itself, which a reload updates
+            sources.add(".".join([*parts[:-dots], rest]) if dots else rest)
+    return sources - {name}
+
+
 def _is_outdated(value: Any, reloaded: set[str]) -> bool:
-    # Not `isinstance`, which would run the code of a proxy object.
-    if not issubclass(type(value), (type, types.FunctionType)) or value.__module__ not in reloaded:
+    if not _is_definition(value) or value.__module__ not in reloaded:
         return False
     return getattr(sys.modules.get(value.__module__), value.__qualname__, value) is not value
+
+
+def _is_definition(value: Any) -> bool:
+    # Not `isinstance`, which would run the code of a proxy object.
+    return issubclass(type(value), (type, types.FunctionType))
+
+
+def _is_imported(name: str, file: _SourceFile) -> bool:
+    return getattr(sys.modules.get(name), "__file__", None) == file.path
+
+
+def _compiles(path: str) -> bool:
+    try:
+        with open(path, "rb") as file:
+            compile(file.read(), path, "exec", dont_inherit=True)
+    except (SyntaxError, ValueError):
+        return False
+    return True
 
 
 def _is_installed(path: str) -> bool:

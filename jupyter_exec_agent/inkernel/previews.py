@@ -46,7 +46,10 @@ def preview_of(value: Any, depth: int = _MAX_DEPTH) -> str:
     if _is_ndarray(value):
         return f"array([{_members(value.flat[: _MAX_ITEMS + 1].tolist(), depth)}])"
     if _is_series(value):
-        return f"Series([{_members(value.iloc[: _MAX_ITEMS + 1].tolist(), depth)}])"
+        first = value.iloc[: _MAX_ITEMS + 1]
+        if _is_in_arrow(first):
+            first = first.str.slice(0, _MAX_CHARS + 1)
+        return f"Series([{_members(first.tolist(), depth)}])"
     fields = (
         f"{name}={preview_of(field, depth - 1)}"
         for name, field in _fields(value)
@@ -101,6 +104,8 @@ def _is_small(value: Any) -> bool:
 def _length(item: Any) -> int:
     if isinstance(item, _TEXTS + _MAPPINGS + _COLLECTIONS):
         return 1 + len(item)
+    if _is_series(item) and _is_in_arrow(item):
+        return 1 + int(item.nbytes)
     if _is_ndarray(item) or _is_series(item):
         return 1 + int(item.size)
     return 1
@@ -140,3 +145,10 @@ def _is_ndarray(value: Any) -> bool:
 
 def _is_series(value: Any) -> bool:
     return isinstance(value, getattr(sys.modules.get("pandas"), "Series", ()))
+
+
+def _is_in_arrow(series: Any) -> bool:
+    """Whether it holds strings in Arrow's memory, where reading one makes a copy of all of it."""
+    return str(getattr(series.dtype, "storage", "")).startswith("pyarrow") and hasattr(
+        series, "str"
+    )

@@ -113,9 +113,11 @@ class RunReport(TypedDict, total=False):
     """The result variable as text, if it has no JSON form."""
     text_for_model: str
     """The result as a model should read it, where its JSON or its plain text would mislead."""
-    tables: list[tuple[str, str]]
-    """The text of each data frame that the code formatted, and its dense form."""
+    tables: dict[str, str]
+    """The dense form for the text of each data frame that the code formatted."""
     stale_modules: list[StaleModule]
+    modules_to_reload: list[str]
+    """In order: the stale ones of the code's own, and those that copied names from them."""
     stale_names: list[tuple[str, str]]
     """Each variable that still holds a function or class of a reloaded module, and that module."""
     used_own_loop: bool

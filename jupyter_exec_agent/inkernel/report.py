@@ -33,10 +33,10 @@ def build_report(
 
     if state.value_table and state.value_table[0] is state.value:
         report["text_for_model"] = state.value_table[1]
-    if type(state.value) is str and state.tables and state.value == state.tables[-1][0]:
-        report["text_for_model"] = state.tables[-1][1]  # from `to_string`
-    if state.tables:
-        report["tables"] = state.tables
+    if tables := {text: dense for text, dense in state.tables.items() if dense}:
+        report["tables"] = tables
+        if type(state.value) is str and state.value in tables:  # from `to_string`
+            report["text_for_model"] = tables[state.value]
     if state.used_own_loop:
         report["used_own_loop"] = True
     return report

@@ -16,8 +16,9 @@ _MAX_SHOWN_ERRORS = 4
 class RequestState:
     """What is known of one execute request on the main thread."""
 
-    def __init__(self, metadata: Any = None) -> None:
+    def __init__(self, metadata: Any = None, code: str = "") -> None:
         """`metadata` is the request's, under our key. A person's request has none."""
+        self.code = code
         is_query = bool(metadata) and "query" in metadata
         self.query: Query | None = metadata if is_query else None
         self.setup: RunSetup | None = None if is_query else metadata
@@ -31,8 +32,8 @@ class RequestState:
         """The value of the cell's last expression."""
         self.value_table: tuple[Any, str] | None = None
         """The last data frame that was formatted as part of that value, and its dense form."""
-        self.tables: list[tuple[str, str]] = []
-        """The text of each data frame that the code formatted, and its dense form."""
+        self.tables: dict[str, str | None] = {}
+        """The dense form, if it is known, for the text of each frame that the code formatted."""
         self.used_own_loop = False
         """Whether the code ran an event loop of its own."""
         self.watch: AssignmentWatch | None = None

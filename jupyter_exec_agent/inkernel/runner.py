@@ -70,7 +70,9 @@ class Runner:
         in_subshell = bool(header.get("subshell_id"))
         if not in_subshell:
             metadata = message.get("metadata") or {}
-            self._current.state = RequestState(metadata.get(KEY))
+            self._current.state = RequestState(
+                metadata.get(KEY), message["content"].get("code", "")
+            )
             self._interrupts.reset()
         if not message["content"].get("silent"):
             self._streams.drain()  # what is waiting belongs to an earlier request
@@ -124,6 +126,7 @@ class Runner:
         if not state.setup:
             return contextlib.nullcontext()
         self._figures.before_run()
+        self._modules.before_run()
         return apply_setup(state.setup, state, self._shell, self._bash)
 
     def _report(self, state: RequestState, setup: RunSetup) -> RunReport:
@@ -134,7 +137,8 @@ class Runner:
         self._errors.print_others(error)
         report = build_report(error, state, self._shell, setup["max_result_bytes"])
         report.update(self._figures.after_run(setup, failed="error" in report))
-        report.update(self._modules.report())
+        if "script" not in setup:  # shell code uses none of the kernel's modules
+            report.update(self._modules.after_run(state.code))
         return report
 
     def _show_escaped_error(self, state: RequestState, raised: BaseException) -> BaseException:

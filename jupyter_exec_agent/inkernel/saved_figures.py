@@ -61,6 +61,7 @@ class SavedFigures:
         if not self._files:
             return
         folder = os.path.join(os.path.realpath(output_dir), FIGURE_COPIES)
+        self._adopt_copies(os.path.dirname(folder))
         unseen = self._unseen(os.path.dirname(folder))
         for index, (path, file) in enumerate(unseen[:_MAX_COPIES]):
             image = _read_image(path)
@@ -78,6 +79,16 @@ class SavedFigures:
                 with open(copy, "xb") as target:
                     target.write(image)
                 self._copy_summaries[copy] = f"{note}; {file.picture.summary}"
+
+    def _adopt_copies(self, output_dir: str) -> None:
+        """Code may have copied a saved figure to the output folder itself."""
+        by_hash = {file.sha256: file for file in self._files.values()}
+        with contextlib.suppress(OSError):
+            for name in os.listdir(output_dir)[:_MAX_FILES]:
+                path = os.path.join(output_dir, name)
+                image = None if path in self._files else _read_image(path)
+                if image and (original := by_hash.get(hashlib.sha256(image).hexdigest())):
+                    self._files[path] = original
 
     def _unseen(self, output_dir: str) -> list[tuple[str, _SavedFile]]:
         """One file for each picture of which the run's reply would have no image."""

@@ -17,7 +17,7 @@ from .request import CurrentRequest
 from .text import valid_text
 
 # These bound the work that a loop of prints can cause, and the size of the report.
-_MAX_TABLES = 20
+_MAX_TABLES = 50
 _MAX_TOTAL_CHARS = 200_000
 _MAX_ROWS = 1000
 # As pandas does by default: all of up to 60 rows, and else 5 from each end.
@@ -64,21 +64,29 @@ class TableObserver:
         )
 
     def _note(self, frame: Any, text: str, read: Callable[[], _Table | None]) -> None:
+        text = valid_text(text)
         setup = self._current.setup
         state = self._current.state
         is_result = frame is state.value or patches.is_formatting_result(self._shell)
-        used_chars = sum(len(printed) for printed, _ in state.tables)
+        used_chars = sum(map(len, state.tables))
         has_room = len(state.tables) < _MAX_TABLES and used_chars + len(text) < _MAX_TOTAL_CHARS
-        if setup is None or not (is_result or has_room) or 0 in frame.shape:
+        if setup is None or 0 in frame.shape:
             return
-        with contextlib.suppress(Exception):  # the library's own text will do
-            if table := read():
-                dense = valid_text(_dense_text(table, setup["max_result_bytes"]))
-                # A subclass's own text may say more than the table.
-                if is_result and type(frame).__module__.startswith(("pandas", "polars")):
-                    state.value_table = (frame, dense)
-                if has_room:
-                    state.tables.append((valid_text(text), dense))
+        dense = None
+        if is_result or has_room:
+            with contextlib.suppress(Exception):  # the library's own text will do
+                table = read()
+                dense = valid_text(_dense_text(table, setup["max_result_bytes"])) if table else None
+        # A subclass's own text may say more than the table.
+        if dense and is_result and type(frame).__module__.startswith(("pandas", "polars")):
+            state.value_table = (frame, dense)
+        # Frames that differ only in hidden cells print alike, and nothing tells which is which.
+        hides_cells = "..." in text or "…" in text
+        if text not in state.tables:
+            if has_room:
+                state.tables[text] = dense
+        elif hides_cells and state.tables[text] != dense:
+            state.tables[text] = None
 
 
 def _dense_text(table: _Table, max_bytes: int) -> str:

@@ -27,7 +27,7 @@ class CrashLog:
                 return descriptor
 
             self.console: dict[Stream, int] = {
-                stream: open_file(f"console-{stream}", os.O_RDWR | os.O_CREAT | os.O_APPEND)
+                stream: open_file(f"{stream}.console", os.O_RDWR | os.O_CREAT | os.O_APPEND)
                 for stream in STREAMS
             }
             """The descriptors to give the process as its stdout and stderr."""

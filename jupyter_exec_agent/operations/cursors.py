@@ -15,7 +15,7 @@ from ..models import Attachment
 _CHECKED_BYTES = 4096
 _NUMBER = r"[0-9a-f]{1,12}"
 _MARK = rf"{_NUMBER}\.{_NUMBER}\.{_NUMBER}"
-_CURSOR = re.compile(rf"[0-9a-f]{{3}}(?:-(?:{_MARK}(?:_{_MARK})?)?){{3}}")
+_CURSOR = re.compile(rf"[0-9a-f]{{3}}(?:-(?:{_MARK}(?:_{_MARK})?)?){{0,3}}")
 
 
 class Text(Protocol):
@@ -52,7 +52,7 @@ class AttachmentLines:
 
 def cursor_at_end(run_id: str, texts: Sequence[Text]) -> str:
     """`texts` are the run's stdout, stderr and attachments."""
-    return "-".join([_tag(run_id), *("_".join(_marks(text)) for text in texts)])
+    return "-".join([_tag(run_id), *("_".join(_marks(text)) for text in texts)]).rstrip("-")
 
 
 def positions_after(cursor: str | None, run_id: str, texts: Sequence[Text]) -> list[Position]:
@@ -60,8 +60,8 @@ def positions_after(cursor: str | None, run_id: str, texts: Sequence[Text]) -> l
     if cursor is None:
         return [Position()] * len(texts)
     check_cursor(cursor, run_id)
-    parts = cursor.split("-")[1:]
-    return [_resume(part, text) for part, text in zip(parts, texts, strict=True)]
+    parts = [*cursor.split("-")[1:], *[""] * len(texts)]  # those of empty texts are left off
+    return [_resume(marks, text) for marks, text in zip(parts, texts, strict=False)]
 
 
 def check_cursor(cursor: str, run_id: str) -> None:

@@ -130,7 +130,7 @@ async def _compact(run: models.Run, record: RunRecord, parts: list[_LogPart], fo
 
     def compact_texts() -> None:
         may_hold_table = "\n" in stdout.text.strip() or stderr.size or isinstance(result, str)
-        tables = load_tables(folder) if may_hold_table else []
+        tables = load_tables(folder) if may_hold_table else {}
         run.stdout = stdout.compact_text(tables, is_stderr=False)
         run.stderr = stderr.compact_text(tables, is_stderr=True)
         run.result = _compact_result(exact_result or result, tables)
@@ -143,9 +143,9 @@ async def _compact(run: models.Run, record: RunRecord, parts: list[_LogPart], fo
 
 def _compact_result(value: JsonValue, tables: compact.Tables) -> JsonValue:
     if isinstance(value, list):
-        return [_compact_result(item, ()) for item in value]
+        return [_compact_result(item, {}) for item in value]
     if isinstance(value, dict):
-        return {key: _compact_result(item, ()) for key, item in value.items()}
+        return {key: _compact_result(item, {}) for key, item in value.items()}
     return compact.compact_value(value, tables) if isinstance(value, str) else value
 
 

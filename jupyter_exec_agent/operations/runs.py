@@ -43,7 +43,7 @@ class JobArguments(SessionArguments):
     profile: Name | None = None
     """Optional, tighter limits on time and memory. See execution_env_info."""
     language: Language | None = None
-    """python or shell; by default the session's."""
+    """By default the session's. A Python session also takes shell."""
     cwd: Path | None = None
     max_output_bytes: Annotated[int, Field(ge=1, le=MiB)] | None = None
     """Limit on text in the reply."""

@@ -143,7 +143,7 @@ async def _last_expression_text(managers: Managers, run: models.Run, for_model: 
         for node in nodes
         if node["output_type"] == "execute_result"
     )
-    text = compact_value("".join(texts), ()) if for_model else "".join(texts)
+    text = compact_value("".join(texts), {}) if for_model else "".join(texts)
     return shorten(text, max(MIN_REPLY_BYTES, record.max_output_bytes // 2)) + "\n"
 
 

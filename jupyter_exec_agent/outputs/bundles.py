@@ -18,6 +18,8 @@ from .terminal import fold
 
 # Text up to this size is passed on as text. Larger text becomes a file too.
 INLINE_BYTES = 8 * 1024
+EXCERPT_BYTES = 2048
+"""How much of a display's text is shown when all of it is in a file."""
 KERNEL_TEXT = "exec_agent_kernel_text"
 """A key in an output's metadata: the kernel's plain text, where the agent's has taken its place."""
 ONLY_IN_FILE = "exec_agent_only_in_file"

@@ -1,14 +1,16 @@
 """Says a log's text in fewer tokens, for a model. Each change leaves a line that tells of it."""
 
+import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from .bounds import head_and_tail
+from .bounds import head_and_tail, shorten
+from .bundles import EXCERPT_BYTES
 
-Tables = Sequence[tuple[str, str]]
-"""The text of each data frame that a run formatted, in order, and its dense form."""
+Tables = Mapping[str, str]
+"""The dense form for the text of each data frame that a run formatted."""
 
 _MAX_BLOCK_LINES = 30
 _MIN_REPEATS = 3
@@ -18,14 +20,21 @@ _MIN_SAVED_CHARS = 80
 # there.
 _MIN_SCATTERED_REPEATS = 10
 _MAX_WARNING_LINES = 20
+# Up to this many forms of a warning, which differ in their numbers, are each shown.
+_MAX_VARIANTS = 3
 _MAX_KEY_CHARS = 2000
+_VARIED = ", with other numbers or times; the log has each"
 
 _BASE64 = re.compile(
-    r"(?<=;base64,)[A-Za-z0-9+/]{64,}+={0,2}|(?<![\w+/])[A-Za-z0-9+/]{512,}+={0,2}"
+    r"(?<=;base64,)[A-Za-z0-9+/]{64,}+={0,2}|(?<![\w+/-])[\w+/-]{512,}+={0,2}", re.ASCII
 )
+_BASE64_LINE = re.compile(r"[A-Za-z0-9+/]{64}\n|[A-Za-z0-9+/]{76}\n")
+_MIN_BASE64_LINES = 8
+# Python names a cell by a temporary file that does not exist.
+_CELL_FILE = re.compile(r"""(?<![^\s"])/[^\s"]{0,200}/ipykernel_\d+/\d+\.py""")
 _PYTHON_WARNING = re.compile(r"\S.{0,500}:\d+: \w*Warning: ")
 _LOGGED_WARNING = re.compile(r"(?i)\bwarn(?:ing)?\b")
-_NUMBER = re.compile(r"[-+]?\d[\d.]*(?:e[-+]?\d+)?")
+_NUMBER = re.compile(r"(?<![\w.])[-+]?\d[\d.]*+(?:e[-+]?\d+)?(?![^\W\d])")
 # What differs each time that one message is logged: the time, an address, and pip's retries left.
 _INCIDENTAL = re.compile(
     r"^.{0,20}?\d\d:\d\d:\d\d[.,]?\d*|(?<= at )0x[0-9a-f]+|(?<=Retry\(total=)\d+"
@@ -41,9 +50,11 @@ class Line(NamedTuple):
 
 def compact_lines(text: str, tables: Tables, *, is_stderr: bool) -> list[Line]:
     """`text` with dense tables, without base64, and with each repeated line once."""
-    lines = list(_lines_with_dense_tables(text, tables))
+    lines = _fold_base64_lines(list(_lines_with_dense_tables(text, tables)))
     if is_stderr:
         lines = _fold_warnings(lines)
+        if "/ipykernel_" in text:
+            lines = [Line(number, _CELL_FILE.sub("<cell>", line)) for number, line in lines]
     return _fold_repeats(lines)
 
 
@@ -72,12 +83,32 @@ def _without_base64(text: str) -> str:
     def describe(found: re.Match[str]) -> str:
         data = found[0]
         is_data_url = text.endswith(";base64,", 0, found.start())
-        # A gene sequence, a long number or a hash lacks one of these.
-        if is_data_url or all(re.search(kind, data) for kind in ("[A-Z]", "[a-z]", "[0-9]")):
+        if is_data_url or _looks_like_base64(data):
             return f"[… {len(data):,} characters of base64 …]"
         return data
 
     return _BASE64.sub(describe, text)
+
+
+def _looks_like_base64(data: str) -> bool:
+    """A gene sequence, a number or a hash lacks a kind of character. A name has more signs."""
+    has_each_kind = all(re.search(kind, data) for kind in ("[A-Z]", "[a-z]", "[0-9]"))
+    return has_each_kind and data.count("_") + data.count("-") < len(data) / 16
+
+
+def _fold_base64_lines(lines: list[Line]) -> list[Line]:
+    folded = []
+    for may_be_base64, group in itertools.groupby(lines, _may_be_base64):
+        block = list(group)
+        is_long = may_be_base64 and len(block) >= _MIN_BASE64_LINES
+        if is_long and _looks_like_base64("".join(line.text for line in block)):
+            block = [Line(block[0].number, f"[… {len(block):,} lines of base64 …]\n")]
+        folded += block
+    return folded
+
+
+def _may_be_base64(line: Line) -> bool:
+    return len(line.text) > 64 and _BASE64_LINE.fullmatch(line.text) is not None
 
 
 def _lines_with_dense_tables(text: str, tables: Tables) -> Iterator[Line]:
@@ -96,17 +127,13 @@ def _lines_with_dense_tables(text: str, tables: Tables) -> Iterator[Line]:
 
 def _find_tables(text: str, tables: Tables) -> Iterator[tuple[int, int, str]]:
     """The start and end of each table in the text, and its dense form."""
-    forms: dict[str, list[str]] = defaultdict(list)
-    for printed, dense in tables:
-        forms[printed].append(dense)
-    found = []
-    for printed, dense_forms in forms.items():
-        spans = list(_spans_of(printed, text))
-        if len(set(dense_forms)) == 1:
-            dense_forms = dense_forms[:1] * len(spans)
-        # Frames that differ only in hidden columns look alike. Only their order tells them apart.
-        if len(dense_forms) == len(spans):
-            found += [(*span, dense) for span, dense in zip(spans, dense_forms, strict=True)]
+    found = [
+        (start, end, dense)
+        for printed, dense in tables.items()
+        # A large display has only an excerpt of its text in the log.
+        for shown in {printed, shorten(printed, EXCERPT_BYTES)}
+        for start, end in _spans_of(shown, text)
+    ]
     position = 0
     for start, end, dense in sorted(found, key=lambda table: (table[0], -table[1])):
         if start >= position:  # the text of a frame's first rows is part of the whole frame's
@@ -126,6 +153,13 @@ def _spans_of(printed: str, text: str) -> Iterator[tuple[int, int]]:
 def _fold_warnings(lines: list[Line]) -> list[Line]:
     """Each warning comes once, where it first came, even if other lines stood between."""
     entries = list(_entries(lines))
+    variants: dict[str, set[str]] = defaultdict(set)
+    for key, entry in entries:
+        variants[key].add(_key(entry.text))
+    entries = [
+        (_key(entry.text) if key and len(variants[key]) <= _MAX_VARIANTS else key, entry)
+        for key, entry in entries
+    ]
     groups: dict[str, list[Line]] = defaultdict(list)
     for key, entry in entries:
         groups[key].append(entry)
@@ -136,7 +170,7 @@ def _fold_warnings(lines: list[Line]) -> list[Line]:
         if not key or len(group) < min_repeats:
             folded.append(entry)
         elif entry is group[0]:
-            varied = ", with other numbers" if any(e.text != entry.text for e in group) else ""
+            varied = _VARIED if any(other.text != entry.text for other in group) else ""
             count = f"[this warning came {len(group):,} times{varied}]\n"
             folded.append(Line(entry.number, entry.text + count))
     return folded
@@ -193,7 +227,7 @@ def _fold_repeats(lines: list[Line]) -> list[Line]:
         line_count = sum(line.text.count("\n") for line in block)
         what = "line" if line_count == 1 else f"{line_count} lines"
         is_exact = all(line.text == block[at % length].text for at, line in enumerate(repeated))
-        varied = "" if is_exact else ", with other numbers"
+        varied = "" if is_exact else _VARIED
         count = f"[the {what} above came {repeats:,} times in a row{varied}]\n"
         folded += [*block, Line(repeated[0].number, count)]
         index += length * repeats

@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 _FILE = "tables.json"
-_TABLES = TypeAdapter(list[tuple[str, str]])
+_TABLES = TypeAdapter(dict[str, str])
 
 
 def save_tables(folder: Path, tables: object) -> None:
@@ -20,8 +20,8 @@ def save_tables(folder: Path, tables: object) -> None:
         (folder / _FILE).write_bytes(content)
 
 
-def load_tables(folder: Path) -> list[tuple[str, str]]:
+def load_tables(folder: Path) -> dict[str, str]:
     try:
         return _TABLES.validate_json((folder / _FILE).read_bytes())
     except (OSError, ValueError):
-        return []
+        return {}

@@ -72,7 +72,7 @@ def reported_notices(state: RunState) -> list[Notice]:
         message = f"Charts use another font in place of {one_line(str(fonts))} (not installed)."
         notices.append(Notice(code="font_substituted", message=message))
     if state.report.get("exited"):
-        message = "The code called exit(), so the rest did not run. The session goes on."
+        message = "The code called exit(), which ended the run there. The session goes on."
         notices.append(Notice(code="exited", message=message))
     return notices
 

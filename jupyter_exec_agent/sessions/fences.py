@@ -19,6 +19,7 @@ _TAGS = {
     "shell": {"shell", "bash", "sh", "zsh"},
 }
 _OUTPUT_TAGS = {"text", "txt", "output", "plaintext"}
+_OUTPUT_CAPTION = re.compile(r"(?i)[\s*#]*(?:expected |example |sample )?output[\s*:]*")
 # A heading, a list's item, a sentence, or words that lead up to a colon.
 _PROSE = re.compile(
     r"""[#>*-]|\d+[.)] |[^\x00-\x7f]|[A-Z][a-z']*(?:[,:!]|\.?$|\.? (?![-+*/<]?=|<-))"""
@@ -111,7 +112,9 @@ def _parse(text: str) -> tuple[list[_Block], list[str]]:
         if not is_closed:  # the closing fence may be at the end of the last line
             code = code.removesuffix(token.markup)
         tag = re.match(r"\{?\.?(\w*)", token.info.strip().lower())
-        blocks.append(_Block(tag[1] if tag else "", code))
+        caption = next((line for line in reversed(lines[:start]) if line != ""), None)
+        default_tag = "output" if _OUTPUT_CAPTION.fullmatch(caption or "") else ""
+        blocks.append(_Block((tag and tag[1]) or default_tag, code))
         lines[start:end] = [None] * (end - start)
     return blocks, [line.strip() for line in lines if line and line.strip()]
 

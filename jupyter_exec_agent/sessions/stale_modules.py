@@ -9,7 +9,7 @@ from ..runs.hooks import RunHook
 from ..runs.live import LiveRun
 from ..runs.outcome import RunOutcome
 
-_MAX_MESSAGE_CHARS = 1000
+_MAX_MESSAGE_CHARS = 2000
 
 
 class StaleModuleNotices(RunHook):
@@ -32,8 +32,8 @@ def _sentences(report: RunReport) -> Iterator[str]:
                 "`!python -m pytest` in Python."
             )
         else:
-            # A module is imported before those that it imports, and must be reloaded after them.
-            calls = "; ".join(f"importlib.reload(sys.modules[{m['name']!r}])" for m in own[::-1])
+            order = report.get("modules_to_reload", [])
+            calls = "; ".join(f"importlib.reload(sys.modules[{name!r}])" for name in order)
             yield f"Run `import importlib, sys; {calls}`, then repeat any `from … import`."
     if installed := [module["name"] for module in modules if module["is_installed"]]:
         yield (

@@ -68,7 +68,20 @@ def test_a_table_says_which_rows_and_columns_it_leaves_out(session):
     assert (len(rows[0]), rows[-1]["column_0"]) == (31, "59.5")
     shown = len(table_in(wide)[0]) - 1
     assert wide.endswith(f"[1 rows x 5000 columns; only the first {shown} columns fit]")
+    (displayed,) = read(session, "display(pandas.head(60))")
+    assert table_in(displayed)[-1]["column_15"] == "1559.5"
     assert max(len(longer), len(wide)) < 8300
+
+
+def test_frames_that_print_alike_and_differ_in_hidden_cells_stay_as_printed(session):
+    code = "first = pandas.head(1); before = str(first); second = first.assign(column_15=-1.5)\n"
+    (text,) = read(session, code + "print(second); print(before)")
+    assert (text.count("[1 rows x 31 columns]"), "column_15" in text) == (2, False)
+
+
+def test_a_chart_that_is_the_result_is_described_once(session):
+    (text,) = read(session, "import altair\naltair.Chart(pandas.head(), title='Once').mark_bar()")
+    assert text.count("Once") == 1
 
 
 def test_awkward_cells_stay_distinct(session):

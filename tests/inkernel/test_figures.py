@@ -199,6 +199,7 @@ def test_a_figure_that_is_only_saved_elsewhere_is_copied(server, either):
         ("plt.show()", 1),
         ("plt.savefig(out('a.png')); plt.close()", 1),
         ("plt.close(); from IPython.display import Image; Image('b.png')", 1),
+        ("plt.close(); import shutil; shutil.copy('b.png', out('c.png'))", 1),
         ("plt.close(); os.remove('b.png')", 0),
     ],
 )

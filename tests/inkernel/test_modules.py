@@ -34,15 +34,15 @@ def test_each_change_is_told_once_whoever_made_it(server, session, folder):
     changes = [
         lambda: server.post("/tools/write_file", path=path, content=text(2)),
         lambda: (folder / "rates.py").write_text(text(3)),
+        lambda: session.run(f"echo '{text(5)}' > rates.py", language="shell"),
+        lambda: session.run(f"%%writefile rates.py\nimport rates\n{text(6)}"),
+        lambda: session.run(f"with open('rates.py', 'w') as file: file.write('{text(4)}')"),
     ]
     for change in changes:
-        change()
+        assert "stale_module" not in str(change())
         stale = session.run("rates.rate()")
         assert (stale["result"], notices(stale)) == (1, ["stale_module"])
         assert notices(session.run("pass")) == []
-    assert notices(session.run(f"echo '{text(4)}' > rates.py", language="shell")) == [
-        "stale_module"
-    ]
     fixed = session.run(f"{remedy(stale)}; rates.rate()")
     assert (fixed["result"], notices(fixed)) == (4, [])
 
@@ -88,6 +88,20 @@ def test_the_remedy_reloads_a_packages_modules_in_an_order_that_works(session, f
         run = session.run("import shop; shop.TOTAL")
     assert run["result"] == 2
     assert session.run(f"{remedy(run)}; shop.TOTAL")["result"] == 4
+
+
+def test_the_remedy_also_reloads_the_modules_that_copied_a_name(session, folder):
+    (folder / "config.py").write_text("RATE = 1")
+    (folder / "billing.py").write_text("from config import RATE")
+    session.run("import config, billing")
+    (folder / "config.py").write_text("RATE = 2")
+    assert session.run(f"{remedy(session.run('billing.RATE'))}; billing.RATE")["result"] == 2
+
+
+def test_a_reload_that_fails_leaves_the_module_stale(session, folder):
+    (folder / "rates.py").write_text("def rate(: return 2")
+    run = session.run("import importlib; importlib.reload(rates)")
+    assert (run["error"]["type"], notices(run)) == ("SyntaxError", ["stale_module"])
 
 
 def test_pytest_main_on_an_edited_test_is_told_to_use_a_new_process(session, folder):

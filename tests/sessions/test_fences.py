@@ -24,6 +24,7 @@ README = "# Use\n\nRun this:\n\n```python\nprint(1)\n```\n\n```bash\nrm -r data\
         ("run this:\n```python title=a.py\na = 1\n```", "a = 1"),
         ("1. Load it:\n\n   ```python\n   if a:\n       b\n   ```", "if a:\n    b"),
         ("```python\nprint(1)\n```\nOutput:\n```text\n1\n```", "print(1)"),
+        ("```python\nprint(1)\n```\n**Output:**\n\n```\n1\n```", "print(1)"),
         ("代码如下\n```python\na = 1\n```", "a = 1"),
         ("```python\na = 1\nb = 2", "a = 1\nb = 2"),
         ("```python\na = 1```", "a = 1"),

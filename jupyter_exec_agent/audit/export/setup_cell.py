@@ -34,6 +34,8 @@ def _set_up(workspace={workspace!r}):
         EXEC_SESSION_SUMMARY=section, SCRIPTHUT_RUN_SUMMARY=section,
     )
     sys.argv = ["script.py"]
+    if "" not in sys.path:  # a script looks beside itself, and a kernel in its working folder
+        sys.path.append("")
     shell, carried = get_ipython(), {{}}
     shell.user_ns.update(exit=sys.exit, quit=sys.exit)
 """
@@ -137,6 +139,10 @@ _MAGIC_DEFINITIONS = {
     shell.register_magic_function(start_afresh, "line")
 ''',
 }
+_ALLOW_RECONFIGURE = """
+    for stream in (sys.stdout, sys.stderr):  # a stock kernel's streams lack this method
+        stream.reconfigure = getattr(stream, "reconfigure", lambda **options: None)
+"""
 
 
 def python_setup_code(session: SessionRecord, workspace_dir: Path, sources: Sequence[str]) -> str:
@@ -156,6 +162,8 @@ def python_setup_code(session: SessionRecord, workspace_dir: Path, sources: Sequ
     for magic, definition in _MAGIC_DEFINITIONS.items():
         if any(magic in source for source in sources):
             code += definition
+    if any(".reconfigure(" in source for source in sources):
+        code += _ALLOW_RECONFIGURE
     code += figure_setup_code(sources)
     return f"{code}\n\n_set_up()"
 

@@ -9,7 +9,7 @@ from typing import Any
 from ...errors import ExecAgentError
 from ...models import Attachment
 from ...outputs.bounds import one_line, shorten
-from ...outputs.bundles import INLINE_BYTES, KERNEL_TEXT, ONLY_IN_FILE, Bundle
+from ...outputs.bundles import EXCERPT_BYTES, INLINE_BYTES, KERNEL_TEXT, ONLY_IN_FILE, Bundle
 from ...outputs.charts.bokeh_page import with_installed_scripts
 from ...outputs.readings import File
 from ...record.records import OutputRecord, RunRecord
@@ -22,8 +22,6 @@ from .notices import OutputNotices
 
 # A notebook output above this size goes to a blob, to keep the store's rows small.
 _MAX_INLINE_NODE_BYTES = 2048
-# How much of a display's text is shown when all of it is in a file.
-_EXCERPT_BYTES = 2048
 # Bokeh's scripts add megabytes to each page. Past this much in a run, pages link to them.
 _MAX_SCRIPT_BYTES = 32 * 2**20
 
@@ -148,7 +146,7 @@ def _text_for_agent(bundle: Bundle, attachment: Attachment | None) -> str:
 def _excerpt(text: str, attachment: Attachment | None) -> str:
     if attachment is None:
         return shorten(text, INLINE_BYTES).removesuffix("\n")
-    excerpt = shorten(text, _EXCERPT_BYTES).removesuffix("\n")
+    excerpt = shorten(text, EXCERPT_BYTES).removesuffix("\n")
     return f"{excerpt}\n[in full: {attachment.path}]".strip("\n")
 
 

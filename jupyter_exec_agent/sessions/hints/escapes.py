@@ -67,7 +67,11 @@ def _effect_in_python(text: str, evidence: Evidence) -> str | None:
         is_plain = count >= 3 or _actions(text) > 0
         return "it is not valid" if is_plain else None
     comment = next((token for token in tokens if token["comment"]), None)
-    if is_one_line and comment and _actions(text) > _actions(text[: comment.start()]):
+    # Code with `\n` in its strings was not escaped twice, and its comment may quote them.
+    has_own_escapes = comment and re.search(r"(?<!\\)\\n", text[: comment.start()])
+    if not is_one_line or not comment or has_own_escapes:
+        return None
+    if _actions(text) > _actions(text[: comment.start()]):
         return "all that follows the # is a comment, and did not run"
     return None
 

@@ -39,14 +39,14 @@ class Disk:
             return False
 
     def find(self, folder: Path, name: str) -> list[Path]:
-        """Files of this name, nearest first. It skips dot folders, and gives up on a large tree."""
+        """Files of this name in any case, nearest first. It gives up on a large tree."""
         found = []
         folders = deque([folder])
         deadline = time.monotonic() + _MAX_SEARCH_SECS
         while folders and time.monotonic() < deadline:
             with contextlib.suppress(OSError), os.scandir(folders.popleft()) as entries:
                 for entry in itertools.islice(entries, _MAX_ENTRIES_PER_FOLDER):
-                    if entry.name == name:
+                    if entry.name.lower() == name.lower():
                         found.append(Path(entry.path))
                     elif entry.is_dir(follow_symlinks=False) and not _SKIPPED.fullmatch(entry.name):
                         folders.append(Path(entry.path))

@@ -9,6 +9,10 @@ from .evidence import Evidence
 _NO_MODULE = re.compile(
     r"(?m)^ModuleNotFoundError: No module named '(\w+)'|: No module named (\w+)$"
 )
+# How pandas reports the package that one of its methods needs.
+_NO_OPTIONAL_PACKAGE = re.compile(
+    r"(?m)^ImportError: (?:Missing optional dependency '(\w+)'|`Import (\w+)` failed)"
+)
 _NO_R_PACKAGE = re.compile(r"there is no package called .([\w.]+)")
 # Well-known packages that are installed by another name than they are imported by.
 _DISTRIBUTIONS = {
@@ -78,5 +82,5 @@ def missing_r_package(evidence: Evidence) -> str | None:
 def _missing_module(evidence: Evidence) -> str | None:
     """Only of the error that ended the run: libraries warn of optional modules that they lack."""
     last_line = evidence.errors.rstrip().rpartition("\n")[2]
-    found = _NO_MODULE.search(last_line) if evidence.failed else None
-    return (found[1] or found[2]) if found else None
+    found = _NO_MODULE.search(last_line) or _NO_OPTIONAL_PACKAGE.search(last_line)
+    return (found[1] or found[2]) if found and evidence.failed else None

@@ -27,6 +27,13 @@ _FOREIGN_FOLDERS = re.compile(
     r"|home/(?:user|claude|oai|sandbox)|tmp/(?:outputs?|inputs?))(?=/|$)"
 )
 _UNEXPANDED = re.compile(r"^\$\{?(EXEC_\w+)|^(EXEC_OUTPUT_DIR)(?:/|$)")
+_CHANGES_FILE = re.compile(
+    r"""\b(?:save\w*|to_\w+|write\w*|remove|unlink|rmtree|rename|subprocess\.\w+)\("""
+    r"""|open\(.*["'][wax]b?["']"""
+)
+_KEPT_OUTPUT_DIR = re.compile(r"(?m)^(\w+)\s*=.*\bEXEC_OUTPUT_DIR\b")
+_OUTPUT_DIR_CHANGES = "EXEC_OUTPUT_DIR is a new folder for each run, so read it again in this one."
+_MAX_FOLDERS = 20
 _MAX_NAMES = 5
 _MAX_NAME_CHARS = 300
 
@@ -46,16 +53,14 @@ def file_in_project(evidence: Evidence) -> str | None:
     """The code names a file as if it had started in the project, and not in the workspace."""
     context = evidence.context
     folder = source.working_folder(evidence) or context.cwd
-    for name in _missing_names(evidence):
+    for name in _missing_names(evidence) if _is_read(evidence) else ():
         looked_at = folder / name
         if context.disk.exists(looked_at) or not looked_at.is_relative_to(folder):
             continue
         path = Path(os.path.normpath(context.project / looked_at.relative_to(folder)))
         if path.is_relative_to(context.project) and context.can_read(path):
-            return (
-                f"Code starts in the workspace, and not in the project. {name} is at "
-                f"{_both_forms(context, path)}."
-            )
+            where = _both_forms(context, path)
+            return f"{name} is not in the working folder. The project has it at {where}."
     return None
 
 
@@ -70,21 +75,48 @@ def earlier_attachment(evidence: Evidence) -> str | None:
     return None
 
 
+def kept_output_folder(evidence: Evidence) -> str | None:
+    """The code saves in the output folder of an earlier run, which a variable still holds."""
+    text = evidence.code.text
+    if evidence.code.language != "python" or "EXEC_OUTPUT_DIR" in text:
+        return None
+    names = {
+        name
+        for earlier in evidence.earlier_code
+        if "EXEC_OUTPUT_DIR" in earlier.text
+        for name in _KEPT_OUTPUT_DIR.findall(earlier.text)
+    }
+    if not any(re.search(rf"\b{name}\b", text) for name in names):
+        return None
+    context = evidence.context
+    for missing in _missing_names(evidence):
+        if ARTIFACTS in missing and not _is_read(evidence):
+            return f"That was an earlier run's output folder. {_OUTPUT_DIR_CHANGES}"
+    attached = {context.workspace / path for path in evidence.earlier_attachments}
+    for folder in list(dict.fromkeys(path.parent for path in attached))[:_MAX_FOLDERS]:
+        for name in re.findall(r"([\w-]+\.\w+)[\"']", text)[:_MAX_FOLDERS]:
+            if folder / name not in attached and context.disk.exists(folder / name):
+                return (
+                    f"{name} is in an earlier run's folder, and not attached. {_OUTPUT_DIR_CHANGES}"
+                )
+    return None
+
+
 def file_elsewhere(evidence: Evidence) -> str | None:
-    """The project, the workspace or an earlier run's output has a file of exactly that name."""
+    """The project, the workspace or an earlier run's output has a file of that name."""
     context = evidence.context
     # A name without an extension may be a program's, or a common folder's.
     missing = [name for name in _missing_names(evidence) if Path(name).suffix]
     for name in missing[:1]:
         looked_at = (source.working_folder(evidence) or context.cwd) / name
-        if context.disk.exists(looked_at) or _is_written(evidence):
+        if context.disk.exists(looked_at) or not _is_read(evidence):
             return None
         attachments = [context.workspace / path for path in evidence.earlier_attachments]
         same_name = [path for path in attachments if path.name == looked_at.name][:1]
         same_name += context.disk.find(context.project, looked_at.name)
         if found := [path for path in same_name if context.can_read(path)][:3]:
             places = ", and at ".join(_both_forms(context, path) for path in found)
-            return f"There is no {name}. A file of that name is at {places}."
+            return f"There is no {name}. A file of such a name is at {places}."
     return None
 
 
@@ -121,10 +153,11 @@ def _names_in(errors: str) -> Iterator[str]:
                 yield found["name"]
 
 
-def _is_written(evidence: Evidence) -> bool:
-    """Whether the failed call saves a file, for which another of its name is no help."""
-    saving = r"""(?m)^    .*(?:\.(?:save\w*|to_\w+|write\w*)\(|open\(.*["'][wax]b?["'])"""
-    return bool(re.search(saving, evidence.traceback)) or "cannot create" in evidence.errors
+def _is_read(evidence: Evidence) -> bool:
+    """False if the failed call saves, removes or starts a file. Another of its name is no help."""
+    call = source.failed_line(evidence)
+    reads = re.search(r"\b(?:read|load|scan)\w*\(", call)
+    return bool(reads) or not (_CHANGES_FILE.search(call) or "cannot create" in evidence.errors)
 
 
 def _both_forms(context: Context, path: Path) -> str:

@@ -33,6 +33,7 @@ RULES = (
     Rule(scripts.no_arguments, "any"),
     Rule(scripts.spawned_worker, "any"),
     Rule(scripts.running_loop, "any"),
+    Rule(scripts.earlier_test_class, "any"),
     Rule(packages.module_in_project, "local"),
     Rule(packages.missing_package, "any"),
     Rule(packages.missing_r_package, "any"),
@@ -52,10 +53,12 @@ RULES = (
     Rule(home.home_folder, "local"),
     Rule(paths.unexpanded_variable, "any"),
     Rule(paths.file_in_project, "local"),
+    Rule(paths.kept_output_folder, "local"),
     Rule(paths.earlier_attachment, "local"),
     Rule(paths.file_elsewhere, "local"),
     Rule(paths.foreign_folder, "local", after_denial=True),
     Rule(variables.variable_in_code, "local"),
+    Rule(scripts.logging_already_set_up, "any"),
     Rule(files.chown_ignored, "confined"),
 )
 

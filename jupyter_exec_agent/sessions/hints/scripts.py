@@ -2,6 +2,7 @@
 
 import re
 
+from . import source
 from .evidence import Evidence
 
 _NO_FILE = re.compile(r"(?m)^NameError: name '__file__' is not defined")
@@ -10,6 +11,7 @@ _MISSING_ARGUMENTS = re.compile(
     r"|^Error: Missing (?:argument|option) "
 )
 _ARGV_INDEX = re.compile(r"\bsys\.argv\[[1-9]\]")
+_ARGV_CHECK = re.compile(r"if len\(sys\.argv\) *(?:<=?|!=|== 1).*(?:\n.*){0,2}")
 _NOT_IMPORTABLE = re.compile(
     r"(?m)^\S*PicklingError: \S+ is defined in a cell"
     r"|^AttributeError: Can't get attribute '\w+' on <module '__main__' \((?:built-in|<class)"
@@ -48,10 +50,12 @@ def no_arguments(evidence: Evidence) -> str | None:
         return None
     if re.search(r"\bargv\s*=|(?m:^\s*[%!])|\bsubprocess\b|parse_args\(\s*[^\s)]", text):
         return None  # the code has chosen the arguments itself
-    is_index_error = re.search(r"(?m)^IndexError: list index", evidence.errors)
-    if _MISSING_ARGUMENTS.search(evidence.errors) or (
-        is_index_error and _ARGV_INDEX.search(_failed_line(evidence))
-    ):
+    line = source.failed_line(evidence)
+    lacks_item = "\nIndexError: list index" in f"\n{evidence.errors}" and _ARGV_INDEX.search(line)
+    # The exit is within a few lines of a check for too few arguments.
+    check = _ARGV_CHECK.search(text)
+    gave_up = check and line and line in check[0] and "SystemExit" in evidence.errors
+    if _MISSING_ARGUMENTS.search(evidence.errors) or lacks_item or gave_up:
         return (
             "A cell has no command-line arguments. Set them first, as in "
             "sys.argv = ['script.py', 'data.csv', '--top', '5']."
@@ -88,6 +92,38 @@ def running_loop(evidence: Evidence) -> str | None:
     return None
 
 
+def logging_already_set_up(evidence: Evidence) -> str | None:
+    """A script's `basicConfig` is silently ignored after an earlier script's."""
+    pattern = r"\blogging\.basicConfig(?P<value>\((?:[^()]|\([^()]*\))*+\))"
+    calls = source.find_matches(evidence.code, pattern)
+    if not calls or re.search(r"\bforce\b|[hH]andler", evidence.code.text):
+        return None
+    earlier = [
+        call for code in evidence.earlier_code for call in source.find_matches(code, pattern)
+    ]
+    if not earlier or calls[0] in earlier:
+        return None
+    return (
+        "logging.basicConfig does nothing once logging is set up, and an earlier run called it. "
+        "Pass force=True."
+    )
+
+
+def earlier_test_class(evidence: Evidence) -> str | None:
+    """`unittest.main()` finds every test class in the session, and not only this script's."""
+    text = evidence.code.text
+    if (
+        evidence.code.language != "python"
+        or "unittest.main(" not in text
+        or "TestCase)" not in text
+    ):
+        return None
+    for name in re.findall(r"(?m)^(?:FAIL|ERROR): \w+ \(__main__\.(\w+)", evidence.errors):
+        if not re.search(rf"\b{name}\b", text):
+            return f"unittest.main() also ran {name}, from an earlier run. `del {name}` removes it."
+    return None
+
+
 def markdown(evidence: Evidence) -> str | None:
     """The code is Markdown that did not show plainly which of its parts to run."""
     if not _SYNTAX_ERROR.search(evidence.errors):
@@ -108,7 +144,8 @@ def shell_as_python(evidence: Evidence) -> str | None:
     if code.language != "python" or not _SYNTAX_ERROR.search(evidence.errors):
         return None
     if not (
-        _SHELL_SHEBANG.match(code.text.lstrip()) or _SHELL_COMMAND.match(_failed_line(evidence))
+        _SHELL_SHEBANG.match(code.text.lstrip())
+        or _SHELL_COMMAND.match(source.failed_line(evidence))
     ):
         return None
     return (
@@ -125,9 +162,3 @@ def python_as_shell(evidence: Evidence) -> str | None:
     if not _PYTHON_START.match(next(lines, "")):
         return None
     return 'That is Python, and it was run as shell code. Pass language="python".'
-
-
-def _failed_line(evidence: Evidence) -> str:
-    """A traceback indents its lines of source by four spaces."""
-    lines = re.findall(r"(?m)^    (\S.*)", evidence.traceback)
-    return str(lines[-1]) if lines else ""

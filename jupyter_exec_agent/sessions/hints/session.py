@@ -78,6 +78,8 @@ class SessionHints(RunHook):
                 notices.append(denial)
         if run.kernel is None or outcome.status == "cancelled":
             return notices
+        if run.record.fresh_kernel:  # what earlier code set up is gone
+            self._earlier_code.clear()
         evidence = Evidence(
             code=Code(run.request.code[:_MAX_CODE_CHARS], run.record.language),
             earlier_code=tuple(self._earlier_code),

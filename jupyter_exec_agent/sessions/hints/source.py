@@ -87,3 +87,9 @@ def working_folder(evidence: Evidence) -> Path | None:
     for groups in _CHANGE_FOLDER.findall(evidence.code.text)[:_MAX_FOLDER_CHANGES]:
         folder = context.disk.resolve(folder / "".join(groups))
     return folder if context.disk.is_folder(folder) else None
+
+
+def failed_line(evidence: Evidence) -> str:
+    """The last line of a cell in the error's traceback, which indents its source by four spaces."""
+    lines = re.findall(r"(?m)^  Cell \d+.*\n    (\S.*)", evidence.traceback)
+    return str(lines[-1]) if lines else ""

@@ -18,7 +18,12 @@ AWKWARD_RUNS = [
     ("import os\nprint(os.path.basename(os.getcwd()))", {"cwd": "deep"}),
     ("print(os.path.basename(os.getcwd()))\nexit()\nprint('never')", {}),
     ('import asyncio\nawait asyncio.sleep(0)\n%env A=1\nprint("""awaited""")', {}),
-    ("import argparse\nprint(argparse.ArgumentParser().parse_args())", {}),
+    (
+        "open('own.py', 'w').write('import argparse')\nfrom own import argparse\n"
+        "import sys; sys.stdout.reconfigure(encoding='utf-8')\n"
+        "print(argparse.ArgumentParser().parse_args())",
+        {},
+    ),
     ("print(asyncio.run(asyncio.sleep(0, 'ran')))\nexit()", {}),
     ("loop = asyncio.get_event_loop()\nprint(loop.run_until_complete(asyncio.sleep(0, 7)))", {}),
     ("os.chdir('deep')", {}),
@@ -132,4 +137,6 @@ def test_the_clean_view_saves_and_shows_the_charts_that_the_session_did(server, 
     done = subprocess.run([sys.executable, *tool, path], env=env, capture_output=True, check=False)
     assert done.returncode == 0, done.stderr.decode()
     assert [file.read_bytes() for file in files] == saved
-    assert path.read_text().count('"image/png"') == (0 if format == "py" else 2)
+    if format == "ipynb":
+        outputs = [out for cell in nbformat.read(path, 4).cells for out in cell.get("outputs", [])]
+        assert [list(output.data) for output in outputs] == [["image/png"]] * 2

@@ -122,7 +122,7 @@ def test_a_session_joins_the_kernel_that_a_person_restarted(engine, own_session)
     own_session.run("old = 1")
     engine.server.post(f"{engine.server.url}api/kernels/{own_session.created['kernel_id']}/restart")
     run = own_session.run("'old' in dir()")
-    assert (run["result"], notices(run)) == (False, ["fresh_kernel"])
+    assert (run["result"], notices(run)) == (False, ["fresh_kernel"]), run["notices"]
     assert engine.server.get(own_session.path)["kernel_id"] == own_session.created["kernel_id"]
 
 

@@ -49,6 +49,7 @@ def test_a_backslash_and_an_n_for_a_newline_is_named(language, code):
         ("python", r'print("# a\nx = 1")'),
         ("python", r'text.split("\n")  # on \n only'),
         ("python", r"f()  # from C:\new\notes.txt"),
+        ("python", r'print("a\nb")  # prints a\nimport c'),
         ("python", r"# lines end in \n"),
         ("python", "# it prints a\\nprint(b)\nf()"),
         ("python", r"!printf 'a\nb'"),

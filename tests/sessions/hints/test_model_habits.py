@@ -91,3 +91,16 @@ def test_code_in_the_other_language_is_named(session):
 
 def test_a_file_that_is_nowhere_gets_no_hint(session):
     assert notices(session.run("open('data/nowhere.csv')")) == []
+
+
+def test_an_output_folder_that_was_kept_in_a_variable_is_told(session):
+    session.run("import os, pandas\nOUT = os.environ['EXEC_OUTPUT_DIR']")
+    assert "read it again" in hint(session.run("pandas.DataFrame().to_csv(OUT + '/a.csv')"))
+    session.run("OUT = os.environ['EXEC_OUTPUT_DIR']\npandas.DataFrame().to_csv(OUT + '/a.csv')")
+    assert "b.csv" in hint(session.run("pandas.DataFrame().to_csv(OUT + '/b.csv')"))
+
+
+def test_a_package_that_pandas_needs_is_named(session):
+    assert "pip install tabulate" in hint(
+        session.run("import pandas; pandas.Series().to_markdown()")
+    )

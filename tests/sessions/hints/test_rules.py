@@ -18,6 +18,8 @@ NO_REPOSITORY = "fatal: not a git repository (or any of the parent directories):
 NO_IDENTITY = "*** Please tell me who you are."
 NO_NAME = "URLError: <urlopen error [Errno -2] Name or service not known>"
 SAVED = ".execution_artifacts/s/run-1/fit.pkl"
+KEEP_OUT = "OUT = Path(os.environ['EXEC_OUTPUT_DIR'])"
+UNITTEST = "class New(unittest.TestCase): ...\nunittest.main()"
 SYNTAX = "SyntaxError: invalid syntax"
 UNCONFINED = {"is_confined": False, "ignores_chown": False}
 
@@ -42,6 +44,7 @@ def context(tmp_path_factory):
         (project / "data" / name).write_text("x")
     (workspace / "query.py").write_text("sqlite3.connect('../data/wal.db')")
     (workspace / SAVED).parent.mkdir(parents=True)
+    (workspace / SAVED).with_name("late.csv").touch()
     (project / "tools").mkdir()
     for name in (
         "data/x.csv",
@@ -123,6 +126,12 @@ TRIGGERS = {
     "no_arguments": [
         (
             "sys.argv",
+            case(
+                "if len(sys.argv) < 2:\n    print(1)\n    exit(1)", "SystemExit: 1", line="exit(1)"
+            ),
+        ),
+        (
+            "sys.argv",
             case("parse_args()", "script.py: error: the following arguments are required"),
         ),
         ("sys.argv", case("open(sys.argv[1])", "IndexError: list index out of range")),
@@ -134,6 +143,16 @@ TRIGGERS = {
             "await",
             case("await a; b()", "RuntimeError: asyncio.run() cannot be called from a running"),
         ),
+    ],
+    "earlier_test_class": [
+        ("del Old", case(UNITTEST, "FAIL: test (__main__.Old.test)\nSystemExit: True")),
+    ],
+    "logging_already_set_up": [
+        ("force=True", case("logging.basicConfig(level=10)", earlier=["logging.basicConfig()"])),
+    ],
+    "kept_output_folder": [
+        ("read it again", case("df.to_csv(OUT / 'a')", not_found(f"/{SAVED}"), [KEEP_OUT])),
+        ("not attached", case("df.to_csv(OUT / 'late.csv')", earlier=[KEEP_OUT])),
     ],
     "module_in_project": [
         ("sys.path.append", case("import cleaning", no_module("cleaning"))),
@@ -161,6 +180,7 @@ TRIGGERS = {
         ("run-1", case("load(p)", not_found("PROJECT/workspace/.execution_artifacts/s/r/fit.pkl"))),
     ],
     "file_elsewhere": [
+        ("../data/x.csv", case("open('../data/X.csv')", not_found("../data/X.csv"))),
         ("../data/x.csv", case("read_csv('x.csv')", not_found("x.csv"))),
         ("../data/x.csv", case("read_csv(p)", not_found("/mnt/data/x.csv"))),
         (SAVED, case("load('fit.pkl')", not_found("fit.pkl"))),
@@ -350,6 +370,15 @@ LOOKALIKES = [
         "RuntimeError: asyncio.run() cannot be called from a running",
     ),
     case("import pandas.nope", no_module("pandas.nope")),
+    case(UNITTEST, "FAIL: test (__main__.New.test)\nSystemExit: True"),
+    case("logging.basicConfig()", earlier=["logging.basicConfig()"]),
+    case("logging.basicConfig(force=True)", earlier=["logging.basicConfig()"]),
+    case("logging.basicConfig(level=10)", earlier=["# logging.basicConfig()"]),
+    case("load(OUT / 'fit.pkl')", earlier=[KEEP_OUT]),
+    case(KEEP_OUT + "\ndf.to_csv(OUT / 'late.csv')", earlier=[KEEP_OUT]),
+    case("if len(sys.argv) < 2: n = 1\na()\nb()\nc()\nexit(3)", "SystemExit: 3"),
+    case("os.remove('x.csv')", not_found("x.csv")),
+    case("df.to_csv('data/x.csv')", not_found("data/x.csv")),
     case("import tkinter", no_module("tkinter")),
     case("import urllib2", no_module("urllib2")),
     case("f()", no_module("numba") + "\nValueError: other"),

@@ -113,6 +113,7 @@ PUBLIC = {
     "shell.events.register",  # in startup.py, which cannot import patches.py
     "shell.kernel",
     "shell.user_ns",
+    "shell.user_ns.get",
     "shell.user_ns.items",
     "shell.user_ns_hidden",
     "shell.var_expand",

@@ -32,6 +32,7 @@ def install(options: InstallOptions) -> Runner:
 
     # Output. The publisher comes before the router, so that it gets the unpatched `send`.
     parents = ParentTracker()
+    patches.observe_shutdown(kernel, parents.on_shutdown)
     publisher = OutputPublisher(
         kernel.session.send, kernel.iopub_socket, options["crash_log"], options["bytes_per_second"]
     )

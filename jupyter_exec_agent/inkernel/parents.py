@@ -20,6 +20,7 @@ class ParentTracker:
     def __init__(self) -> None:
         self.latest: Header = {}
         """Of the main thread's latest request. Output of unknown origin, as a child's, gets it."""
+        self._is_shutting_down = False
         self._in_context: ContextVar[Header | None] = ContextVar("parent", default=None)
         patches.decorate_thread_start(self._give_threads_a_parent)
         patches.decorate_thread_pool_submit(self._give_tasks_a_parent)
@@ -31,11 +32,15 @@ class ParentTracker:
             self.latest = header
         self._in_context.set(header)
 
+    def on_shutdown(self) -> None:
+        """From now on, what Python prints outside any request is the kernel's own, and no run's."""
+        self._is_shutting_down = True
+
     def current(self) -> Header:
         return (
             self._in_context.get()
             or getattr(threading.current_thread(), _ATTRIBUTE, None)
-            or self.latest
+            or ({} if self._is_shutting_down else self.latest)
         )
 
     def _give_threads_a_parent(self, start: patches.Function) -> patches.Function:

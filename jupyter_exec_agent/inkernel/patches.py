@@ -64,6 +64,17 @@ def add_control_handler(kernel: Any, message_type: str, handler: Callable[[Any],
     kernel.control_handlers[message_type] = handle
 
 
+def observe_shutdown(kernel: Any, observer: Callable[[], None]) -> None:
+    """As ipykernel closes its loops, it may warn of control messages that it has left unread."""
+    original = kernel.control_handlers["shutdown_request"]
+
+    def handle(*args: Any) -> Any:
+        observer()
+        return original(*args)
+
+    kernel.control_handlers["shutdown_request"] = handle
+
+
 def replace_cancel_on_sigint(kernel: Any, replacement: Function) -> None:
     """ipykernel only schedules the cancellation of an async cell, which blocking code never sees.
 

@@ -210,6 +210,16 @@ def test_add_reply_metadata__is_asked_after_the_code_has_run(stock):
     assert (metadata["ours"], metadata["status"]) == (5, "ok")
 
 
+def test_observe_shutdown__comes_before_the_kernels_own_handler(stock):
+    calls = mock.Mock(own=mock.AsyncMock())
+    assert "shutdown_request" in stock.kernel.control_handlers
+    stock.kernel.control_handlers["shutdown_request"] = calls.own
+    patches.observe_shutdown(stock.kernel, calls.observer)
+    stock.send_control("shutdown_request", {"restart": True})
+    assert [call[0] for call in calls.mock_calls] == ["observer", "own"]
+    calls.own.assert_awaited_once()
+
+
 def test_add_control_handler__takes_a_type_of_our_own(stock):
     received = []
     patches.add_control_handler(stock.kernel, "ours", received.append)

@@ -17,6 +17,8 @@ from .protocol import RunReport, StaleModule
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 # A file's time is coarse, so a file this young can change again and keep its time and size.
 _COARSE_TIME_SECS = 2
+# Less than an installation takes.
+_INSTALLED_CHECK_SECS = 0.2
 _MAX_REPORTED = 20
 # A string, a comment, or a name.
 _TOKEN = re.compile(
@@ -80,6 +82,7 @@ class ModuleWatcher:
         self._shell = shell
         self._files: dict[str, _SourceFile] = {}  # by the module's name
         self._changed_before_run: set[str] = set()
+        self._installed_checked_at = 0.0
         self._reloaded: set[str] = set()  # modules whose new version has been loaded
         patches.observe_source_loading(self._on_import)
         patches.call_after_import(
@@ -87,11 +90,16 @@ class ModuleWatcher:
         )
 
     def before_run(self) -> None:
-        files = list(self._files.items())  # a thread may be importing
-        self._changed_before_run = {name for name, file in files if file.has_change()}
+        check_installed = self._is_time_to_check_installed()
+        self._changed_before_run = {
+            name
+            for name, file in list(self._files.items())  # a thread may be importing
+            if (check_installed or not file.is_installed) and file.has_change()
+        }
 
     def after_run(self, code: str) -> RunReport:
-        modules = self._take_changed_modules(self._changed_before_run | self._named_in(code))
+        due = self._changed_before_run | self._named_in(code)
+        modules = self._take_changed_modules(due) if due else []
         names = self._take_outdated_names()
         if not (modules or names) or patches.is_autoreload_on(self._shell):
             return {}
@@ -101,6 +109,14 @@ class ModuleWatcher:
             "stale_names": names[:_MAX_REPORTED],
             "modules_to_reload": self._reload_order(own)[:_MAX_REPORTED],
         }
+
+    def _is_time_to_check_installed(self) -> bool:
+        """There are dozens of them, so quick runs in a row do not each check them all."""
+        now = time.monotonic()
+        if now - self._installed_checked_at < _INSTALLED_CHECK_SECS:
+            return False
+        self._installed_checked_at = now
+        return True
 
     def _on_import(self, name: str, path: str) -> bool:
         """Returns whether the module may come from cached bytecode.

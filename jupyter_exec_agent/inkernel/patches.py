@@ -443,22 +443,24 @@ def observe_pandas_text(observer: Callable[[Any, str, dict[str, Any]], None]) ->
 
     `observer` takes the frame, its text, and the arguments that shaped the text.
     """
-    is_observing = threading.local()  # the observer may format parts of the frame
 
     def decorator(to_string: Function) -> Function:
         def observed(frame: Any, *args: Any, **kwargs: Any) -> Any:
             text = to_string(frame, *args, **kwargs)
-            if text and not args and not vars(is_observing).get("now"):
-                is_observing.now = True
-                try:
-                    observer(frame, text, kwargs)
-                finally:
-                    is_observing.now = False
+            if text and not args:
+                observer(frame, text, kwargs)
             return text
 
         return observed
 
     _decorate_method(sys.modules["pandas"].DataFrame, "to_string", decorator)
+
+
+def pandas_cell_texts(series: Any, max_chars: int | None) -> list[str]:
+    """The public way to format one column as a table does, `to_string`, is ten times slower."""
+    formats = sys.modules["pandas.io.formats.format"]
+    with sys.modules["pandas"].option_context("display.max_colwidth", max_chars):
+        return list(formats.format_array(series._values, None))
 
 
 def observe_polars_text(observer: Callable[[Any, str], None]) -> None:

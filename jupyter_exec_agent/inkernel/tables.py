@@ -153,10 +153,7 @@ def _pandas_table(frame: Any, options: dict[str, Any]) -> _Table | None:
 def _pandas_cells(values: Any, max_chars: int | None) -> list[str]:
     """Numbers and dates as pandas shows them. Text comes from the values, with its spaces."""
     pandas = sys.modules["pandas"]
-    text = values.to_frame().to_string(index=False, header=False, max_colwidth=max_chars)
-    cells = [line.strip() for line in text.split("\n")]
-    if len(cells) != len(values):
-        raise ValueError("a cell takes several lines")
+    cells = [cell.strip() for cell in patches.pandas_cell_texts(values, max_chars)]
     if values.dtype.kind == "f" and pandas.get_option("display.float_format") is None:
         cells = [_TRAILING_ZEROS.sub(r"\1", cell) for cell in cells]
         # A column of whole numbers keeps its ".0", which is all that shows that they are floats.

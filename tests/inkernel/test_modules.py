@@ -1,12 +1,13 @@
 """A module that changed after its import is reported once, with a remedy that works."""
 
+import itertools
 import os
 import re
 
 import pytest
 
 from ..support.replies import notice
-from ..support.server import notices
+from ..support.server import notices, wait_for
 
 
 @pytest.fixture
@@ -121,4 +122,6 @@ def test_a_package_that_was_installed_again_is_told(session, folder):
     package.write_text("")
     session.run("import sys; sys.path.append('site-packages'); import library")
     os.utime(package, (1000, 1000))
-    assert "new session" in notice(session.run("pass"), "stale_module")
+    numbers = itertools.count()
+    told = wait_for(lambda: (run := session.run(str(next(numbers))))["notices"] and run)
+    assert "new session" in notice(told, "stale_module")

@@ -758,13 +758,33 @@ def test_observe_pandas_text__sees_str_with_the_display_options(restore):
     import pandas
 
     restore(pandas.DataFrame, "to_string")
-    observer = mock.Mock(side_effect=lambda frame, *_: frame.to_string())
+    observer = mock.Mock()
     patches.observe_pandas_text(observer)
     frame = pandas.DataFrame({"a": [1]})
     text = str(frame)
     ((seen, seen_text, options),) = (call.args for call in observer.call_args_list)
     assert (seen is frame, seen_text) == (True, text)
     assert (options["max_rows"], options["min_rows"], options["max_colwidth"]) == (60, 10, 50)
+
+
+def test_pandas_cell_texts__are_those_of_a_table():
+    import pandas
+
+    frame = pandas.DataFrame(
+        {
+            "float": [1 / 3, None],
+            "date": pandas.to_datetime(["2026-01-02", None]),
+            "zoned": pandas.to_datetime(["2026-01-02", None], utc=True),
+            "span": pandas.to_timedelta([1, 2], "D"),
+            "kind": pandas.Categorical([1, None]),
+            "count": pandas.array([1, None], "Int64"),
+            "list": [[0] * 50, None],
+        }
+    )
+    for _, column in frame.items():
+        lines = column.to_frame().to_string(index=False, header=False, max_colwidth=50).split("\n")
+        cells = patches.pandas_cell_texts(column, 50)
+        assert [cell.strip()[:40] for cell in cells] == [line.strip()[:40] for line in lines]
 
 
 def test_observe_polars_text__sees_repr(restore):

@@ -17,6 +17,8 @@ class Rule:
     scope: Literal["any", "local", "confined"]
     after_denial: bool = False
     """Whether it has something to add when the run already has `sandbox_denied`."""
+    without_error: bool = False
+    """Whether it can apply to a run that completed and wrote nothing to stderr."""
 
     def applies(self, evidence: Evidence) -> bool:
         context = evidence.context
@@ -50,21 +52,26 @@ RULES = (
     Rule(variables.aws_configuration, "local"),
     Rule(variables.proxy, "local"),
     Rule(variables.variable_in_error, "local"),
-    Rule(home.home_folder, "local"),
+    Rule(home.home_folder, "local", without_error=True),
     Rule(paths.unexpanded_variable, "any"),
     Rule(paths.file_in_project, "local"),
-    Rule(paths.kept_output_folder, "local"),
+    Rule(paths.kept_output_folder, "local", without_error=True),
     Rule(paths.earlier_attachment, "local"),
     Rule(paths.file_elsewhere, "local"),
     Rule(paths.foreign_folder, "local", after_denial=True),
-    Rule(variables.variable_in_code, "local"),
-    Rule(scripts.logging_already_set_up, "any"),
-    Rule(files.chown_ignored, "confined"),
+    Rule(variables.variable_in_code, "local", without_error=True),
+    Rule(scripts.logging_already_set_up, "any", without_error=True),
+    Rule(files.chown_ignored, "confined", without_error=True),
 )
 
 
 def hints(evidence: Evidence) -> Iterator[str]:
     """Every hint that applies to the run, best first."""
+    has_error = evidence.failed or evidence.errors
     for rule in RULES:
-        if rule.applies(evidence) and (hint := rule.explain(evidence)):
+        if (
+            (has_error or rule.without_error)
+            and rule.applies(evidence)
+            and (hint := rule.explain(evidence))
+        ):
             yield hint

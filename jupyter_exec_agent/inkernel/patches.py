@@ -16,6 +16,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import functools
+import inspect
 import logging
 import queue
 import sys
@@ -178,8 +179,9 @@ def wrap_run_cell_async(shell: Any, wrapper: AsyncFunction) -> None:
 def wrap_run_cell(shell: Any, wrapper: Function) -> None:
     """ipykernel calls it only for a cell without a top-level `await`, which blocks the loop."""
     original = shell.run_cell
-    # ipykernel chooses which arguments to pass by the signature, which `update_wrapper` keeps.
-    shell.run_cell = functools.update_wrapper(functools.partial(wrapper, original), original)
+    shell.run_cell = functools.partial(wrapper, original)
+    # ipykernel reads the signature for each cell, to choose which arguments to pass.
+    shell.run_cell.__signature__ = inspect.signature(original)
 
 
 def is_autoreload_on(shell: Any) -> bool:

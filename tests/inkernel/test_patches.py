@@ -568,9 +568,7 @@ def test_wrap_run_cell__sees_only_cells_that_do_not_await(stock, spy):
     stock.execute("import asyncio")
     assert stock.execute("await asyncio.sleep(0)")["content"]["status"] == "ok"
     assert [call.args for call in spy.calls] == [("import asyncio",)]
-    assert inspect.signature(stock.shell.run_cell) == inspect.signature(
-        stock.shell.run_cell.__wrapped__
-    )
+    assert "cell_id" in spy.calls[0].kwargs
 
 
 def test_is_autoreload_on__only_when_it_covers_every_module(stock):

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from . import patches
-from .chart_axes import Span, abridged, number_range
+from .chart_axes import Span, number_range
+from .chart_boxes import describe_boxes, take_boxes
 
 _FACES_OF_A_BAR = 6
 _REFERENCE_LINE = "reference line"
@@ -31,8 +32,9 @@ def find_series(axes: Any) -> list[Series]:
         return [artist for artist in artists if artist.get_visible() and id(artist) not in grouped]
 
     found = [_read(_of_container, container, axes) for container in axes.containers]
-    boxes, lines = _take_box_plots(loose(axes.lines))
-    found += boxes
+    boxes, lines = take_boxes(loose(axes.lines))
+    if boxes:
+        found.append(_read(_of_boxes, boxes, axes))
     found += [_read(_of_line, line, axes) for line in lines]
     found += [_read(_of_collection, collection, axes) for collection in loose(axes.collections)]
     found += [_read(_of_image, image, axes) for image in loose(axes.images)]
@@ -105,60 +107,9 @@ def _of_line(line: Any, axes: Any) -> Series | None:
     return Series(_sized(kind, len(points), len(_finite(points))), _label(line), points)
 
 
-def _take_box_plots(lines: list[Any]) -> tuple[list[Series], list[Any]]:
-    """The plot's box plots as one series, and the other lines.
-
-    matplotlib keeps a box plot only as loose lines, in this order: the box unless it is filled,
-    two whiskers, two caps, the median, and markers for the mean and the outliers.
-    """
-    numpy = sys.modules["numpy"]
-    medians: list[str] = []
-    parts: list[Any] = []
-    others: list[Any] = []
-    index = 0
-    while index < len(lines):
-        box = _box_at([line.get_xydata() for line in lines[index : index + 5]])
-        if box is None:
-            others.append(lines[index])
-            index += 1
-            continue
-        across, place, median = box
-        medians.append(f"{median:.5g}")
-        if others and others[-1] is lines[index - 1] and _is_closed(others[-1].get_xydata()):
-            others.pop()
-        end = index + 5
-        for line in lines[end : end + 2]:
-            if line.get_linestyle() != "None" or (line.get_xydata()[:, across] != place).any():
-                break
-            end += 1
-        parts += [line.get_xydata() for line in lines[index:end]]
-        index = end
-    if not medians:
-        return [], others
-    text = f"box plot of {len(medians)} with medians [{abridged(medians)}]"
-    return [Series(text, None, numpy.concatenate(parts))], others
-
-
-def _box_at(lines: list[Any]) -> tuple[int, float, float] | None:
-    """If these are a box's whiskers, caps and median: its category's axis and place, its median."""
-    if [len(line) for line in lines] != [2] * 5:
-        return None
-    low_whisker, high_whisker, low_cap, high_cap, median = lines
-    for across, along in ((0, 1), (1, 0)):
-        place = low_whisker[0, across]
-        if (
-            {*low_whisker[:, across], *high_whisker[:, across]} == {place}
-            and {*low_cap[:, along]} == {low_whisker[1, along]}
-            and {*high_cap[:, along]} == {high_whisker[1, along]}
-            and median[0, along] == median[1, along]
-            and median[:, across].min() < place < median[:, across].max()
-        ):
-            return across, place, median[0, along]
-    return None
-
-
-def _is_closed(points: Any) -> bool:
-    return len(points) > 2 and bool((points[0] == points[-1]).all())
+def _of_boxes(boxes: Any, axes: Any) -> Series:
+    points = [line.get_xydata() for box in boxes for line in box.lines]
+    return Series(describe_boxes(boxes, axes), None, sys.modules["numpy"].concatenate(points))
 
 
 # Collections, images and shapes

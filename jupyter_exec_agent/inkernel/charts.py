@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from . import patches
-from .chart_axes import abridged, describe_axis
+from .chart_axes import abridged, describe_axis, distinct, legend_entries
 from .chart_series import Series, find_series, of_type, ranges
 
 # The server puts the image's type and size in front, and cuts the whole at 600.
@@ -86,7 +86,7 @@ def _describe_plot(plot: list[Any]) -> Iterator[str]:
         yield from map(_quoted, filter(None, titles))
     first = plot[0]
     if wedges := of_type("Wedge", first.patches):
-        yield f"pie of {abridged([_share(wedge) for wedge in wedges])}"
+        yield f"pie of {abridged(_shares(wedges, first))}"
         return
     if first.name == "polar":
         yield "polar"
@@ -141,12 +141,30 @@ def _shows_axes(axes: Any) -> bool:
 
 def _counted(series: list[Series]) -> list[str]:
     """Series that read the same, such as the error bars of a seaborn plot, come once."""
-    texts = Counter(f"{one.label} ({one.text})" if one.label else one.text for one in series)
+    texts = Counter(
+        f"{distinct(one.label)} ({one.text})" if one.label else one.text for one in series
+    )
     return [text if count == 1 else f"{text} ({count} times)" for text, count in texts.items()]
 
 
-def _share(wedge: Any) -> str:
-    return f"{wedge.get_label()} {(wedge.theta2 - wedge.theta1) / 360:.0%}".strip()
+def _shares(wedges: list[Any], axes: Any) -> list[str]:
+    """A wedge without a label has the name that the legend gives to its colour."""
+    to_hex = sys.modules["matplotlib.colors"].to_hex
+    colours = [to_hex(wedge.get_facecolor()) for wedge in wedges]
+    entries = list(legend_entries(axes))
+    is_in_order = [colour for colour, _ in entries] == colours  # colours repeat in a large pie
+    shares = []
+    for index, wedge in enumerate(wedges):
+        names = [name for colour, name in entries if colour == colours[index]]
+        name = ""
+        if wedge.get_label() and not wedge.get_label().startswith("_"):
+            name = distinct(wedge.get_label())
+        elif is_in_order:
+            name = entries[index][1]
+        elif len(names) == colours.count(colours[index]) == 1:
+            name = names[0]
+        shares.append(f"{name} {(wedge.theta2 - wedge.theta1) / 360:.0%}".strip())
+    return shares
 
 
 def _colorbar_label(artist: Any) -> str:
@@ -155,7 +173,7 @@ def _colorbar_label(artist: Any) -> str:
 
 
 def _names_in(legend: Any) -> list[str]:
-    return [text.get_text() for text in legend.get_texts()]
+    return [distinct(text.get_text()) for text in legend.get_texts()]
 
 
 def _quoted(text: str) -> str:

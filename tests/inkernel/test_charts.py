@@ -25,6 +25,10 @@ NAMES = {
     "Y": Y,
     "Z": X * Y,
     "table": pd.DataFrame({"a": [1, 2, 3, 4, 6, 9], "b": [2, 1, 5, 7, 6, 8], "k": list("pqpqpq")}),
+    "groups": pd.DataFrame(
+        {"g": list("aabbcc"), "h": list("xyxyxy"), "v": [1, 3, 10, 30, 100, 300]}
+    ),
+    "hours": pd.Series(pd.to_timedelta([1, 2], unit="h")).dt.as_unit("us"),
     "in_3d": lambda: plt.subplot(projection="3d"),
     "series": lambda freq, **more: pd.Series(
         [1, 2, 3], pd.date_range("2024-01-04", periods=3, freq=freq, **more)
@@ -70,7 +74,7 @@ SUMMARIES = {
         "x: [1 to 2]; y: [0 to 6]; series: a (filled area), b (filled area)"
     ),
     "plt.boxplot([[1, 2, 3, 4, 50], [4, 5, 6]], tick_labels='ab', showmeans=True)": (
-        "x: [a, b]; y: [1 to 50]; series: box plot of 2 with medians [3, 5]"
+        "x: [a, b]; y: [1 to 50]; series: box plot of 2 with medians [a: 3, b: 5]"
     ),
     "for n in range(5): plt.plot([0, 1], [n, n])": (
         "x: [0 to 1]; y: [0 to 4]; series: line of 2 (5 times)"
@@ -89,6 +93,17 @@ SUMMARIES = {
     "plt.plot([1, 2, 3]); plt.gca().yaxis.set_major_formatter(lambda y, _: f'${y}')": (
         f"x: [0 to 2]; {LINE}"
     ),
+    "plt.boxplot(pd.Series([1, np.nan, 3]))": (
+        "series: box plot of 1 with medians [1: not drawn (NaN or no values)]"
+    ),
+    "plt.plot(hours, [1, 2])": (
+        "x: [1:00:00 to 2:00:00, ticks in us]; y: [1 to 2]; series: line of 2"
+    ),
+    "plt.bar(['a', 'b'], hours)": (
+        "x: [a, b]; y: [0:00:00 to 2:00:00, ticks in us]; series: bars of 2"
+    ),
+    "plt.pie([1, 3]); plt.legend(['a', 'b'])": "pie of a 25%, b 75%",
+    "plt.legend(plt.pie([1, 3])[0][::-1], ['b', 'a'])": "pie of a 25%, b 75%",
     "plt.subplots()": "no data",
     "plt.axhline(3)": "series: reference line",
     "plt.figure()": "empty figure",
@@ -101,11 +116,24 @@ SUMMARIES = {
     "plt.text(0, 0, 'Hi')": 'text: "Hi"',
     "sns.heatmap(table[['a', 'b']].head(2))": "x: [a, b]; y: [0, 1]; series: image 2x2, 1 to 2",
     "sns.boxplot(table, x='a', y='k')": (
-        "x: a [1 to 9]; y: k [p, q]; series: box plot of 2 with medians [3, 4]"
+        "x: a [1 to 9]; y: k [p, q]; series: box plot of 2 with medians [p: 3, q: 4]"
     ),
 }
 # The code, and a part of its summary.
 FACTS = {
+    "sns.boxplot(groups, x='g', y='v', hue='g', order=list('cba'), legend=False)": (
+        "medians [c: 200, b: 20, a: 2]"
+    ),
+    "sns.boxplot(groups, x='g', y='v', order=list('azc'))": "medians [a: 2, c: 200]",
+    "sns.boxplot(groups, x='g', y='v', hue='h')": (
+        "medians [a/x: 1, a/y: 3, b/x: 10, b/y: 30, c/x: 100, c/y: 300]"
+    ),
+    "sns.boxplot(groups[1:], y='g', x='v', hue='h', fill=False)": "[a/y: 3, b/y: 30, b/x: 10,",
+    "sns.catplot(groups, x='g', y='v', hue='h', kind='box')": "[a/x: 1, a/y: 3, b/x: 10,",
+    "sns.boxplot(groups, x='g', y='v', hue='h', legend=False)": "medians [a: 1, a: 3, b: 10,",
+    "sns.scatterplot(x=[1, 2, 3], y=[1, 2, 3], hue=['Lyon', 'Lyon ', 'Paris, 2e'])": (
+        'legend: Lyon, "Lyon ", "Paris, 2e"'
+    ),
     "sns.regplot(table, x='a', y='b', ci=None)": "series: line of 100, scatter of 6",
     "sns.kdeplot(table, x='a', fill=True)": "y: Density [0 to 0.1",
     "sns.pairplot(table)": "x: b [1 to 8]; y: a [1 to 9]; series: scatter of 6",

@@ -28,18 +28,30 @@ def abridged(names: Iterable[str], limit: int = _MAX_NAMES) -> str:
     return ", ".join(one_line(name, _MAX_NAME_CHARS) for name in listed)
 
 
-def describe_axis(axis: str, name: str, values: list[Any]) -> str:
-    """Such as `x: mass [3 to 6]`. It is empty if there is neither a name nor a value."""
+def distinct(name: str) -> str:
+    """In quotes if a list would hide where it starts or ends."""
+    is_unclear = not name or name != name.strip() or ", " in name or "; " in name
+    return f'"{name}"' if is_unclear else name
+
+
+def is_date(text: str) -> bool:
+    return _DATE.match(text) is not None
+
+
+def describe_axis(axis: str, name: str, values: list[Any], notes: Iterable[str] = ()) -> str:
+    """Such as `x: mass [3 to 6, log]`. It is empty if there is nothing to say."""
     numbers = [v for v in values if isinstance(v, int | float) and math.isfinite(v)]
     labels = dict.fromkeys(value for value in values if isinstance(value, str))
     if numbers:
         span = f"{min(numbers):.5g} to {max(numbers):.5g}"
-    elif labels and all(map(_DATE.match, labels)):
+    elif labels and all(map(is_date, labels)):
         span = _MIDNIGHT.sub("", f"{min(labels)} to {max(labels)}")
     else:
-        span = abridged(labels)
-    if span:
-        name = f"{name} [{span}]".strip()
+        span = abridged(map(distinct, labels))
+        if span and (remarks := ", ".join(filter(None, notes))):  # they are not more categories
+            span, notes = f"{span} ({remarks})", ()
+    if facts := ", ".join(filter(None, [span, *notes])):
+        name = f"{name} [{facts}]".strip()
     return f"{axis}: {name}" if name else ""
 
 

@@ -1,19 +1,19 @@
 """What a Bokeh, HoloViews or Panel document shows."""
 
-import math
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from ..html_text import html_to_text, page_text
-from ..phrases import abridged, counted, describe_axis, joined, titled
+from ..phrases import abridged, counted, describe_axis, distinct, joined, titled
 from .bokeh_document import Document, Json, label_text, unescaped
+from .stacks import in_order, is_number, missing_note
 
 _PLOTS = ("Figure", "Plot", "GMap", "GMapPlot")
 _MARKUP = ("Div", "Paragraph", "PreText", "panel.models.markup.HTML")
 # The sides of a plot on which each axis can be, and the glyph attributes that are drawn along it.
 _AXES = {
-    "x": (("below", "above"), ("x", "x0", "x1", "left", "right")),
+    "x": (("below", "above"), ("x", "x0", "x1", "x2", "left", "right")),
     "y": (("left", "right"), ("y", "y0", "y1", "y2", "top", "bottom")),
 }
 # More would not fit in a summary.
@@ -76,7 +76,8 @@ def _describe_plot(document: Document, plot: Json) -> str:
     series = []
     for renderer in renderers:
         kind = _describe_renderer(document, renderer)
-        series.append(f"{labels[renderer['id']]} ({kind})" if renderer["id"] in labels else kind)
+        label = labels.get(renderer["id"])
+        series.append(f"{distinct(label)} ({kind})" if label else kind)
     return joined(
         [
             titled("chart", label_text(text)),
@@ -121,6 +122,7 @@ def _describe_axis(document: Document, plot: Json, renderers: list[Any], axis: s
     drawn = next((model for model in beside if document.name(model).endswith("Axis")), None)
     label = document.attributes(drawn).get("axis_label")
     values: list[Any] = []
+    is_stacked = False
     for renderer in renderers:
         if document.attributes(renderer).get(f"{axis}_range_name", "default") != "default":
             continue  # it is drawn along a second axis
@@ -129,9 +131,17 @@ def _describe_axis(document: Document, plot: Json, renderers: list[Any], axis: s
             values = []
             break
         values += coordinates
+        glyph = document.attributes(document.attributes(renderer).get("glyph"))
+        is_stacked |= any(
+            document.name(glyph[k].get("expr")) == "Stack" for k in keys if k in glyph
+        )
+    notes = ["stacked" if is_stacked and values else "", "" if is_stacked else missing_note(values)]
+    if document.name(plot.get(f"{axis}_scale")) == "LogScale":
+        notes.append("log")
+    values = in_order(values, document.attributes(plot.get(f"{axis}_range")).get("factors", []))
     if document.name(drawn) == "DatetimeAxis":
         values = _first_and_last_dates(values)
-    return describe_axis(axis, label_text(label), values)
+    return describe_axis(axis, label_text(label), values, notes)
 
 
 def _coordinates(document: Document, renderer: Any, keys: tuple[str, ...]) -> list[Any] | None:
@@ -143,17 +153,31 @@ def _coordinates(document: Document, renderer: Any, keys: tuple[str, ...]) -> li
         return None
     coordinates = []
     for spec in specs:
-        values = (
-            [spec["value"]] if "value" in spec else document.values(columns.get(spec.get("field")))
-        )
+        values = _values_of(document, spec, columns)
         if values is None or "transform" in spec:
             return None
         coordinates += values
     return coordinates
 
 
+def _values_of(document: Document, spec: Json, columns: Json) -> list[Any] | None:
+    """Of a constant, a column, or a stack of columns. None for any other expression."""
+    if "value" in spec:
+        return [spec["value"]]
+    if document.name(spec.get("expr")) != "Stack":
+        return document.values(columns.get(spec.get("field", "")))
+    layers = []
+    for field in document.attributes(spec["expr"]).get("fields", []):
+        layer = document.values(columns.get(field))
+        if layer is None:
+            return None
+        layers.append(layer)
+    rows = zip(*layers, strict=False)
+    return [sum(row) for row in rows if all(map(is_number, row))] if layers else [0]
+
+
 def _first_and_last_dates(values: list[Any]) -> list[str]:
     """Bokeh gives a time in milliseconds."""
-    times = [value for value in values if isinstance(value, int | float) and math.isfinite(value)]
+    times = [value for value in values if is_number(value)]
     ends = (min(times), max(times)) if times else ()
     return [str(_EPOCH + timedelta(milliseconds=time)).removesuffix("+00:00") for time in ends]

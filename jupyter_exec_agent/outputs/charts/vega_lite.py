@@ -2,13 +2,11 @@
 
 import itertools
 from collections.abc import Iterator
-from typing import Any
 
 from ..bounds import one_line
 from ..phrases import abridged, counted, describe_axis, joined, titled
 from .scripts import json_values_after
-
-Json = dict[str, Any]
+from .vega_lite_data import Json, View
 
 # Each channel that a summary gives, and its name there.
 _CHANNELS = {
@@ -22,6 +20,8 @@ _CHANNELS = {
     "row": "panel rows",
     "column": "panel columns",
 }
+# These change where the others are drawn.
+_HELPER_CHANNELS = ("x2", "y2", "xOffset", "yOffset")
 _TRANSFORMS = (
     *("aggregate", "bin", "calculate", "density", "filter", "flatten", "fold", "impute"),
     *("joinaggregate", "loess", "lookup", "pivot", "quantile", "regression", "sample"),
@@ -55,10 +55,15 @@ def _views(spec: Json, parent: Json) -> Iterator[Json]:
     """Each mark, with the data, transforms and encodings that it inherits."""
     inherited = [] if "data" in spec else parent.get("transform", [])
     encoding = parent.get("encoding", {}) | spec.get("encoding", {})
+    if facet := spec.get("facet"):
+        encoding |= {"facet": facet} if "field" in facet else facet
+    channels = [channel for channel in (*_CHANNELS, *_HELPER_CHANNELS) if channel in encoding]
     view: Json = spec | {
         "data": spec.get("data", parent.get("data")) or {},
         "transform": [*inherited, *spec.get("transform", [])][:_MAX_TRANSFORMS],
-        "encoding": {channel: encoding[channel] for channel in _CHANNELS if channel in encoding},
+        "encoding": {channel: encoding[channel] for channel in channels},
+        "is_layered": "layer" in spec or parent.get("is_layered", False),
+        "mixed_sorts": {*parent.get("mixed_sorts", ()), *_mixed_sorts(spec.get("layer", []))},
     }
     if "mark" in view:
         yield view
@@ -69,10 +74,19 @@ def _views(spec: Json, parent: Json) -> Iterator[Json]:
         yield from _views(view["spec"], view)
 
 
+def _mixed_sorts(layers: list[Json]) -> Iterator[str]:
+    """The channels that layers share but sort differently. No one layer then gives the order."""
+    for channel in ("x", "y", "color"):
+        encodings = (layer.get("encoding", {}).get(channel) or {} for layer in layers)
+        if len({repr(one.get("sort", "")) for one in encodings if "field" in one}) > 1:
+            yield channel
+
+
 def _describe_view(view: Json, chart: Json) -> Iterator[str]:
     data = view["data"]
     rows = data.get("values", chart.get("datasets", {}).get(data.get("name")))
-    mark = view["mark"]["type"] if isinstance(view["mark"], dict) else view["mark"]
+    settings = view["mark"] if isinstance(view["mark"], dict) else {"type": view["mark"]}
+    mark = settings["type"]
     if _title(view) != _title(chart):
         mark = titled(mark, _title(view))
     if isinstance(rows, list):
@@ -84,21 +98,18 @@ def _describe_view(view: Json, chart: Json) -> Iterator[str]:
 
     # Only the browser applies transforms, so we do not know the values that it draws.
     known_rows = rows if isinstance(rows, list) and not view["transform"] else []
+    drawn = View(settings, view, known_rows)
     for channel, label in _CHANNELS.items():
-        yield _describe_channel(label, view["encoding"].get(channel) or {}, known_rows)
+        encoding = view["encoding"].get(channel) or {}
+        # Each panel of a repeated chart has another field.
+        if encoding and isinstance(encoding.get("field", ""), str):
+            yield describe_axis(label, _name(encoding), *drawn.drawn_along(channel))
 
 
-def _describe_channel(label: str, encoding: Json, rows: list[Any]) -> str:
-    field = encoding.get("field", "")
-    if not isinstance(field, str):  # each panel of a repeated chart has another
-        return ""
-    column = field.replace("\\", "")
+def _name(encoding: Json) -> str:
+    column: str = encoding.get("field", "").replace("\\", "")
     function = encoding.get("aggregate") or encoding.get("timeUnit")
-    if function:  # its range is not in the data
-        default_name = f"{function}({column})" if isinstance(function, str) else column
-        return describe_axis(label, _title(encoding) or default_name, [])
-    values = [row.get(column) for row in rows if isinstance(row, dict)]
-    return describe_axis(label, _title(encoding) or column, values)
+    return _title(encoding) or (f"{function}({column})" if isinstance(function, str) else column)
 
 
 def _title(owner: Json) -> str:

@@ -11,6 +11,7 @@ from ..inkernel.protocol import KEY
 from .bounds import strict_json
 from .embedded import without_data_urls
 from .html_text import page_text
+from .markdown_text import may_have_scripts, without_scripts
 from .readings import File, Reading
 from .recognizers import Display, recognize
 from .summaries import extension_of
@@ -106,8 +107,8 @@ class Bundle:
 
     @property
     def plain_text(self) -> str:
-        """The kernel's own text."""
-        return without_data_urls(fold(self._display.plain))
+        """The kernel's own text, which a replay compares. That of Markdown is its source."""
+        return without_data_urls(fold(self._markdown() or self._display.plain))
 
     def notebook_data(self, max_bytes: int) -> dict[str, Any]:
         """The formats that are small enough to embed."""
@@ -133,7 +134,15 @@ class Bundle:
             return Reading(self._file_of(mime, extension_of(mime) or ".bin"))
         return None
 
+    def _markdown(self) -> str:
+        """Empty unless Markdown is what the agent reads."""
+        is_read = not self.is_recognized and not self._display.has_informative_text
+        return str(self.data.get("text/markdown", "")) if is_read else ""
+
     def _document(self) -> Reading:
+        if may_have_scripts(markdown := self._markdown()):
+            text = partial(without_scripts, markdown)
+            return Reading(self._large_format(), text, replaces_plain_text=True)
         # A bound method would make a reference cycle, which keeps large outputs in memory.
         return Reading(self._large_format(), partial(_readable, self._display, self.left_out))
 

@@ -1,10 +1,10 @@
 """HTML as readable text. Python's own parser takes minutes over a page of unclosed tags."""
 
 import re
-from collections.abc import Iterator
 from html import unescape
 
 from .embedded import without_data_urls
+from .superscripts import Superscripts
 
 _BLOCK_TAGS = {"p", "div", "br", "li", "pre", "title", "caption", *(f"h{n}" for n in range(1, 7))}
 # What is inside these is code, or a message for a browser that cannot show them.
@@ -25,6 +25,8 @@ _ALT = re.compile(r"""\salt=["']([^"']{1,200})""")
 _SPAN = re.compile(r"""\s(col|row)span=["']?(\d{1,9})""")
 _MAX_TAG_CHARS = 2000
 _MAX_PAGE_CHARS = 500_000
+_LAST_ROWS_CHARS = 50_000
+_NOT_READ = "[… part of the page is not read …]"
 # Spans are followed only so far, so that a short page cannot make a huge text.
 _MAX_EMPTY_CELLS = 20_000
 _MAX_SPANNED_COLUMNS = 100
@@ -68,14 +70,28 @@ class _Grid:
         return count
 
 
-def page_text(html: str) -> str:
-    """The text of a page's start, so that the work is bounded however large the page is."""
-    if len(html) > _MAX_PAGE_CHARS:
+def page_text(html: str, max_chars: int = _MAX_PAGE_CHARS) -> str:
+    """Only a large page's start and last table rows are read, so that the work is bounded."""
+    if len(html) > max_chars:
         # Images, or a table's style sheet, can be longer than all that is read.
         html = without_data_urls(html)
         if html.lstrip().startswith("<style"):
             html = html.partition("</style>")[2]
-    return html_to_text(html[:_MAX_PAGE_CHARS])
+    if len(html) <= max_chars + _LAST_ROWS_CHARS:
+        return html_to_text(html)
+    # Half a row or half a tag would be read as data.
+    near_limit = (max_chars - _LAST_ROWS_CHARS, max_chars)
+    cuts = (html.rfind(boundary, *near_limit) for boundary in ("<tr", "<", " "))
+    start = html_to_text(html[: next((cut for cut in cuts if cut > 0), max_chars)])
+    return start and f"{start}\n{_NOT_READ}\n{html_to_text(_last_rows(html))}".rstrip()
+
+
+def _last_rows(html: str) -> str:
+    """Empty if they may be part of a script, or need earlier rows to stand under their headings."""
+    start = html.find("<tr", len(html) - _LAST_ROWS_CHARS)
+    is_in_script = html.rfind("<script", 0, start) > html.rfind("</script", 0, start)
+    has_row_spans = html.find("rowspan", max(0, html.rfind("<tbody", 0, start))) >= 0
+    return "" if start < 0 or is_in_script or has_row_spans else html[start:]
 
 
 def html_to_text(html: str) -> str:
@@ -88,31 +104,39 @@ def html_to_text(html: str) -> str:
     return "\n".join(lines)
 
 
-def _pieces(html: str) -> Iterator[str]:
+def _pieces(html: str) -> list[str]:
+    pieces: list[str] = []
     in_pre = in_cell = False
     grid = _Grid()
+    superscripts = Superscripts(pieces)
     for piece in _MARKUP.finditer(html):
         tag = (piece["tag"] or piece["hidden"] or "").lower()
         if piece["text"]:
             text = unescape(_LONG_NUMBER.sub("", piece["text"]))
-            yield text.expandtabs().replace(" ", _KEPT_SPACE) if in_pre else text.replace("\n", " ")
+            kept = (
+                text.expandtabs().replace(" ", _KEPT_SPACE) if in_pre else text.replace("\n", " ")
+            )
+            pieces.append(kept)
         elif tag in _EMBEDS:
-            yield _describe_embed(_EMBEDS[tag], piece[0][:_MAX_TAG_CHARS])
+            pieces.append(_describe_embed(_EMBEDS[tag], piece[0][:_MAX_TAG_CHARS]))
         elif tag in ("td", "th"):
             in_cell = True
-            yield _CELL_START * grid.start_cell(piece[0][:_MAX_TAG_CHARS])
+            pieces.append(_CELL_START * grid.start_cell(piece[0][:_MAX_TAG_CHARS]))
         elif tag in ("tr", "/tr", "table", "/table"):
             in_cell = False
             if tag == "tr":
                 grid.start_row()
             elif tag == "table":
                 grid.start_table()
-            yield "\n"
+            pieces.append("\n")
         elif tag in ("pre", "/pre"):
             in_pre = tag == "pre"
-            yield "\n"
+            pieces.append("\n")
         elif tag.lstrip("/") in _BLOCK_TAGS:
-            yield " " if in_cell else "\n"
+            pieces.append(" " if in_cell else "\n")
+        else:
+            superscripts.on_tag(tag, piece)
+    return pieces
 
 
 def _describe_embed(kind: str, element: str) -> str:

@@ -21,8 +21,10 @@ from .readings import File, Reading
 # Plain text that says nothing: a default `repr`, R's apology for a widget, or no text at all.
 _UNINFORMATIVE = re.compile(
     r"<[\w.<>]{1,200} (object|at 0x\w{1,16}|object at 0x\w{1,16})>"
+    r"|<Figure size [\d.x]{3,30} with \d{1,6} Axes>"
     r"|HTML widgets cannot be represented in plain text \(need html\)|"
 )
+_EMPTY_FIGURE = re.compile(r"<Figure size [\d.x]{3,30} with 0 Axes>")
 _LOADER_TYPES = ("application/vnd.bokehjs_load.v0+json", "application/vnd.holoviews_load.v0+json")
 # Words that only a loader's HTML has: Bokeh's banner, and the logos of HoloViews.
 _BANNERS = ('class="bk-notebook-logo"', '<div class="logo-block">')
@@ -37,6 +39,8 @@ _SCRIPT_TYPES = ("application/javascript", "text/javascript")
 _MARKUP_STRING = re.compile(r"""['"](?:\s|\\[nrt]){0,100}<[!?a-zA-Z]""")
 _SVG_STRING = re.compile(r"""['"](?:\s|\\[nrt]){0,100}<(\?xml|svg)""")
 _NOT_PROSE = ("<script", "<style", "<svg", "<table", "srcdoc=", ";base64,")
+# Each cell of a styled table has some 70 characters of markup.
+_MAX_STYLED_TABLE_CHARS = 3_000_000
 
 
 class Display(NamedTuple):
@@ -57,18 +61,28 @@ class Display(NamedTuple):
 
     @property
     def has_informative_text(self) -> bool:
-        return not _UNINFORMATIVE.fullmatch(self.plain)
+        return is_informative(self.plain)
+
+
+def is_informative(plain_text: str) -> bool:
+    """False for text that only names a display's class."""
+    return not _UNINFORMATIVE.fullmatch(plain_text)
 
 
 def recognize(display: Display) -> Reading | None:
     """The reading of the first recognizer that knows this display."""
     if display.data.keys() == {"text/plain"}:  # most results, which must stay quick
-        return _markup_string(display)
+        return _empty_figure(display) or _markup_string(display)
     has_image = any(mime.startswith("image/") for mime in display.data)
     for recognizer in (_formula,) if has_image else _RECOGNIZERS:
         if reading := recognizer(display):
             return reading
     return None
+
+
+def _empty_figure(display: Display) -> Reading | None:
+    """pyplot opens one for a call such as `tight_layout()` after `show()`, and it has no image."""
+    return Reading() if _EMPTY_FIGURE.fullmatch(display.plain) else None
 
 
 def _formula(display: Display) -> Reading | None:
@@ -190,7 +204,7 @@ def _styled_table(display: Display) -> Reading | None:
     is_table = '<table class="gt_table' in page or '<table id="T_' in page
     if not is_table or (display.has_informative_text and not display.plain.startswith("GT(")):
         return None
-    return Reading(_page_file(display), lambda: page_text(page))
+    return Reading(_page_file(display), lambda: page_text(page, _MAX_STYLED_TABLE_CHARS))
 
 
 def _embedded_media(display: Display) -> Reading | None:

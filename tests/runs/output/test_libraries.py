@@ -6,6 +6,8 @@ from pathlib import PurePath
 
 import pytest
 
+from jupyter_exec_agent.audit.replay.comparison import output_lines
+
 from ...api.mcp_client import call, call_tools
 from ...api.mcp_client import text_of as reply_text
 from ...audit.replay.reports import outcomes
@@ -188,6 +190,17 @@ def test_each_embedded_image_is_a_file(libraries):
     run = libraries.run("display(HTML('<h1>Two</h1>' + image('red') + image('blue')))")
     assert run["stdout"] == "Two\n"
     assert [attachment["mime"] for attachment in run["attachments"]] == ["image/png"] * 2
+
+
+def test_markdown_without_its_script_replays_as_an_older_record_with_it(libraries):
+    source = "**a** <script>x=1</script>"
+    run = libraries.run(f"from IPython.display import Markdown\nMarkdown({source!r})")
+    assert run["result"] == "**a**"
+    older = {
+        "output_type": "execute_result",
+        "data": {"text/markdown": source, "text/plain": source},
+    }
+    assert output_lines(cell_of(libraries, run).outputs) == output_lines([older])
 
 
 def test_an_estimator_is_its_repr(libraries):

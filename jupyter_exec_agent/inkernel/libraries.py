@@ -1,6 +1,7 @@
 """Adds what the server cannot learn from the displays of SymPy, Bokeh and HoloViews.
 
-Nothing here runs until code imports one of them.
+It also displays what Bokeh and Plotly would open in a browser. Nothing here runs until code
+imports one of them.
 """
 
 from __future__ import annotations
@@ -34,6 +35,7 @@ def observe(shell: Any) -> None:
     # Nobody is there to look at a browser. Bokeh still writes the file of `output_file`.
     os.environ.setdefault("BOKEH_BROWSER", "none")
     patches.call_after_import("bokeh.io", lambda: _catch_bokeh_show(shell))
+    patches.call_after_import("plotly.io._renderers", _catch_plotly_show)
 
 
 def add_formats(value: Any, data: Formats, metadata: Formats) -> None:
@@ -126,6 +128,11 @@ def _catch_bokeh_show(shell: Any) -> None:
         )
         use_our_hook()
         patches.add_pre_execute_hook(shell, use_our_hook)
+
+
+def _catch_plotly_show() -> None:
+    with contextlib.suppress(Exception):  # the import must work with any version of Plotly
+        patches.replace_plotly_browsers()
 
 
 def _show_bokeh(plot: Any, state: Any, notebook_handle: Any) -> None:

@@ -580,6 +580,19 @@ def figure_title(figure: Any) -> str:
     return "" if title is None else str(title.get_text())
 
 
+# Plotly
+
+
+def replace_plotly_browsers() -> None:
+    """These renderers fail with no browser, and else wait for one to fetch the page."""
+    module = sys.modules["plotly.io._renderers"]
+    renderers = module.renderers
+    for name in list(renderers):
+        if isinstance(renderers[name], module.BrowserRenderer):
+            renderers[name] = renderers["plotly_mimetype"]
+    renderers.default = renderers.default  # $PLOTLY_RENDERER may have chosen one already
+
+
 # Pillow
 
 

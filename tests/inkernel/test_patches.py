@@ -928,6 +928,24 @@ def test_figure_title__is_the_suptitle(pyplot):
     assert patches.figure_title(figure) == "Both"
 
 
+# Plotly
+
+
+def test_replace_plotly_browsers__displays_the_chart(stock, monkeypatch):
+    import plotly.io
+
+    opened = mock.Mock()
+    monkeypatch.setattr("plotly.io._base_renderers.open_html_in_browser", opened)
+    renderers = plotly.io.renderers
+    for name, value in list(vars(renderers).items()):
+        monkeypatch.setattr(renderers, name, dict(value) if isinstance(value, dict) else value)
+    renderers.default = "browser"
+    patches.replace_plotly_browsers()
+    stock.execute("import plotly.io\nplotly.io.show({'data': [{'y': [1]}]})")
+    (shown,) = stock.contents("display_data")
+    assert (list(shown["data"]), opened.called) == (["application/vnd.plotly.v1+json"], False)
+
+
 # Pillow
 
 

@@ -1,6 +1,7 @@
-"""The part of the set-up cell that makes pyplot act in a stock kernel as it did in the session.
+"""The part of the set-up cell that makes charts show in a stock kernel as they did in the session.
 
-`inkernel/figure_windows.py` has the session's side. Each piece continues the set-up function.
+`inkernel/figure_windows.py` and `inkernel/libraries.py` have the session's side. Each piece
+continues the set-up function.
 """
 
 import re
@@ -13,6 +14,8 @@ _IMPORTS_PYPLOT = re.compile(r"(?m)^(?:import|from) .*\bpyplot\b")
 _CHOOSES_WINDOW_BACKEND = re.compile(
     r"""\b(?:use|switch_backend)\(["'](?:gtk|macosx|qt|tk|webagg|wx)""", re.IGNORECASE
 )
+_IMPORTS_BOKEH = re.compile(r"(?m)^[ \t]*(?:import|from) .*\bbokeh\b")
+_NAMES_BROWSER = re.compile(r"""["'+](?:browser|chrome|chromium|firefox)["'+]""")
 _USE_AGG = """
     # The session used Agg where its code asked for windows, which need a screen and a person.
     import matplotlib.pyplot as plt
@@ -54,6 +57,36 @@ _CLOSE_FINISHED_FIGURES = """
         plt.show, plt.savefig, plt.Figure.savefig = show, save_current, save_figure
         shell.events.register("post_execute", close_saved)
 """
+# These two import before each cell, because an earlier cell may be what installs the library.
+_SHOW_BOKEH = """
+    def show_bokeh_here():
+        '''In the session, Bokeh's show() needed no output_notebook(), and opened no browser.'''
+        try:
+            import bokeh.io
+        except ImportError:
+            return
+        if hasattr(shell, "kernel") and not bokeh.io.state.curstate().notebook:
+            bokeh.io.output_notebook(hide_banner=True)
+
+    if "_exec_agent" not in sys.modules:
+        os.environ.setdefault("BOKEH_BROWSER", "none")
+        show_bokeh_here()
+        shell.events.register("pre_execute", show_bokeh_here)
+"""
+_SHOW_PLOTLY = """
+    def show_plotly_here():
+        '''In the session, Plotly displayed the charts that code sent to a browser.'''
+        try:
+            from plotly.io import renderers
+        except ImportError:
+            return
+        for name in ("browser", "chrome", "chromium", "firefox"):
+            renderers[name] = renderers["plotly_mimetype"]
+
+    if "_exec_agent" not in sys.modules:
+        show_plotly_here()
+        shell.events.register("pre_execute", show_plotly_here)
+"""
 
 
 def figure_setup_code(sources: Sequence[str]) -> str:
@@ -63,4 +96,8 @@ def figure_setup_code(sources: Sequence[str]) -> str:
         code += _USE_AGG
     if any(map(_IMPORTS_PYPLOT.search, sources)):
         code += _CLOSE_FINISHED_FIGURES
+    if any(map(_IMPORTS_BOKEH.search, sources)):
+        code += _SHOW_BOKEH
+    if any("plotly" in source for source in sources) and any(map(_NAMES_BROWSER.search, sources)):
+        code += _SHOW_PLOTLY
     return code

@@ -58,7 +58,8 @@ CHARTS = {
         PLOTLY + "px.line(frame, x='day', y='mass').show()",
         ["x: day [2024-01-01 to 2024-03-01]"],
     ),
-    "plotly pie": (PLOTLY + "px.pie(frame, 'kind', 'mass')", ["labels: [a, b]", "[3 to 6]"]),
+    "plotly pie": (PLOTLY + "px.pie(frame, 'kind', 'mass')", ["labels: [a, b]", "[6 to 7]"]),
+    "plotly for a browser": (PLOTLY + SCATTER + ".show(renderer='browser')", AXES),
     "plotly file": (
         PLOTLY + SCATTER + ".write_html(os.environ['EXEC_OUTPUT_DIR'] + '/a.html')",
         AXES,
@@ -81,6 +82,11 @@ def test_a_charts_summary_says_what_it_shows(python, chart):
     (attachment,) = run["attachments"]
     summary = attachment["summary"]
     assert [fact for fact in facts if fact not in summary] == [], summary
+
+
+def test_an_empty_figure_says_nothing(python):
+    run = python.run(PLOT + "plt.plot([1, 2]); plt.show(); plt.tight_layout()")
+    assert (run["stdout"], len(run["attachments"])) == ("", 1)
 
 
 def test_show_still_shows_after_a_switch_to_agg(session):

@@ -68,6 +68,16 @@ class LinkFinder:
         path = linked_path(self._workspace, self._run_folder, url)
         return path if path and self._is_file(path) else None
 
+    def leaves_workspace(self, url: str) -> bool:
+        """Judged by the path alone, so that it tells nothing of the files outside."""
+        try:
+            target = unquote(urlsplit(url).path)
+        except ValueError:
+            return False
+        root = str(self._workspace.root)
+        path = posixpath.normpath(posixpath.join(root, target))
+        return not f"{path}/".startswith(f"{root}/")
+
     def earlier_file(self, url: str) -> str | None:
         """The attachment of this name from the newest earlier run that has one."""
         with contextlib.suppress(ValueError):

@@ -4,7 +4,7 @@ import itertools
 import os
 import posixpath
 import threading
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from urllib.parse import unquote
 
 from ...models import Notice
@@ -29,6 +29,7 @@ class OutputNotices:
         self._skipped_files: dict[str, str] = {}
         self._guessed_encodings: dict[str, str] = {}
         self._dead_links: dict[str, None] = {}
+        self._outside_links: dict[str, None] = {}
 
     def add(self, code: str, message: str) -> None:
         with self._lock:
@@ -61,20 +62,31 @@ class OutputNotices:
         message = f"{count:,} file(s) in {self._artifact_dir} are not attached: {listed}."
         self.add("attachment_skipped", message)
 
-    def dead_link(self, url: str) -> None:
-        """A summary shows or links a file that is not there."""
-        self._dead_links[one_line(unquote(url))] = None
-        listed = ", ".join(itertools.islice(self._dead_links, _MAX_SKIPPED_NAMES))
-        if len(self._dead_links) > _MAX_SKIPPED_NAMES:
-            listed += f" and {len(self._dead_links) - _MAX_SKIPPED_NAMES:,} more"
-        self.add(
-            "summary_link",
-            f"A summary links to no file: {listed}. A link can be the name of a file that this "
-            "run or a recent one saved in $EXEC_OUTPUT_DIR, or a path from the workspace, such "
-            "as an attachment's.",
-        )
+    def dead_link(self, url: str, *, leaves_workspace: bool) -> None:
+        """A summary shows or links a file that is not there, or is out of its reach."""
+        links = self._outside_links if leaves_workspace else self._dead_links
+        links[one_line(unquote(url))] = None
+        sentences = []
+        if self._dead_links:
+            sentences.append(
+                f"A summary links to no file: {_first_few(self._dead_links)}. A link can be the "
+                "name of a file that this run or a recent one saved in $EXEC_OUTPUT_DIR, or a path "
+                "in the workspace, such as an attachment's."
+            )
+        if self._outside_links:
+            sentences.append(
+                f"A summary's links cannot leave the workspace: {_first_few(self._outside_links)}. "
+                "Copy the file to $EXEC_OUTPUT_DIR, and link its name."
+            )
+        self.add("summary_link", " ".join(sentences))
 
     def encoding_guessed(self, path: str, encoding: str) -> None:
         self._guessed_encodings[posixpath.relpath(path, self._artifact_dir)] = encoding
         guesses = ", ".join(f"{name} as {codec}" for name, codec in self._guessed_encodings.items())
         self.add("encoding_guessed", f"Not UTF-8, and read by a guess: {one_line(guesses, 500)}.")
+
+
+def _first_few(names: Collection[str]) -> str:
+    listed = ", ".join(itertools.islice(names, _MAX_SKIPPED_NAMES))
+    more = len(names) - _MAX_SKIPPED_NAMES
+    return f"{listed} and {more:,} more" if more > 0 else listed

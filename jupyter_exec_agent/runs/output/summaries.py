@@ -104,7 +104,7 @@ class SummaryWriter:
             if path is None and (path := self._links.earlier_file(url)):
                 earlier_files[url] = path
             if path is None and url:
-                self._notices.dead_link(url)
+                self._notices.dead_link(url, leaves_workspace=self._links.leaves_workspace(url))
             if path is None or not is_image or not mime_of(path).startswith("image/"):
                 return None
             with contextlib.suppress(ExecAgentError), self._workspace.open(path) as file:

@@ -148,4 +148,5 @@ def test_a_link_that_leads_nowhere_is_named(python, session):
         "![a](gone.png) [b](theirs.csv) [c](../outside.csv) [d](mine.csv) [e](#top) [f](https://a.b)",
         before="!echo 1 > $EXEC_OUTPUT_DIR/mine.csv",
     )
-    assert ": gone.png, theirs.csv, ../outside.csv. " in notice(run, "summary_link")
+    assert "no file: gone.png, theirs.csv. " in notice(run, "summary_link")
+    assert "cannot leave the workspace: ../outside.csv. " in notice(run, "summary_link")

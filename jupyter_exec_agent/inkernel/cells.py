@@ -23,6 +23,7 @@ class CellObserver:
         self._current = current
         self._subshells = subshells
         patches.wrap_cleanup_transforms(shell, self._clean_up_if_pasted)
+        patches.wrap_transform_cell(shell, self._transform_once)
         patches.wrap_run_cell_async(shell, self._run_cell)
         patches.observe_results(shell, self._note_value)
 
@@ -32,6 +33,14 @@ class CellObserver:
         if not self._current.is_from_server or _looks_pasted(lines):
             return clean_up(lines)
         return lines
+
+    def _transform_once(self, transform: Callable[[str], str], raw_cell: str) -> str:
+        state = self._current.state
+        if not self._current.setup or state.cell_depth or raw_cell != state.code:
+            return transform(raw_cell)
+        if state.transformed_code is None:
+            state.transformed_code = transform(raw_cell)
+        return state.transformed_code
 
     async def _run_cell(self, run_cell: patches.AsyncFunction, /, *args: Any, **kwargs: Any) -> Any:
         pid = os.getpid()

@@ -184,6 +184,11 @@ def wrap_run_cell(shell: Any, wrapper: Function) -> None:
     shell.run_cell.__signature__ = inspect.signature(original)
 
 
+def wrap_transform_cell(shell: Any, wrapper: Function) -> None:
+    """ipykernel transforms each cell to see whether it awaits, and IPython then does it again."""
+    shell.transform_cell = functools.partial(wrapper, shell.transform_cell)
+
+
 def is_autoreload_on(shell: Any) -> bool:
     """`%autoreload 2` updates changed functions in place, and so without an import that we see."""
     magics = shell.magics_manager.registry.get("AutoreloadMagics")

@@ -19,6 +19,8 @@ class RequestState:
     def __init__(self, metadata: Any = None, code: str = "") -> None:
         """`metadata` is the request's, under our key. A person's request has none."""
         self.code = code
+        self.transformed_code: str | None = None
+        """The code as plain Python, once IPython has translated its magics."""
         is_query = bool(metadata) and "query" in metadata
         self.query: Query | None = metadata if is_query else None
         self.setup: RunSetup | None = None if is_query else metadata

@@ -571,6 +571,12 @@ def test_wrap_run_cell__sees_only_cells_that_do_not_await(stock, spy):
     assert "cell_id" in spy.calls[0].kwargs
 
 
+def test_wrap_transform_cell__is_called_twice_for_a_cell(stock, spy):
+    patches.wrap_transform_cell(stock.shell, spy)
+    stock.execute("1")
+    assert [call.args for call in spy.calls] == [("1",), ("1",)]
+
+
 def test_is_autoreload_on__only_when_it_covers_every_module(stock):
     found = [patches.is_autoreload_on(stock.shell)]
     for code in ("%load_ext autoreload", "%autoreload 1", "%autoreload 2", "%autoreload 0"):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.support.server import Server
+from tests.support.server import PANEL_EXTENSION, Server
 
 SESSIONS, RUNS = 8, 100
 ANALYSIS = "import pandas as pd\npd.DataFrame({'x': range(1000)}).plot();"
@@ -24,7 +24,7 @@ def unique_mib(processes: Iterable[psutil.Process]) -> float:
 
 
 def start(home: str, extension: bool) -> Server:
-    extensions = {"jupyterlab": True, "jupyter_exec_agent": extension}
+    extensions = {"jupyterlab": True, "jupyter_exec_agent": extension, PANEL_EXTENSION: False}
     return Server(Path(home), config={"ServerApp": {"jpserver_extensions": extensions}}).start()
 
 

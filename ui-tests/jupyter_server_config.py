@@ -33,6 +33,7 @@ c.LabApp.check_for_updates_class = "jupyterlab.NeverCheckForUpdate"
 c.JupyterNotebookApp.expose_app_in_browser = True
 # Else each page load has the server check whether Lab needs a rebuild, which is slow.
 c.ServerApp.tornado_settings = {"page_config_data": {"buildCheck": False}}
+c.ServerApp.jpserver_extensions = {"panel.io.jupyter_server_extension": False}
 c.ServerApp.allow_root = True
 c.ServerApp.ip = "127.0.0.1"
 c.ServerApp.open_browser = False

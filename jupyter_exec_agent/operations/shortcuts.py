@@ -11,6 +11,7 @@ from ..errors import InvalidArgument
 from ..managers import Managers
 from ..outputs.bounds import shorten
 from ..outputs.compact import compact_value
+from ..outputs.recognizers import is_informative
 from ..record import cells
 from ..runs.request import RunRequest
 from ..sessions.options import SessionOptions
@@ -143,7 +144,11 @@ async def _last_expression_text(managers: Managers, run: models.Run, for_model: 
         for node in nodes
         if node["output_type"] == "execute_result"
     )
-    text = compact_value("".join(texts), {}) if for_model else "".join(texts)
+    text = "".join(texts)
+    if for_model and run.attachments and not is_informative(text):
+        return ""  # it only names the class of what the attachment shows
+    if for_model:
+        text = compact_value(text, {})
     return shorten(text, max(MIN_REPLY_BYTES, record.max_output_bytes // 2)) + "\n"
 
 

@@ -84,6 +84,15 @@ def test_a_chart_that_is_the_result_is_described_once(session):
     assert text.count("Once") == 1
 
 
+@pytest.mark.needs("dot", "graphviz")
+def test_a_graph_that_is_the_last_expression_is_only_its_attachment(session):
+    code = "import graphviz\ngraphviz.Source('digraph { a -> b }')"
+    (result,) = call_tools(
+        session.server, [call("execute_python", sessionId=session.id, code=code)]
+    )
+    assert text_of(result).splitlines()[1] == "attachments:"
+
+
 def test_awkward_cells_stay_distinct(session):
     text = "['a,b', '', ' c', None, 'None', 'd\\ne']"
     plain, typed, pivot = read(

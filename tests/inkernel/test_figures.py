@@ -225,14 +225,18 @@ def test_only_the_first_frames_of_many_are_copied(agg):
         "plt.rcParams['font.family'] = 'Microsoft YaHei'",
     ],
 )
+@pytest.mark.needs("fc-list", "fontconfig")
 def test_east_asian_labels_are_drawn(server, agg, style):
+    if not subprocess.check_output(["fc-list", ":lang=zh-cn:lang=ko"]):
+        pytest.skip("No font has these letters: sudo apt-get install fonts-wqy-microhei")
+
     def drawn(label):
         run = agg.run(
             f"with plt.rc_context():\n    {style or 'pass'}\n"
             f"    plt.figure(figsize=(2, 1)).text(0.1, 0.5, {label!r}, weight='bold'); plt.show()"
         )
         assert run["stderr"] == ""
-        assert "missing_glyphs" not in notices(run), "sudo apt-get install fonts-wqy-microhei"
+        assert "missing_glyphs" not in notices(run)
         return (server.workspace / run["attachments"][0]["path"]).read_bytes()
 
     # The boxes that stand in for missing glyphs would be the same for both.

@@ -14,6 +14,9 @@ import httpx2
 import nbformat
 import psutil
 
+# HoloViews, which tests draw with, brings it along. It would import Bokeh in every server.
+PANEL_EXTENSION = "panel.io.jupyter_server_extension"
+
 
 def wait_for(condition, secs=60):
     """Call `condition` until its result is true, and return that result."""
@@ -56,6 +59,7 @@ class Server:
             "jupyterlab",
             "notebook",
             "notebook_shim",
+            PANEL_EXTENSION,
         )
         off = {"jpserver_extensions": dict.fromkeys(others, False)}
         self.config["ServerApp"] = off | self.config.get("ServerApp", {})

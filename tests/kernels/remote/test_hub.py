@@ -13,7 +13,7 @@ import pytest
 from jupyter_exec_agent.client import Client
 
 from ...support.daemons import daemon, free_port, isolated_jupyter_env
-from ...support.server import wait_for
+from ...support.server import PANEL_EXTENSION, wait_for
 
 PROXY = Path(__file__).parent / "node_modules/.bin/configurable-http-proxy"
 UNUSED_EXTENSIONS = ("jupyter_lsp", "jupyter_server_terminals", "notebook", "notebook_shim")
@@ -51,7 +51,7 @@ def hub(tmp_path):
     (tmp_path / "hub.json").write_text(json.dumps(config))
     user_config = tmp_path / "owner/.jupyter/jupyter_server_config.json"
     user_config.parent.mkdir(parents=True)
-    extensions = dict.fromkeys(UNUSED_EXTENSIONS, False)  # they take seconds to load
+    extensions = dict.fromkeys([*UNUSED_EXTENSIONS, PANEL_EXTENSION], False)  # slow to load
     user_config.write_text(json.dumps({"ServerApp": {"jpserver_extensions": extensions}}))
     command = [sys.executable, "-m", "jupyterhub", "-f", "hub.json"]
     with (

@@ -14,6 +14,8 @@ from ...audit.replay.reports import outcomes
 from ...support.commands import json_report, save_export
 from ...support.replies import cell_of
 
+pytestmark = pytest.mark.needs("dot", "graphviz")
+
 SET_UP = """\
 import base64, io, os, numpy as np, pandas as pd, PIL.Image
 import altair as alt, folium, graphviz, plotly.express as px, plotly.graph_objects as go, sympy

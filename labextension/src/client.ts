@@ -29,7 +29,7 @@ import type { IClient, IPage, IPaging, Query } from './tokens';
 const MIN_CLOCK_SKEW_MS = 5000;
 
 /** The field of a paged reply that holds its items. */
-type ListField = Exclude<keyof IListFields, 'next_cursor'>;
+type ListField = Exclude<keyof IListFields, 'next_cursor' | 'hint'>;
 
 /** The client of the REST API. It makes every HTTP request to the server extension. */
 export class Client implements IClient {

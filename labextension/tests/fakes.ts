@@ -104,7 +104,9 @@ export class FakeServer implements IConnection {
       duration_ms: null,
       last_line: '',
       attachment_count: 0,
-      tool_call_count: 0
+      tool_call_count: 0,
+      error: null,
+      code: null
     };
     this.runs.push(run);
     this.updateRun(run, { status: run.status, ...fields });

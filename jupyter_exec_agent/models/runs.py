@@ -45,7 +45,10 @@ class RunError(Model):
     def as_text(self) -> str:
         """The traceback, with the type and the message once."""
         headline = f"{self.type}: {self.message}"
-        if headline in self.traceback:
+        starts_with_message = len(self.message) >= _SAME_START_CHARS and self.traceback.startswith(
+            self.message[:_SAME_START_CHARS]
+        )
+        if headline in self.traceback or starts_with_message:  # R's traceback starts with it
             return self.traceback
         # A traceback has a shorter form of a long message, which the message replaces.
         frames, found, rest = f"\n{self.traceback}".partition(f"\n{headline[:_SAME_START_CHARS]}")

@@ -168,6 +168,8 @@ def _error_text(run: LiveRun, error: RunError | None, stderr: str) -> str:
     lines = stderr.splitlines()
     if error and run.record.language == "shell" and not stderr:  # as with `2>&1`
         lines += run.log_tail("stdout").splitlines()[-15:]
+    elif re.search(r"\bgit\b", run.request.code):  # code often captures git's error and prints it
+        lines += re.findall(r"(?m)\bfatal: .*", run.log_tail("stdout"))
     if error:
         lines += [*error.traceback.splitlines(), *f"{error.type}: {error.message}".splitlines()]
     # A traceback indents its source lines by four spaces. They may quote any message.

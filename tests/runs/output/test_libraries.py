@@ -249,7 +249,8 @@ def test_a_model_reads_the_line_and_sees_the_image(libraries):
         libraries.server, [call("execute_python", code=code, sessionId=libraries.id)]
     )
     assert [part["type"] for part in reply["content"]] == ["text", "image"]
-    assert f"x**2 + 1\n[{PLAYER}" in reply_text(reply)
+    assert "output:\nx**2 + 1\nattachments:" in reply_text(reply)
+    assert reply_text(reply).count(PLAYER) == 1
     assert not NOISE.search(reply_text(reply))
 
 

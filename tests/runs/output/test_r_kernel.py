@@ -2,6 +2,8 @@
 
 import pytest
 
+from jupyter_exec_agent.models import RunError
+
 from ...support.replies import cell_of, notice, whole_log
 from ...support.server import notices
 
@@ -29,6 +31,7 @@ def test_an_error_fails_the_run_and_not_the_session(r):
     run = r.run("kept <- 5; stop('no such column')")
     assert (run["status"], run["exit_code"], run["state_lost"]) == ("failed", 1, False)
     assert "no such column" in run["error"]["message"]
+    assert RunError(**run["error"]).as_text().count(": no such column") == 1
     assert r.run("kept")["stdout"] == "[1] 5\n"
 
 

@@ -83,6 +83,13 @@ def test_git_in_the_project_is_explained(session, code):
     assert "read_paths" in hint(run)
 
 
+def test_an_error_of_gits_that_the_code_captured_and_printed_is_explained(server):
+    fresh = server.session()
+    call = "subprocess.run(['git', 'status'], cwd='..', capture_output=True, text=True)"
+    assert "read_paths" in hint(fresh.run(f"import subprocess; print({call}.stderr)"))
+    fresh.close()
+
+
 def test_code_in_the_other_language_is_named(session):
     assert 'language="shell"' in hint(session.run("#!/bin/bash\nfor a in 1; do echo $a; done"))
     assert 'language="shell"' in hint(session.run("```bash\necho hello\n```"))

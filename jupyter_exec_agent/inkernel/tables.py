@@ -24,7 +24,18 @@ _MAX_ROWS = 1000
 _WHOLE_ROWS = 60
 _END_ROWS = 5
 _POLARS_CELL_CHARS = 50
+# The lines of polars' text that are not rows: the shape, the header and the borders.
 _POLARS_FRAME_LINES = 8
+# The arguments of pandas' `to_string` that choose how much is shown, and not how a value looks.
+_LAYOUT_OPTIONS = {
+    "index",
+    "max_rows",
+    "min_rows",
+    "max_cols",
+    "max_colwidth",
+    "line_width",
+    "show_dimensions",
+}
 _FOOTER_BYTES = 120
 _TRAILING_ZEROS = re.compile(r"(\.\d+?)0+(?=e|$)")
 _NEEDS_QUOTES = re.compile(r'[,"]|^\s|\s$|^(?:|null|None|NaN|nan)$')
@@ -129,8 +140,7 @@ def _positions(row_count: int, shown: int) -> list[int]:
 
 def _pandas_table(frame: Any, options: dict[str, Any]) -> _Table | None:
     """`options` are the arguments of `to_string`, which `repr` fills from the display options."""
-    known = {"index", "max_rows", "min_rows", "max_cols", "max_colwidth", "line_width"}
-    if set(options) - known - {"show_dimensions"}:
+    if set(options) - _LAYOUT_OPTIONS:
         return None  # the code has chosen a format of its own
     shown = options.get("max_rows") or _MAX_ROWS
     if len(frame) > shown:

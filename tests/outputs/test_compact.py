@@ -54,6 +54,7 @@ def test_warnings_that_differ_only_in_their_time_come_once():
         "a.py:1: UserWarning: low\na.py:2: UserWarning: low\n",
         "".join(f"a.py:1: UserWarning: q{n}_sales is empty\n" for n in range(9)),
         "a.py:1: UserWarning: 0.2% is missing\na.py:1: UserWarning: 99.9% is missing\n",
+        "".join(f"node-{name} 10:00:01 WARNING the disk is slow\n" for name in "abcdefghijkl"),
         "Name_1-" * 100,
         "0\n0\n0\n0\n",
         "ACGT" * 500,

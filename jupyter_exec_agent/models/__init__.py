@@ -6,6 +6,7 @@ Their docstrings become the descriptions in the OpenAPI document.
 from .audit import Problem, Replay, ReplayedCell, Verification
 from .base import Refusal
 from .files import DeletedFile, FileContent, FileEntry, FileList, Match, MatchList
+from .previews import FileKind, FilePreview, TablePage
 from .runs import (
     Actor,
     ArtifactList,
@@ -51,7 +52,9 @@ __all__ = [
     "DeletedFile",
     "FileContent",
     "FileEntry",
+    "FileKind",
     "FileList",
+    "FilePreview",
     "Info",
     "Isolation",
     "JobList",
@@ -80,6 +83,7 @@ __all__ = [
     "Status",
     "Stream",
     "SummarySection",
+    "TablePage",
     "Task",
     "TaskCancellation",
     "TaskList",

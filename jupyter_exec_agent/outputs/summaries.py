@@ -1,13 +1,9 @@
 """A file's type, and one line that says what is in it."""
 
-import csv
 import io
-import itertools
 import json
 import mimetypes
 import warnings
-from collections import Counter
-from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple
 
 from PIL import Image
@@ -15,6 +11,7 @@ from PIL import Image
 from . import media, pages
 from .bounds import one_line
 from .charts import plotly, vega_lite
+from .delimited import SAMPLE_CHARS, read_delimited
 from .encodings import open_text
 from .parquet import summarize_parquet
 from .svg import summarize_svg
@@ -56,10 +53,8 @@ _START_BYTES = 2**16
 _SUMMARY_CHARS = 600
 _EXCERPT_CHARS = 120
 _TEXT_EXCERPT_CHARS = 80
-# How much of a file's start is examined for an excerpt, or for a table's delimiter.
+# How much of a file's start is examined for an excerpt.
 _TEXT_SAMPLE_CHARS = 1000
-_TABLE_SAMPLE_CHARS = 2**16
-_TABLE_SAMPLE_ROWS = 50
 
 
 def mime_of(path: str) -> str:
@@ -126,26 +121,11 @@ def _summarize_text(text: str, mime: str) -> str:
 
 
 def _summarize_table(text: str) -> str:
-    def rows(source: str, delimiter: str) -> Iterator[list[str]]:
-        """Without empty cells at the end of a row, and without empty rows."""
-        for row in csv.reader(io.StringIO(source), delimiter=delimiter):
-            while row and not row[-1].strip():
-                row.pop()
-            if row:
-                yield row
-
-    def usual_width(delimiter: str) -> int:
-        sample = itertools.islice(rows(text[:_TABLE_SAMPLE_CHARS], delimiter), _TABLE_SAMPLE_ROWS)
-        widths = Counter(map(len, sample))
-        return max(widths, key=lambda width: (widths[width], width), default=0)
-
-    delimiter = max("\t;|,", key=usual_width)
-    width = usual_width(delimiter)
-    # Exports put a title or comments above the header.
-    body = itertools.dropwhile(lambda row: len(row) < width, rows(text, delimiter))
-    header = next(body)
+    _, header, body = read_delimited(text[:SAMPLE_CHARS], io.StringIO(text))
+    if not header:
+        raise ValueError("the table is empty")
     shape = f"{sum(1 for _ in body):,} rows x {len(header)} columns"
-    return f"table, {shape}: {one_line(', '.join(name.strip() for name in header))}"
+    return f"table, {shape}: {one_line(', '.join(header))}"
 
 
 def _summarize_json(value: Any) -> str:

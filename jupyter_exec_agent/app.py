@@ -11,6 +11,7 @@ from tornado.ioloop import PeriodicCallback
 from .api import consoles, events
 from .api.asgi import McpEndpoint, McpHandler
 from .api.base import PREFIX
+from .api.frame import FrameHandler
 from .api.rest import RestHandler
 from .discovery import PROJECT_KEY
 from .models.base import now
@@ -45,6 +46,7 @@ class ExecAgentApp(ExtensionApp, ExecAgentSettings):
         shared = {"service": self._service}
         self.handlers.append((f"/{PREFIX}(?:/.*)?", RestHandler, shared))
         self.handlers.append(("/exec-agent/mcp/?", McpHandler, {**shared, "endpoint": self._mcp}))
+        self.handlers.append(("/exec-agent/frame", FrameHandler))
 
     async def _start_jupyter_server_extension(self, serverapp: ServerApp) -> None:
         self._heartbeat.start()

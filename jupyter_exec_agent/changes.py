@@ -15,6 +15,8 @@ class SessionChange:
     run_ids: list[str] = field(default_factory=list)
     job_ids: list[str] = field(default_factory=list)
     """The jobs among `run_ids` whose status changed."""
+    attention: bool = False
+    """Whether what waits for the person has changed."""
 
 
 class ChangeNotifier:
@@ -26,6 +28,9 @@ class ChangeNotifier:
 
     def session_changed(self, session_id: str) -> None:
         self._change_of(session_id)
+
+    def attention_changed(self, session_id: str) -> None:
+        self._change_of(session_id).attention = True
 
     def run_changed(self, session_id: str, run_id: str, *, is_job_status: bool) -> None:
         change = self._change_of(session_id)

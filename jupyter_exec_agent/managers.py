@@ -10,6 +10,7 @@ from .kernels.factory import KernelFactory
 from .kernels.kernel import Kernel
 from .kernels.pool import KernelPool
 from .record import catalog
+from .record.attention import Attention
 from .record.notebooks import NotebookWriter
 from .record.records import RunRecord
 from .record.store import Store
@@ -55,6 +56,7 @@ class Managers:
         self._maintenance: asyncio.Task[None] | None = None
 
         self.store = store
+        self.attention = Attention(store, changes, log)
         self._notebook_folder = Folder(paths.notebooks)
         self.notebooks = NotebookWriter(store, self._notebook_folder, log, changes.session_changed)
         self._repository = RunRepository(store, settings, workspace, self._on_run_saved, log)
@@ -86,8 +88,8 @@ class Managers:
             notebook_folder=self._notebook_folder,
             changes=changes,
         )
-        self.toolbox = Toolbox(self.sessions, store, settings, paths, changes, log)
-        self.tasks = TaskManager(self.sessions, store, settings, changes, log)
+        self.toolbox = Toolbox(self.sessions, store, settings, paths, changes, self.attention, log)
+        self.tasks = TaskManager(self.sessions, store, settings, changes, self.attention, log)
 
     @property
     def is_busy(self) -> bool:
@@ -95,7 +97,8 @@ class Managers:
 
     async def start(self) -> None:
         """Recover from any crash of the previous server, and begin the periodic maintenance."""
-        await asyncio.to_thread(self._recover)
+        for record in await asyncio.to_thread(self._recover):
+            self._announce_if_ended_job(record)
         self._kernel_factory.shut_down_orphans()
         for session_id in self.store.stale_notebooks():
             self.notebooks.changed(session_id)
@@ -115,7 +118,8 @@ class Managers:
         self.store.close()
         await self.toolbox.stop()
 
-    def _recover(self) -> None:
+    def _recover(self) -> list[RunRecord]:
+        """Returns the runs that a crash cut off."""
         with contextlib.suppress(OSError):  # a kernel's policy hides only what exists by then
             data_dir().mkdir(parents=True, exist_ok=True)
         try:
@@ -126,7 +130,7 @@ class Managers:
         recovery.finish_pending_deletions(
             self.store, self._workspace, self._notebook_folder, self._log
         )
-        recovery.fail_unfinished_runs(self.store, self._repository, self._clock)
+        return recovery.fail_unfinished_runs(self.store, self._repository, self._clock)
 
     async def _maintain(self) -> None:
         while True:
@@ -144,3 +148,10 @@ class Managers:
         self.notebooks.changed(record.session_id, record.run_id)
         is_job_status = status_changed and record.background
         self._changes.run_changed(record.session_id, record.run_id, is_job_status=is_job_status)
+        if status_changed:
+            self._announce_if_ended_job(record)
+
+    def _announce_if_ended_job(self, record: RunRecord) -> None:
+        if record.background and record.is_finished:
+            title = record.description or record.first_line
+            self.attention.add("job", record.session_id, record.run_id, title, record.status)

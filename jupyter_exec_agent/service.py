@@ -166,5 +166,6 @@ class Service:
                 "state": sessions.state(found.record) if found else "deleted",
                 "run_ids": change.run_ids,
                 "job_ids": change.job_ids,
+                "attention": change.attention,
             }
         )

@@ -14,6 +14,9 @@ function findChromium(): string {
   return chromium;
 }
 
+/** No name resolves, so whatever a test sees was drawn without the internet. */
+const NO_OTHER_HOSTS = ['--no-proxy-server', '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'];
+
 export default defineConfig({
   projects: [
     { name: 'tests', testDir: 'tests' },
@@ -34,6 +37,6 @@ export default defineConfig({
     actionTimeout: 30_000,
     screenshot: 'only-on-failure',
     permissions: ['clipboard-read', 'clipboard-write'],
-    launchOptions: { executablePath: findChromium(), args: ['--disable-gpu', '--disable-quic'] }
+    launchOptions: { executablePath: findChromium(), args: ['--disable-gpu', '--disable-quic', ...NO_OTHER_HOSTS] }
   }
 });

@@ -17,7 +17,7 @@ def flat_schema(arguments: type[Arguments]) -> dict[str, Any]:
 def _flatten_field(field: dict[str, Any]) -> dict[str, Any]:
     # The only unions are with null, which means "omitted".
     flat = {**field.get("anyOf", [{}])[0], **field}
-    if flat.get("type") == "array":  # sent as one string, with commas
+    if "enum" in flat.get("items", ()):  # sent as one string, with commas
         choices = ", ".join(flat["items"]["enum"])
         return {"type": "string", "description": f"One or more of {choices}, separated by commas."}
     if flat.get("type") == "object":

@@ -46,6 +46,7 @@ _ADVANCED_ARGUMENTS = {
     "idempotency_key",
     "state",
     "peek",
+    "from_end",
 }
 _KEPT_SCHEMA_KEYS = ("type", "enum", "description", "additionalProperties")
 

@@ -1,4 +1,4 @@
-"""What `libraries.py` and `rich_results.py` add to displays. The server imports this too."""
+"""What the kernel adds to displays, and keeps for drawing them. The server imports this too."""
 
 from typing import Final
 
@@ -11,3 +11,9 @@ RESULT_VARIABLE: Final = "exec_agent_result"
 
 A display that has this key and no data says that the last expression showed the variable.
 """
+CHART_SCRIPTS: Final = {
+    "plotly": "package_data/plotly.min.js",
+    "bokeh": "server/static/js/bokeh*.min.js",
+    "panel": "dist/panel.min.js",
+}
+"""The scripts that draw a package's charts in a browser, as a pattern in the package's folder."""

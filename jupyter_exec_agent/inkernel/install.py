@@ -9,7 +9,16 @@ from typing import Any
 
 from IPython.core.getipython import get_ipython
 
-from . import libraries, magics, packages, patches, rich_results, spawning, unattended
+from . import (
+    chart_scripts,
+    libraries,
+    magics,
+    packages,
+    patches,
+    rich_results,
+    spawning,
+    unattended,
+)
 from .bash import Bash
 from .cells import CellObserver
 from .displays import DisplayRouter
@@ -49,6 +58,8 @@ def install(options: InstallOptions) -> Runner:
     CellObserver(shell, current, subshells)
     magics.route_shell_code(shell, current, bash)
     libraries.observe(shell)
+    if options["chart_scripts"]:
+        chart_scripts.copy_on_import(options["chart_scripts"])
     rich_results.display_result_variables(shell, current)
     TableObserver(shell, current)
 

@@ -35,6 +35,8 @@ class InstallOptions(TypedDict):
     """A larger format of a display is left out before it is sent."""
     packages: str | None
     """The folder for the environment that `%pip install` fills. None for a remote kernel."""
+    chart_scripts: str | None
+    """The folder for copies of the scripts that draw charts. None for a remote kernel."""
     env: dict[str, str]
     """The session's environment variables."""
 

@@ -15,7 +15,7 @@ from ..sandbox.command import KernelCommand
 from ..sandbox.confinement import Confinement
 from ..sandbox.policy import Policy
 from ..settings import ExecAgentSettings, Paths
-from ..workspace.layout import SUPPORT
+from ..workspace.layout import CHART_SCRIPT_DIR, SUPPORT
 from . import bootstrap, start_checks
 from .config import KernelConfig
 from .kernel import Kernel
@@ -153,11 +153,13 @@ class KernelFactory:
             bytes_per_second=0,
             max_display_bytes=self._settings.artifact_max_file_bytes,
             packages=None,
+            chart_scripts=None,
             env=config.env,
         )
         if config.is_local:
             options["crash_log"] = str(kernel.private_folder)
             options["packages"] = str(self._paths.workspace / SUPPORT / "packages")
+            options["chart_scripts"] = str(self._paths.workspace / CHART_SCRIPT_DIR)
         if self.specs.on_gateway:
             options["bytes_per_second"] = self._settings.gateway_bytes_per_second
         reply = (await kernel.run_silently(bootstrap.install_code(options))).content

@@ -3,6 +3,7 @@
 Their docstrings become the descriptions in the OpenAPI document.
 """
 
+from .attention import AttentionItem, AttentionKind, AttentionList
 from .audit import Problem, Replay, ReplayedCell, Verification
 from .base import Refusal
 from .files import DeletedFile, FileContent, FileEntry, FileList, Match, MatchList
@@ -12,9 +13,12 @@ from .runs import (
     ArtifactList,
     Attachment,
     Cancellation,
+    FoundRun,
+    FoundRunList,
     JobList,
     LogPage,
     Notice,
+    OutputView,
     PythonResult,
     Run,
     RunError,
@@ -37,6 +41,7 @@ from .sessions import (
     Session,
     SessionList,
     SessionState,
+    SessionStorage,
     Variable,
     VariableList,
 )
@@ -48,6 +53,9 @@ __all__ = [
     "ArtifactLimits",
     "ArtifactList",
     "Attachment",
+    "AttentionItem",
+    "AttentionKind",
+    "AttentionList",
     "Cancellation",
     "DeletedFile",
     "FileContent",
@@ -55,6 +63,8 @@ __all__ = [
     "FileKind",
     "FileList",
     "FilePreview",
+    "FoundRun",
+    "FoundRunList",
     "Info",
     "Isolation",
     "JobList",
@@ -64,6 +74,7 @@ __all__ = [
     "Match",
     "MatchList",
     "Notice",
+    "OutputView",
     "Problem",
     "Profile",
     "Provider",
@@ -79,6 +90,7 @@ __all__ = [
     "Session",
     "SessionList",
     "SessionState",
+    "SessionStorage",
     "SessionSummary",
     "Status",
     "Stream",

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from .base import Model, Page
 
@@ -94,6 +94,8 @@ class Status(Model):
     duration_ms: int | None
     last_line: str
     """The latest line of output."""
+    progress: float | None = None
+    """A percentage, while it runs and shows a tqdm bar or a line such as `progress: 40%`."""
     attachment_count: int
     tool_call_count: int
     error: RunError | None = None
@@ -149,6 +151,20 @@ class RunList(Page):
     runs: list[Status]
 
 
+class FoundRun(Status):
+    """A run that a search found."""
+
+    session_name: str | None
+    matching_line: str | None
+    """The first line of the code that has a word of the query."""
+
+
+class FoundRunList(Page):
+    """A page of runs, across sessions."""
+
+    runs: list[FoundRun]
+
+
 class JobList(Page):
     """A page of jobs."""
 
@@ -174,8 +190,19 @@ class LogPage(Model):
     next_line: int | None = None
     """To read on, pass this as `start_line` and `next_offset` as `offset`."""
     next_offset: int | None = None
+    start_offset: int | None = None
+    """With `from_end`: how many bytes of the first line are left out."""
     hint: str | None = None
     """Where to look, if a run's stream has nothing to show and its other stream has text."""
+
+
+class OutputView(Model):
+    """How a front end shows an output whose own formats would not do."""
+
+    index: int
+    """Its position in `outputs`."""
+    attachment: Attachment | None
+    """The file to show in its place. Null if it only loads a library, and is to be left out."""
 
 
 class RunOutputs(Model):
@@ -186,6 +213,7 @@ class RunOutputs(Model):
     """Output objects in nbformat."""
     attachments: list[Attachment]
     summary_html: str | None
+    views: list[OutputView] = Field(default_factory=list)
 
 
 class ArtifactList(Page):

@@ -58,6 +58,17 @@ class SessionList(Page):
     sessions: list[Session]
 
 
+class SessionStorage(Model):
+    """The size of what is removed with a session's record."""
+
+    record_bytes: int
+    """Its code, logs and outputs in the store, without the store's indexes."""
+    notebook_bytes: int
+    attachment_bytes: int
+    attachment_count: int
+    total_bytes: int
+
+
 class Variable(Model):
     """A variable in a Python session."""
 

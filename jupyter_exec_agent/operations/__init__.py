@@ -1,11 +1,13 @@
 """Everything that a caller can do, as one table of operations. `table.py` shows how to add one."""
 
 from . import (  # noqa: F401 (importing a module registers its operations)
+    attention,
     exports,
     files,
     history,
     info,
     outputs,
+    previews,
     replays,
     runs,
     sessions,

@@ -9,6 +9,7 @@ from .. import models, workers
 from ..errors import NotFound
 from ..outputs import lines
 from ..outputs.html import markdown_to_html
+from ..outputs.views import view_of
 from ..record import cells
 from ..record.integrity import StoredRun, load_run
 from ..runs.output.links import linked_path
@@ -34,6 +35,8 @@ class ReadLogArguments(LineRangeArguments, RunIdArguments):
     stream: models.Stream = "stdout"
     pattern: Regex | None = None
     """Return only the lines that match this regular expression, numbered."""
+    from_end: bool = False
+    """If the lines do not all fit, return the last of them. Not with `pattern` or `offset`."""
 
 
 class SummaryArguments(PageArguments, SessionArguments):
@@ -61,6 +64,8 @@ async def execution_read_log(call: Call, arguments: ReadLogArguments) -> models.
             page = lines.page_of_matches(
                 log.blocks(), lines.Pattern(arguments.pattern), start, end, limit, log.lines
             )
+        elif arguments.from_end:
+            page = lines.last_page(log.blocks, start, end, limit)
         else:
             page = lines.page(log.blocks(), start, end, arguments.offset, limit)
         if not page.text and (arguments.pattern or not log.size):
@@ -91,9 +96,12 @@ async def get_outputs(call: Call, arguments: RunIdArguments) -> models.RunOutput
 
     def read() -> models.RunOutputs:
         run = load_run(managers.store, record)
+        outputs = cells.outputs_with_attachments(run)
+        views = (view_of(index, *output) for index, output in enumerate(outputs))
         return models.RunOutputs(
             code=managers.store.code(record.run_id),
-            outputs=cells.run_outputs(run),
+            outputs=[node for node, _ in outputs],
+            views=[view for view in views if view],
             attachments=run.record.attachments,
             summary_html=_summary_html(call, run, "task") if "task" in run.summaries else None,
         )

@@ -166,6 +166,7 @@ def _status_fields(record: RunRecord) -> dict[str, Any]:
         "finished_at": record.finished_at,
         "duration_ms": record.duration_ms,
         "last_line": record.last_line,
+        "progress": record.progress if record.status == "running" else None,
         "attachment_count": len(record.attachments),
         "tool_call_count": sum(use.calls for use in record.tools),
     }

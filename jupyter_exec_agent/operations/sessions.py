@@ -6,14 +6,16 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from .. import models
+from .. import models, workers
 from ..errors import InvalidArgument, SessionBusy, SessionClosed
 from ..inkernel.protocol import KEY
 from ..kernels.kernel import Kernel
 from ..managers import Managers
 from ..record.store import SessionRow, Store
+from ..record.usage import measure_storage
 from ..sessions.options import SessionOptions
 from ..sessions.session import Session
+from ..workspace.folder import Folder
 from .arguments import Arguments, CommaSeparated, Language, Path, SessionArguments
 from .paging import PageArguments
 from .table import Call, operation
@@ -137,6 +139,17 @@ async def execution_session_close(call: Call, arguments: SessionArguments) -> mo
 async def delete_record(call: Call, arguments: SessionArguments) -> None:
     """Remove a closed session's record, notebook and attachments."""
     await (await call.service.sessions()).delete(arguments.session_id)
+
+
+@operation("GET /sessions/{session_id}/storage", jupyter_resource="contents", tool=False)
+async def get_storage(call: Call, arguments: SessionArguments) -> models.SessionStorage:
+    """How much space deleting a session's record would free."""
+    managers = await call.service.managers()
+    record = managers.sessions.row(arguments.session_id).record
+    notebooks = Folder(call.service.paths.notebooks)
+    return await workers.FILES.run(
+        measure_storage, managers.store, call.service.workspace, notebooks, record
+    )
 
 
 @operation("GET /sessions/{session_id}/variables", jupyter_resource="kernels")

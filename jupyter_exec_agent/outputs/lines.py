@@ -4,7 +4,7 @@ import math
 import re
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 from unicodedata import normalize
 
@@ -20,6 +20,7 @@ _SECS_FOR_ONE_SEARCH = 1.0
 _MAX_REPEATS = 100_000
 _EXCERPT_CHARS = 300
 _EXCERPT_CHARS_BEFORE_MATCH = 100
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))  # of a character in UTF-8
 
 
 class LineMatch(NamedTuple):
@@ -231,3 +232,36 @@ def page_of_matches(
         next_line=next_line,
         next_offset=None if next_line is None else 0,
     )
+
+
+def last_page(
+    read_blocks: Callable[[], Iterable[bytes]], start: int, end: int | None, limit: int
+) -> LogPage:
+    """Like `page`, but of lines that do not all fit it keeps the end."""
+    line, offset = _start_of_tail(read_blocks(), end, limit)
+    if line < start:
+        line, offset = start, 0
+    found = page(read_blocks(), line, end, offset, limit)
+    found.truncated = (line, offset) != (start, 0)
+    found.start_offset = offset
+    return found
+
+
+def _start_of_tail(blocks: Iterable[bytes], end: int | None, limit: int) -> tuple[int, int]:
+    """The line, and the offset in it, from which the text up to line `end` fits in `limit`."""
+    line, offset = 1, 0  # of the tail's first byte
+    tail = b""
+    for block in cancellable(blocks):
+        tail += block
+        is_past_end = end is not None and line + tail.count(b"\n") > end
+        if end is not None and is_past_end:
+            tail = tail[: len(tail) - len(tail.split(b"\n", end - line + 1)[-1])]
+        dropped, tail = tail[:-limit], tail[-limit:]
+        line += dropped.count(b"\n")
+        _, newline, last_line = dropped.rpartition(b"\n")
+        offset = len(last_line) + (0 if newline else offset)
+        if is_past_end:
+            break
+    if offset and b"\n" in tail[:-1]:
+        return line + 1, 0
+    return line, offset + len(tail) - len(tail.lstrip(_CONTINUATION_BYTES))

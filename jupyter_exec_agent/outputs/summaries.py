@@ -4,7 +4,7 @@ import io
 import json
 import mimetypes
 import warnings
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, Literal, NamedTuple
 
 from PIL import Image
 
@@ -128,11 +128,20 @@ def _summarize_table(text: str) -> str:
     return f"table, {shape}: {one_line(', '.join(header))}"
 
 
+def chart_kind(value: object) -> Literal["plotly", "vega"] | None:
+    """Which library draws this JSON, if any."""
+    if not isinstance(value, dict):
+        return None
+    if "/schema/vega" in str(value.get("$schema")):
+        return "vega"
+    return "plotly" if isinstance(value.get("data"), list) and "layout" in value else None
+
+
 def _summarize_json(value: Any) -> str:
     if isinstance(value, list):
         return f"JSON array of {len(value):,} items"
-    if "/schema/vega" in str(value.get("$schema")):
+    if chart_kind(value) == "vega":
         return vega_lite.summarize(value)
-    if isinstance(value.get("data"), list) and "layout" in value:
+    if chart_kind(value) == "plotly":
         return plotly.summarize(value)
     return f"JSON object with {len(value):,} keys: {one_line(', '.join(value), _EXCERPT_CHARS)}"

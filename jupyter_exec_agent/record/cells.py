@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ..models import RunError, Stream
+from ..models import Attachment, RunError, Stream
 from ..outputs.bounds import head_and_tail
 from . import captions
 from .integrity import Gap, StoredRun, output_part, summary_part
@@ -73,34 +73,41 @@ def outputs(record: RunRecord, folder: Path) -> list[Node]:
 
 
 def run_outputs(run: StoredRun) -> list[Node]:
+    return [node for node, _ in outputs_with_attachments(run)]
+
+
+def outputs_with_attachments(run: StoredRun) -> list[tuple[Node, Attachment | None]]:
     """Stdout and displays in their order, then stderr as one output, then the result or error."""
-    nodes = _stdout_and_displays(run)
-    stderr = run.log("stderr")
-    nodes += _gap_outputs(run, run.gap("stderr"))
-    nodes += _stream_outputs(run, stderr, "stderr", 0, stderr.size, _TEXT_BYTES // 2)
-    for number, output in enumerate(run.outputs, start=1):
-        if output.kind != "display_data":
-            nodes += _rich_outputs(run, number, output)
-    error = run.record.error
-    errors_shown = [node["ename"] for node in nodes if node["output_type"] == "error"]
-    if error and error.type not in errors_shown:
-        nodes.append(_error_output(error, with_traceback=not errors_shown))
-    return nodes
+    found: list[tuple[Node, Attachment | None]] = []
 
+    def add(nodes: list[Node], attachment: Attachment | None = None) -> None:
+        found.extend((node, attachment) for node in nodes)
 
-def _stdout_and_displays(run: StoredRun) -> list[Node]:
-    nodes = _gap_outputs(run, run.gap("stdout"))
+    add(_gap_outputs(run, run.gap("stdout")))
     stdout = run.log("stdout", displays=False)
     piece_bytes = max(_MIN_PIECE_BYTES, _TEXT_BYTES // (1 + len(run.outputs)))
     start = 0
     for number, output in enumerate(run.outputs, start=1):
         if output.kind == "display_data":
             end = min(output.at, stdout.size)
-            nodes += _stream_outputs(run, stdout, "stdout", start, end, piece_bytes)
-            nodes += _rich_outputs(run, number, output)
+            add(_stream_outputs(run, stdout, "stdout", start, end, piece_bytes))
+            add(_rich_outputs(run, number, output), output.attachment)
             start = end
     last_piece_bytes = max(piece_bytes, _TEXT_BYTES // 2)
-    return nodes + _stream_outputs(run, stdout, "stdout", start, stdout.size, last_piece_bytes)
+    add(_stream_outputs(run, stdout, "stdout", start, stdout.size, last_piece_bytes))
+
+    stderr = run.log("stderr")
+    add(_gap_outputs(run, run.gap("stderr")))
+    add(_stream_outputs(run, stderr, "stderr", 0, stderr.size, _TEXT_BYTES // 2))
+
+    for number, output in enumerate(run.outputs, start=1):
+        if output.kind != "display_data":
+            add(_rich_outputs(run, number, output), output.attachment)
+    error = run.record.error
+    errors_shown = [node["ename"] for node, _ in found if node["output_type"] == "error"]
+    if error and error.type not in errors_shown:
+        add([_error_output(error, with_traceback=not errors_shown)])
+    return found
 
 
 def _stream_outputs(

@@ -108,6 +108,7 @@ class RunRecord(BaseModel):
     """Whether this is the first run of its interpreter."""
     execution_count: int | None = None
     last_line: str = ""
+    progress: float | None = None
     result: JsonValue = None
     result_for_model: str | None = None
     """The result as a model should read it, where `result` would mislead or hide columns."""

@@ -1,6 +1,7 @@
 """The store's tables, as the migrations that build them. docs/formats.md describes each one."""
 
 # Migration N takes a store from version N to N + 1. A released migration never changes.
+# The store provides the function `index_terms`.
 MIGRATIONS = [
     """
     CREATE TABLE sessions (
@@ -72,5 +73,27 @@ MIGRATIONS = [
     );
     CREATE INDEX tasks_by_session ON tasks (session_id);
     CREATE INDEX tasks_by_status ON tasks (status);
+    """,
     """
+    ALTER TABLE runs ADD COLUMN created_at REAL;
+    UPDATE runs SET created_at =
+        (julianday(json_extract(record, '$.created_at')) - julianday('1970-01-01')) * 86400;
+    CREATE INDEX runs_for_search ON runs (seq, session_id, status, created_at);
+    CREATE VIRTUAL TABLE run_terms USING fts5 (
+        terms, tokenize = ascii, prefix = '1 2', detail = none, columnsize = 0
+    );
+    INSERT INTO run_terms (rowid, terms)
+        SELECT seq, index_terms(json_extract(record, '$.description'), code)
+        FROM runs JOIN code ON run_id = id ORDER BY seq;
+    CREATE TRIGGER forget_terms AFTER DELETE ON runs BEGIN
+        DELETE FROM run_terms WHERE rowid = old.seq;
+    END;
+    CREATE TABLE attention (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        id TEXT NOT NULL UNIQUE,
+        session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+        record TEXT NOT NULL
+    );
+    CREATE INDEX attention_by_session ON attention (session_id);
+    """,
 ]

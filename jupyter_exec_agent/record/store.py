@@ -15,6 +15,7 @@ from . import lock
 from .disk_reserve import RESERVE_BYTES, DiskReserve
 from .records import RunRecord, SessionRecord
 from .schema import MIGRATIONS
+from .search_terms import index_terms
 
 DATABASE_FILE = "record.db"
 NEWEST = 2**62
@@ -60,6 +61,7 @@ class Store:
                 "PRAGMA auto_vacuum=FULL; PRAGMA journal_mode=WAL; "
                 "PRAGMA synchronous=NORMAL; PRAGMA foreign_keys=ON;"
             )
+            self._db.create_function("index_terms", 2, index_terms)
             self._migrate()
             self._reserve.refill()
             self._resources = resources.pop_all()
@@ -164,7 +166,7 @@ class Store:
             )
         sql = (
             "INSERT INTO runs (id, session_id, status, background, idempotency_key, "
-            "has_attachments, has_section, record) VALUES (?, ?, ?, ?, ?, 0, 0, ?)"
+            "has_attachments, has_section, created_at, record) VALUES (?, ?, ?, ?, ?, 0, 0, ?, ?)"
         )
         values = (
             record.run_id,
@@ -172,12 +174,15 @@ class Store:
             record.status,
             record.background,
             record.idempotency_key,
+            record.created_at.timestamp(),
             record.model_dump_json(),
         )
+        add_terms = "INSERT INTO run_terms (rowid, terms) VALUES (last_insert_rowid(), ?)"
         with self._lock:
             self._reserve.refill()
         self._commit(
             (sql, values),
+            (add_terms, [index_terms(record.description, code)]),
             ("INSERT INTO code VALUES (?, ?)", (record.run_id, code)),
             _update_session(record, runs_added=1),
         )

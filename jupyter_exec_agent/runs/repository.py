@@ -122,6 +122,7 @@ def copy_output(collector: OutputCollector, record: RunRecord) -> RunRecord:
     record.outputs = found.outputs
     record.logs = found.logs
     record.last_line = found.last_line
+    record.progress = found.progress
     record.files = found.files
     record.summaries = found.summaries
     record.checksums = found.checksums

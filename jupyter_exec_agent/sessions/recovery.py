@@ -34,10 +34,11 @@ def finish_pending_deletions(
             log.warning("%s", error)
 
 
-def fail_unfinished_runs(store: Store, repository: RunRepository, clock: Clock) -> None:
+def fail_unfinished_runs(store: Store, repository: RunRepository, clock: Clock) -> list[RunRecord]:
     """Give each the status `failed`, with the output and files that reached the disk."""
     deadline = clock() + _HASHING_SECS
-    for record in store.unfinished_runs():
+    records = store.unfinished_runs()
+    for record in records:
         record.finished_at = record.started_at or record.created_at
         folder = store.files_of(record.session_id, record.run_id)
         for stream in _STREAMS:
@@ -55,6 +56,7 @@ def fail_unfinished_runs(store: Store, repository: RunRepository, clock: Clock) 
         record.exit_code = 1
         record.state_lost = True
         store.save_run(record)
+    return records
 
 
 def _recount_log(record: RunRecord, folder: Path, stream: Stream) -> None:

@@ -16,6 +16,7 @@ from ..errors import (
     StorageUnavailable,
 )
 from ..models.base import now
+from ..record.attention import Attention
 from ..record.store import Store
 from ..record.tasks import TaskRecord, TaskTable
 from ..sessions.manager import SessionManager
@@ -61,12 +62,14 @@ class TaskManager:
         store: Store,
         settings: ExecAgentSettings,
         changes: ChangeNotifier,
+        attention: Attention,
         log: logging.Logger,
     ) -> None:
         self._sessions = sessions
         self._store = store
         self._settings = settings
         self._changes = changes
+        self._attention = attention
         self._log = log
         self._table = TaskTable(store)
         self._live: dict[str, _LiveTask] = {}
@@ -193,6 +196,7 @@ class TaskManager:
         record.activity = ""
         record.finished_at = now()
         self._save(record)
+        self._attention.add("task", record.session_id, record.task_id, record.task, record.status)
 
     def _save(self, record: TaskRecord) -> None:
         """A record that cannot be stored stays in memory, and the next save tries it again."""

@@ -7,6 +7,7 @@ from ..changes import ChangeNotifier
 from ..errors import InvalidArgument, SessionClosed, TooLarge
 from ..models.base import now
 from ..outputs.bounds import one_line
+from ..record.attention import Attention
 from ..record.toolbox import USER, ToolCallTable
 from ..sessions.manager import SessionManager
 
@@ -17,11 +18,16 @@ class Mailer:
     """Checks that a message can be received, stores it, and announces it."""
 
     def __init__(
-        self, sessions: SessionManager, table: ToolCallTable, changes: ChangeNotifier
+        self,
+        sessions: SessionManager,
+        table: ToolCallTable,
+        changes: ChangeNotifier,
+        attention: Attention,
     ) -> None:
         self._sessions = sessions
         self._table = table
         self._changes = changes
+        self._attention = attention
 
     def post(self, sender: str, to: str, subject: str, body: str, kind: str) -> models.Mail:
         """`sender` is a session's id or `user`. The server sets it, and never the calling code."""
@@ -39,6 +45,9 @@ class Mailer:
         )
         self._table.add_mail(mail)
         self._changes.session_changed(sender if to == USER else to)
+        if to == USER:
+            title = ": ".join(filter(None, (mail.subject, body)))
+            self._attention.add("message", sender, mail.message_id, title, None)
         return mail
 
     def _recipient_id(self, id_or_name: str) -> str:

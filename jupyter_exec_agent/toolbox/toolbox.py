@@ -15,6 +15,7 @@ from ..errors import ExecAgentError
 from ..kernels.kernel import Kernel
 from ..models.base import now
 from ..outputs.bounds import one_line
+from ..record.attention import Attention
 from ..record.store import NEWEST, Store
 from ..record.toolbox import ToolCallTable
 from ..sessions.manager import SessionManager
@@ -46,6 +47,7 @@ class Toolbox:
         settings: ExecAgentSettings,
         paths: Paths,
         changes: ChangeNotifier,
+        attention: Attention,
         log: logging.Logger,
     ) -> None:
         """It reads the `mcp_servers` file, which blocks."""
@@ -54,7 +56,7 @@ class Toolbox:
         self._settings = settings
         self._log = log
         self.table = ToolCallTable(store)
-        self.mailer = Mailer(sessions, self.table, changes)
+        self.mailer = Mailer(sessions, self.table, changes, attention)
         skills_dir = paths.named(settings.skills_dir)
         builtin = BuiltinTools(sessions, store, changes, self.mailer, skills_dir)
         self._catalog = Catalog(settings, paths, builtin.tools, log)

@@ -4,6 +4,8 @@ ARTIFACTS = ".execution_artifacts"
 """Holds a folder of attachments for each run."""
 SUPPORT = ".exec_agent"
 """Holds the sessions' home folder and installed packages."""
+CHART_SCRIPT_DIR = f"{SUPPORT}/chart-scripts"
+"""Holds a folder of scripts for each version of Plotly, Bokeh and Panel that code has imported."""
 
 
 def artifact_dir(session_id: str, run_id: str = "") -> str:

@@ -4,6 +4,10 @@ import type {
   ExportFormat,
   ExportView,
   IAttachment,
+  IAttentionList,
+  IFileEntry,
+  IFilePreview,
+  IFoundRun,
   IInfo,
   IListFields,
   ILogPage,
@@ -12,9 +16,12 @@ import type {
   IReplay,
   IRun,
   IRunOutputs,
+  IRunQuery,
   ISession,
+  ISessionStorage,
   IStatus,
   ISummarySection,
+  ITablePage,
   ITask,
   IToolCall,
   IVariable,
@@ -22,7 +29,9 @@ import type {
 } from '@jupyter-exec-agent/wire';
 import { URLExt } from '@jupyterlab/coreutils';
 import { ServerConnection } from '@jupyterlab/services';
+import type { TranslationBundle } from '@jupyterlab/translation';
 import { ApiError } from './errors';
+import { leavesWorkspace } from './paths';
 import type { IClient, IPage, IPaging, Query } from './tokens';
 
 /** The `Date` header counts whole seconds, so a smaller difference between clocks means nothing. */
@@ -33,7 +42,10 @@ type ListField = Exclude<keyof IListFields, 'next_cursor' | 'hint'>;
 
 /** The client of the REST API. It makes every HTTP request to the server extension. */
 export class Client implements IClient {
-  constructor(private readonly _settings: ServerConnection.ISettings) {}
+  constructor(
+    private readonly _settings: ServerConnection.ISettings,
+    private readonly _trans: TranslationBundle
+  ) {}
 
   get mcpUrl(): string {
     return URLExt.join(this._settings.baseUrl, 'exec-agent/mcp');
@@ -61,6 +73,31 @@ export class Client implements IClient {
 
   closeSession(sessionId: string): Promise<ISession> {
     return this._send('DELETE', `sessions/${sessionId}`);
+  }
+
+  async deleteSession(sessionId: string): Promise<void> {
+    await this._request(this._url(`sessions/${sessionId}/record`), { method: 'DELETE' });
+  }
+
+  storage(sessionId: string): Promise<ISessionStorage> {
+    return this._get(`sessions/${sessionId}/storage`);
+  }
+
+  attention(paging: IPaging): Promise<IAttentionList> {
+    return this._get('attention', { ...paging });
+  }
+
+  async markSeen(itemIds: string[]): Promise<void> {
+    const body = JSON.stringify({ item_ids: itemIds });
+    await this._request(this._url('attention/seen'), { method: 'POST', body });
+  }
+
+  report(sessionId: string, content?: { title: string; markdown: string }): Promise<IFileEntry> {
+    return this._send('POST', `sessions/${sessionId}/report`, content);
+  }
+
+  async latestReport(sessionId: string): Promise<IFileEntry | undefined> {
+    return (await this._list(`sessions/${sessionId}/reports`, 'files', { limit: 1 })).items[0];
   }
 
   variables(sessionId: string, paging: IPaging): Promise<IPage<IVariable>> {
@@ -108,8 +145,13 @@ export class Client implements IClient {
     return this._list('jobs', 'jobs', { ...paging, status: 'queued,running' });
   }
 
-  startRun(sessionId: string, code: string, description: string): Promise<IRun> {
-    return this._send('POST', `sessions/${sessionId}/runs`, { code, description });
+  findRuns(query: IRunQuery, paging: IPaging): Promise<IPage<IFoundRun>> {
+    return this._list('runs', 'runs', { ...query, ...paging }) as Promise<IPage<IFoundRun>>;
+  }
+
+  startRun(sessionId: string, code: string, description: string, key?: string): Promise<IRun> {
+    const body = { code, description, idempotency_key: key };
+    return this._send('POST', `sessions/${sessionId}/runs`, body);
   }
 
   /** With `peek`, the agent is still told of a job that only the person has seen end. */
@@ -156,14 +198,36 @@ export class Client implements IClient {
     return this._send('POST', `agent-runs/${taskId}/cancel`);
   }
 
-  file(path: string): Promise<Response> {
-    return this._read(`files/${URLExt.encodeParts(path)}`);
+  async file(path: string): Promise<Response> {
+    return this._read(this._fileRoute('files', path));
+  }
+
+  async text(path: string): Promise<Response> {
+    return this._read(this._fileRoute('texts', path));
+  }
+
+  async preview(path: string): Promise<IFilePreview> {
+    return this._get(this._fileRoute('previews', path));
+  }
+
+  async table(path: string, startRow: number, limit: number): Promise<ITablePage> {
+    return this._get(this._fileRoute('tables', path), { start_row: startRow, limit });
+  }
+
+  chartScript(name: string, version?: string): Promise<Response> {
+    return this._read(`chart-scripts/${encodeURIComponent(name)}`, { version });
+  }
+
+  frameUrl(allowedOrigins: string[]): string {
+    const query = new URLSearchParams(allowedOrigins.map(origin => ['allow', origin]));
+    query.set('no_track_activity', '1');
+    return `${URLExt.join(this._settings.baseUrl, 'exec-agent/frame')}?${query.toString()}`;
   }
 
   fileUrl(path: string, query: Query = {}): string {
     // JupyterHub asks for the XSRF token on such reads too.
     const _xsrf = /(?:^|; )_xsrf=([^;]*)/.exec(document.cookie)?.[1];
-    return this._url(`files/${URLExt.encodeParts(path)}`, {
+    return this._url(this._fileRoute('files', path), {
       ...query,
       _xsrf,
       no_track_activity: 1
@@ -176,6 +240,13 @@ export class Client implements IClient {
     return withoutQuery.startsWith(prefix)
       ? decodeURIComponent(withoutQuery.slice(prefix.length))
       : null;
+  }
+
+  private _fileRoute(route: string, path: string): string {
+    if (leavesWorkspace(path)) {
+      throw new Error(this._trans.__('%1 is outside the workspace.', path));
+    }
+    return `${route}/${URLExt.encodeParts(path)}`;
   }
 
   private async _list<Field extends ListField>(
@@ -204,7 +275,14 @@ export class Client implements IClient {
   }
 
   private async _request(url: string, init: RequestInit): Promise<Response> {
-    const response = await ServerConnection.makeRequest(url, init, this._settings);
+    const response = await ServerConnection.makeRequest(url, init, this._settings).catch(
+      (cause: unknown) => {
+        const message = this._trans.__(
+          'The Jupyter server cannot be reached. Check your connection, and try again.'
+        );
+        throw new ApiError('unreachable', message, { cause });
+      }
+    );
     const skew = Date.parse(response.headers.get('Date') ?? '') - Date.now();
     this._clockSkewMs = Math.abs(skew) > MIN_CLOCK_SKEW_MS ? skew : 0;
     if (!response.ok) {

@@ -5,12 +5,18 @@ export const TRANSLATION_DOMAIN = 'jupyter_exec_agent';
 /** Saved layouts, menus and people's keyboard shortcuts refer to these ids. */
 export const CommandIDs = {
   showSidebar: 'exec-agent:show-sidebar',
+  search: 'exec-agent:search',
+  selectSessions: 'exec-agent:select-sessions',
+  markAllSeen: 'exec-agent:mark-all-seen',
+  connectAgent: 'exec-agent:connect-agent',
   playDemo: 'exec-agent:play-demo',
   startTask: 'exec-agent:start-task',
   openSession: 'exec-agent:open-session',
   toggleVariables: 'exec-agent:toggle-variables',
   cancelRun: 'exec-agent:cancel-run',
   closeSession: 'exec-agent:close-session',
+  deleteSession: 'exec-agent:delete-session',
+  openReport: 'exec-agent:open-report',
   openConsole: 'exec-agent:open-console',
   openNotebook: 'exec-agent:open-notebook',
   continueInNotebook: 'exec-agent:continue-in-notebook',
@@ -18,6 +24,7 @@ export const CommandIDs = {
   verifySession: 'exec-agent:verify-session',
   replaySession: 'exec-agent:replay-session',
   openAttachment: 'exec-agent:open-attachment',
+  openAttachmentToPrint: 'exec-agent:open-attachment-to-print',
   downloadAttachment: 'exec-agent:download-attachment',
   copyAttachmentPath: 'exec-agent:copy-attachment-path'
 } as const;

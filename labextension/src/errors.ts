@@ -1,14 +1,21 @@
 /** The error that the client throws for an error reply. */
 
 import type { IErrorBody } from '@jupyter-exec-agent/wire';
+import { PathExt } from '@jupyterlab/coreutils';
+import type { TranslationBundle } from '@jupyterlab/translation';
 
-/** An error reply from the server. The message ends with the server's hint on what to do next. */
+/**
+ * An error reply from the server. The message ends with the server's hint on what to do next.
+ *
+ * If there was no reply at all, the code is `unreachable`.
+ */
 export class ApiError extends Error {
   constructor(
     readonly code: string,
-    message: string
+    message: string,
+    options?: ErrorOptions
   ) {
-    super(message);
+    super(message, options);
   }
 
   /**
@@ -26,4 +33,11 @@ export class ApiError extends Error {
 /** Whether `error` is an error reply with this code. */
 export function isApiError(error: unknown, code: string): boolean {
   return error instanceof ApiError && error.code === code;
+}
+
+/** Why a file cannot be shown. The server's words for a missing file are meant for an agent. */
+export function describeFileError(error: unknown, path: string, trans: TranslationBundle): string {
+  return isApiError(error, 'not_found')
+    ? trans.__('%1 is no longer there. It was deleted or moved.', PathExt.basename(path))
+    : (error as Error).message;
 }

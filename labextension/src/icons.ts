@@ -13,6 +13,15 @@ export const agentIcon = new LabIcon({
   </svg>`
 });
 
+/** A page with a bar chart. */
+export const reportIcon = new LabIcon({
+  name: 'jupyter-exec-agent:report',
+  svgstr: `<svg xmlns="http://www.w3.org/2000/svg" width="16" viewBox="0 0 24 24">
+    <path class="jp-icon3" fill="#616161" fill-rule="evenodd"
+      d="M4 2h16v20H4zm2 2v16h12V4zm2 2h8v2H8zm0 8h2v4H8zm3-4h2v8h-2zm3 2h2v6h-2z"/>
+  </svg>`
+});
+
 function statusIcon(name: RunStatus, shapes: string): LabIcon {
   return new LabIcon({
     name: `jupyter-exec-agent:${name}`,

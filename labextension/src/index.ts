@@ -2,13 +2,17 @@
 
 import { actionsPlugin } from './plugins/actions';
 import { attachmentsPlugin } from './plugins/attachments';
+import { attentionPlugin } from './plugins/attention';
 import { auditPlugin } from './plugins/audit';
 import { connectionPlugin } from './plugins/connection';
 import { consolePlugin } from './plugins/console';
+import { demoPlugin } from './plugins/demo';
+import { drawingPlugin } from './plugins/drawing';
 import { jobsPlugin } from './plugins/jobs';
 import { recordPlugin } from './plugins/record';
 import { sidebarPlugin } from './plugins/sidebar';
 import { tasksPlugin } from './plugins/tasks';
+import { tidyPlugin } from './plugins/tidy';
 import { viewsPlugin } from './plugins/views';
 
 export { CommandIDs } from './constants';
@@ -16,13 +20,17 @@ export { IExecAgent, ISessionViews } from './tokens';
 
 export default [
   connectionPlugin,
+  drawingPlugin,
   sidebarPlugin,
+  demoPlugin,
   viewsPlugin,
   actionsPlugin,
+  tidyPlugin,
   consolePlugin,
   auditPlugin,
   tasksPlugin,
   attachmentsPlugin,
   jobsPlugin,
+  attentionPlugin,
   recordPlugin
 ];

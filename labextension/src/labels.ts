@@ -89,3 +89,19 @@ export function formatBytes(bytes: number): string {
   const decimals = unit === 0 ? 0 : 1;
   return `${size.toFixed(decimals)} ${units[unit] ?? ''}`;
 }
+
+/** The local midnight that begins this date's day, or the day `offset` days later. */
+export function startOfDay(date: Date, offset = 0): Date {
+  return new Date(date.getFullYear(), date.getMonth(), date.getDate() + offset);
+}
+
+/** `14:03` for today, `30 Dec, 14:03` for another day, and the year too if it is another. */
+export function formatWhen(date: Date, now: Date, locale?: string): string {
+  const isToday = date.toDateString() === now.toDateString();
+  return date.toLocaleString(locale, {
+    year: date.getFullYear() === now.getFullYear() ? undefined : 'numeric',
+    ...(isToday ? {} : { month: 'short', day: 'numeric' }),
+    hour: 'numeric',
+    minute: '2-digit'
+  });
+}

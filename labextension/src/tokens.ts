@@ -4,6 +4,11 @@ import type {
   ExportFormat,
   ExportView,
   IAttachment,
+  IAttentionItem,
+  IAttentionList,
+  IFileEntry,
+  IFilePreview,
+  IFoundRun,
   IInfo,
   ILogPage,
   ILogRange,
@@ -11,15 +16,19 @@ import type {
   IReplay,
   IRun,
   IRunOutputs,
+  IRunQuery,
   ISession,
+  ISessionStorage,
   IStatus,
   ISummarySection,
+  ITablePage,
   ITask,
   IToolCall,
   IVariable,
   IVerification,
   SessionState
 } from '@jupyter-exec-agent/wire';
+import type { IRenderMime } from '@jupyterlab/rendermime';
 import { type ReadonlyPartialJSONObject, Token } from '@lumino/coreutils';
 import type { ISignal } from '@lumino/signaling';
 import type { FC } from 'react';
@@ -36,10 +45,26 @@ export const ISessionViews = new Token<ISessionViews>(
   'The session views that are open.'
 );
 
+/** The token of the renderers for untrusted outputs. */
+export const IDrawing = new Token<IDrawing>(
+  'jupyter-exec-agent:IDrawing',
+  'Draws the outputs of agents.'
+);
+
+/** Draws outputs so that they can reach neither Jupyter nor the network. */
+export interface IDrawing {
+  /**
+   * A renderer that shows the best format of any output. `folder` is the one in the workspace from
+   * which relative URLs start. HTML with `wholePage` in its metadata always gets a frame.
+   */
+  createRenderer(folder?: string): IRenderMime.IRenderer;
+}
+
 /** The connection to the server extension, and the models that all plugins share. */
 export interface IExecAgent extends IConnection {
   readonly sessions: ISessionsModel;
   readonly jobs: IJobsModel;
+  readonly attention: IAttentionModel;
 }
 
 /** What a model needs: a client to read with, and events that say when to read again. */
@@ -98,11 +123,14 @@ export interface ILiveModel {
   refresh(): Promise<void>;
 }
 
-/** The sessions, with the order, filter and expanded rows of the sidebar. */
+/** An open session has a kernel. A stopped one gets a new kernel with its next run. */
+export type SessionGroup = 'open' | 'stopped' | 'closed';
+
+/** The sessions, with the sidebar's order, filter, selection and expanded rows. */
 export interface ISessionsModel extends ILiveModel {
   readonly isEmpty: boolean;
 
-  /** The most recently active session. It is listed first, and is expanded by default. */
+  /** The most recently active session. It is first in its group, and is expanded by default. */
   readonly featured: ISession | undefined;
 
   /** The sessions that pass the filter, as far as the person has paged. */
@@ -110,9 +138,23 @@ export interface ISessionsModel extends ILiveModel {
 
   readonly hasMore: boolean;
 
+  /** Whether the server has older sessions than those that were read. */
+  readonly hasUnread: boolean;
+
+  /** The ids of the selected sessions that pass the filter. Null unless the person is selecting. */
+  readonly selection: ReadonlySet<string> | null;
+
   get(id: string): ISession | undefined;
 
-  /** Show only the sessions whose name, id, state, language or isolation contain every word. */
+  /** The sessions of one group that pass the filter, and the first of them that are shown. */
+  group(group: SessionGroup): { all: ISession[]; shown: ISession[] };
+
+  /** Begin with an empty selection, or stop selecting. */
+  setSelecting(isSelecting: boolean): void;
+
+  setSelected(ids: string[], selected: boolean): void;
+
+  /** Show only the sessions whose name, id, state, language or isolation have every word. */
   setFilter(text: string): void;
 
   showMore(): Promise<void>;
@@ -130,6 +172,21 @@ export interface IJobsModel extends ILiveModel {
 
   /** Emitted once for each job, even if it ended while the server was unreachable. */
   readonly ended: ISignal<unknown, IStatus>;
+}
+
+/** What waits for the person: messages, and jobs and tasks that have ended. */
+export interface IAttentionModel extends ILiveModel {
+  /** Newest first, and at most one page of the `total`. */
+  readonly items: readonly IAttentionItem[];
+  readonly total: number;
+
+  /** Emitted with the items that are new, newest first. At the first load, all are. */
+  readonly arrived: ISignal<unknown, IAttentionItem[]>;
+
+  markSeen(isSeen: (item: IAttentionItem) => boolean): Promise<void>;
+
+  /** The person has turned to this session. */
+  markSessionSeen(sessionId: string): void;
 }
 
 /** The server extension's events, and the state of the connection that carries them. */
@@ -154,6 +211,8 @@ export interface IChange {
   run_ids: string[];
   /** Those of them that are jobs and changed status, or have just become jobs. */
   job_ids: string[];
+  /** Whether what waits for the person has changed. */
+  attention: boolean;
 }
 
 /** The REST API of the server extension. A method rejects with an `ApiError` on an error reply. */
@@ -170,11 +229,21 @@ export interface IClient {
   session(sessionId: string): Promise<ISession>;
   createSession(name: string): Promise<ISession>;
   closeSession(sessionId: string): Promise<ISession>;
+  /** Remove the record of a closed session. */
+  deleteSession(sessionId: string): Promise<void>;
+  storage(sessionId: string): Promise<ISessionStorage>;
   variables(sessionId: string, paging: IPaging): Promise<IPage<IVariable>>;
   summary(sessionId: string, paging: IPaging): Promise<IPage<ISummarySection>>;
   mail(sessionId: string, paging: IPaging): Promise<IPage<IMail>>;
   sendMail(sessionId: string, body: string): Promise<IMail>;
 
+  attention(paging: IPaging): Promise<IAttentionList>;
+  markSeen(itemIds: string[]): Promise<void>;
+
+  /** Without Markdown, a report of the session's summaries and figures. */
+  report(sessionId: string, content?: { title: string; markdown: string }): Promise<IFileEntry>;
+  /** The last report that was written for the session in Markdown, if it is still there. */
+  latestReport(sessionId: string): Promise<IFileEntry | undefined>;
   exportSession(sessionId: string, view: ExportView, format: ExportFormat): Promise<Blob>;
   verify(sessionId: string): Promise<IVerification>;
   /** Start a replay, or return the one that is running. */
@@ -185,7 +254,9 @@ export interface IClient {
   /** Newest first. */
   runs(sessionId: string, paging: IPaging): Promise<IPage<IStatus>>;
   activeJobs(paging: IPaging): Promise<IPage<IStatus>>;
-  startRun(sessionId: string, code: string, description: string): Promise<IRun>;
+  findRuns(query: IRunQuery, paging: IPaging): Promise<IPage<IFoundRun>>;
+  /** Sent again with the same `key`, it returns the first run. */
+  startRun(sessionId: string, code: string, description: string, key?: string): Promise<IRun>;
   run(runId: string, waitSecs?: number): Promise<IRun>;
   status(runId: string): Promise<IStatus>;
   outputs(runId: string): Promise<IRunOutputs>;
@@ -201,6 +272,15 @@ export interface IClient {
 
   /** Download a file of the workspace. */
   file(path: string): Promise<Response>;
+  /** Download a text file as UTF-8, whatever its encoding is. */
+  text(path: string): Promise<Response>;
+  preview(path: string): Promise<IFilePreview>;
+  /** Rows count from 1. */
+  table(path: string, startRow: number, limit: number): Promise<ITablePage>;
+  /** Download a script of Plotly, Bokeh or Panel. It is untrusted. */
+  chartScript(name: string, version?: string): Promise<Response>;
+  /** The URL of the page for a sandboxed frame, which may reach these origins alone. */
+  frameUrl(allowedOrigins: string[]): string;
   /** A file's URL for an image or a link, which the browser fetches with its cookie. */
   fileUrl(path: string, query?: Query): string;
   /** The inverse of `fileUrl`. Null if the URL is not that of a file in the workspace. */
@@ -208,7 +288,7 @@ export interface IClient {
 }
 
 /** The parameters of a URL. Those without a value are left out. */
-export type Query = Record<string, string | number | null | undefined>;
+export type Query = Record<string, string | number | boolean | null | undefined>;
 
 /** Which page of a list to read. Without a cursor, the first. */
 export interface IPaging {

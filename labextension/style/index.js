@@ -2,3 +2,4 @@ import './base.css';
 import './sidebar.css';
 import './session.css';
 import './cards.css';
+import './outputs.css';

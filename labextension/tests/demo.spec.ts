@@ -1,23 +1,64 @@
 import { nullTranslator } from '@jupyterlab/translation';
-import { describe, expect, it, vi } from 'vitest';
-import { createDemoSession, playDemo } from '../src/demo';
+import { afterEach, beforeEach, describe, expect, it, vi } from 'vitest';
+import script from '../../jupyter_exec_agent/demo.json';
+import { DemoPlayer } from '../src/demo';
 import { errorResponse, mockClient } from './fakes';
 
+type Body = Record<string, string | undefined>;
+
+/** Players that share one tab's storage. `answerRun` answers each request about a run. */
+function inOneTab(answerRun: (body: Body) => object) {
+  const stored = new Map<string, string>();
+  const storage = {
+    getItem: (key: string) => stored.get(key) ?? null,
+    setItem: (key: string, value: string) => void stored.set(key, value),
+    removeItem: (key: string) => void stored.delete(key)
+  };
+  const client = mockClient(async ({ pathname }, request) => {
+    const body = JSON.parse((await request.text()) || '{}') as Body;
+    if (pathname.endsWith('/report')) {
+      return Response.json({ path: 'report.html' });
+    }
+    if (pathname.includes('/runs')) {
+      return Response.json({ run_id: 'r1', terminal: true, ...answerRun(body) });
+    }
+    const name = body.name ?? pathname.replace(/.*\//, '');
+    const isFree = name.endsWith('-3');
+    return isFree ? Response.json({ session_id: name }) : errorResponse(409, 'name_taken');
+  });
+  return () => new DemoPlayer(client, storage, nullTranslator.load(''));
+}
+
 describe('the demo', () => {
-  it('takes the first free name', async () => {
-    const client = mockClient(async (_, request) => {
-      const { name } = (await request.json()) as { name: string };
-      return name.endsWith('-3') ? Response.json({ name }) : errorResponse(409, 'name_taken');
+  beforeEach(() => void vi.stubGlobal('setTimeout', (callback: () => void) => callback()));
+  afterEach(() => void vi.unstubAllGlobals());
+
+  it('takes the first free name, and goes on there after a reload', async () => {
+    const keys: unknown[] = [];
+    const newPlayer = inOneTab(body => {
+      if (keys.push(body.idempotency_key) === 2) {
+        throw new TypeError('Failed to fetch');
+      }
+      return { status: 'completed' };
     });
-    expect((await createDemoSession(client)).name).toBe('penguins-demo-3');
+    const onSession = vi.fn(() => Promise.resolve());
+    await expect(newPlayer().play(onSession)).rejects.toThrow('cannot be reached');
+    expect(newPlayer().isUnfinished).toBe(true);
+
+    expect(await newPlayer().play(onSession)).toBe('report.html');
+    expect(onSession.mock.calls).toEqual([['penguins-demo-3'], ['penguins-demo-3']]);
+    expect(keys.slice(0, 4)).toEqual(['demo-0', 'demo-1', 'demo-1', 'demo-2']);
+    expect(keys).toHaveLength(script.steps.length + 1);
+    expect(newPlayer().isUnfinished).toBe(false);
   });
 
   it('waits for a slow step, and stops at one that should not have failed', async () => {
     const answer = vi
-      .fn(() => Response.json({ run_id: 'r1', status: 'failed', terminal: true }))
-      .mockReturnValueOnce(Response.json({ run_id: 'r1', status: 'running', terminal: false }));
-    const playing = playDemo(mockClient(answer), 's', nullTranslator.load(''));
-    await expect(playing).rejects.toThrow('its "demo" extra');
+      .fn((): object => ({ status: 'failed' }))
+      .mockReturnValueOnce({ status: 'running', terminal: false });
+    const player = inOneTab(answer)();
+    await expect(player.play(() => Promise.resolve())).rejects.toThrow('its "demo" extra');
     expect(answer).toHaveBeenCalledTimes(2);
+    expect(player.isUnfinished).toBe(false);
   });
 });

@@ -2,6 +2,7 @@
 
 import type { ISession, IStatus } from '@jupyter-exec-agent/wire';
 import { ServerConnection } from '@jupyterlab/services';
+import { nullTranslator } from '@jupyterlab/translation';
 import { Signal } from '@lumino/signaling';
 import { Client } from '../src/client';
 import type { IChange, IChangeFeed, IConnection } from '../src/tokens';
@@ -16,7 +17,7 @@ export class FakeFeed implements IChangeFeed {
 
   emit(change: Partial<IChange>): void {
     if (!this.isBroken) {
-      this.changed.emit({ session_id: 's', state: 'busy', run_ids: [], job_ids: [], ...change });
+      this.changed.emit({ session_id: 's', state: 'busy', run_ids: [], job_ids: [], attention: false, ...change });
     }
   }
 }
@@ -27,7 +28,7 @@ export function mockClient(answer: (url: URL, request: Request) => Response | Pr
     const request = input as Request;
     return answer(new URL(request.url), request);
   };
-  return new Client(ServerConnection.makeSettings({ baseUrl: BASE_URL, fetch }));
+  return new Client(ServerConnection.makeSettings({ baseUrl: BASE_URL, fetch }), nullTranslator.load(''));
 }
 
 /** An error reply in the server's format. */
@@ -103,6 +104,7 @@ export class FakeServer implements IConnection {
       finished_at: null,
       duration_ms: null,
       last_line: '',
+      progress: null,
       attachment_count: 0,
       tool_call_count: 0,
       error: null,

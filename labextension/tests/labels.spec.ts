@@ -1,21 +1,15 @@
 import { expect, it } from 'vitest';
-import { fileStem, formatBytes, formatClock, formatDuration } from '../src/labels';
-import { parseProgress } from '../src/progress';
+import { fileStem, formatBytes, formatClock, formatDuration, formatWhen } from '../src/labels';
 import { FakeServer } from './fakes';
 
-it.each([
-  [' 45%|████▌     | 45/100 [00:04<00:05, 9.9it/s]', 45],
-  ['top 5% of rows: 100%|██████████| 3/3', 100],
-  ['Downloading… 12.5 %', 12.5],
-  ['[0%]', 0],
-  ['epoch 3 of 10', null],
-  ['grew by 250%', null],
-  ['grew by 1050%', null],
-  ['changed by -5%', null],
-  ['GET /a%20%2Fb', null],
-  ['', null]
-])('reads the progress of %j as %s', (line, percent) => {
-  expect(parseProgress(line)).toBe(percent);
+it('gives a time its date unless it is today, and its year unless it is this one', () => {
+  const now = new Date(2027, 0, 2, 0, 5);
+  const times = [new Date(2027, 0, 2, 0, 1), new Date(2027, 0, 1, 23), new Date(2026, 0, 2, 14)];
+  expect(times.map(time => formatWhen(time, now, 'en-GB'))).toEqual([
+    '0:01',
+    '1 Jan, 23:00',
+    '2 Jan 2026, 14:00'
+  ]);
 });
 
 it('formats times and sizes', () => {

@@ -11,7 +11,7 @@ function logModel(): LogModel {
     return Response.json({
       text: `${searchParams.get('stream') ?? ''} ${start}+${searchParams.get('offset') ?? 0}`,
       start_line: start,
-      end_line: cut ? 2 : Math.min(450, Number(searchParams.get('end_line'))),
+      end_line: cut ? 2 : Math.min(450, Number(searchParams.get('end_line') ?? 450)),
       total_lines: 450,
       next_line: cut ? 2 : null,
       next_offset: cut ? 9000 : null

@@ -46,14 +46,25 @@ describe('the sessions', () => {
     expect(ids(model).filter(id => model.isExpanded(id))).toEqual(['new', 'chosen']);
   });
 
-  it('are filtered by every word, in any case', async () => {
+  it('are filtered by every word, in any case and with any accents', async () => {
     const server = new FakeServer();
     server.addSession('a', { name: 'Sales report' });
-    server.addSession('b', { name: 'sales import', language: 'shell' });
+    server.addSession('b', { name: 'sales Café', language: 'shell' });
     server.addSession('c', { language: 'shell' });
     const model = await watchAndLoad(new SessionsModel(server));
-    model.setFilter(' SHELL  sales');
+    model.setFilter(' SHELL  sales cafe');
     expect(ids(model)).toEqual(['b']);
+  });
+
+  it('are selected only as far as the filter shows them', async () => {
+    const server = new FakeServer();
+    server.addSession('a', { name: 'keep' });
+    server.addSession('b', { name: 'scratch' });
+    const model = await watchAndLoad(new SessionsModel(server));
+    model.setSelecting(true);
+    model.setSelected(['a', 'b'], true);
+    model.setFilter('scratch');
+    expect(model.selection).toEqual(new Set(['b']));
   });
 
   it('read only what changed, and forget a deleted record', async () => {
@@ -77,7 +88,7 @@ describe('the sessions', () => {
       server.addSession(`s${n}`, { state: 'closed', name: n === 0 ? 'needle' : null });
     }
     const model = await watchAndLoad(new SessionsModel(server));
-    expect(ids(model)).toHaveLength(40);
+    expect(ids(model)).toHaveLength(1 + 20);
     expect(ids(model).slice(0, 2)).toEqual(['veteran', 's599']);
 
     model.setFilter('needle');

@@ -22,6 +22,8 @@ export type IIsolation = Schemas['Isolation'];
 export type ISession = Schemas['Session'];
 /** A run without its output, as lists show it. */
 export type IStatus = Schemas['Status'];
+/** A run that a search found, with its session's name. */
+export type IFoundRun = Schemas['FoundRun'];
 /** A run with its result, error and notices. */
 export type IRun = Schemas['Run'];
 /** A run's code and outputs. The OpenAPI document leaves the shape of an output to nbformat. */
@@ -44,11 +46,24 @@ export type IVerification = Schemas['Verification'];
 export type IReplay = Schemas['Replay'];
 /** Work that was handed to the server's own model, which writes, tests and fixes code. */
 export type ITask = Schemas['Task'];
+/** A message, or an ended job or task, that the person has not seen. */
+export type IAttentionItem = Schemas['AttentionItem'];
+/** A page of those items, and how many there are in all. */
+export type IAttentionList = Schemas['AttentionList'];
+/** The size of what is removed with a session's record. */
+export type ISessionStorage = Schemas['SessionStorage'];
+/** What kind of file a path is, and so how to show it. */
+export type IFilePreview = Schemas['FilePreview'];
+/** Some rows of a CSV or Parquet file. */
+export type ITablePage = Schemas['TablePage'];
+/** A file's path in the workspace, and its size. */
+export type IFileEntry = Schemas['FileEntry'];
 /** The body of an error reply. */
 export type IErrorBody = Schemas['Refusal'];
 
 /** The fields of all paged replies. Each reply has `next_cursor` and one of the lists. */
 export type IListFields = Schemas['ArtifactList'] &
+  Schemas['FileList'] &
   Schemas['JobList'] &
   Schemas['MailList'] &
   Schemas['RunList'] &
@@ -60,7 +75,10 @@ export type IListFields = Schemas['ArtifactList'] &
 
 /** The query that selects a range of a run's log. */
 export type ILogRange = QueryOf<'execution_read_log'>;
+/** The query that searches the runs of all sessions. */
+export type IRunQuery = QueryOf<'find_runs'>;
 
+export type FileKind = IFilePreview['kind'];
 export type SessionState = ISession['state'];
 export type RunStatus = IStatus['status'];
 export type Stream = NonNullable<ILogRange['stream']>;

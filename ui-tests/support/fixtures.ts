@@ -3,6 +3,7 @@ import { type BrowserContext, expect, type Page } from '@playwright/test';
 import { setTimeout } from 'node:timers/promises';
 import { Agent } from './agent';
 import { Lab } from './lab';
+import { Listener } from './listener';
 import { JupyterServer } from './server';
 
 export { expect };
@@ -45,6 +46,7 @@ async function resetProfile(profile: BrowserContext, origin: string): Promise<vo
 interface ITestFixtures {
   agent: Agent;
   lab: Lab;
+  listener: Listener;
 }
 
 interface IWorkerFixtures {
@@ -112,6 +114,16 @@ export const test = galata.extend<ITestFixtures, IWorkerFixtures>({
     },
     { auto: true }
   ],
+
+  // eslint-disable-next-line no-empty-pattern -- Playwright reads dependencies from the pattern.
+  listener: async ({}, use) => {
+    const listener = await Listener.start({
+      '/leaflet.js': require.resolve('leaflet/dist/leaflet.js'),
+      '/leaflet.css': require.resolve('leaflet/dist/leaflet.css')
+    });
+    await use(listener);
+    listener.close();
+  },
 
   lab: async ({ page, server }, use) => {
     const pluginErrors: string[] = [];

@@ -1,13 +1,19 @@
 import type { IJupyterLabPageFixture } from '@jupyterlab/galata';
-import { expect, type Locator } from '@playwright/test';
+import { expect, type FrameLocator, type Locator } from '@playwright/test';
 import { randomUUID } from 'node:crypto';
 import type { JupyterServer } from './server';
+
+/** The content of the sandboxed frame in this part of the page. */
+export function insideFrame(part: Locator): FrameLocator {
+  return part.frameLocator('iframe').frameLocator('iframe');
+}
 
 /** The page object: the plugin's parts of the page, found by role and name as a person would. */
 export class Lab {
   readonly sidebar: Locator;
   readonly sessions: Locator;
   readonly jobs: Locator;
+  readonly search: Locator;
   readonly view: Locator;
   readonly timeline: Locator;
   readonly cells: Locator;
@@ -23,6 +29,7 @@ export class Lab {
     this.sidebar = _page.getByRole('region', { name: 'Agent Sessions', exact: true });
     this.sessions = this.sidebar.getByRole('list', { name: 'Sessions' }).locator('> li');
     this.jobs = this.sidebar.getByRole('list', { name: 'Jobs' }).getByRole('listitem');
+    this.search = this.sidebar.getByRole('searchbox');
     this.view = _page.getByRole('region', { name: /^Agent session / });
     this.timeline = this.view.getByRole('group', { name: 'Timeline' });
     this.cells = this.timeline.getByRole('article');
@@ -100,6 +107,19 @@ export class Lab {
   async chooseFromSessionMenu(session: string, action: string): Promise<void> {
     await this.session(session).getByRole('button', { name: 'Session actions' }).click();
     await this._page.getByRole('menuitem', { name: action }).click();
+  }
+
+  /** As a person does, after which the timeline no longer follows new runs. */
+  async scrollTimelineUp(): Promise<void> {
+    await this.timeline.press('Home');
+    await this.view.getByRole('button', { name: 'Jump to the latest' }).waitFor();
+  }
+
+  async runFromPalette(label: string): Promise<void> {
+    await this._page.keyboard.press('ControlOrMeta+Shift+C');
+    await this._page.locator('.lm-CommandPalette-input:visible').fill(label);
+    await expect(this._page.locator('.lm-CommandPalette-item.lm-mod-active')).toContainText(label);
+    await this._page.keyboard.press('Enter');
   }
 
   toolbarButton(label: string): Locator {

@@ -1,6 +1,7 @@
 """The set-up cell, which gives code in a stock kernel the folder and variables that it had."""
 
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -139,6 +140,28 @@ _MAGIC_DEFINITIONS = {
     shell.register_magic_function(start_afresh, "line")
 ''',
 }
+# The tools are the server's, and a stock kernel cannot reach them.
+_TOOLS_STAND_IN = '''
+    agent_tools = sys.modules["agent_tools"] = type(sys)("agent_tools")
+    agent_tools.ToolError = type("ToolError", (Exception,), {})
+
+    def refuse(*arguments, **keywords):
+        raise agent_tools.ToolError("Tools can be called only in the agent's session.")
+
+    def call(name, /, **arguments):
+        """Later cells need nothing from the tools that only tell others."""
+        if name not in ("send_message", "set_state"):
+            refuse()
+        print(f"{name} was skipped: it works only in the agent's session.", file=sys.stderr)
+        return {}
+
+    vars(agent_tools).update(call=call, ls=refuse, read=refuse, search=refuse)
+    os.environ["BASH_FUNC_tools%%"] = """() {
+        echo "tools $1 $2 was skipped: it works only in the agent's session." >&2
+        [[ $1 = call && $2 =~ ^(send_message|set_state)$ ]]
+    }"""
+'''
+_USES_TOOLS = re.compile(r"\bagent_tools\b|\btools (ls|search|read|call)\b")
 _ALLOW_RECONFIGURE = """
     for stream in (sys.stdout, sys.stderr):  # a stock kernel's streams lack this method
         stream.reconfigure = getattr(stream, "reconfigure", lambda **options: None)
@@ -159,6 +182,8 @@ def python_setup_code(session: SessionRecord, workspace_dir: Path, sources: Sequ
             "        if name not in os.environ:\n"
             '            print(f"The session had the variable {name}. Set it.", file=sys.stderr)\n'
         )
+    if any(map(_USES_TOOLS.search, sources)):  # before START_AFRESH notes the environment
+        code += _TOOLS_STAND_IN
     for magic, definition in _MAGIC_DEFINITIONS.items():
         if any(magic in source for source in sources):
             code += definition

@@ -15,6 +15,10 @@ from .setup_cell import START_AFRESH
 from .snapshot import Snapshot
 
 SETUP_CELL_ID = "set-up"
+_TOOLS_WARNING = (
+    "> **The next cell calls tools that only the agent's session has.** A message or a state is "
+    "skipped here. Any other call stops the cell, so replace it first."
+)
 
 
 def view_cells(snapshot: Snapshot, view: View) -> Iterator[Node]:
@@ -40,6 +44,8 @@ def _clean_cells(snapshot: Snapshot) -> Iterator[Node]:
             continue
         if step.record.status == "completed":
             caption, cell = cells.run_cells(snapshot.load(step.record), step.recorded_code)
+            if step.record.tools:
+                caption["source"] += f"\n\n{_TOOLS_WARNING}"
             yield caption
             yield {**cell, "source": step.source}
         else:

@@ -12,6 +12,7 @@ from ...inkernel.protocol import KEY
 from ...models import Attachment, Notice, Stream
 from ...outputs.bounds import one_line, shorten
 from ...outputs.bundles import INLINE_BYTES, Bundle
+from ...outputs.progress import ProgressReader
 from ...outputs.readings import File
 from ...outputs.terminal import fold
 from ...outputs.widgets import VIEW, Widgets
@@ -46,6 +47,7 @@ class CollectedOutput(NamedTuple):
     outputs: list[OutputRecord]
     logs: dict[Stream, LogTotals]
     last_line: str
+    progress: float | None
     files: list[Attachment]
     summaries: list[SummaryKind]
     checksums: dict[str, int]
@@ -82,6 +84,7 @@ class OutputCollector:
         self._logs: dict[Stream, LogWriter] = {}
         self._log_totals = dict(record.logs)
         self._last_line = record.last_line
+        self._progress = ProgressReader()
         self._outputs = RichOutputList(record.outputs, settings, self.notices)
         self._outputs_by_widget: dict[str, list[OutputRecord]] = {}
         self._clear_on_next_output = False
@@ -115,6 +118,7 @@ class OutputCollector:
             outputs=list(self._outputs.items),
             logs=dict(self._log_totals),
             last_line=self._last_line,
+            progress=self._progress.percent,
             files=self._files,
             summaries=self._summaries,
             checksums=self._blobs.checksums,
@@ -146,15 +150,19 @@ class OutputCollector:
             with self._ignore_disk_errors():
                 log.write(text)
             self._last_line = one_line(log.last_line[-_LAST_LINE_CHARS:]) or self._last_line
+            self._progress.feed(text)
 
     def show_widgets(self, widgets: Widgets) -> None:
         """Bring the text of the displayed widgets up to date."""
+        texts = []
         for output in list(self._outputs.items):
             if output.display_id and output.display_id.startswith(VIEW):
                 text = widgets.text(output.display_id.removeprefix(VIEW))
+                texts.append(text)
                 if text and text != output.text.strip():
                     self._outputs.update(output.display_id, Bundle({"data": {"text/plain": text}}))
                     self._last_line = text[:_LAST_LINE_CHARS]
+        self._progress.read_widgets(texts)
 
     def mark_code_ended(self) -> None:
         self.code_ended = True

@@ -21,7 +21,7 @@ const MAX_THUMBNAIL_BYTES = 5 * 1024 * 1024;
 
 const ICONS: [RegExp, LabIcon][] = [
   [/^image\//, imageIcon],
-  [/csv|tab-separated/, spreadsheetIcon],
+  [/csv|tab-separated|parquet/, spreadsheetIcon],
   [/json/, jsonIcon],
   [/pdf/, pdfIcon]
 ];
@@ -40,9 +40,9 @@ export function Attachments(props: { items: readonly IAttachment[] }): React.Rea
 
 function Attachment({ attachment }: { attachment: IAttachment }): React.ReactElement {
   const { commands, trans } = useServices();
-  const { path, mime, size_bytes: size, summary } = attachment;
+  const { path, size_bytes: size, summary } = attachment;
   const name = PathExt.basename(path);
-  const execute = (command: string) => () => void commands.execute(command, { path, mime, size });
+  const execute = (command: string) => () => void commands.execute(command, { path });
   return (
     <li className="jp-ExecAgent-attachment jp-ExecAgent-row">
       <button

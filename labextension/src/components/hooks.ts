@@ -1,5 +1,5 @@
 import type { ISignal } from '@lumino/signaling';
-import { useCallback, useContext, useEffect, useSyncExternalStore } from 'react';
+import { useCallback, useContext, useEffect, useState, useSyncExternalStore } from 'react';
 import type { ILiveModel } from '../tokens';
 import { VisibleContext } from './context';
 
@@ -21,4 +21,20 @@ export function useLiveModel<T extends ILiveModel>(model: T): T {
   useEffect(() => (visible ? model.watch() : undefined), [model, visible]);
   useSignalValue(model.changed, () => model.revision);
   return model;
+}
+
+/** The outcome of a request, which is made again when it changes. Until then, the last one's. */
+export function useRequest<T>(request: () => Promise<T>): { value?: T; error?: unknown } {
+  const [outcome, setOutcome] = useState<{ value?: T; error?: unknown }>({});
+  useEffect(() => {
+    let isLatest = true;
+    request().then(
+      value => isLatest && setOutcome({ value }),
+      (error: unknown) => isLatest && setOutcome(({ value }) => ({ value, error }))
+    );
+    return () => {
+      isLatest = false;
+    };
+  }, [request]);
+  return outcome;
 }

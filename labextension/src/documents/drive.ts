@@ -2,10 +2,13 @@ import { PathExt } from '@jupyterlab/coreutils';
 import type { Contents, ServerConnection } from '@jupyterlab/services';
 import type { TranslationBundle } from '@jupyterlab/translation';
 import { Signal } from '@lumino/signaling';
+import { MAX_VIEWED_BYTES } from '../drawing/files';
+import { toDataUrl } from '../drawing/dataurl';
+import { describeFileError } from '../errors';
 import type { IClient } from '../tokens';
 
-/** The largest file that is opened in a viewer, which holds the whole file in memory. */
-export const MAX_VIEWED_BYTES = 32 * 1024 * 1024;
+/** The prefix of a document's path. Saved layouts refer to it. */
+export const DRIVE_NAME = 'agent-files';
 
 /**
  * The workspace as a read-only drive.
@@ -20,7 +23,7 @@ export class WorkspaceDrive implements Contents.IDrive {
     private readonly _trans: TranslationBundle
   ) {}
 
-  readonly name = 'agent-files';
+  readonly name = DRIVE_NAME;
   readonly fileChanged = new Signal<this, Contents.IChangedArgs>(this);
   isDisposed = false;
 
@@ -30,8 +33,12 @@ export class WorkspaceDrive implements Contents.IDrive {
   }
 
   async get(path: string, options: Contents.IFetchOptions = {}): Promise<Contents.IModel> {
-    const response = await this._client.file(path);
     const format = options.type === 'notebook' ? 'json' : (options.format ?? 'text');
+    const isText = format !== 'base64' && options.content !== false;
+    const request = isText ? this._client.text(path) : this._client.file(path);
+    const response = await request.catch((cause: unknown) => {
+      throw new Error(describeFileError(cause, path, this._trans), { cause });
+    });
     const modified = new Date(response.headers.get('Last-Modified') ?? Date.now()).toISOString();
     let content: unknown = null;
     if (options.content === false) {
@@ -94,17 +101,8 @@ export class WorkspaceDrive implements Contents.IDrive {
 }
 
 async function decode(blob: Blob, format: Contents.FileFormat): Promise<unknown> {
-  if (format === 'json') {
-    return JSON.parse(await blob.text());
+  if (format === 'base64') {
+    return (await toDataUrl(new Response(blob))).split('base64,')[1] ?? '';
   }
-  return format === 'base64' ? toBase64(blob) : blob.text();
-}
-
-function toBase64(blob: Blob): Promise<string> {
-  return new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve((reader.result as string).split('base64,')[1] ?? '');
-    reader.onerror = () => reject(new Error(reader.error?.message));
-    reader.readAsDataURL(blob);
-  });
+  return format === 'json' ? JSON.parse(await blob.text()) : blob.text();
 }

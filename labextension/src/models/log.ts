@@ -1,17 +1,10 @@
-import type { ILogPage, Stream } from '@jupyter-exec-agent/wire';
+import type { ILogPage, ILogRange, Stream } from '@jupyter-exec-agent/wire';
 import type { IChange, IConnection } from '../tokens';
 import { LiveModel } from './live';
 
 const PAGE_LINES = 200;
 
-/** Where a page starts. */
-interface IPosition {
-  line: number;
-  /** The offset within the line, if the line is too long for one reply. */
-  offset?: number;
-}
-
-/** A run's full log, one page at a time. */
+/** A run's full log, one page at a time: all its lines, or those that have a text. */
 export class LogModel extends LiveModel {
   constructor(
     private readonly _connection: IConnection,
@@ -22,13 +15,22 @@ export class LogModel extends LiveModel {
 
   stream: Stream = 'stdout';
   page: ILogPage | null = null;
+  /** The text that the lines of `page` were searched for. Each then starts with its number. */
+  foundText = '';
+  /** The line that the person went to. */
+  markedLine: number | null = null;
 
   get hasPrevious(): boolean {
-    return this._position.line > 1 || Boolean(this._position.offset);
+    return this._history.length > 0 || this._previousRange !== null;
   }
 
   get hasNext(): boolean {
-    return this._nextPosition !== null;
+    return this._nextRange !== null;
+  }
+
+  /** Whether `page` was read from its end, where a reader then starts. */
+  get isFromEnd(): boolean {
+    return this._range.from_end === true;
   }
 
   setStream(stream: Stream): Promise<void> {
@@ -36,26 +38,40 @@ export class LogModel extends LiveModel {
     return this.first();
   }
 
-  first(): Promise<void> {
-    return this._jumpTo(1);
+  /** Show only the lines that have this text, in any case. With no text, show all. */
+  search(text: string): Promise<void> {
+    this._searchText = text;
+    return this.first();
   }
 
+  /** Leave any search, and show the page that starts at this line, or else the last page. */
+  goTo(line: number): Promise<void> {
+    this._searchText = '';
+    const isPastEnd = line > (this.page?.total_lines ?? Infinity);
+    return isPastEnd ? this.last() : this._jumpTo({ start_line: line }, line);
+  }
+
+  first(): Promise<void> {
+    return this._jumpTo({ start_line: 1 });
+  }
+
+  /** The last page follows a log that grows. */
   last(): Promise<void> {
-    return this._jumpTo((this.page?.total_lines ?? 0) - PAGE_LINES + 1);
+    return this._jumpTo(upTo(this.page?.total_lines ?? 1, undefined));
   }
 
   next(): Promise<void> {
-    const position = this._nextPosition;
-    if (position) {
-      this._history.push(this._position);
-      this._position = position;
+    const range = this._nextRange;
+    if (range) {
+      this._history.push(this._range);
+      this._range = range;
     }
     return this.refresh();
   }
 
-  /** A page can be cut short by its size, so the previous start is remembered and not computed. */
+  /** A page can be cut short by its size, so the pages that `next` has left are remembered. */
   previous(): Promise<void> {
-    this._position = this._history.pop() ?? { line: Math.max(1, this._position.line - PAGE_LINES) };
+    this._range = this._history.pop() ?? this._previousRange ?? this._range;
     return this.refresh();
   }
 
@@ -64,33 +80,54 @@ export class LogModel extends LiveModel {
   }
 
   protected async load(): Promise<void> {
-    const { line, offset } = this._position;
-    this.page = await this._connection.client.log(this._runId, {
-      stream: this.stream,
-      start_line: line,
-      end_line: line + PAGE_LINES - 1,
-      offset
-    });
+    const text = this._searchText;
+    const { start_line: start = 1, from_end: fromEnd } = this._range;
+    const filter = text ? { pattern: `(?i)${escapeRegExp(text)}` } : {};
+    const end = text || fromEnd ? undefined : start + PAGE_LINES - 1;
+    const range = { stream: this.stream, end_line: end, ...this._range, ...filter };
+    this.page = await this._connection.client.log(this._runId, range);
+    this.foundText = text;
   }
 
-  private get _nextPosition(): IPosition | null {
+  private get _nextRange(): ILogRange | null {
     const page = this.page;
     if (page?.next_line) {
-      return { line: page.next_line, offset: page.next_offset ?? undefined };
+      return { start_line: page.next_line, offset: page.next_offset ?? undefined };
     }
-    if (page && page.end_line < page.total_lines) {
-      return { line: page.end_line + 1 };
-    }
-    return null;
+    return page && page.end_line < page.total_lines ? { start_line: page.end_line + 1 } : null;
   }
 
-  private _jumpTo(line: number): Promise<void> {
+  private get _previousRange(): ILogRange | null {
+    const page = this.page;
+    if (!page || this.foundText) {
+      return null;
+    }
+    const line = page.start_line;
+    // In a line that is longer than a page, go to its start.
+    if (page.start_offset || this._range.offset) {
+      return { start_line: line };
+    }
+    return line > 1 ? upTo(line - 1, line - 1) : null;
+  }
+
+  private _jumpTo(range: ILogRange, markedLine: number | null = null): Promise<void> {
     this._history = [];
-    this._position = { line: Math.max(1, line) };
+    this._range = range;
+    this.markedLine = markedLine;
     return this.refresh();
   }
 
-  private _position: IPosition = { line: 1 };
-  /** The starts of the pages that `next` has left, oldest first. */
-  private _history: IPosition[] = [];
+  private _searchText = '';
+  private _range: ILogRange = { start_line: 1 };
+  /** The pages that `next` has left, oldest first. */
+  private _history: ILogRange[] = [];
+}
+
+/** A page that has `lastLine`, however long the lines before it are. */
+function upTo(lastLine: number, end: number | undefined): ILogRange {
+  return { start_line: Math.max(1, lastLine - PAGE_LINES + 1), end_line: end, from_end: true };
+}
+
+function escapeRegExp(text: string): string {
+  return text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
 }

@@ -2,10 +2,12 @@
 
 import type {
   IAttachment,
+  IFoundRun,
   IInfo,
   IMail,
   IRun,
   IRunOutputs,
+  IRunQuery,
   ISession,
   IStatus,
   ISummarySection,
@@ -18,7 +20,14 @@ import { ListModel } from './list';
 import { ValueModel } from './value';
 
 /** How many items each list shows before "Show more". */
-const INITIAL_COUNT = { attachments: 4, mail: 10, summary: 20, toolCalls: 50, variables: 100 };
+const INITIAL_COUNT = {
+  attachments: 4,
+  foundRuns: 30,
+  mail: 10,
+  summary: 20,
+  toolCalls: 50,
+  variables: 100
+};
 
 const affectsRun = (id: string) => (change: IChange) => change.run_ids.includes(id);
 const affectsSession = (id: string) => (change: IChange) => change.session_id === id;
@@ -69,6 +78,19 @@ export function attachmentsModel(
     affectsRun(runId),
     paging => client.attachments(sessionId, runId, paging),
     INITIAL_COUNT.attachments
+  );
+}
+
+/** More output from a running run changes nothing that a search shows, so it is ignored. */
+export function foundRunsModel(
+  { client, feed }: IConnection,
+  query: IRunQuery
+): ListModel<IFoundRun> {
+  return new ListModel(
+    feed,
+    ({ state, job_ids }) => state !== 'busy' || job_ids.length > 0,
+    paging => client.findRuns(query, paging),
+    INITIAL_COUNT.foundRuns
   );
 }
 

@@ -1,10 +1,16 @@
 import type { ISession } from '@jupyter-exec-agent/wire';
 import { isApiError } from '../errors';
 import { MAX_PAGE_SIZE, readPages } from '../paging';
-import type { IChange, IConnection, ISessionsModel } from '../tokens';
+import { normalize } from '../search';
+import type { IChange, IConnection, ISessionsModel, SessionGroup } from '../tokens';
 import { LiveModel } from './live';
 
-const PAGE_SIZE = 40;
+/** How many sessions each group shows at first. */
+const PAGE_SIZE = 20;
+
+const MIN_ID_LENGTH = 6;
+
+const GROUPS: SessionGroup[] = ['open', 'stopped', 'closed'];
 
 /** With more changed sessions than this, reading the list is cheaper than a request for each. */
 const MAX_SINGLE_READS = 8;
@@ -17,7 +23,7 @@ export function isActive({ state }: ISession): boolean {
   return state === 'starting' || state === 'idle' || state === 'busy';
 }
 
-/** The sessions, with the order, filter and expanded rows of the sidebar. */
+/** The sessions, with the sidebar's order, filter, selection and expanded rows. */
 export class SessionsModel extends LiveModel implements ISessionsModel {
   constructor(private readonly _connection: IConnection) {
     super(_connection.feed);
@@ -32,11 +38,37 @@ export class SessionsModel extends LiveModel implements ISessionsModel {
   }
 
   get shown(): ISession[] {
-    return this._matching().slice(0, this._shownCount);
+    return GROUPS.flatMap(group => this.group(group).shown);
   }
 
   get hasMore(): boolean {
-    return this._serverHasMore || this._matching().length > this._shownCount;
+    return this._serverHasMore || this._matching().length > this.shown.length;
+  }
+
+  get hasUnread(): boolean {
+    return this._serverHasMore;
+  }
+
+  /** A session that the filter hides is left out, so that it is not deleted unseen. */
+  get selection(): ReadonlySet<string> | null {
+    const selected = this._selectedIds;
+    const ids = selected && this._matching().map(session => session.session_id);
+    return ids && new Set(ids.filter(id => selected.has(id)));
+  }
+
+  group(group: SessionGroup): { all: ISession[]; shown: ISession[] } {
+    const all = this._matching().filter(it => (isActive(it) ? 'open' : it.state) === group);
+    return { all, shown: all.slice(0, this._shownCount) };
+  }
+
+  setSelecting(isSelecting: boolean): void {
+    this._selectedIds = isSelecting ? new Set() : null;
+    this.emitChanged();
+  }
+
+  setSelected(ids: string[], selected: boolean): void {
+    ids.forEach(id => (selected ? this._selectedIds?.add(id) : this._selectedIds?.delete(id)));
+    this.emitChanged();
   }
 
   get(id: string): ISession | undefined {
@@ -44,15 +76,15 @@ export class SessionsModel extends LiveModel implements ISessionsModel {
   }
 
   setFilter(text: string): void {
-    this._filterWords = text.toLowerCase().split(/\s+/);
+    this._filterWords = normalize(text).split(/\s+/);
     this._shownCount = PAGE_SIZE;
     this.emitChanged();
   }
 
   async showMore(): Promise<void> {
-    this._shownCount += PAGE_SIZE;
+    this._shownCount *= 2;
     this.emitChanged();
-    if (this._serverHasMore && this._matching().length < this._shownCount) {
+    if (this._serverHasMore) {
       this._readCount += MAX_PAGE_SIZE;
       await this.refresh();
     }
@@ -144,6 +176,7 @@ export class SessionsModel extends LiveModel implements ISessionsModel {
 
   private _sessions = new Map<string, ISession>();
   private readonly _expanded = new Map<string, boolean>();
+  private _selectedIds: Set<string> | null = null;
   private _featuredId = '';
   /** The featured session's last activity at the time it was chosen. */
   private _featuredAt = 0;
@@ -169,6 +202,8 @@ function sortTime(session: ISession): number {
 
 function matches(session: ISession, words: string[]): boolean {
   const { name, session_id, state, language, isolation } = session;
-  const text = [name, session_id, state, language, isolation.backend].join(' ').toLowerCase();
-  return words.every(word => text.includes(word));
+  const text = normalize([name, state, language, isolation.backend].join(' '));
+  // A short word would be found in one random id or another.
+  const isId = (word: string) => word.length >= MIN_ID_LENGTH && session_id.includes(word);
+  return words.every(word => text.includes(word) || isId(word));
 }

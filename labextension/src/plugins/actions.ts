@@ -1,28 +1,23 @@
 import type { JupyterFrontEndPlugin } from '@jupyterlab/application';
-import { Dialog, ICommandPalette, showDialog } from '@jupyterlab/apputils';
+import { ICommandPalette } from '@jupyterlab/apputils';
 import type { INotebookContent } from '@jupyterlab/nbformat';
 import { ITranslator, type TranslationBundle } from '@jupyterlab/translation';
-import {
-  closeIcon,
-  downloadIcon,
-  editIcon,
-  notebookIcon,
-  stopIcon
-} from '@jupyterlab/ui-components';
+import { downloadIcon, editIcon, notebookIcon, stopIcon } from '@jupyterlab/ui-components';
 import { CommandIDs, TRANSLATION_DOMAIN } from '../constants';
 import { saveUnderUniqueName } from '../documents/copy';
 import { downloadBlob } from '../documents/download';
 import { showExportDialog } from '../documents/exportdialog';
 import { withErrorDialog } from '../errordialog';
+import { reportIcon } from '../icons';
 import { fileStem, sessionTitle } from '../labels';
 import { IExecAgent, ISessionViews } from '../tokens';
 import { describeArgs, stringArg } from './args';
 import { addSessionCommand } from './sessioncommand';
 
-/** The commands with which a person stops, closes, opens, copies or exports a session. */
+/** The commands with which a person stops a run, and opens, copies or exports a session. */
 export const actionsPlugin: JupyterFrontEndPlugin<void> = {
   id: 'jupyter-exec-agent:actions',
-  description: 'Adds the commands to cancel a run, and to close, open, copy or export a session.',
+  description: 'Adds the commands to cancel a run, and to open, copy or export a session.',
   autoStart: true,
   requires: [IExecAgent, ISessionViews, ITranslator],
   optional: [ICommandPalette],
@@ -45,7 +40,7 @@ export const actionsPlugin: JupyterFrontEndPlugin<void> = {
       describedBy: describeArgs({ sessionId: 'string', runId: 'string' }),
       isEnabled: args => Boolean(args.runId ?? views.target(args)?.active_run_id),
       execute: args =>
-        withErrorDialog(trans.__('Cancel Run'), async () => {
+        withErrorDialog(trans.__('The run was not cancelled'), async () => {
           // Cancel by id, so that a run that has started since the person looked is not hit.
           const id = stringArg(args, 'runId') ?? views.target(args)?.active_run_id;
           if (id) {
@@ -55,20 +50,14 @@ export const actionsPlugin: JupyterFrontEndPlugin<void> = {
     });
     palette?.addItem({ command: CommandIDs.cancelRun, category, args: { isPalette: true } });
 
-    addSessionCommand(context, CommandIDs.closeSession, {
-      label: trans.__('Close Session…'),
-      caption: trans.__('Stop the session’s kernel and keep its record'),
-      icon: closeIcon,
-      isEnabled: session => session.state !== 'closed',
+    addSessionCommand(context, CommandIDs.openReport, {
+      label: trans.__('Open Report'),
+      caption: trans.__('Open the session’s findings and figures as one page, to send on'),
+      icon: reportIcon,
       execute: async session => {
-        const { button } = await showDialog({
-          title: trans.__('Close %1?', sessionTitle(session)),
-          body: trans.__('Running code stops and the variables are lost. The record is kept.'),
-          buttons: [Dialog.cancelButton(), Dialog.warnButton({ label: trans.__('Close Session') })]
-        });
-        if (button.accept) {
-          await client.closeSession(session.session_id);
-        }
+        const id = session.session_id;
+        const { path } = (await client.latestReport(id)) ?? (await client.report(id));
+        await commands.execute(CommandIDs.openAttachment, { path });
       }
     });
 
@@ -84,6 +73,7 @@ export const actionsPlugin: JupyterFrontEndPlugin<void> = {
       label: trans.__('Continue in a Notebook'),
       caption: trans.__('Copy the runs that succeeded into an unconfined notebook of your own'),
       icon: editIcon,
+      ignoresRepeats: true,
       execute: async session => {
         const { workspace_path: folder } = await client.info();
         if (folder === null) {

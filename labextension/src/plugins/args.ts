@@ -5,7 +5,7 @@ import type { ReadonlyPartialJSONObject } from '@lumino/coreutils';
 
 /** The description of a command's arguments, from their names and JSON types. */
 export function describeArgs(
-  types: Record<string, 'string' | 'number'>
+  types: Record<string, 'string' | 'number' | 'boolean' | 'array'>
 ): CommandRegistry.Description {
   const properties = Object.entries(types).map(([name, type]) => [name, { type }] as const);
   return { args: { type: 'object', properties: Object.fromEntries(properties) } };

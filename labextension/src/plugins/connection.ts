@@ -1,6 +1,9 @@
 import type { JupyterFrontEndPlugin } from '@jupyterlab/application';
+import { ITranslator } from '@jupyterlab/translation';
 import { Client } from '../client';
+import { TRANSLATION_DOMAIN } from '../constants';
 import { ChangeFeed } from '../feed';
+import { AttentionModel } from '../models/attention';
 import { JobsModel } from '../models/jobs';
 import { SessionsModel } from '../models/sessions';
 import { IExecAgent } from '../tokens';
@@ -10,12 +13,15 @@ export const connectionPlugin: JupyterFrontEndPlugin<IExecAgent> = {
   id: 'jupyter-exec-agent:connection',
   description: 'Connects to the server extension.',
   provides: IExecAgent,
-  activate: ({ serviceManager: { serverSettings } }) => {
-    const connection = { client: new Client(serverSettings), feed: new ChangeFeed(serverSettings) };
+  requires: [ITranslator],
+  activate: ({ serviceManager: { serverSettings } }, translator: ITranslator) => {
+    const client = new Client(serverSettings, translator.load(TRANSLATION_DOMAIN));
+    const connection = { client, feed: new ChangeFeed(serverSettings) };
     return {
       ...connection,
       sessions: new SessionsModel(connection),
-      jobs: new JobsModel(connection)
+      jobs: new JobsModel(connection),
+      attention: new AttentionModel(connection)
     };
   }
 };

@@ -4,18 +4,21 @@ import { INotebookTracker, type NotebookPanel } from '@jupyterlab/notebook';
 import { ITranslator } from '@jupyterlab/translation';
 import { CommandToolbarButton } from '@jupyterlab/ui-components';
 import { CommandIDs, TRANSLATION_DOMAIN } from '../constants';
+import { DRIVE_NAME } from '../documents/drive';
 import { RecordedNotebook } from '../documents/record';
-import { IExecAgent } from '../tokens';
+import { drawUntrustedOutputs } from '../documents/untrusted';
+import { IDrawing, IExecAgent } from '../tokens';
 
 /** Recognises a session's notebook when it is opened, and makes it a read-only view. */
 export const recordPlugin: JupyterFrontEndPlugin<void> = {
   id: 'jupyter-exec-agent:record',
   description: 'Opens a recorded notebook read-only and without a kernel, and keeps it current.',
   autoStart: true,
-  requires: [IExecAgent, INotebookTracker, ISessionContextDialogs, ITranslator],
+  requires: [IExecAgent, IDrawing, INotebookTracker, ISessionContextDialogs, ITranslator],
   activate: (
     { commands, serviceManager },
     { client, feed }: IExecAgent,
+    drawing: IDrawing,
     notebooks: INotebookTracker,
     dialogs: ISessionContextDialogs,
     translator: ITranslator
@@ -24,10 +27,18 @@ export const recordPlugin: JupyterFrontEndPlugin<void> = {
 
     const protectIfRecord = async (panel: NotebookPanel) => {
       const { context, sessionContext } = panel;
+      const readMetadata = () =>
+        context.model.getMetadata('exec_agent') as { session_id?: unknown } | undefined;
+      const isAttachment = context.path.startsWith(`${DRIVE_NAME}:`);
+      let mayBeRecord = true;
+      drawUntrustedOutputs(
+        panel.content.rendermime,
+        drawing,
+        () => isAttachment || (mayBeRecord && readMetadata() !== undefined)
+      );
+
       await context.ready;
-      const metadata = context.model.getMetadata('exec_agent') as
-        { session_id?: unknown } | undefined;
-      const sessionId = metadata?.session_id;
+      const sessionId = readMetadata()?.session_id;
       if (typeof sessionId !== 'string') {
         return;
       }
@@ -57,6 +68,7 @@ export const recordPlugin: JupyterFrontEndPlugin<void> = {
       }
 
       // It is an ordinary notebook, so start its kernel as Lab would have.
+      mayBeRecord = false;
       await sessionContext.ready;
       setPreference({ shouldStart, canStart });
       const needsKernel = shouldStart !== false && canStart !== false && !sessionContext.session;

@@ -9,6 +9,8 @@ import { withErrorDialog } from '../errordialog';
 import type { IClient, ISessionViews } from '../tokens';
 import { describeArgs, stringArg } from './args';
 
+const DOUBLE_CLICK_MS = 500;
+
 /** The parts of the application that a session command needs. */
 interface ICommandContext {
   commands: CommandRegistry;
@@ -24,6 +26,8 @@ interface ISessionCommand {
   caption: string;
   icon: LabIcon;
   isEnabled?: (session: ISession) => boolean;
+  /** Whether the second click of a double click is ignored, because it would make a second copy. */
+  ignoresRepeats?: boolean;
   /** Receives the session fresh from the server, since the one on screen may be out of date. */
   execute: (session: ISession) => Promise<unknown>;
 }
@@ -32,8 +36,9 @@ interface ISessionCommand {
 export function addSessionCommand(
   { commands, client, views, palette, trans }: ICommandContext,
   command: string,
-  { label, caption, icon, isEnabled = () => true, execute }: ISessionCommand
+  { label, caption, icon, isEnabled = () => true, ignoresRepeats = false, execute }: ISessionCommand
 ): void {
+  const busySessionIds = new Set<string>();
   commands.addCommand(command, {
     label,
     caption,
@@ -47,8 +52,14 @@ export function addSessionCommand(
     execute: args =>
       withErrorDialog(label, async () => {
         const sessionId = stringArg(args, 'sessionId') ?? views.target(args)?.session_id;
-        if (sessionId) {
+        if (!sessionId || (ignoresRepeats && busySessionIds.has(sessionId))) {
+          return;
+        }
+        busySessionIds.add(sessionId);
+        try {
           await execute(await client.session(sessionId));
+        } finally {
+          setTimeout(() => busySessionIds.delete(sessionId), DOUBLE_CLICK_MS);
         }
       })
   });

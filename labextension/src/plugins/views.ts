@@ -1,16 +1,14 @@
 import { ILabShell, ILayoutRestorer, type JupyterFrontEndPlugin } from '@jupyterlab/application';
 import { ICommandPalette, MainAreaWidget, WidgetTracker } from '@jupyterlab/apputils';
 import { IEditorLanguageRegistry } from '@jupyterlab/codemirror';
-import { IRenderMimeRegistry } from '@jupyterlab/rendermime';
 import { ITranslator, type TranslationBundle } from '@jupyterlab/translation';
 import { CommandToolbarButton, tableRowsIcon, Toolbar } from '@jupyterlab/ui-components';
 import type { CommandRegistry } from '@lumino/commands';
 import type { ReadonlyPartialJSONObject } from '@lumino/coreutils';
 import { CommandIDs, TRANSLATION_DOMAIN } from '../constants';
 import { VariablesCard } from '../session/cards/variables';
-import { withSafeSvg } from '../session/renderers';
 import { SessionWidget } from '../session/widget';
-import { IExecAgent, ISessionViews } from '../tokens';
+import { IDrawing, IExecAgent, ISessionViews } from '../tokens';
 import { describeArgs, stringArg } from './args';
 
 type View = MainAreaWidget<SessionWidget>;
@@ -21,13 +19,13 @@ export const viewsPlugin: JupyterFrontEndPlugin<ISessionViews> = {
   description: 'Shows a session as a live timeline.',
   autoStart: true,
   provides: ISessionViews,
-  requires: [IExecAgent, ITranslator, IRenderMimeRegistry, IEditorLanguageRegistry],
+  requires: [IExecAgent, ITranslator, IDrawing, IEditorLanguageRegistry],
   optional: [ILabShell, ILayoutRestorer, ICommandPalette],
   activate: (
     { commands, shell },
     agent: IExecAgent,
     translator: ITranslator,
-    rendermime: IRenderMimeRegistry,
+    drawing: IDrawing,
     languages: IEditorLanguageRegistry,
     labShell: ILabShell | null,
     restorer: ILayoutRestorer | null,
@@ -57,8 +55,7 @@ export const viewsPlugin: JupyterFrontEndPlugin<ISessionViews> = {
     };
 
     const createView = (sessionId: string): View => {
-      const renderers = { rendermime: withSafeSvg(rendermime), languages };
-      const content = new SessionWidget(sessionId, { agent, commands, trans }, renderers);
+      const content = new SessionWidget(sessionId, { agent, commands, trans }, drawing, languages);
       const view = new MainAreaWidget({ content, translator });
       view.id = `jp-exec-agent-session-${sessionId}`;
       view.toolbar.addClass('jp-ExecAgent-toolbar');
@@ -82,13 +79,16 @@ export const viewsPlugin: JupyterFrontEndPlugin<ISessionViews> = {
 
     commands.addCommand(CommandIDs.openSession, {
       label: trans.__('Open Session View'),
-      describedBy: describeArgs({ sessionId: 'string', runId: 'string' }),
+      describedBy: describeArgs({ sessionId: 'string', runId: 'string', isRestored: 'boolean' }),
       isEnabled: args => 'sessionId' in args || views.target(args) !== undefined,
       execute: async args => {
         const sessionId = stringArg(args, 'sessionId') ?? views.target(args)?.session_id;
         const runId = stringArg(args, 'runId');
         if (sessionId !== undefined) {
           const widget = views.open(sessionId);
+          if (!args.isRestored) {
+            agent.attention.markSessionSeen(sessionId);
+          }
           if (runId !== undefined) {
             await widget.reveal(runId);
           }
@@ -120,7 +120,7 @@ export const viewsPlugin: JupyterFrontEndPlugin<ISessionViews> = {
     }
     void restorer?.restore(tracker, {
       command: CommandIDs.openSession,
-      args: view => ({ sessionId: view.content.sessionId }),
+      args: view => ({ sessionId: view.content.sessionId, isRestored: true }),
       name: view => view.content.sessionId
     });
     return views;
@@ -135,6 +135,7 @@ function fillToolbar(view: View, commands: CommandRegistry, trans: TranslationBu
   add(CommandIDs.openConsole, trans.__('Console'));
   add(CommandIDs.openNotebook, trans.__('Notebook'));
   add(CommandIDs.continueInNotebook, trans.__('Continue'));
+  add(CommandIDs.openReport, trans.__('Report'));
   add(CommandIDs.exportSession, trans.__('Export'));
   add(CommandIDs.verifySession, trans.__('Verify'));
   add(CommandIDs.replaySession, trans.__('Replay'));

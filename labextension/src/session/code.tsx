@@ -1,21 +1,23 @@
-import { jupyterHighlightStyle } from '@jupyterlab/codemirror';
+import { type IEditorLanguageRegistry, jupyterHighlightStyle } from '@jupyterlab/codemirror';
 import * as React from 'react';
 import { StyleModule } from 'style-mod';
-import { useRenderers } from './renderers';
+
+/** Provided by `SessionWidget`. */
+export const LanguagesContext = React.createContext<IEditorLanguageRegistry | null>(null);
 
 /** Longer code is shown without colours, because parsing it would stall the page. */
 const MAX_HIGHLIGHTED_LENGTH = 50_000;
 
 /** Code in the editor's colours, without the cost of an editor. */
 export function Code({ code, language }: { code: string; language: string }): React.ReactElement {
-  const { languages } = useRenderers();
+  const languages = React.useContext(LanguagesContext);
   const host = React.useRef<HTMLPreElement>(null);
 
   React.useLayoutEffect(() => {
     const plain = document.createElement('code');
     plain.textContent = code;
     host.current?.replaceChildren(plain);
-    if (code.length <= MAX_HIGHLIGHTED_LENGTH) {
+    if (languages && code.length <= MAX_HIGHLIGHTED_LENGTH) {
       // An editor would add these styles, but the page may have none.
       StyleModule.mount(document, jupyterHighlightStyle.module ?? []);
       const coloured = document.createElement('code');

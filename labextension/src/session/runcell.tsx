@@ -1,4 +1,4 @@
-import type { IRun, IStatus } from '@jupyter-exec-agent/wire';
+import type { IStatus } from '@jupyter-exec-agent/wire';
 import * as React from 'react';
 import { Attachments } from '../components/attachments';
 import { TextButton } from '../components/buttons';
@@ -6,11 +6,13 @@ import { useServices, VisibleContext } from '../components/context';
 import { LoadError } from '../components/errors';
 import { useLiveModel } from '../components/hooks';
 import { Actor, CancelButton, Duration, RunTitle, StatusIcon } from '../components/rundetails';
+import { When } from '../components/when';
 import { runTitle, statusLabel } from '../labels';
 import { runModel } from '../models/queries';
 import { Code } from './code';
 import { Log } from './log';
-import { Html, Output } from './output';
+import { Notices } from './notices';
+import { Html, Outputs } from './output';
 import { ToolCalls } from './toolcalls';
 
 /** One run in the timeline. `revealed` highlights it as the run that the person asked to see. */
@@ -21,7 +23,6 @@ export const RunCell = React.memo(function RunCell(props: { run: IStatus; reveal
   const visible = React.useContext(VisibleContext);
   const near = useIsNearViewport(cell);
   const [logShown, setLogShown] = React.useState(false);
-  const created = new Date(run.created_at);
   return (
     <article
       ref={cell}
@@ -38,9 +39,7 @@ export const RunCell = React.memo(function RunCell(props: { run: IStatus; reveal
           {run.background && <span>{trans.__('Job')}</span>}
           {run.status !== 'completed' && <span>{statusLabel(run.status, trans)}</span>}
           <Duration run={run} />
-          <time dateTime={run.created_at} title={created.toLocaleString()}>
-            {created.toLocaleTimeString([], { timeStyle: 'short' })}
-          </time>
+          <When time={run.created_at} />
         </span>
         <CancelButton run={run} />
         <TextButton aria-expanded={logShown} onClick={() => setLogShown(!logShown)}>
@@ -61,7 +60,7 @@ const RunBody = React.memo(function RunBody({ runId }: { runId: string }) {
   if (!model.value) {
     return model.error ? <LoadError model={model} /> : <div className="jp-ExecAgent-pending" />;
   }
-  const { run, code, summary_html, outputs, attachments } = model.value;
+  const { run, code, summary_html, outputs, views, attachments } = model.value;
   return (
     <>
       <Code code={code} language={run.language} />
@@ -70,9 +69,7 @@ const RunBody = React.memo(function RunBody({ runId }: { runId: string }) {
           <Html html={summary_html} />
         </div>
       )}
-      {outputs.map((output, index) => (
-        <Output key={index} output={output} />
-      ))}
+      <Outputs outputs={outputs} views={views} />
       {run.tool_call_count > 0 && <ToolCalls run={run} />}
       <Notices run={run} />
       <Attachments items={attachments} />
@@ -80,23 +77,6 @@ const RunBody = React.memo(function RunBody({ runId }: { runId: string }) {
     </>
   );
 });
-
-function Notices({ run }: { run: IRun }): React.ReactElement {
-  const { trans } = useServices();
-  const messages = run.notices.map(notice => notice.message);
-  if (run.state_lost) {
-    messages.push(trans.__('The interpreter did not survive this run. Its variables are gone.'));
-  }
-  return (
-    <>
-      {messages.map((message, index) => (
-        <p key={index} className="jp-ExecAgent-notice" role="note">
-          {message}
-        </p>
-      ))}
-    </>
-  );
-}
 
 /** Outputs can be large, so a cell reads them only when it is within a screen of the viewport. */
 function useIsNearViewport(cell: React.RefObject<HTMLElement>): boolean {

@@ -1,14 +1,16 @@
 import type { ISession } from '@jupyter-exec-agent/wire';
+import type { IEditorLanguageRegistry } from '@jupyterlab/codemirror';
 import * as React from 'react';
 import type { IServices } from '../components/context';
+import { DrawingContext } from '../components/drawn';
 import { LiveWidget } from '../components/livewidget';
 import { agentIcon } from '../icons';
 import { sessionTitle } from '../labels';
 import { sessionModel } from '../models/queries';
 import { RunsModel } from '../models/runs';
 import type { ValueModel } from '../models/value';
-import type { ICardProps, ISessionWidget } from '../tokens';
-import { type IRenderers, RenderersContext } from './renderers';
+import type { ICardProps, IDrawing, ISessionWidget } from '../tokens';
+import { LanguagesContext } from './code';
 import { SessionView } from './sessionview';
 
 const PAGE_SIZE = 20;
@@ -18,7 +20,8 @@ export class SessionWidget extends LiveWidget implements ISessionWidget {
   constructor(
     readonly sessionId: string,
     services: IServices,
-    private readonly _renderers: IRenderers
+    private readonly _drawing: IDrawing,
+    private readonly _languages: IEditorLanguageRegistry
   ) {
     super(services);
     const { agent, trans } = services;
@@ -31,6 +34,10 @@ export class SessionWidget extends LiveWidget implements ISessionWidget {
       this.title.caption = trans.__('Agent session %1', this.title.label);
       this.node.setAttribute('aria-label', this.title.caption);
     }, this);
+    // A view can be in front while nobody is there, so only its use counts as seeing.
+    for (const type of ['pointerup', 'keydown']) {
+      this.node.addEventListener(type, () => agent.attention.markSessionSeen(sessionId));
+    }
     // Load once even if hidden, because a tab that is restored behind others needs its label.
     void this.model.refresh();
   }
@@ -65,14 +72,16 @@ export class SessionWidget extends LiveWidget implements ISessionWidget {
 
   protected renderContent(): React.ReactNode {
     return (
-      <RenderersContext.Provider value={this._renderers}>
-        <SessionView
-          model={this.model}
-          runs={this._runs}
-          target={this._target}
-          renderCards={session => this._renderCards(session)}
-        />
-      </RenderersContext.Provider>
+      <DrawingContext.Provider value={this._drawing}>
+        <LanguagesContext.Provider value={this._languages}>
+          <SessionView
+            model={this.model}
+            runs={this._runs}
+            target={this._target}
+            renderCards={session => this._renderCards(session)}
+          />
+        </LanguagesContext.Provider>
+      </DrawingContext.Provider>
     );
   }
 

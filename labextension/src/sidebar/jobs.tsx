@@ -7,7 +7,6 @@ import { CancelButton, Duration, RunTitle, StatusIcon } from '../components/rund
 import { CommandIDs } from '../constants';
 import { sessionTitle } from '../labels';
 import { statusModel } from '../models/queries';
-import { parseProgress } from '../progress';
 
 /** The jobs that are queued or running in any session, with their progress. */
 export function Jobs(): React.ReactElement {
@@ -34,7 +33,7 @@ function Job({ listed }: { listed: IStatus }): React.ReactElement {
   const status = useLiveModel(React.useMemo(() => statusModel(agent, runId), [agent, runId]));
   const job = status.value ?? listed;
   const session = agent.sessions.get(sessionId);
-  const percent = parseProgress(job.last_line);
+  const percent = job.progress;
   return (
     <li className="jp-ExecAgent-job">
       <div className="jp-ExecAgent-row">

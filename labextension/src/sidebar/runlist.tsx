@@ -6,6 +6,7 @@ import { useServices } from '../components/context';
 import { LoadError } from '../components/errors';
 import { useLiveModel } from '../components/hooks';
 import { Actor, CancelButton, Duration, RunTitle, StatusIcon } from '../components/rundetails';
+import { When } from '../components/when';
 import { CommandIDs } from '../constants';
 import { statusLabel } from '../labels';
 import { attachmentsModel } from '../models/queries';
@@ -55,10 +56,11 @@ const RunItem = React.memo(function RunItem({ run }: { run: IStatus }) {
           <StatusIcon run={run} />
           <span className="jp-ExecAgent-lines">
             <RunTitle run={run} />
-            <span className="jp-ExecAgent-facts">
+            <span className="jp-ExecAgent-facts jp-mod-wrap">
               <Actor run={run} />
               {run.status !== 'completed' && <span>{statusLabel(run.status, trans)}</span>}
               <Duration run={run} />
+              <When time={run.created_at} />
             </span>
           </span>
         </button>

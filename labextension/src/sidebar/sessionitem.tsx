@@ -12,24 +12,64 @@ import { IconButton, TextButton } from '../components/buttons';
 import { useServices } from '../components/context';
 import { SessionDetails, StartingReason, StatedState } from '../components/sessiondetails';
 import { SessionTask } from '../components/task';
+import { When } from '../components/when';
 import { CommandIDs } from '../constants';
 import { sessionTitle } from '../labels';
+import { isActive } from '../models/sessions';
 import { RunList } from './runlist';
 
 interface IProps {
   session: ISession;
   expanded: boolean;
+  /** Undefined unless the person is selecting sessions. */
+  selected?: boolean;
   runsPerPage: number;
 }
 
 /** A session's row in the sidebar. Expanded, it shows the session's task and runs. */
 export const SessionItem = React.memo(function SessionItem(props: IProps) {
-  const { session, expanded, runsPerPage } = props;
+  const { session, expanded, selected, runsPerPage } = props;
   const { agent, commands, trans } = useServices();
   const sessionId = session.session_id;
   const title = sessionTitle(session);
   const caret = expanded ? caretDownIcon : caretRightIcon;
   const openView = () => void commands.execute(CommandIDs.openSession, { sessionId });
+  const lines = (
+    <span className="jp-ExecAgent-lines">
+      <span className="jp-ExecAgent-title" title={title}>
+        {title}
+      </span>
+      {isActive(session) ? (
+        <>
+          <SessionDetails session={session} />
+          <StartingReason session={session} />
+          <StatedState session={session} />
+        </>
+      ) : (
+        <span className="jp-ExecAgent-facts">
+          <When time={session.last_activity} />
+          <span>{trans._n('%1 run', '%1 runs', session.run_count)}</span>
+          <span>{session.language}</span>
+        </span>
+      )}
+    </span>
+  );
+  if (selected !== undefined) {
+    return (
+      <li className="jp-ExecAgent-session" aria-label={title}>
+        <div className="jp-ExecAgent-row">
+          <label className="jp-ExecAgent-rowButton">
+            <input
+              type="checkbox"
+              checked={selected}
+              onChange={() => agent.sessions.setSelected([sessionId], !selected)}
+            />
+            {lines}
+          </label>
+        </div>
+      </li>
+    );
+  }
   return (
     <li className="jp-ExecAgent-session" aria-label={title}>
       <div className="jp-ExecAgent-row">
@@ -39,14 +79,7 @@ export const SessionItem = React.memo(function SessionItem(props: IProps) {
           onClick={() => agent.sessions.setExpanded(sessionId, !expanded)}
         >
           <caret.react tag="span" className="jp-ExecAgent-caret" />
-          <span className="jp-ExecAgent-lines">
-            <span className="jp-ExecAgent-title" title={title}>
-              {title}
-            </span>
-            <SessionDetails session={session} />
-            <StartingReason session={session} />
-            <StatedState session={session} />{' '}
-          </span>
+          {lines}
         </button>
         <span className="jp-ExecAgent-sessionActions">
           <IconButton icon={launchIcon} label={trans.__('Open session view')} onClick={openView} />
@@ -80,9 +113,9 @@ function openMenu(commands: CommandRegistry, sessionId: string, button: HTMLElem
   const menu = new MenuSvg({ commands });
   const groups = [
     [CommandIDs.openSession, CommandIDs.openNotebook, CommandIDs.openConsole],
-    [CommandIDs.continueInNotebook, CommandIDs.exportSession],
+    [CommandIDs.openReport, CommandIDs.continueInNotebook, CommandIDs.exportSession],
     [CommandIDs.verifySession, CommandIDs.replaySession],
-    [CommandIDs.cancelRun, CommandIDs.closeSession]
+    [CommandIDs.cancelRun, CommandIDs.closeSession, CommandIDs.deleteSession]
   ];
   for (const group of groups) {
     group.forEach(command => menu.addItem({ command, args: { sessionId } }));

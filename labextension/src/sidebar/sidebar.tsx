@@ -1,20 +1,23 @@
-import { FilterBox } from '@jupyterlab/ui-components';
 import * as React from 'react';
-import { PagingButton, TextButton } from '../components/buttons';
+import { TextButton } from '../components/buttons';
 import { useServices } from '../components/context';
 import { ConnectionBanner, LoadError } from '../components/errors';
 import { useLiveModel } from '../components/hooks';
 import { CommandIDs } from '../constants';
 import { infoModel } from '../models/queries';
+import { isForRunsOnly, isSearching, NO_SEARCH } from '../search';
+import { Attention } from './attention';
 import { Jobs } from './jobs';
-import { SessionItem } from './sessionitem';
+import { FoundRuns, SearchForm } from './search';
+import { SelectionBar, SessionList } from './sessionlist';
 import { Welcome } from './welcome';
 
-/** The content of the `SidebarWidget`: the jobs and sessions, or a welcome if there are none. */
+/** The content of the `SidebarWidget`: the sessions and their news, or a welcome if there are none. */
 export function Sidebar({ runsPerPage }: { runsPerPage: number }): React.ReactElement {
   const { agent, commands, trans } = useServices();
   const sessions = useLiveModel(agent.sessions);
   const info = useLiveModel(React.useMemo(() => infoModel(agent), [agent])).value;
+  const isSelecting = sessions.selection !== null;
   return (
     <>
       <header>
@@ -31,54 +34,40 @@ export function Sidebar({ runsPerPage }: { runsPerPage: number }): React.ReactEl
         sessions.isLoaded && <Welcome info={info} />
       ) : (
         <>
-          <Filter />
-          <div className="jp-ExecAgent-scroller" onKeyDown={moveBetweenRows}>
-            <Jobs />
-            <SessionList runsPerPage={runsPerPage} />
-          </div>
+          <Lists runsPerPage={runsPerPage} />
+          <SelectionBar />
+          <footer>
+            <TextButton onClick={() => void commands.execute(CommandIDs.connectAgent)}>
+              {trans.__('Connect an agent')}
+            </TextButton>
+            <TextButton onClick={() => sessions.setSelecting(!isSelecting)}>
+              {isSelecting ? trans.__('Stop selecting') : trans.__('Select sessions')}
+            </TextButton>
+          </footer>
         </>
       )}
     </>
   );
 }
 
-function Filter(): React.ReactElement {
-  const { agent, trans } = useServices();
-  const update = React.useCallback(
-    (_: unknown, query = '') => agent.sessions.setFilter(query),
-    [agent]
-  );
-  return (
-    <div className="jp-ExecAgent-filter">
-      <FilterBox placeholder={trans.__('Filter sessions')} updateFilter={update} />
-    </div>
-  );
-}
-
-function SessionList({ runsPerPage }: { runsPerPage: number }): React.ReactElement {
-  const { agent, trans } = useServices();
-  const { sessions } = agent;
-  const { shown } = sessions;
+function Lists({ runsPerPage }: { runsPerPage: number }): React.ReactElement {
+  const { sessions } = useServices().agent;
+  const [search, setSearch] = React.useState(NO_SEARCH);
+  React.useLayoutEffect(() => sessions.setFilter(search.words), [sessions, search.words]);
+  const isSelecting = sessions.selection !== null;
   return (
     <>
-      <ul aria-label={trans.__('Sessions')}>
-        {shown.map(session => (
-          <SessionItem
-            key={session.session_id}
-            session={session}
-            expanded={sessions.isExpanded(session.session_id)}
-            runsPerPage={runsPerPage}
-          />
-        ))}
-      </ul>
-      {shown.length === 0 && (
-        <p className="jp-ExecAgent-placeholder">{trans.__('No session matches.')}</p>
-      )}
-      {sessions.hasMore && (
-        <PagingButton onClick={() => sessions.showMore()}>
-          {trans.__('Show more sessions')}
-        </PagingButton>
-      )}
+      <SearchForm search={search} onChange={setSearch} />
+      <div className="jp-ExecAgent-scroller" onKeyDown={moveBetweenRows}>
+        {!isSearching(search) && !isSelecting && (
+          <>
+            <Attention />
+            <Jobs />
+          </>
+        )}
+        {(isSelecting || !isForRunsOnly(search)) && <SessionList runsPerPage={runsPerPage} />}
+        {isSearching(search) && !isSelecting && <FoundRuns search={search} />}
+      </div>
     </>
   );
 }

@@ -15,6 +15,19 @@ export async function showTaskDialog(
   model: string,
   trans: TranslationBundle
 ): Promise<boolean> {
+  let accepted = await ask(draft, model, trans, false);
+  while (accepted && !draft.task.trim()) {
+    accepted = await ask(draft, model, trans, true);
+  }
+  return accepted;
+}
+
+async function ask(
+  draft: ITaskDraft,
+  model: string,
+  trans: TranslationBundle,
+  wasEmpty: boolean
+): Promise<boolean> {
   const field = (name: keyof ITaskDraft) => ({
     name,
     rows: 5,
@@ -23,6 +36,11 @@ export async function showTaskDialog(
   });
   const body = ReactWidget.create(
     <div className="jp-ExecAgent-taskForm">
+      {wasEmpty && (
+        <p className="jp-ExecAgent-notice" role="alert">
+          {trans.__('Describe the task first.')}
+        </p>
+      )}
       <label>
         {trans.__('What should %1 write and test?', model)}
         <textarea {...field('task')} />

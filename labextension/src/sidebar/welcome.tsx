@@ -1,13 +1,14 @@
 import type { IInfo } from '@jupyter-exec-agent/wire';
 import { Clipboard } from '@jupyterlab/apputils';
-import { copyIcon } from '@jupyterlab/ui-components';
+import type { TranslationBundle } from '@jupyterlab/translation';
+import { checkIcon, copyIcon } from '@jupyterlab/ui-components';
 import * as React from 'react';
 import { IconButton } from '../components/buttons';
 import { useServices } from '../components/context';
 import { CommandIDs } from '../constants';
 import { agentIcon } from '../icons';
 
-/** What the sidebar shows without sessions. It never shows the token, since screens get shared. */
+/** What the sidebar shows without sessions. */
 export function Welcome({ info }: { info: IInfo | null }): React.ReactElement {
   const { agent, commands, trans } = useServices();
   return (
@@ -34,24 +35,42 @@ export function Welcome({ info }: { info: IInfo | null }): React.ReactElement {
         </>
       )}
       <h3>{trans.__('Connect an agent')}</h3>
-      <p>{trans.__('Give your MCP client this command:')}</p>
-      <Snippet text="jupyter exec-agent mcp" />
-      <p>{trans.__('Or this address, with your Jupyter token in a header:')}</p>
-      <Snippet text={agent.client.mcpUrl} />
-      <Snippet text="Authorization: token …" />
+      <ConnectionHelp mcpUrl={agent.client.mcpUrl} trans={trans} />
     </div>
   );
 }
 
-function Snippet({ text }: { text: string }): React.ReactElement {
-  const { trans } = useServices();
+/** How to connect an agent. It never shows the token, since screens get shared. */
+export function ConnectionHelp(props: {
+  mcpUrl: string;
+  trans: TranslationBundle;
+}): React.ReactElement {
+  const { mcpUrl, trans } = props;
+  return (
+    <>
+      <p>{trans.__('Give your MCP client this command:')}</p>
+      <Snippet text="jupyter exec-agent mcp" trans={trans} />
+      <p>{trans.__('Or this address, with your Jupyter token in a header:')}</p>
+      <Snippet text={mcpUrl} trans={trans} />
+      <Snippet text="Authorization: token …" trans={trans} />
+    </>
+  );
+}
+
+function Snippet({ text, trans }: { text: string; trans: TranslationBundle }): React.ReactElement {
+  const [isCopied, setIsCopied] = React.useState(false);
+  const copy = () => {
+    Clipboard.copyToSystem(text);
+    setIsCopied(true);
+  };
   return (
     <div className="jp-ExecAgent-snippet">
       <code>{text}</code>
       <IconButton
-        icon={copyIcon}
-        label={trans.__('Copy %1', text)}
-        onClick={() => Clipboard.copyToSystem(text)}
+        icon={isCopied ? checkIcon : copyIcon}
+        label={isCopied ? trans.__('Copied') : trans.__('Copy %1', text)}
+        onClick={copy}
+        onBlur={() => setIsCopied(false)}
       />
     </div>
   );

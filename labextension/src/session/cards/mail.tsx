@@ -4,6 +4,7 @@ import { PagingButton, TextButton } from '../../components/buttons';
 import { useServices, VisibleContext } from '../../components/context';
 import { LoadError } from '../../components/errors';
 import { useLiveModel } from '../../components/hooks';
+import { When } from '../../components/when';
 import { withErrorDialog } from '../../errordialog';
 import { mailModel } from '../../models/queries';
 import { Card } from './card';
@@ -35,14 +36,11 @@ export function MailCard({ session }: { session: ISession }): React.ReactElement
 
 function Message({ mail }: { mail: IMail }): React.ReactElement {
   const { trans } = useServices();
-  const sent = new Date(mail.sent_at);
   return (
     <article className="jp-ExecAgent-cardSection">
       <div className="jp-ExecAgent-facts">
         <span>{mail.sender === 'user' ? trans.__('Person') : trans.__('Agent')}</span>
-        <time dateTime={mail.sent_at} title={sent.toLocaleString()}>
-          {sent.toLocaleTimeString([], { timeStyle: 'short' })}
-        </time>
+        <When time={mail.sent_at} />
       </div>
       {mail.subject && <strong>{mail.subject}</strong>}
       <p className="jp-ExecAgent-mailBody">{mail.body}</p>

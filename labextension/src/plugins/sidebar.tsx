@@ -1,10 +1,10 @@
 import { ILayoutRestorer, type JupyterFrontEndPlugin } from '@jupyterlab/application';
-import { ICommandPalette } from '@jupyterlab/apputils';
+import { Dialog, ICommandPalette, showDialog } from '@jupyterlab/apputils';
 import { ISettingRegistry } from '@jupyterlab/settingregistry';
 import { ITranslator } from '@jupyterlab/translation';
+import * as React from 'react';
 import { CommandIDs, TRANSLATION_DOMAIN } from '../constants';
-import { createDemoSession, playDemo } from '../demo';
-import { withErrorDialog } from '../errordialog';
+import { ConnectionHelp } from '../sidebar/welcome';
 import { SidebarWidget } from '../sidebar/widget';
 import { IExecAgent } from '../tokens';
 import { describeArgs } from './args';
@@ -15,7 +15,7 @@ import { describeArgs } from './args';
  */
 const requestedSession = new URLSearchParams(window.location.search).get('agent-sessions');
 
-/** The sidebar, and the commands that show it and play the demo. */
+/** The sidebar, and the commands that lead to it. */
 export const sidebarPlugin: JupyterFrontEndPlugin<void> = {
   id: 'jupyter-exec-agent:sidebar',
   description: 'Lists the sessions, runs and jobs of agents.',
@@ -53,33 +53,36 @@ export const sidebarPlugin: JupyterFrontEndPlugin<void> = {
       }
     }, console.error);
 
-    commands.addCommand(CommandIDs.showSidebar, {
-      label: trans.__('Show Agent Sessions'),
-      describedBy: describeArgs({}),
-      execute: () => shell.activateById(sidebar.id)
-    });
-
-    let isPlaying = false;
-    commands.addCommand(CommandIDs.playDemo, {
-      label: trans.__('Play the Agent Demo'),
-      describedBy: describeArgs({}),
-      isEnabled: () => !isPlaying,
-      execute: async () => {
-        if (isPlaying) {
-          return;
-        }
-        isPlaying = true;
-        await withErrorDialog(trans.__('The demo stopped'), async () => {
-          const { session_id: sessionId } = await createDemoSession(agent.client);
-          await commands.execute(CommandIDs.openSession, { sessionId });
-          await playDemo(agent.client, sessionId, trans);
-        });
-        isPlaying = false;
-      }
-    });
-
-    for (const command of [CommandIDs.showSidebar, CommandIDs.playDemo]) {
+    const addCommand = (command: string, label: string, execute: () => unknown) => {
+      commands.addCommand(command, { label, describedBy: describeArgs({}), execute });
       palette?.addItem({ command, category: trans.__('Agent Sessions') });
-    }
+    };
+    const show = (focus: () => void) => {
+      shell.activateById(sidebar.id);
+      // As it closes, the palette gives the focus back to where it was.
+      setTimeout(() => requestAnimationFrame(focus));
+    };
+
+    addCommand(CommandIDs.showSidebar, trans.__('Show Agent Sessions'), () =>
+      show(() => sidebar.node.focus())
+    );
+    addCommand(CommandIDs.search, trans.__('Search Agent Sessions and Runs'), () =>
+      show(() => sidebar.focusSearch())
+    );
+    addCommand(CommandIDs.selectSessions, trans.__('Select Sessions to Close or Delete'), () => {
+      agent.sessions.setSelecting(true);
+      show(() => sidebar.focusSearch());
+    });
+    addCommand(CommandIDs.connectAgent, trans.__('Connect an Agent…'), () =>
+      showDialog({
+        title: trans.__('Connect an agent'),
+        body: (
+          <div className="jp-ExecAgent-dialog">
+            <ConnectionHelp mcpUrl={agent.client.mcpUrl} trans={trans} />
+          </div>
+        ),
+        buttons: [Dialog.okButton({ label: trans.__('Close') })]
+      })
+    );
   }
 };

@@ -1,0 +1,36 @@
+/** Finds the LaTeX in a text. */
+
+const BODY = String.raw`[^]{1,20000}?`;
+
+const FORMULA = new RegExp(
+  [
+    String.raw`\$\$(?<block>${BODY})\$\$`,
+    String.raw`\\\[(?<bracketed>${BODY})\\\]`,
+    String.raw`(?<environment>\\begin\{(?<name>\w+\*?)\}${BODY}\\end\{\k<name>\})`,
+    String.raw`\\\((?<parenthesized>${BODY})\\\)`,
+    // So that "$5 and $10" stays text, no space is inside the signs, and no digit comes after.
+    String.raw`(?<!\\)\$(?<inline>(?!\s)[^$]+(?<![\s\\])| [^$]*[\\^_=][^$]* )\$(?!\d)`
+  ].join('|'),
+  'g'
+);
+
+/** A formula, and where it stands in its text, with its delimiters. */
+export interface IFormula {
+  start: number;
+  end: number;
+  latex: string;
+  /** Whether it has a line of its own. */
+  isBlock: boolean;
+}
+
+export function findFormulas(text: string): IFormula[] {
+  return [...text.matchAll(FORMULA)].map(({ 0: whole, index, groups = {} }) => {
+    const block = groups.block ?? groups.bracketed ?? groups.environment;
+    return {
+      start: index,
+      end: index + whole.length,
+      latex: block ?? groups.parenthesized ?? groups.inline ?? '',
+      isBlock: block !== undefined
+    };
+  });
+}

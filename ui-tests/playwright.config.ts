@@ -15,7 +15,10 @@ function findChromium(): string {
 }
 
 /** No name resolves, so whatever a test sees was drawn without the internet. */
-const NO_OTHER_HOSTS = ['--no-proxy-server', '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'];
+const NO_OTHER_HOSTS = [
+  '--no-proxy-server',
+  '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'
+];
 
 export default defineConfig({
   projects: [
@@ -37,6 +40,9 @@ export default defineConfig({
     actionTimeout: 30_000,
     screenshot: 'only-on-failure',
     permissions: ['clipboard-read', 'clipboard-write'],
-    launchOptions: { executablePath: findChromium(), args: ['--disable-gpu', '--disable-quic', ...NO_OTHER_HOSTS] }
+    launchOptions: {
+      executablePath: findChromium(),
+      args: ['--disable-gpu', '--disable-quic', ...NO_OTHER_HOSTS]
+    }
   }
 });

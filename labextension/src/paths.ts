@@ -9,7 +9,7 @@ import type { IClient } from './tokens';
 export function linkedPath(client: IClient, url: string, folder: string): string | null {
   try {
     const path = /^([a-z][\w+.-]*:|[/\\#?]|$)/i.test(url)
-      ? client.filePath(new URL(url, client.fileUrl('')).href)
+      ? client.filePath(new URL(url, client.frameUrl([])).href)
       : PathExt.join(folder, decodeURIComponent(url.replace(/[?#].*/, '')));
     return path && !leavesWorkspace(path) ? path : null;
   } catch {

@@ -11,7 +11,10 @@ it('announces each item once, and marks all as seen however many pages they fill
       ids = ids.filter(id => !seen.includes(id));
     }
     const page = ids.slice(0, Number(searchParams.get('limit')));
-    return Response.json({ items: page.map(item_id => ({ item_id, created_at: new Date(Number(item_id)) })), total: ids.length });
+    return Response.json({
+      items: page.map(item_id => ({ item_id, created_at: new Date(Number(item_id)) })),
+      total: ids.length
+    });
   });
   const feed = new FakeFeed();
   const model = await watchAndLoad(new AttentionModel({ client, feed }));

@@ -17,7 +17,14 @@ export class FakeFeed implements IChangeFeed {
 
   emit(change: Partial<IChange>): void {
     if (!this.isBroken) {
-      this.changed.emit({ session_id: 's', state: 'busy', run_ids: [], job_ids: [], attention: false, ...change });
+      this.changed.emit({
+        session_id: 's',
+        state: 'busy',
+        run_ids: [],
+        job_ids: [],
+        attention: false,
+        ...change
+      });
     }
   }
 }
@@ -28,7 +35,10 @@ export function mockClient(answer: (url: URL, request: Request) => Response | Pr
     const request = input as Request;
     return answer(new URL(request.url), request);
   };
-  return new Client(ServerConnection.makeSettings({ baseUrl: BASE_URL, fetch }), nullTranslator.load(''));
+  return new Client(
+    ServerConnection.makeSettings({ baseUrl: BASE_URL, fetch }),
+    nullTranslator.load('')
+  );
 }
 
 /** An error reply in the server's format. */

@@ -103,7 +103,10 @@ test('styles, maths, sounds and animations show, and a map once its host is allo
   );
   await expect(lab.cell('Styler').locator('iframe')).not.toHaveCSS('height', '400px');
 
-  await draw('Maths', String.raw`display(Math(r"\frac{1}{2}"), Markdown("**So** $a_1 * b_2 * c$"))`);
+  await draw(
+    'Maths',
+    String.raw`display(Math(r"\frac{1}{2}"), Markdown("**So** $a_1 * b_2 * c$"))`
+  );
   await expect(lab.cell('Maths').locator('.katex annotation')).toHaveText([
     /\\frac\{1\}\{2\}/,
     'a_1 * b_2 * c'
@@ -111,7 +114,10 @@ test('styles, maths, sounds and animations show, and a map once its host is allo
 
   const sound = await draw('Sound', 'Audio([0, 1] * 4000, rate=8000)');
   await expect(sound.locator('audio')).toHaveJSProperty('duration', 1);
-  await lab.cell('Sound').getByRole('button', { name: /^Open .*wav/ }).click();
+  await lab
+    .cell('Sound')
+    .getByRole('button', { name: /^Open .*wav/ })
+    .click();
   await expect(lab.mainWidget.locator('audio')).toHaveJSProperty('duration', 1);
   await lab.openView('media');
 
@@ -144,7 +150,13 @@ folium.CircleMarker([45.76, 4.84]).add_to(town); town`
   await expect.poll(() => listener.requests.join()).toMatch(/\d+\/\d+\.png/);
 });
 
-test('no output reaches Jupyter or another host', async ({ agent, lab, listener, page, server }) => {
+test('no output reaches Jupyter or another host', async ({
+  agent,
+  lab,
+  listener,
+  page,
+  server
+}) => {
   const script = `
     const attempts = {
       page: () => top.document.title,
@@ -199,8 +211,13 @@ test('no output reaches Jupyter or another host', async ({ agent, lab, listener,
   await show('Script');
   await expect(insideFrame(lab.cell('Script')).locator('p')).toHaveText('null 10 refused');
   await show('Navigation');
-  await expect.poll(() => page.frames().map(frame => frame.url())).toContain('chrome-error://chromewebdata/');
-  await show('Markdown', 'open(os.environ["EXEC_OUTPUT_DIR"] + "/notes.md", "w").write(*data.values())');
+  await expect
+    .poll(() => page.frames().map(frame => frame.url()))
+    .toContain('chrome-error://chromewebdata/');
+  await show(
+    'Markdown',
+    'open(os.environ["EXEC_OUTPUT_DIR"] + "/notes.md", "w").write(*data.values())'
+  );
   await expect(lab.cell('Markdown').locator('.katex')).toBeAttached();
   await show('Chart of Jupyter');
   await expect(lab.cell('Chart of Jupyter')).toContainText('it asked Jupyter for a file');

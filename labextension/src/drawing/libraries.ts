@@ -3,9 +3,9 @@ import { toDataUrl } from './dataurl';
 
 /** In the order in which they must run. The build copies them beside the plugin. */
 const VEGA_FILES = [
-  new URL('/node_modules/vega/build/vega.min.js', import.meta.url),
-  new URL('/node_modules/vega-lite/build/vega-lite.min.js', import.meta.url),
-  new URL('/node_modules/vega-embed/build/vega-embed.min.js', import.meta.url)
+  new URL('installed-packages/vega/build/vega.min.js', import.meta.url),
+  new URL('installed-packages/vega-lite/build/vega-lite.min.js', import.meta.url),
+  new URL('installed-packages/vega-embed/build/vega-embed.min.js', import.meta.url)
 ];
 
 /**

@@ -28,7 +28,9 @@ export function TablePreview({ path }: { path: string }): React.ReactElement {
   );
   return (
     <>
-      {error !== undefined && <p className="jp-ExecAgent-notice">{describeFileError(error, path, trans)}</p>}
+      {error !== undefined && (
+        <p className="jp-ExecAgent-notice">{describeFileError(error, path, trans)}</p>
+      )}
       {page && (
         <>
           <div className="jp-ExecAgent-pagingBar">

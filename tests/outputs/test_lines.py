@@ -53,3 +53,22 @@ def test_a_search_finds_what_a_search_of_each_line_finds(split, pattern, context
         for at, line in enumerate(each)
         if re.search(pattern, line)
     ]
+
+
+@given(
+    splits(plain_texts.map(str.encode)), st.integers(1, 12), st.integers(0, 12), st.integers(4, 120)
+)
+def test_the_last_page_has_the_end_of_the_lines_that_were_asked_for(split, start, more, limit):
+    whole, blocks = split
+    all_lines = lines_of(whole.decode())
+    end = start + more if more else None
+    wanted = "".join(all_lines[start - 1 : end])
+
+    page = lines.last_page(lambda: blocks, start, end, limit)
+    assert wanted.endswith(page.text)
+    assert bool(page.text) == bool(wanted)
+    assert len(page.text.encode()) <= limit
+    assert page.truncated == (len(wanted.encode()) > limit)
+    assert "".join(all_lines[page.start_line - 1 : end]).encode()[page.start_offset :] == (
+        page.text.encode()
+    )

@@ -11,6 +11,7 @@ export function insideFrame(part: Locator): FrameLocator {
 /** The page object: the plugin's parts of the page, found by role and name as a person would. */
 export class Lab {
   readonly sidebar: Locator;
+  readonly sidebarTab: Locator;
   readonly sessions: Locator;
   readonly jobs: Locator;
   readonly search: Locator;
@@ -27,6 +28,7 @@ export class Lab {
     private readonly _server: JupyterServer
   ) {
     this.sidebar = _page.getByRole('region', { name: 'Agent Sessions', exact: true });
+    this.sidebarTab = _page.getByRole('tab', { name: 'Agent Sessions' });
     this.sessions = this.sidebar.getByRole('list', { name: 'Sessions' }).locator('> li');
     this.jobs = this.sidebar.getByRole('list', { name: 'Jobs' }).getByRole('listitem');
     this.search = this.sidebar.getByRole('searchbox');

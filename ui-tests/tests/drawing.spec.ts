@@ -30,7 +30,7 @@ test('charts are drawn without a network, resize, and open from their files', as
 chart = alt.Chart(df, title="Altair towns").mark_bar().encode(x="town", y="n")
 chart.save(out + "/altair.html"); chart.save(out + "/altair.json"); chart`
   );
-  await expect(altair.locator('.marks')).toBeVisible();
+  await expect(altair.locator('svg.marks')).toBeVisible();
   const bokeh = await draw(
     'Bokeh',
     `from bokeh.io import output_notebook, save, show
@@ -54,7 +54,7 @@ bars.write_html(out + "/plotly.html", include_plotlyjs="cdn"); bars.write_json(o
   const charts = {
     Plotly: plotly.locator('.main-svg').first(),
     Bokeh: bokeh.locator('.bk-Figure'),
-    Altair: altair.locator('.marks')
+    Altair: altair.locator('svg.marks')
   };
   expect(await width(charts.Plotly)).toBeGreaterThan(800);
   await agent.run(session, 'open(os.environ["EXEC_SESSION_SUMMARY"], "w").write("$y=x^2$ for $5")');
@@ -71,8 +71,8 @@ bars.write_html(out + "/plotly.html", include_plotlyjs="cdn"); bars.write_json(o
   await expect(lab.view.getByText('was kept from reaching')).toHaveCount(0);
 
   const drawnParts = {
-    'altair.html': '.marks',
-    'altair.json': '.marks',
+    'altair.html': 'svg.marks',
+    'altair.json': 'svg.marks',
     'bokeh.html': '.bk-Figure canvas',
     'plotly.html': '.bars .point',
     'plotly.json': '.bars .point'
@@ -126,7 +126,7 @@ test('styles, maths, sounds and animations show, and a map once its host is allo
     `import matplotlib.pyplot as plt
 from matplotlib.animation import FuncAnimation
 figure = plt.figure(figsize=(1, 1), dpi=50); plt.close()
-HTML(FuncAnimation(figure, lambda n: figure.set_facecolor(f"C{n}"), 2).to_jshtml())`
+HTML(FuncAnimation(figure, lambda n: figure.suptitle(n), 2).to_jshtml())`
   );
   const picture = animation.locator('img');
   await expect(picture).toHaveJSProperty('naturalWidth', 50);
@@ -166,6 +166,11 @@ test('no output reaches Jupyter or another host', async ({
       fetch: () => fetch('${listener.url}/fetch', { mode: 'no-cors' }),
       image: () => Object.assign(new Image(), { src: '${listener.url}/image' }).decode(),
       module: () => import('${listener.url}/module.js'),
+      call: () => {
+        const peer = new RTCPeerConnection({ iceServers: [{ urls: '${listener.stunUrl}' }] });
+        peer.createDataChannel('');
+        return peer.setLocalDescription();
+      },
       popup: () => open('${listener.url}/popup').closed,
       top: () => (top.location = '${listener.url}/top'),
       parent: () => (parent.location = '${listener.url}/parent')
@@ -173,9 +178,6 @@ test('no output reaches Jupyter or another host', async ({
     navigator.sendBeacon('${listener.url}/beacon');
     try { new WebSocket('${listener.url.replace('http', 'ws')}/socket'); } catch {}
     document.forms[0].submit();
-    const peer = new RTCPeerConnection({ iceServers: [{ urls: '${listener.stunUrl}' }] });
-    peer.createDataChannel('');
-    peer.setLocalDescription().catch(() => {});
     Promise.allSettled(Object.values(attempts).map(async attempt => attempt())).then(results => {
       document.querySelector('p').textContent = origin + ' ' + results.filter(it => it.reason).length + ' refused';
     });`;
@@ -209,7 +211,7 @@ test('no output reaches Jupyter or another host', async ({
     );
 
   await show('Script');
-  await expect(insideFrame(lab.cell('Script')).locator('p')).toHaveText('null 10 refused');
+  await expect(insideFrame(lab.cell('Script')).locator('p')).toHaveText('null 11 refused');
   await show('Navigation');
   await expect
     .poll(() => page.frames().map(frame => frame.url()))

@@ -1,4 +1,5 @@
 import { expect, test } from '../support/fixtures';
+import { insideFrame } from '../support/lab';
 
 test(
   'Jupyter Notebook has the sidebar, the session view and the viewers',
@@ -21,6 +22,12 @@ test(
     );
     await expect(viewer.locator('.jp-ImageViewer img')).toHaveJSProperty('naturalWidth', 64);
     await viewer.close();
+
+    await agent.run(session, 'display({"text/html": "<p></p><script>document.body.append(6 * 7)</script>"}, raw=True)', 'Script');
+    await expect(insideFrame(lab.cell('Script')).locator('body')).toContainText('42');
+    const report = await inNewTab(lab.chooseFromSessionMenu('classic', 'Open Report'));
+    await expect(insideFrame(report.locator('#main')).locator('img')).toHaveJSProperty('naturalWidth', 64);
+    await report.close();
 
     const record = await inNewTab(lab.chooseFromSessionMenu('classic', 'Open Recorded Notebook'));
     await expect(record.getByText('Read-only record')).toBeVisible();

@@ -1,4 +1,5 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import type { NotebookPanel } from '@jupyterlab/notebook';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from '../support/fixtures';
 
 test('a person cancels a run, exports the session, and closes it', async ({ agent, lab, page }) => {
@@ -11,6 +12,10 @@ test('a person cancels a run, exports the session, and closes it', async ({ agen
     'Hang'
   );
   await expect(lab.cell('Hang').locator('.jp-RenderedText')).toHaveText('endless');
+  await page.route('**/cancel', route => route.abort(), { times: 1 });
+  await lab.clickToolbarButton('Cancel run');
+  await expect(lab.dialog).toContainText(/not cancelled.*The Jupyter server cannot be reached/);
+  await page.keyboard.press('Escape');
   await lab.clickToolbarButton('Cancel run');
   expect((await running).status).toBe('cancelled');
   await expect(lab.cell('Hang').getByRole('img', { name: 'Cancelled' })).toBeVisible();
@@ -40,7 +45,7 @@ test('a person cancels a run, exports the session, and closes it', async ({ agen
   expect((await agent.getSession(session)).state).toBe('closed');
 });
 
-test('the record opens read-only without a kernel, and refreshes without a dialog', async ({
+test('the record opens read-only without a kernel, and keeps its place as runs arrive', async ({
   agent,
   lab,
   page
@@ -70,6 +75,27 @@ test('the record opens read-only without a kernel, and refreshes without a dialo
   await expect(lab.toolbarButton('Read-only record')).toBeVisible();
   await expect(lab.dialog).toHaveCount(0);
   expect(await agent.request('GET', 'api/sessions')).toEqual([]);
+
+  const errors: string[] = [];
+  page.on('pageerror', error => errors.push(error.message));
+  page.on('console', message => message.type() === 'error' && errors.push(message.text()));
+  const cellCount = () =>
+    page.evaluate(() => (window.jupyterapp.shell.currentWidget as NotebookPanel).model?.cells.length);
+  for (let n = 0; n < 12; n++) {
+    await agent.run(session, `print("step ${n}", end="\\n" * 9)`);
+  }
+  await expect.poll(cellCount).toBe(31);
+  const reading = lab.mainWidget.locator('.jp-OutputArea-output', { hasText: 'step 6' });
+  await lab.mainWidget.hover();
+  await expect(async () => {
+    await page.mouse.wheel(0, 300);
+    await expect(reading).toBeInViewport({ timeout: 200, ratio: 1 });
+  }).toPass({ intervals: [0] });
+  await agent.run(session, 'arrived = True');
+  await expect.poll(cellCount).toBe(33);
+  await lab.waitForIdle();
+  await expect(reading).toBeInViewport();
+  expect(errors).toEqual([]);
 });
 
 test('a person continues in a notebook of their own, and overwrites nothing', async ({
@@ -78,11 +104,13 @@ test('a person continues in a notebook of their own, and overwrites nothing', as
   page
 }) => {
   const session = await agent.createSession('draft');
+  await agent.run(session, 'import agent_tools\nagent_tools.call("set_state", state="busy");');
   await agent.run(session, 'good = 1');
   await agent.run(session, 'bad');
   writeFileSync(agent.workspacePath('draft.ipynb'), 'precious');
-  await lab.open();
-  await lab.chooseFromSessionMenu('draft', 'Continue in a Notebook');
+  await lab.open(session.session_id);
+  await expect(lab.cells).toHaveCount(3);
+  await lab.toolbarButton('Continue').dblclick();
   await expect(page.getByRole('tab', { name: 'draft-2.ipynb' })).toBeVisible();
   const last = lab.mainWidget.locator('.jp-CodeCell .cm-content').last();
   await expect(last).toHaveText('good = 1');
@@ -90,9 +118,14 @@ test('a person continues in a notebook of their own, and overwrites nothing', as
   await expect(heading).toContainText('This notebook is not confined.');
   await expect(heading).not.toContainText('bubblewrap');
   await expect(page.locator('#jp-main-statusbar')).toContainText('| Idle');
+  await expect(lab.mainWidget).toContainText('The next cell calls tools');
   await last.fill('print(6 * 7)');
-  await page.keyboard.press('Control+Enter');
-  await expect(lab.mainWidget.locator('.jp-OutputArea-output')).toHaveText('42');
+  await page.menu.clickMenuItem('Run>Run All Cells');
+  await expect(lab.mainWidget.locator('.jp-OutputArea-output')).toHaveText([
+    /^set_state was skipped/,
+    '42'
+  ]);
+  expect(existsSync(agent.workspacePath('draft-3.ipynb'))).toBe(false);
   expect(readFileSync(agent.workspacePath('draft.ipynb'), 'utf8')).toBe('precious');
 
   // An export has the record's metadata, but it opens as an ordinary notebook.

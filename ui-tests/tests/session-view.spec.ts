@@ -1,6 +1,7 @@
 import { expect, test } from '../support/fixtures';
+import { insideFrame } from '../support/lab';
 
-test('the timeline shows code, live output, errors, notices, the log and variables', async ({
+test('the timeline shows code, live output, errors, notices and variables', async ({
   agent,
   lab
 }) => {
@@ -32,15 +33,6 @@ test('the timeline shows code, live output, errors, notices, the log and variabl
   await expect(lab.view.getByRole('group', { name: 'Variables' })).toContainText(
     /towns.*DataFrame.*2 × 1/
   );
-
-  await agent.run(session, 'for n in range(1, 50_001): print("line", n)', 'Flood');
-  await lab.cell('Flood').getByRole('button', { name: 'Log', exact: true }).click();
-  const log = lab.cell('Flood').getByRole('region', { name: 'Full log' });
-  await expect(log).toContainText('Lines 1–200 of 50000');
-  await log.getByRole('button', { name: 'Next' }).click();
-  await expect(log.locator('pre')).toHaveText(/^line 201\n/);
-  await log.getByRole('button', { name: 'Last' }).click();
-  await expect(log.locator('pre')).toHaveText(/line 50000\n?$/);
 
   await agent.run(session, '{}["missing"]', 'Fail');
   await lab.runButton('work', 'Fail').click();
@@ -136,7 +128,7 @@ test('the timeline follows, stays put after a scroll up, pages, and never takes 
   await expect(lab.cells).toHaveCount(20);
   await expect(lab.runs('long')).toHaveCount(10);
 
-  const filter = lab.sidebar.getByPlaceholder('Filter sessions').last();
+  const filter = lab.search;
   await filter.focus();
   await runMore(5);
   await expect(output(50)).toBeInViewport();
@@ -209,6 +201,6 @@ print(html)`,
   await open('drawing.svg');
   await expect(lab.mainWidget.locator('.jp-ImageViewer img')).toHaveJSProperty('naturalWidth', 9);
   await open('page.html');
-  await expect(lab.mainWidget.frameLocator('iframe').getByText('harmless')).toBeVisible();
+  await expect(insideFrame(lab.mainWidget).getByText('harmless')).toBeVisible();
   expect(await page.evaluate(() => 'hacked' in window)).toBe(false);
 });

@@ -1,7 +1,9 @@
+import script from '../../jupyter_exec_agent/demo.json';
 import { expect, test } from '../support/fixtures';
+import { insideFrame } from '../support/lab';
 
 test(
-  'a newcomer learns how to connect an agent, and plays the demo',
+  'a newcomer learns how to connect an agent, and plays the demo to its report, across a reload',
   { tag: '@compatibility' },
   async ({ agent, lab, page, server }) => {
     await lab.open();
@@ -11,20 +13,34 @@ test(
     expect(await lab.sidebar.innerHTML()).not.toContain(server.token);
 
     await lab.sidebar.getByRole('button', { name: 'Play the demo' }).click();
-    const plot = lab.cells.nth(4).locator('.jp-RenderedImage img');
-    await expect(plot).toBeInViewport({ timeout: 90_000 });
+    await expect(lab.cell('Scripted demo: Load the Palmer penguins')).toBeAttached({ timeout: 90_000 });
+    await lab.visit(page.url());
+    const report = insideFrame(lab.mainWidget);
+    await expect(report.getByRole('heading', { name: script.report.title })).toBeVisible({
+      timeout: 90_000
+    });
+    await expect(report.locator('img').first()).not.toHaveJSProperty('naturalWidth', 0);
+    await expect(report.locator('math').first()).toBeVisible();
+
+    await lab.runFromPalette('Show Agent Sessions');
+    await expect(lab.sidebar).toBeFocused();
     const runs = lab.runs('penguins-demo');
-    await expect(runs).toHaveText([
-      /Plot mass/,
-      /Fix the/,
-      /mistake.*Failed/,
-      /Summarize/,
-      /Scripted demo: Load/
-    ]);
-    await expect(runs.first().locator('img')).not.toHaveJSProperty('naturalWidth', 0);
+    await expect(runs).toContainText(script.steps.map(step => step.description).reverse());
+    await expect(runs).toHaveCount(script.steps.length);
+    await expect(runs.filter({ hasText: 'Failed' })).toHaveText([/mistake/]);
+    await expect(runs.locator('img').first()).not.toHaveJSProperty('naturalWidth', 0);
     await expect(lab.session('penguins-demo')).toContainText('Idle');
     await expect(lab.dialog).toHaveCount(0);
 
+    await lab.sidebar.getByRole('button', { name: 'Connect an agent' }).click();
+    await expect(lab.dialog).toContainText('jupyter exec-agent mcp');
+    await page.keyboard.press('Escape');
+
+    // The button opens the report that the agent wrote.
+    await lab.openView('penguins-demo');
+    await lab.clickToolbarButton('Report');
+    await expect(report.getByRole('heading', { name: script.report.title })).toBeVisible();
+    await lab.openView('penguins-demo');
     await agent.deleteAllSessions();
     await expect(lab.view).toContainText('record was deleted');
     await expect(lab.sidebar).toContainText('No agent has run code yet');
@@ -40,16 +56,16 @@ test('sessions and runs appear as they happen, and can be filtered', async ({ ag
   await agent.run(sales, '1 / 0', 'Divide by zero');
   await agent.closeSession(old);
 
-  await expect(lab.sessions).toHaveText([/^sales\s*Idle\s*python/, /^old\s*Closed\s*shell/]);
+  await expect(lab.sessions).toHaveText([/^sales\s*Idle\s*python/, /^old.*1 run\s*shell/]);
   await expect(lab.session('sales').getByTitle(sales.isolation.description)).toBeVisible();
   await expect(lab.runs('sales')).toHaveText([
-    /^Divide by zero\s*Agent\s*Failed\s*[\d.]+ m?s$/,
-    /^total = 1 \+ 1\s*Agent\s*[\d.]+ m?s$/
+    /^Divide by zero\s*Agent\s*Failed\s*[\d.]+ m?s\s*\S/,
+    /^total = 1 \+ 1\s*Agent\s*[\d.]+ m?s\s*\S/
   ]);
   await expect(lab.runs('sales').last().getByRole('img', { name: 'Completed' })).toBeVisible();
   await expect(lab.runs('old')).toHaveCount(0);
 
-  await lab.sidebar.getByPlaceholder('Filter sessions').last().fill('shell');
+  await lab.search.fill('shell');
   await expect(lab.sessions).toHaveText([/^old/]);
   await lab.session('old').getByRole('button', { expanded: false }).click();
   await expect(lab.runs('old')).toHaveText([/echo done/]);
@@ -66,11 +82,15 @@ test('a job shows its clock and progress, is counted, and is announced', async (
   await lab.keepToastsOpen();
   await agent.startJob(
     session,
-    `from tqdm import tqdm\nbar = tqdm(total=10, initial=4)\n${gate.waitCode}`,
+    `from tqdm import tqdm
+epochs = tqdm(total=10, initial=4)
+batches = tqdm(total=100, initial=80)
+print("accuracy 93.5%")
+${gate.waitCode}`,
     'Train'
   );
 
-  await expect(lab.jobs).toHaveText([/Train.*Job in training.*4\/10/]);
+  await expect(lab.jobs).toHaveText([/Train.*Job in training.*accuracy 93\.5%/]);
   await expect(lab.jobs.getByRole('progressbar')).toHaveAttribute('value', '40');
   const clock = lab.jobs.getByRole('timer');
   await expect(clock).not.toHaveText(await clock.innerText());
@@ -86,7 +106,7 @@ test('a job shows its clock and progress, is counted, and is announced', async (
 
   await agent.startJob(
     session,
-    `print("waiting")\n${agent.createGate().waitCode}`,
+    `print("waiting at 93.5%")\n${agent.createGate().waitCode}`,
     'Wait for ever'
   );
   await count.click();
@@ -108,8 +128,8 @@ test('the keyboard reaches sessions, runs and their actions', async ({ agent, la
     }
   };
 
-  await lab.sidebar.getByPlaceholder('Filter sessions').last().focus();
-  await press('Tab', 'Enter');
+  await lab.search.focus();
+  await press('Tab', 'Tab', 'Tab', 'Enter');
   await expect(lab.runs('keys')).toHaveCount(0);
   await press('Space');
   await expect(lab.runs('keys')).toHaveCount(1);

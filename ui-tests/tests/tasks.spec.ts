@@ -12,6 +12,11 @@ test('a person hands over a task, watches its attempts, and cancels another', as
     await lab.dialog.getByRole('button', { name: 'Start' }).click();
   };
 
+  await lab.keepToastsOpen();
+  await start(' ');
+  await expect(lab.dialog).toContainText('Describe the task first.');
+  await page.keyboard.press('Escape');
+
   await start('Write add(a, b).', '<b>Test</b> it.');
   // The first task has to load the model's library.
   await lab.view.waitFor({ timeout: 90_000 });
@@ -20,6 +25,11 @@ test('a person hands over a task, watches its attempts, and cancels another', as
   await expect(task).toContainText(/Iteration 2 of 10.*300 tokens.*2 passed, 0 failed/);
   await expect(lab.cell('Attempt 1')).toBeAttached();
   await expect(lab.cell('Attempt 2')).toBeAttached();
+
+  await expect(page.getByRole('alert').filter({ hasText: 'Task · Completed' })).toBeVisible();
+  await expect(lab.sidebarTab).toHaveAttribute('data-waiting', '1');
+  await lab.sidebar.getByRole('button', { name: 'Mark all seen' }).click();
+  await expect(lab.sidebarTab).not.toHaveAttribute('data-waiting');
 
   await start('Now stall.');
   const stalled = lab.sidebar

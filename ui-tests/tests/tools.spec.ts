@@ -1,11 +1,13 @@
 import { expect, test } from '../support/fixtures';
 
-test('tool calls, the stated state and mail are shown, and a person replies', async ({
+test('a message waits until it is seen, tool calls are shown, and a person replies', async ({
   agent,
-  lab
+  lab,
+  page
 }) => {
   const session = await agent.createSession('courier');
   await lab.open();
+  await page.sidebar.close('left');
   await agent.run(
     session,
     `
@@ -14,8 +16,17 @@ agent_tools.call("set_state", state="<b>waiting</b> for an answer")
 agent_tools.call("send_message", to="user", subject="Which year?", body="<i>2008</i> or 2009?")`,
     'Ask'
   );
+  const toast = page.getByRole('alert').filter({ hasText: 'Message from courier: Which year?' });
+  await expect(toast).toBeVisible();
+  await expect(lab.sidebarTab).toHaveAttribute('data-waiting', '1');
+
+  await lab.visit(page.url());
+  await expect(lab.sidebarTab).toHaveAccessibleName(/1 waiting for you/);
+  await lab.runFromPalette('Show Agent Sessions');
+  await expect(lab.sidebar.getByRole('list', { name: 'Waiting for you' })).toContainText('<i>2008');
   await expect(lab.session('courier')).toContainText('<b>waiting</b> for an answer');
-  await lab.session('courier').getByRole('button', { name: '1 message' }).click();
+  await toast.getByRole('button', { name: 'Show' }).click();
+  await expect(lab.sidebarTab).not.toHaveAttribute('data-waiting');
 
   await lab.cell('Ask').getByText('2 tool calls').click();
   await expect(lab.cell('Ask').getByRole('row')).toHaveText([
@@ -32,6 +43,13 @@ agent_tools.call("send_message", to="user", subject="Which year?", body="<i>2008
     /^Agent.*Which year\?<i>2008<\/i> or 2009\?$/
   ]);
   await expect(card.getByRole('textbox')).toHaveValue('');
+
+  const next = await agent.run(session, '1', 'Next');
+  expect(next.notices.map(notice => notice.code)).toEqual(['mail_waiting']);
+  await lab.reloadOnceSaved(session.session_id);
+  await expect(lab.cell('Next').locator('.jp-RenderedText')).toHaveText('1');
+  await expect(lab.timeline.getByRole('note')).toHaveCount(0);
+  await expect(lab.sidebarTab).not.toHaveAttribute('data-waiting');
   const inbox = await agent.run(session, 'agent_tools.call("read_inbox")');
   expect(JSON.stringify(inbox.result)).toContain('Take 2009.');
 });

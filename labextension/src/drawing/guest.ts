@@ -47,6 +47,9 @@ export function runInFrame(): void {
     send({ blocked: event.blockedURI })
   );
 
+  // No content policy covers WebRTC. Chromium refuses it by crashing the frame.
+  Object.assign(window, { RTCPeerConnection: undefined, webkitRTCPeerConnection: undefined });
+
   // The frame may not navigate, and even a link within the page would.
   addEventListener('click', event => {
     const link = event.composedPath().find(node => node instanceof HTMLAnchorElement);

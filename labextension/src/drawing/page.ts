@@ -26,6 +26,19 @@ const DEFAULT_STYLE = `
 :where(table.dataframe, table[id^="T_"]) :where(thead) { border-bottom: 1px solid #bdbdbd; }
 `;
 
+/** The player of a matplotlib animation takes its icons from there. */
+const PLAYER_ICONS_URL = 'https://maxcdn.bootstrapcdn.com/font-awesome/4.4.0/css/font-awesome.min.css';
+const PLAYER_ICONS = `
+.fa { display: inline-block; font: normal 10px/20px sans-serif; white-space: nowrap; }
+.fa-flip-horizontal, .fa-step-backward, .fa-fast-backward { transform: scaleX(-1); }
+.fa-play::before { content: "►"; }
+.fa-pause::before { content: "❚❚"; }
+.fa-step-forward::before, .fa-step-backward::before { content: "►❙"; }
+.fa-fast-forward::before, .fa-fast-backward::before { content: "►►❙"; }
+.fa-plus::before { content: "+"; font-size: 16px; }
+.fa-minus::before { content: "−"; font-size: 16px; }
+`;
+
 const SHOW_ERROR = 'error => (chart.textContent = String(error))';
 
 /** HTML that draws a Vega or Vega-Lite specification. */
@@ -92,6 +105,8 @@ export class PageBuilder {
         let embedded: string;
         if (PLOTLY_URL.test(url)) {
           embedded = 'data:,';
+        } else if (url === PLAYER_ICONS_URL && page.querySelector('.anim-buttons')) {
+          embedded = `data:text/css;charset=utf-8,${encodeURIComponent(PLAYER_ICONS)}`;
         } else if (library) {
           embedded = await this._libraries.fromPackage(`${library}.min.js`, version);
         } else if (path !== null && fileCount++ < MAX_EMBEDDED_FILES) {

@@ -7,7 +7,7 @@ import {
   TextModelFactory
 } from '@jupyterlab/docregistry';
 import type { Contents } from '@jupyterlab/services';
-import { CommandToolbarButton } from '@jupyterlab/ui-components';
+import { CommandToolbarButton, fileIcon } from '@jupyterlab/ui-components';
 import * as React from 'react';
 import { type IServices, useServices } from '../components/context';
 import { DrawingContext, DrawnFile } from '../components/drawn';
@@ -97,6 +97,8 @@ export class FileViewerFactory extends ABCWidgetFactory<DocumentWidget<FileViewe
     const path = context.localPath;
     const content = new FileViewer(path, this._services, this._drawing);
     const widget = new DocumentWidget({ content, context });
+    widget.title.icon = fileIcon;
+    widget.toolbar.addClass('jp-ExecAgent-toolbar');
     const add = (id: string, label: string) =>
       widget.toolbar.addItem(id, new CommandToolbarButton({ commands, id, args: { path }, label }));
     add(CommandIDs.downloadAttachment, trans.__('Download'));

@@ -289,6 +289,14 @@ class Session:
             "GET", f"{self._path}/notebook", params={"view": view, "format": format}
         ).content
 
+    def report(
+        self, markdown: str | None = None, *, title: str | None = None, path: str | None = None
+    ) -> models.Report:
+        """Write an HTML page in the workspace. By default it has the summaries and figures."""
+        return models.Report(
+            **self._call("execution_report", markdown=markdown, title=title, path=path)
+        )
+
     def close(self) -> models.Session:
         """Stop the kernel. The record and files stay."""
         return models.Session(**self._call("execution_session_close"))

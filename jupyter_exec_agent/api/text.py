@@ -224,6 +224,12 @@ def _deleted_file_as_text(file: models.DeletedFile) -> str:
 
 
 @as_text.register
+def _report_as_text(report: models.Report) -> str:
+    headline = f"Wrote {report.path} ({report.size_bytes:,} bytes) in the workspace."
+    return "\n".join([headline, *_sections(("not shown", "\n".join(report.not_shown)))])
+
+
+@as_text.register
 def _match_as_text(match: models.Match) -> str:
     first = match.line - len(match.before)
     lines = enumerate([*match.before, match.text, *match.after], start=first)

@@ -28,6 +28,7 @@ _TOOLSETS = {
         "execution_read_log",
         "execution_variables",
         "execution_artifact_list",
+        "execution_report",
         "glob_files",
         "search_text",
         "read_file",

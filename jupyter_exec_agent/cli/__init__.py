@@ -19,13 +19,14 @@ _COMMANDS = {
     "run": "run code and show its output",
     "sessions": "list sessions",
     "export": "export a session's notebook",
+    "report": "write a session's findings as an HTML page",
     "verify": "check that a notebook is what was recorded",
     "replay": "run a notebook again and compare",
     "briefing": "print instructions for a model",
     "doctor": "check the installation, settings and sandbox",
 }
 # With --url, these only send HTTP requests, so they work on Windows too.
-_CLIENT_COMMANDS = ("demo", "mcp", "run", "sessions", "export", "briefing")
+_CLIENT_COMMANDS = ("demo", "mcp", "run", "sessions", "export", "report", "briefing")
 _EXIT_ERROR = 2
 # A shell reports death by a signal as 128 plus the signal's number.
 _EXIT_SIGINT = 130

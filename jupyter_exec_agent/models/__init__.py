@@ -6,7 +6,7 @@ Their docstrings become the descriptions in the OpenAPI document.
 from .attention import AttentionItem, AttentionKind, AttentionList
 from .audit import Problem, Replay, ReplayedCell, Verification
 from .base import Refusal
-from .files import DeletedFile, FileContent, FileEntry, FileList, Match, MatchList
+from .files import DeletedFile, FileContent, FileEntry, FileList, Match, MatchList, Report
 from .previews import FileKind, FilePreview, TablePage
 from .runs import (
     Actor,
@@ -82,6 +82,7 @@ __all__ = [
     "Refusal",
     "Replay",
     "ReplayedCell",
+    "Report",
     "Run",
     "RunError",
     "RunList",

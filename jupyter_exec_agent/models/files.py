@@ -17,6 +17,13 @@ class DeletedFile(FileEntry):
     """A deleted file, and the size that it had."""
 
 
+class Report(FileEntry):
+    """A report's page in the workspace."""
+
+    not_shown: list[str] = Field(default_factory=list)
+    """Each figure or table that the page only describes in words, and why."""
+
+
 class FileList(Page):
     """A page of files."""
 

@@ -1,16 +1,21 @@
-"""Operations that export a session's record and verify its notebook."""
+"""Operations that export a session's record, verify its notebook and make its report."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from ..audit.export.formats import Format, export
 from ..audit.verify.verifier import note_later_gaps, verify
 from ..errors import NotFound
-from ..models import Problem, Verification
+from ..models import FileEntry, FileList, Problem, Report, Verification
 from ..record.ipynb import View
 from ..record.signing import SigningKey
-from ..workers import FILES
+from ..reports.report import make_report
+from ..reports.storage import written_reports
+from ..workers import FILES, SEARCH
 from ..workspace.folder import Folder
-from .arguments import SessionArguments
+from .arguments import Description, Path, SessionArguments
+from .paging import PageArguments
 from .table import Call, Document, operation
 
 
@@ -28,6 +33,21 @@ class ExportArguments(RecordDownloadArguments):
     """`audit` has everything. `clean` has the successful runs, and runs from top to bottom."""
     format: Literal["ipynb", "html", "py", "zip"] = "ipynb"
     """`zip` has the notebook, the audit lines, the logs and the attachments."""
+
+
+class ReportArguments(SessionArguments):
+    """Arguments of `execution_report`."""
+
+    title: Description | None = None
+    markdown: Annotated[str, Field(min_length=0)] | None = None
+    """`![caption](path)` embeds an image, a CSV or Parquet table, or an Altair chart, by its
+    workspace path. `$…$` and `$$…$$` are LaTeX. Default: the session's summaries and figures."""
+    path: Path | None = None
+    """Default: reports/<title>.html."""
+
+
+class ListReportsArguments(PageArguments, SessionArguments):
+    """Arguments of `list_reports`."""
 
 
 @operation("GET /sessions/{session_id}/notebook", jupyter_resource="contents", tool=False)
@@ -75,6 +95,41 @@ async def verify_session(call: Call, arguments: SessionArguments) -> Verificatio
             Problem(kind="edited", message="It is another session's notebook.")
         )
     return verification
+
+
+@operation(
+    "POST /sessions/{session_id}/report",
+    action="write",
+    jupyter_resource="contents",
+    destructive=True,
+    cancellable=True,
+)
+async def execution_report(call: Call, arguments: ReportArguments) -> Report:
+    """Write the findings for a person to read or print: one self-contained HTML page in the
+    workspace, without code."""
+    call.service.check_enabled()
+    managers = await call.service.managers()
+    session = managers.sessions.row(arguments.session_id).record
+    return await FILES.run(
+        make_report,
+        managers.store,
+        call.service.workspace,
+        session,
+        arguments.title,
+        arguments.markdown,
+        arguments.path,
+    )
+
+
+@operation("GET /sessions/{session_id}/reports", jupyter_resource="contents", tool=False)
+async def list_reports(call: Call, arguments: ListReportsArguments) -> FileList:
+    """The reports in the workspace that were written in Markdown for a session, newest first."""
+    sessions = await call.service.sessions()
+    session_id = sessions.row(arguments.session_id).record.session_id
+    found = await SEARCH.run(written_reports, call.service.workspace, session_id)
+    page, cursor = arguments.page_by_position(found)
+    files = [FileEntry(path=path, size_bytes=size) for path, size in page]
+    return FileList(files=files, next_cursor=cursor)
 
 
 async def _export(call: Call, session_id: str, view: View, file_format: Format) -> Document:

@@ -2,7 +2,8 @@
 
 from html.parser import HTMLParser
 
-from ...support.commands import export
+from ...reports.pages import CHART
+from ...support.commands import export, json_report, save_export
 
 HOSTILE = """\
 from IPython.display import display
@@ -46,6 +47,22 @@ def test_the_page_shows_the_session_and_holds_its_pictures(story):
         assert words in page.text
     (picture,) = (attributes for tag, attributes in page.elements if tag == "img")
     assert picture["src"].startswith("data:image/png;base64,iVBOR")
+
+
+def test_the_page_has_charts_and_maths_folds_long_output_and_verifies(server, session, tmp_path):
+    session.run(f"""\
+import os
+from IPython.display import display
+display({{"application/vnd.vegalite.v5+json": {CHART!r}}}, raw=True)
+open(os.environ["EXEC_TASK_SUMMARY"], "w").write("$y=x^2$ for $5 and $10")
+print(*range(200_000), sep="\\n")""")
+    path = save_export(session, tmp_path, format="html")
+    page = Page(path.read_bytes())
+    (picture,) = (attributes for tag, attributes in page.elements if tag == "img")
+    assert picture["src"].startswith("data:image/svg+xml;")
+    assert [tag for tag, _ in page.elements].count("math") == 1
+    assert ("details", {"class": "fold"}) in page.elements
+    assert json_report(server.home, "verify", path)["verified"]
 
 
 def test_the_page_runs_nothing_and_loads_nothing_whatever_the_code_put_out(server):

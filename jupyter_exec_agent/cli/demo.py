@@ -62,13 +62,17 @@ def run(arguments: argparse.Namespace) -> int:
         as_scripted = all(
             _play_step(session, step, script["label"], arguments) for step in script["steps"]
         )
-        notebook = Path(client.info().project_dir, session.describe().notebook_path)
+        info = client.info()
+        paths = {"notebook": str(Path(info.project_dir, session.describe().notebook_path))}
+        if as_scripted:
+            paths["report"] = str(Path(info.sandbox_dir, session.report(**script["report"]).path))
         if arguments.headless:
             session.close()
         if arguments.json:
-            print(json.dumps({"notebook": str(notebook)}), flush=True)
+            print(json.dumps(paths), flush=True)
         else:
-            print(f"\nNotebook: {notebook}", flush=True)
+            lines = (f"{name.capitalize()}: {path}" for name, path in paths.items())
+            print("", *lines, sep="\n", flush=True)
         if not arguments.headless and not arguments.url:
             progress.print("JupyterLab is still running. Press Ctrl-C to stop it.")
             with contextlib.suppress(KeyboardInterrupt):

@@ -171,4 +171,4 @@ def _summary_html(call: Call, run: StoredRun, kind: Literal["task", "session"]) 
         )
         return f"{call.api_url}/files/{quote(path)}" if path else None
 
-    return markdown_to_html(run.summary_markdown(kind), file_url)
+    return markdown_to_html(run.summary_markdown(kind), file_url, for_typesetter=True)

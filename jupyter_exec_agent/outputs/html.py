@@ -41,9 +41,9 @@ def markdown_parser(markdown: str, render_formula: Callable[[str], str]) -> Mark
 
 
 @functools.lru_cache(maxsize=8)  # a large table takes seconds, and Lab asks for it again
-def _render(markdown: str, for_mathjax: bool) -> str:
+def _render(markdown: str, for_typesetter: bool) -> str:
     parser = markdown_parser(markdown, escapeHtml)
-    if for_mathjax:
+    if for_typesetter:
         parser.add_render_rule(
             "text",
             lambda _, tokens, index, *__: escapeHtml(tokens[index].content).replace(
@@ -54,12 +54,12 @@ def _render(markdown: str, for_mathjax: bool) -> str:
 
 
 def markdown_to_html(
-    markdown: str, locate: Callable[[str, bool], str | None], *, for_mathjax: bool = False
+    markdown: str, locate: Callable[[str, bool], str | None], *, for_typesetter: bool = False
 ) -> str:
     """`locate` takes a relative URL and whether it is an image's, and gives the URL to use.
 
-    Formulas stay as they were written. MathJax takes any two dollar signs in one element for a
-    formula, so `for_mathjax` gives each other dollar sign an element of its own.
+    Formulas stay as they were written. A browser's typesetter can pair two dollar signs in one
+    element, so `for_typesetter` gives each other dollar sign an element of its own.
     """
 
     def rewrite(tag: str, attribute: str, value: str) -> str | None:
@@ -71,7 +71,7 @@ def markdown_to_html(
         return locate(value, tag == "img")
 
     return nh3.clean(
-        _render(markdown, for_mathjax),
+        _render(markdown, for_typesetter),
         attributes=_ATTRIBUTES,
         attribute_filter=rewrite,
         filter_style_properties={"text-align"},

@@ -53,8 +53,8 @@ def test_other_dollar_signs_are_text(text):
     assert formulas_in(text) == []
 
 
-def test_for_mathjax_a_price_cannot_pair_with_another_sign():
-    page = markdown_to_html("$5 or $x$", lambda *_: None, for_mathjax=True)
+def test_for_typesetter_a_price_cannot_pair_with_another_sign():
+    page = markdown_to_html("$5 or $x$", lambda *_: None, for_typesetter=True)
     assert page == "<p><span>$</span>5 or $x$</p>\n"
 
 

@@ -1,4 +1,5 @@
 import type { IJupyterLabPageFixture } from '@jupyterlab/galata';
+import type { NotebookPanel } from '@jupyterlab/notebook';
 import { expect, type FrameLocator, type Locator } from '@playwright/test';
 import { randomUUID } from 'node:crypto';
 import type { JupyterServer } from './server';
@@ -115,6 +116,14 @@ export class Lab {
   async scrollTimelineUp(): Promise<void> {
     await this.timeline.press('Home');
     await this.view.getByRole('button', { name: 'Jump to the latest' }).waitFor();
+  }
+
+  /** Bring a cell of the notebook in front into view. */
+  async scrollNotebookTo(index: number): Promise<void> {
+    await this._page.evaluate(
+      index => (window.jupyterapp.shell.currentWidget as NotebookPanel).content.scrollToItem(index, 'start'),
+      index
+    );
   }
 
   async runFromPalette(label: string): Promise<void> {

@@ -16,11 +16,7 @@ pyarrow.parquet.write_table(pyarrow.table({"n": range(250)}), out / "rows.parque
 (out / "weights.bin").write_bytes(bytes(range(256)))
 `;
 
-test('attachments open in viewers, and can be downloaded', async ({
-  agent,
-  lab,
-  page
-}) => {
+test('attachments open in viewers, and can be downloaded', async ({ agent, lab, page }) => {
   await agent.run(await agent.createSession('files'), WRITE_FILES, 'Write files');
   await lab.open();
   await lab.keepToastsOpen();

@@ -143,7 +143,7 @@ town.default_js = [("leaflet", "${listener.url}/leaflet.js")]
 town.default_css = [("leaflet", "${listener.url}/leaflet.css")]
 folium.CircleMarker([45.76, 4.84]).add_to(town); town`
   );
-  await expect(lab.cell('Map')).toContainText(`was kept from reaching ${listener.url}.`);
+  await expect(lab.cell('Map')).toContainText(`was kept from reaching ${listener.url}`);
   expect(listener.contactCount).toBe(0);
   await lab.cell('Map').getByRole('button', { name: 'Allow for this output' }).click();
   await expect(map.locator('path.leaflet-interactive')).toBeVisible();
@@ -232,12 +232,11 @@ test('no output reaches Jupyter or another host', async ({
   await lab.sidebar.getByRole('button', { name: 'Open notes.md' }).click();
   await expect(lab.mainWidget.locator('.jp-ExecAgent-viewer .katex')).toBeAttached();
   await lab.chooseFromSessionMenu('hostile', 'Open Recorded Notebook');
-  const cells = lab.mainWidget.locator('.jp-NotebookPanel-notebook');
-  await cells.hover();
-  await expect(async () => {
-    await page.mouse.wheel(0, 600);
-    await expect(cells.getByText('it asked Jupyter for a file')).toBeVisible({ timeout: 2000 });
-  }).toPass();
+  await expect(lab.toolbarButton('Read-only record')).toBeVisible();
+  for (const [index, text] of [[2, 'was kept from'], [6, 'Text'], [8, 'it asked Jupyter']] as const) {
+    await lab.scrollNotebookTo(index);
+    await expect(lab.mainWidget.locator('.jp-OutputArea', { hasText: text }).first()).toBeVisible();
+  }
 
   expect(listener.contactCount).toBe(0);
   // The server logs each request for a missing file, as this one shows.

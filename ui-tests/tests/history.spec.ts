@@ -3,7 +3,11 @@ import { expect, test } from '../support/fixtures';
 
 const DAY_MS = 24 * 3600 * 1000;
 
-test('a person finds yesterday’s failed run, and a line in its log', async ({ agent, lab, page }) => {
+test('a person finds yesterday’s failed run, and a line in its log', async ({
+  agent,
+  lab,
+  page
+}) => {
   const sales = await agent.createSession('Café sales');
   const failed = await agent.run(
     sales,
@@ -37,7 +41,9 @@ totals.Zürich`,
   await expect(lab.sidebar).toContainText('0 runs match');
   await lab.sidebar.getByLabel('Date').selectOption('Yesterday');
   await expect(found).toHaveText([/^Add up/]);
-  await expect(found).toContainText(ranAt.toLocaleDateString('en', { month: 'short', day: 'numeric' }));
+  await expect(found).toContainText(
+    ranAt.toLocaleDateString('en', { month: 'short', day: 'numeric' })
+  );
   await found.getByRole('button').click();
 
   const cell = lab.cell('Add up the Café orders');
@@ -71,7 +77,11 @@ test('old sessions stand apart, and are closed or deleted after a confirmation',
   page
 }) => {
   const create = (name: string) => agent.createSession(name, 'shell');
-  const [kept, stopped, closed] = [await create('kept'), await create('stale'), await create('done')];
+  const [kept, stopped, closed] = [
+    await create('kept'),
+    await create('stale'),
+    await create('done')
+  ];
   await agent.run(closed, 'head -c 3145728 /dev/zero > "$EXEC_OUTPUT_DIR/big.bin"');
   await agent.closeSession(closed);
   await agent.request('DELETE', `api/kernels/${(await agent.getSession(stopped)).kernel_id ?? ''}`);

@@ -23,10 +23,17 @@ test(
     await expect(viewer.locator('.jp-ImageViewer img')).toHaveJSProperty('naturalWidth', 64);
     await viewer.close();
 
-    await agent.run(session, 'display({"text/html": "<p></p><script>document.body.append(6 * 7)</script>"}, raw=True)', 'Script');
+    await agent.run(
+      session,
+      'display({"text/html": "<p></p><script>document.body.append(6 * 7)</script>"}, raw=True)',
+      'Script'
+    );
     await expect(insideFrame(lab.cell('Script')).locator('body')).toContainText('42');
     const report = await inNewTab(lab.chooseFromSessionMenu('classic', 'Open Report'));
-    await expect(insideFrame(report.locator('#main')).locator('img')).toHaveJSProperty('naturalWidth', 64);
+    await expect(insideFrame(report.locator('#main')).locator('img')).toHaveJSProperty(
+      'naturalWidth',
+      64
+    );
     await report.close();
 
     const record = await inNewTab(lab.chooseFromSessionMenu('classic', 'Open Recorded Notebook'));

@@ -80,17 +80,16 @@ test('the record opens read-only without a kernel, and keeps its place as runs a
   page.on('pageerror', error => errors.push(error.message));
   page.on('console', message => message.type() === 'error' && errors.push(message.text()));
   const cellCount = () =>
-    page.evaluate(() => (window.jupyterapp.shell.currentWidget as NotebookPanel).model?.cells.length);
+    page.evaluate(
+      () => (window.jupyterapp.shell.currentWidget as NotebookPanel).model?.cells.length
+    );
   for (let n = 0; n < 12; n++) {
     await agent.run(session, `print("step ${n}", end="\\n" * 9)`);
   }
   await expect.poll(cellCount).toBe(31);
   const reading = lab.mainWidget.locator('.jp-OutputArea-output', { hasText: 'step 6' });
-  await lab.mainWidget.hover();
-  await expect(async () => {
-    await page.mouse.wheel(0, 300);
-    await expect(reading).toBeInViewport({ timeout: 200, ratio: 1 });
-  }).toPass({ intervals: [0] });
+  await lab.scrollNotebookTo(20);
+  await expect(reading).toBeInViewport();
   await agent.run(session, 'arrived = True');
   await expect.poll(cellCount).toBe(33);
   await lab.waitForIdle();

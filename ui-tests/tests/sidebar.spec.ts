@@ -13,7 +13,9 @@ test(
     expect(await lab.sidebar.innerHTML()).not.toContain(server.token);
 
     await lab.sidebar.getByRole('button', { name: 'Play the demo' }).click();
-    await expect(lab.cell('Scripted demo: Load the Palmer penguins')).toBeAttached({ timeout: 90_000 });
+    await expect(lab.cell('Scripted demo: Load the Palmer penguins')).toBeAttached({
+      timeout: 90_000
+    });
     await lab.visit(page.url());
     const report = insideFrame(lab.mainWidget);
     await expect(report.getByRole('heading', { name: script.report.title })).toBeVisible({

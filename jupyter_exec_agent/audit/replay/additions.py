@@ -1,5 +1,7 @@
 """Leaves out of a comparison what the server adds to outputs, and 0.1.0 did not."""
 
+import re
+
 from ...inkernel.formats import BOKEH_DOCUMENT, RESULT_VARIABLE
 from ...outputs.bundles import ONLY_IN_FILE
 from ...record.cells import Node
@@ -7,6 +9,7 @@ from ...runs.output.summaries import earlier_files_of
 
 # 0.1.0 ended the text of every large display with this.
 _IN_FULL = "[in full: "
+_IMAGE = re.compile("<img [^<>]*>")
 
 
 def comparable(recorded: list[Node], replayed: list[Node]) -> tuple[list[Node], list[Node]]:
@@ -15,8 +18,10 @@ def comparable(recorded: list[Node], replayed: list[Node]) -> tuple[list[Node], 
     recorded = [output for output in recorded if RESULT_VARIABLE not in _metadata(output)]
     if not any(BOKEH_DOCUMENT in output.get("data", {}) for output in recorded):
         replayed = [_without(BOKEH_DOCUMENT, output) for output in replayed]
-    if any(map(earlier_files_of, replayed)) and not any(map(earlier_files_of, recorded)):
-        # The recorded summary lacks an earlier run's image, so only the Markdown can be the same.
+    lacks_image = any(map(earlier_files_of, replayed)) and not any(map(earlier_files_of, recorded))
+    if lacks_image or _summary_words(recorded) != _summary_words(replayed):
+        # The recorded HTML lacks an earlier run's image, or has emphasis inside a formula. So only
+        # the Markdown can be the same.
         return _summaries_as_markdown(recorded), _summaries_as_markdown(replayed)
     return recorded, replayed
 
@@ -29,6 +34,12 @@ def has_changed_form(recorded: list[Node], replayed: list[Node]) -> bool:
 
     was_large = any(_IN_FULL in str(node.get("data", {}).get("text/plain")) for node in recorded)
     return was_large and has_mark(replayed) and not has_mark(recorded)
+
+
+def _summary_words(outputs: list[Node]) -> list[str]:
+    """The HTML of each summary, without its images."""
+    summaries = (output for output in outputs if "exec_agent" in _metadata(output))
+    return [_IMAGE.sub("", str(node.get("data", {}).get("text/html"))) for node in summaries]
 
 
 def _summaries_as_markdown(outputs: list[Node]) -> list[Node]:

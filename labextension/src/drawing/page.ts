@@ -27,7 +27,8 @@ const DEFAULT_STYLE = `
 `;
 
 /** The player of a matplotlib animation takes its icons from there. */
-const PLAYER_ICONS_URL = 'https://maxcdn.bootstrapcdn.com/font-awesome/4.4.0/css/font-awesome.min.css';
+const PLAYER_ICONS_URL =
+  'https://maxcdn.bootstrapcdn.com/font-awesome/4.4.0/css/font-awesome.min.css';
 const PLAYER_ICONS = `
 .fa { display: inline-block; font: normal 10px/20px sans-serif; white-space: nowrap; }
 .fa-flip-horizontal, .fa-step-backward, .fa-fast-backward { transform: scaleX(-1); }

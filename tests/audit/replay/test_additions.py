@@ -15,6 +15,7 @@ CELLS = [
     "import sympy; sympy.init_printing(use_latex=False); sympy.Symbol('x') ** 2",
     "!echo image > $EXEC_OUTPUT_DIR/plot.png",
     "!echo '![plot](plot.png)' > $EXEC_TASK_SUMMARY",
+    "import os; open(os.environ['EXEC_TASK_SUMMARY'], 'w').write('$a*b*c$');",
     "Audio([0, 1] * 1_500_000, rate=8000)",
 ]
 OLD_AUDIO_TEXT = "Your browser does not support the audio element."
@@ -36,7 +37,7 @@ def test_a_new_record_is_the_same(server, notebook, tmp_path):
 
 def test_an_old_record_does_not_differ(server, notebook, tmp_path):
     old = json.loads(notebook.read_text())
-    plot, audio, formula, _, summary, long_audio = (
+    plot, audio, formula, _, summary, maths, long_audio = (
         cell["outputs"] for cell in old["cells"] if cell["cell_type"] == "code"
     )
     assert BOKEH_DOCUMENT in plot.pop()["data"]
@@ -44,6 +45,7 @@ def test_an_old_record_does_not_differ(server, notebook, tmp_path):
     formula[0].update(data={"text/plain": " 2\nx "}, metadata={})
     summary[0]["data"]["text/html"] = '<p><img alt="plot"></p>\n'
     summary[0]["metadata"] = {"exec_agent": {"summary": "task"}}
+    maths[0]["data"]["text/html"] = "<p>$a<em>b</em>c$</p>\n"
     long_audio[0].update(data={"text/plain": f"{OLD_AUDIO_TEXT}\n[in full: a.html]"}, metadata={})
     (tmp_path / "old.ipynb").write_text(json.dumps(old))
     # The exit code is 1 whatever the outcomes are, because the notebook was edited.

@@ -5,6 +5,7 @@ import os
 import secrets
 import ssl
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, Self, TypedDict, Unpack
 from urllib.parse import parse_qs, quote, urlsplit
@@ -127,6 +128,33 @@ class Client:
         """All sessions, newest first. `state` filters them, as in `"idle,busy"`."""
         for item in self._list_all("execution_session_list", "sessions", state=state):
             yield models.Session(**item)
+
+    def find_runs(
+        self,
+        query: str = "",
+        *,
+        status: str | None = None,
+        session_id: str | None = None,
+        created_after: datetime | None = None,
+        created_before: datetime | None = None,
+    ) -> Iterator[models.FoundRun]:
+        """The runs of all sessions that have these words, newest first.
+
+        `status` filters them, as in `"failed,timeout"`. A time without a zone is in UTC.
+        """
+        conditions = _given(
+            query=query,
+            status=status,
+            session_id=session_id,
+            created_after=created_after and created_after.isoformat(),
+            created_before=created_before and created_before.isoformat(),
+        )
+        cursor: str | None = ""
+        while cursor is not None:
+            reply = self._request("GET", "/runs", params={**conditions, "cursor": cursor})
+            page = models.FoundRunList(**reply.json())
+            yield from page.runs
+            cursor = page.next_cursor
 
     def result(
         self, run_id: str, wait_secs: float | None = None, *, since: str | None = None

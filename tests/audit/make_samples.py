@@ -1,6 +1,7 @@
 """Stores today's formats as samples: `python -m tests.audit.make_samples NEW_FOLDER`."""
 
 import contextlib
+import re
 import shutil
 import sqlite3
 import sys
@@ -30,8 +31,17 @@ def main(samples):
         shutil.copytree(f"{home}/state/sessions", samples / "sessions")
         with contextlib.closing(sqlite3.connect(f"{home}/state/record.db")) as store:
             (version,) = store.execute("PRAGMA user_version").fetchone()
-            dump = [*store.iterdump(), f"PRAGMA user_version = {version};\n"]
+            dump = [*statements(store), f"PRAGMA user_version = {version};\n"]
         (samples / "record.sql").write_text("\n".join(dump), "utf-8")
+
+
+def statements(store):
+    """`iterdump` repeats the tables that FTS5 makes itself, and leaves out the rows' numbers."""
+    for statement in store.iterdump():
+        if not re.match(r"""(CREATE TABLE|INSERT INTO) ["']run_terms""", statement):
+            yield statement
+    for number, terms in store.execute("SELECT rowid, quote(terms) FROM run_terms"):
+        yield f"INSERT INTO run_terms (rowid, terms) VALUES ({number}, {terms});"
 
 
 if __name__ == "__main__":

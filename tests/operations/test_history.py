@@ -5,6 +5,7 @@ import pytest
 from jupyter_exec_agent.client import Client
 
 from ..api.mcp_client import call, call_tools, text_of
+from ..support.commands import run_command
 
 LONG = "".join(f"value_{n} = {n}\n" for n in range(500))
 
@@ -68,3 +69,26 @@ def test_a_model_and_the_client_read_the_code_and_the_error(server, session):
         assert run.code == "rows.group_by('a')"
         first = next(client.session(session.id).runs("cafe"))
         assert client.result(first.run_id, since=client.result(first.run_id).cursor).stdout == ""
+
+
+def test_runs_are_found_across_sessions(server, session):
+    other = server.session(name="Second café", language="shell")
+    run = other.run("true\necho SALES at the café")
+    other.close()
+
+    def found(**arguments):
+        runs = server.get("/runs", query="sales cafe", **arguments)["runs"]
+        return [(run["session_name"], run["matching_line"]) for run in runs]
+
+    assert found() == [("Second café", "echo SALES at the café"), (None, None)]
+    assert found(session_id=session.id) == found(created_before=run["created_at"]) == [(None, None)]
+    assert found(status="failed") == found(created_after="2999-01-01") == []
+    assert (
+        server.http.get("/runs", params={"created_after": "last week"}).json()["code"]
+        == "invalid_argument"
+    )
+    with Client(server.url, server.token) as client:
+        assert next(client.find_runs("echo sales")).run_id == run["run_id"]
+    listed = run_command(server.root, "search", "CAFE", "echo", "--url", server.url, JUPYTER_TOKEN=server.token)
+    assert listed.stdout.startswith(run["run_id"])
+    assert listed.stdout.endswith("completed  Second café: echo SALES at the café\n")

@@ -121,9 +121,18 @@ export class Lab {
   /** Bring a cell of the notebook in front into view. */
   async scrollNotebookTo(index: number): Promise<void> {
     await this._page.evaluate(
-      index => (window.jupyterapp.shell.currentWidget as NotebookPanel).content.scrollToItem(index, 'start'),
+      index =>
+        (window.jupyterapp.shell.currentWidget as NotebookPanel).content.scrollToItem(
+          index,
+          'start'
+        ),
       index
     );
+  }
+
+  async dismissDialog(): Promise<void> {
+    await this.dialog.locator('.jp-Dialog-footer').getByRole('button').first().click();
+    await this.dialog.waitFor({ state: 'detached' });
   }
 
   async runFromPalette(label: string): Promise<void> {

@@ -58,7 +58,7 @@ test('attachments open in viewers, and can be downloaded', async ({ agent, lab, 
   rmSync(agent.workspacePath(path, '../weights.bin'));
   await button('Open weights.bin').click();
   await expect(lab.dialog).toContainText('weights.bin is no longer there.');
-  await page.keyboard.press('Escape');
+  await lab.dismissDialog();
 
   await lab.reloadOnceSaved('page.html');
   await expect(insideFrame(lab.mainWidget).getByRole('heading')).toHaveText('Report');

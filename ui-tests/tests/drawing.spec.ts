@@ -140,7 +140,7 @@ HTML(FuncAnimation(figure, lambda n: figure.suptitle(n), 2).to_jshtml())`
     `import folium
 town = folium.Map([45.76, 4.84], tiles="${listener.url}/{z}/{x}/{y}.png", attr="Test")
 town.default_js = [("leaflet", "${listener.url}/leaflet.js")]
-town.default_css = [("leaflet", "${listener.url}/leaflet.css")]
+town.default_css = [("style", "${listener.url}/leaflet.css")]
 folium.CircleMarker([45.76, 4.84]).add_to(town); town`
   );
   await expect(lab.cell('Map')).toContainText(`was kept from reaching ${listener.url}`);
@@ -233,7 +233,11 @@ test('no output reaches Jupyter or another host', async ({
   await expect(lab.mainWidget.locator('.jp-ExecAgent-viewer .katex')).toBeAttached();
   await lab.chooseFromSessionMenu('hostile', 'Open Recorded Notebook');
   await expect(lab.toolbarButton('Read-only record')).toBeVisible();
-  for (const [index, text] of [[2, 'was kept from'], [6, 'Text'], [8, 'it asked Jupyter']] as const) {
+  for (const [index, text] of [
+    [2, 'was kept from'],
+    [6, 'Text'],
+    [8, 'it asked Jupyter']
+  ] as const) {
     await lab.scrollNotebookTo(index);
     await expect(lab.mainWidget.locator('.jp-OutputArea', { hasText: text }).first()).toBeVisible();
   }

@@ -94,6 +94,7 @@ test('old sessions stand apart, and are closed or deleted after a confirmation',
   // Enter chooses Cancel.
   await lab.chooseFromSessionMenu('kept', 'Delete Session');
   await expect(lab.dialog).toContainText(/Delete kept\?.*1 session is open/);
+  await expect(lab.dialog.getByRole('button', { name: 'Cancel' })).toBeFocused();
   await page.keyboard.press('Enter');
   await expect(lab.dialog).toHaveCount(0);
 

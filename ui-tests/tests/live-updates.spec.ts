@@ -91,7 +91,10 @@ test('the page recovers from a reload, and from a server that was killed', async
   await server.stop('SIGKILL');
   await expect(lab.sidebar).toContainText('No connection to the server');
   await server.start();
-  await expect(lab.session('survivor')).toContainText('Stopped');
+  await expect(lab.sidebar.getByRole('list', { name: 'Stopped' })).toContainText('survivor');
+  await expect(lab.sidebar.getByRole('list', { name: 'Waiting for you' })).toContainText(
+    /Long job.*Failed/
+  );
   await expect(lab.cell('Long job').getByRole('img', { name: 'Failed' })).toBeVisible();
   await expect(lab.jobs).toHaveCount(0);
   await expect(lab.sidebar).not.toContainText('No connection');

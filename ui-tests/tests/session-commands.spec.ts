@@ -12,10 +12,10 @@ test('a person cancels a run, exports the session, and closes it', async ({ agen
     'Hang'
   );
   await expect(lab.cell('Hang').locator('.jp-RenderedText')).toHaveText('endless');
-  await page.route('**/cancel', route => route.abort(), { times: 1 });
+  await page.route(/\/cancel/, route => route.abort(), { times: 1 });
   await lab.clickToolbarButton('Cancel run');
   await expect(lab.dialog).toContainText(/not cancelled.*The Jupyter server cannot be reached/);
-  await page.keyboard.press('Escape');
+  await lab.dismissDialog();
   await lab.clickToolbarButton('Cancel run');
   expect((await running).status).toBe('cancelled');
   await expect(lab.cell('Hang').getByRole('img', { name: 'Cancelled' })).toBeVisible();

@@ -36,7 +36,7 @@ test(
 
     await lab.sidebar.getByRole('button', { name: 'Connect an agent' }).click();
     await expect(lab.dialog).toContainText('jupyter exec-agent mcp');
-    await page.keyboard.press('Escape');
+    await lab.dismissDialog();
 
     // The button opens the report that the agent wrote.
     await lab.openView('penguins-demo');

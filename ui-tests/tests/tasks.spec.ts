@@ -15,7 +15,7 @@ test('a person hands over a task, watches its attempts, and cancels another', as
   await lab.keepToastsOpen();
   await start(' ');
   await expect(lab.dialog).toContainText('Describe the task first.');
-  await page.keyboard.press('Escape');
+  await lab.dismissDialog();
 
   await start('Write add(a, b).', '<b>Test</b> it.');
   // The first task has to load the model's library.

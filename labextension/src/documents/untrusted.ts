@@ -17,7 +17,9 @@ export function drawUntrustedOutputs(
     if (factory) {
       registry.addFactory(
         {
-          safe: factory.safe,
+          get safe() {
+            return isUntrusted() || factory.safe;
+          },
           mimeTypes: [mimeType],
           createRenderer: options =>
             isUntrusted() ? drawing.createRenderer() : factory.createRenderer(options)

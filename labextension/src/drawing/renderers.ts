@@ -51,8 +51,8 @@ const PREFERRED = [
 /**
  * Draws outputs so that none can reach Jupyter or the network.
  *
- * It uses no renderer that another extension adds. Those for Vega, Plotly and Mermaid count as
- * safe in Lab, yet they fetch any URL that a chart names.
+ * It uses no renderer that another extension adds. Those for Vega, Plotly and Mermaid draw in
+ * Lab's own page, and fetch any URL that a chart names.
  */
 export class Drawing implements IDrawing {
   /** `_openFile` shows a file of the workspace, when a link to it is clicked. */
@@ -66,7 +66,7 @@ export class Drawing implements IDrawing {
   }
 
   createRenderer(folder = ''): IRenderMime.IRenderer {
-    const renderer = new OutputRenderer((data, previous) => this._draw(data, folder, previous));
+    const renderer = new OutputRenderer((model, slot) => this._draw(model, folder, slot));
     renderer.node.addEventListener('click', event => {
       const link = (event.target as Element).closest('a[href]');
       const path = link instanceof HTMLAnchorElement && this._client.filePath(link.href);
@@ -78,33 +78,31 @@ export class Drawing implements IDrawing {
     return renderer;
   }
 
-  private async _draw(
-    model: IRenderMime.IMimeModel,
-    folder: string,
-    previous?: Widget
-  ): Promise<Widget> {
+  private async _draw(model: IRenderMime.IMimeModel, folder: string, slot: ISlot): Promise<void> {
     const types = Object.keys(model.data);
     const mimeType = PREFERRED.flatMap(pattern => types.filter(type => pattern.test(type)))[0];
     if (mimeType === undefined) {
-      return new Widget();
+      slot.show(new Widget());
+      return;
     }
     const value = model.data[mimeType];
     const page = pageFor(mimeType, value, model.metadata.wholePage === true);
     if (page !== null) {
       const html = await this._pages.build(page, folder);
-      return new SandboxedFrame(html, this._client, this._trans, folder);
+      slot.show(new SandboxedFrame(html, this._client, this._trans, folder));
+    } else if (mimeType === SVG) {
+      slot.show(svgImage(asText(value)));
+    } else {
+      // A stream keeps its renderer as it grows, so that it does not flicker.
+      const isReused = slot.previous?.node.dataset.mimeType === mimeType;
+      const renderer = isReused
+        ? (slot.previous as IRenderMime.IRenderer)
+        : this._createLabRenderer(mimeType, folder);
+      // Lab's renderers wait until they are in the page.
+      slot.show(renderer);
+      const data = { [mimeType]: mimeType === JSON_TYPE ? value : asText(value) };
+      await renderer.renderModel(new MimeModel({ data, metadata: model.metadata, trusted: false }));
     }
-    if (mimeType === SVG) {
-      return svgImage(asText(value));
-    }
-    // A stream keeps its renderer as it grows, so that it does not flicker.
-    const isReused = previous?.node.dataset.mimeType === mimeType;
-    const renderer = isReused
-      ? (previous as IRenderMime.IRenderer)
-      : this._createLabRenderer(mimeType, folder);
-    const data = { [mimeType]: mimeType === JSON_TYPE ? value : asText(value) };
-    await renderer.renderModel(new MimeModel({ data, metadata: model.metadata, trusted: false }));
-    return renderer;
   }
 
   private _createLabRenderer(mimeType: string, folder: string): IRenderMime.IRenderer {
@@ -129,28 +127,35 @@ export class Drawing implements IDrawing {
   private readonly _pages: PageBuilder;
 }
 
+/** The place in which one model is drawn. */
+interface ISlot {
+  /** What shows the model before it. */
+  previous?: Widget;
+  /** It disposes of the widget instead, if a later model has come meanwhile. */
+  show(widget: Widget): void;
+}
+
 /** Holds the widget that shows the latest model. */
 class OutputRenderer extends Panel implements IRenderMime.IRenderer {
   constructor(
-    private readonly _draw: (model: IRenderMime.IMimeModel, previous?: Widget) => Promise<Widget>
+    private readonly _draw: (model: IRenderMime.IMimeModel, slot: ISlot) => Promise<void>
   ) {
     super();
     this.addClass('jp-ExecAgent-drawing');
   }
 
-  async renderModel(model: IRenderMime.IMimeModel): Promise<void> {
+  renderModel(model: IRenderMime.IMimeModel): Promise<void> {
     const revision = ++this._revision;
     const previous = this.widgets[0];
-    const widget = await this._draw(model, previous);
-    if (widget === previous) {
-      return;
-    }
-    if (revision !== this._revision || this.isDisposed) {
-      widget.dispose();
-      return;
-    }
-    previous?.dispose();
-    this.addWidget(widget);
+    const show = (widget: Widget) => {
+      if (revision !== this._revision || this.isDisposed) {
+        widget.dispose();
+      } else if (widget !== previous) {
+        previous?.dispose();
+        this.addWidget(widget);
+      }
+    };
+    return this._draw(model, { previous, show });
   }
 
   private _revision = 0;

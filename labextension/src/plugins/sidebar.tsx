@@ -59,12 +59,12 @@ export const sidebarPlugin: JupyterFrontEndPlugin<void> = {
     };
     const show = (focus: () => void) => {
       shell.activateById(sidebar.id);
-      // As it closes, the palette gives the focus back to where it was.
-      setTimeout(() => requestAnimationFrame(focus));
+      // Once the sidebar has its content, and the palette has given the focus back to where it was.
+      void agent.sessions.refresh().then(() => requestAnimationFrame(focus));
     };
 
     addCommand(CommandIDs.showSidebar, trans.__('Show Agent Sessions'), () =>
-      show(() => sidebar.node.focus())
+      show(() => sidebar.node.contains(document.activeElement) || sidebar.node.focus())
     );
     addCommand(CommandIDs.search, trans.__('Search Agent Sessions and Runs'), () =>
       show(() => sidebar.focusSearch())

@@ -7,7 +7,17 @@ from pydantic import Field
 from .base import Model
 
 FileKind = Literal[
-    "page", "plotly", "vega", "table", "markdown", "image", "audio", "video", "text", "binary"
+    "page",
+    "plotly",
+    "vega",
+    "table",
+    "markdown",
+    "notebook",
+    "image",
+    "audio",
+    "video",
+    "text",
+    "binary",
 ]
 
 

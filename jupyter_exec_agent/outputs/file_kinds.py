@@ -13,6 +13,7 @@ _TEXT_KINDS: dict[str, FileKind] = {
     "text/csv": "table",
     "text/tab-separated-values": "table",
     "text/markdown": "markdown",
+    "application/x-ipynb+json": "notebook",
     "image/svg+xml": "image",
 }
 

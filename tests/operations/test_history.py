@@ -89,6 +89,8 @@ def test_runs_are_found_across_sessions(server, session):
     )
     with Client(server.url, server.token) as client:
         assert next(client.find_runs("echo sales")).run_id == run["run_id"]
-    listed = run_command(server.root, "search", "CAFE", "echo", "--url", server.url, JUPYTER_TOKEN=server.token)
+    listed = run_command(
+        server.root, "search", "CAFE", "echo", "--url", server.url, JUPYTER_TOKEN=server.token
+    )
     assert listed.stdout.startswith(run["run_id"])
     assert listed.stdout.endswith("completed  Second café: echo SALES at the café\n")

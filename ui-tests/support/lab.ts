@@ -74,6 +74,11 @@ export class Lab {
     }).toPass({ timeout: 60_000 });
   }
 
+  async reload(): Promise<void> {
+    await this.visit(this._page.url());
+    await this.mainWidget.first().waitFor();
+  }
+
   /** Reload the page, once Lab's saved layout has this widget in front. Lab saves after a delay. */
   async reloadOnceSaved(widget: string): Promise<void> {
     const url = `${this._server.url}/lab/api/workspaces/${this._workspace}?token=${this._server.token}`;

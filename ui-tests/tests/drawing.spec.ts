@@ -185,7 +185,7 @@ test('no output reaches Jupyter or another host', async ({
     <p style="background: url(${listener.url}/style)"></p>`;
   const html = `${markup}<link rel="preconnect" href="${listener.url}"><iframe src="${listener.url}/frame"></iframe>
     <form action="${listener.url}/form"></form><script>${script}</script>`;
-  const markdown = `Text ![](${listener.url}/markdown) ${markup}\n\n$\\style{cursor:url(${listener.url}/maths),auto}{x}$
+  const markdown = `# Text ![](${listener.url}/markdown) ${markup}\n\n$\\style{cursor:url(${listener.url}/maths),auto}{x}$
 
 \`\`\`mermaid\nflowchart\nA@{ img: "${listener.url}/mermaid" }\n\`\`\``;
   const spec = (url: string) => ({
@@ -218,7 +218,9 @@ test('no output reaches Jupyter or another host', async ({
     .toContain('chrome-error://chromewebdata/');
   await show(
     'Markdown',
-    'open(os.environ["EXEC_OUTPUT_DIR"] + "/notes.md", "w").write(*data.values())'
+    `notes = os.environ["EXEC_OUTPUT_DIR"] + "/notes"
+open(notes + ".md", "w").write(*data.values())
+json.dump({"cells": [{"cell_type": "markdown", "source": [*data.values()]}]}, open(notes + ".ipynb", "w"))`
   );
   await expect(lab.cell('Markdown').locator('.katex')).toBeAttached();
   await show('Chart of Jupyter');
@@ -229,8 +231,11 @@ test('no output reaches Jupyter or another host', async ({
   await expect(lab.cell('Chart')).toContainText(refusal);
 
   // Lab's own viewers would fetch what these name.
-  await lab.sidebar.getByRole('button', { name: 'Open notes.md' }).click();
-  await expect(lab.mainWidget.locator('.jp-ExecAgent-viewer .katex')).toBeAttached();
+  for (const name of ['notes.md', 'notes.ipynb']) {
+    await lab.sidebar.getByRole('button', { name: `Open ${name}` }).click();
+    await expect(page.getByRole('tab', { name, selected: true })).toBeVisible();
+    await expect(lab.mainWidget.locator('.jp-ExecAgent-viewer .katex')).toBeAttached();
+  }
   await lab.chooseFromSessionMenu('hostile', 'Open Recorded Notebook');
   await expect(lab.toolbarButton('Read-only record')).toBeVisible();
   for (const [index, text] of [

@@ -1,3 +1,4 @@
+import type { INotebookContent } from '@jupyterlab/nbformat';
 import type { NotebookPanel } from '@jupyterlab/notebook';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from '../support/fixtures';
@@ -103,9 +104,9 @@ test('a person continues in a notebook of their own, and overwrites nothing', as
   page
 }) => {
   const session = await agent.createSession('draft');
-  await agent.run(session, 'import agent_tools\nagent_tools.call("set_state", state="busy");');
+  await agent.run(session, 'import agent_tools\nagent_tools.call("set_state", state="busy")');
   await agent.run(session, 'good = 1');
-  await agent.run(session, 'bad');
+  await agent.run(session, 'display({"text/html": "<b>Bold</b>"}, raw=True); bad');
   writeFileSync(agent.workspacePath('draft.ipynb'), 'precious');
   await lab.open(session.session_id);
   await expect(lab.cells).toHaveCount(3);
@@ -118,10 +119,12 @@ test('a person continues in a notebook of their own, and overwrites nothing', as
   await expect(heading).not.toContainText('bubblewrap');
   await expect(page.locator('#jp-main-statusbar')).toContainText('| Idle');
   await expect(lab.mainWidget).toContainText('The next cell calls tools');
+  await expect(lab.mainWidget.locator('.jp-ExecAgent-drawing')).toHaveCount(1);
   await last.fill('print(6 * 7)');
   await page.menu.clickMenuItem('Run>Run All Cells');
   await expect(lab.mainWidget.locator('.jp-OutputArea-output')).toHaveText([
     /^set_state was skipped/,
+    '{}',
     '42'
   ]);
   expect(existsSync(agent.workspacePath('draft-3.ipynb'))).toBe(false);
@@ -137,4 +140,14 @@ test('a person continues in a notebook of their own, and overwrites nothing', as
   });
   await expect.poll(() => agent.request('GET', 'api/sessions')).toHaveLength(2);
   await expect(lab.toolbarButton('Read-only record')).toHaveCount(0);
+  await expect(lab.mainWidget.locator('.jp-ExecAgent-drawing b')).toHaveText('Bold');
+  await page.evaluate(() =>
+    (window.jupyterapp.shell.currentWidget as NotebookPanel).context.save()
+  );
+  const saved = JSON.parse(
+    readFileSync(agent.workspacePath('exported.ipynb'), 'utf8')
+  ) as INotebookContent;
+  expect(saved.cells.at(-1)?.outputs).toContainEqual(
+    expect.objectContaining({ data: { 'text/html': ['<b>Bold</b>'], 'text/plain': ['Bold'] } })
+  );
 });

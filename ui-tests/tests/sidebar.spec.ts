@@ -16,7 +16,7 @@ test(
     await expect(lab.cell('Scripted demo: Load the Palmer penguins')).toBeAttached({
       timeout: 90_000
     });
-    await lab.visit(page.url());
+    await lab.reload();
     const report = insideFrame(lab.mainWidget);
     await expect(report.getByRole('heading', { name: script.report.title })).toBeVisible({
       timeout: 90_000

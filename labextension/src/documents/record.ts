@@ -5,6 +5,7 @@ import { JSONExt } from '@lumino/coreutils';
 import { LiveModel } from '../models/live';
 import type { IChange, IChangeFeed } from '../tokens';
 import { watchWhileVisible } from '../visibility';
+import { wrapOutputs } from './untrusted';
 
 /** Keeps a session's open notebook read-only, and updates it when the server rewrites it. */
 export class RecordedNotebook extends LiveModel {
@@ -37,7 +38,7 @@ export class RecordedNotebook extends LiveModel {
       return;
     }
     const start = performance.now();
-    updateCells(context.model.sharedModel, (file.content as INotebookContent).cells);
+    updateCells(context.model.sharedModel, wrapOutputs(file.content as INotebookContent).cells);
     this._lastModified = file.last_modified;
     this._makeReadOnly();
     // A long notebook is slow to compare. Pause for as long as it took, so that Lab stays usable.

@@ -1,31 +1,60 @@
-import type { IRenderMimeRegistry } from '@jupyterlab/rendermime';
+/**
+ * Keeps a recorded notebook's outputs from Lab, which would let them make requests.
+ *
+ * Replacing its renderers is not enough: the table of contents, for one, parses outputs by itself.
+ * So in the document's model each output is wrapped in a format that only our renderer knows.
+ */
+
+import type { IDisplayData, IMimeBundle, INotebookContent, IOutput } from '@jupyterlab/nbformat';
+import type { NotebookPanel } from '@jupyterlab/notebook';
+import { WRAPPED_OUTPUT } from '../drawing/renderers';
 import type { IDrawing } from '../tokens';
 
-/**
- * Have a notebook's outputs drawn by `drawing` whenever `isUntrusted` says so.
- *
- * Lab draws outputs as it reads the file, before anything can tell whose notebook that is. So each
- * factory is wrapped beforehand, in the notebook's own copy of the registry.
- */
-export function drawUntrustedOutputs(
-  registry: IRenderMimeRegistry,
-  drawing: IDrawing,
-  isUntrusted: () => boolean
-): void {
-  for (const mimeType of registry.mimeTypes) {
-    const factory = registry.getFactory(mimeType);
-    if (factory) {
-      registry.addFactory(
-        {
-          get safe() {
-            return isUntrusted() || factory.safe;
-          },
-          mimeTypes: [mimeType],
-          createRenderer: options =>
-            isUntrusted() ? drawing.createRenderer() : factory.createRenderer(options)
-        },
-        registry.getRank(mimeType)
-      );
+/** Call it before the file has loaded. It changes only the outputs that came from a session. */
+export function wrapRecordedOutputs(panel: NotebookPanel, drawing: IDrawing): void {
+  const { model } = panel.context;
+  const [fromJSON, toJSON] = [model.fromJSON.bind(model), model.toJSON.bind(model)];
+  model.fromJSON = notebook => fromJSON(wrapOutputs(notebook as INotebookContent));
+  // So that what is saved is an ordinary notebook.
+  model.toJSON = () => mapDisplays(toJSON() as INotebookContent, unwrap);
+  panel.content.rendermime.addFactory(
+    { safe: true, mimeTypes: [WRAPPED_OUTPUT], createRenderer: () => drawing.createRenderer() },
+    0
+  );
+}
+
+export function wrapOutputs(notebook: INotebookContent): INotebookContent {
+  return mapDisplays(notebook, display => {
+    if (!notebook.metadata.exec_agent && !display.metadata.exec_agent) {
+      return display;
     }
-  }
+    const { data } = unwrap(display);
+    // The text is for a cell that is copied to another notebook.
+    return { ...display, data: { [WRAPPED_OUTPUT]: data, 'text/plain': data['text/plain'] ?? '' } };
+  });
+}
+
+/** Mark the outputs as a session's, in a notebook that is to get outputs of the person's own. */
+export function markOutputs(notebook: INotebookContent): INotebookContent {
+  return mapDisplays(notebook, display => ({
+    ...display,
+    metadata: { exec_agent: {}, ...display.metadata }
+  }));
+}
+
+function unwrap(display: IDisplayData): IDisplayData {
+  const data = display.data[WRAPPED_OUTPUT] as IMimeBundle | undefined;
+  return data ? { ...display, data } : display;
+}
+
+function mapDisplays(
+  notebook: INotebookContent,
+  change: (display: IDisplayData) => IDisplayData
+): INotebookContent {
+  const changeOutput = (output: IOutput) =>
+    output.data ? change({ metadata: {}, ...output } as IDisplayData) : output;
+  const cells = notebook.cells.map(cell =>
+    cell.outputs ? { ...cell, outputs: (cell.outputs as IOutput[]).map(changeOutput) } : cell
+  );
+  return { ...notebook, cells };
 }

@@ -18,6 +18,9 @@ import { PageBuilder, plotlyHtml, vegaHtml } from './page';
 import { needsFrame, OfflineSanitizer } from './sanitizer';
 import { typesetter } from './typesetter';
 
+/** A format whose value is all of an output's formats. */
+export const WRAPPED_OUTPUT = 'application/vnd.exec-agent.output+json';
+
 const HTML = 'text/html';
 const SVG = 'image/svg+xml';
 const JSON_TYPE = 'application/json';
@@ -79,13 +82,14 @@ export class Drawing implements IDrawing {
   }
 
   private async _draw(model: IRenderMime.IMimeModel, folder: string, slot: ISlot): Promise<void> {
-    const types = Object.keys(model.data);
+    const formats = (model.data[WRAPPED_OUTPUT] ?? model.data) as IRenderMime.IMimeModel['data'];
+    const types = Object.keys(formats);
     const mimeType = PREFERRED.flatMap(pattern => types.filter(type => pattern.test(type)))[0];
     if (mimeType === undefined) {
       slot.show(new Widget());
       return;
     }
-    const value = model.data[mimeType];
+    const value = formats[mimeType];
     const page = pageFor(mimeType, value, model.metadata.wholePage === true);
     if (page !== null) {
       const html = await this._pages.build(page, folder);

@@ -7,6 +7,7 @@ import { CommandIDs, TRANSLATION_DOMAIN } from '../constants';
 import { saveUnderUniqueName } from '../documents/copy';
 import { downloadBlob } from '../documents/download';
 import { showExportDialog } from '../documents/exportdialog';
+import { markOutputs } from '../documents/untrusted';
 import { withErrorDialog } from '../errordialog';
 import { reportIcon } from '../icons';
 import { fileStem, sessionTitle } from '../labels';
@@ -84,7 +85,7 @@ export const actionsPlugin: JupyterFrontEndPlugin<void> = {
           );
         }
         const clean = await client.exportSession(session.session_id, 'clean', 'ipynb');
-        const notebook = JSON.parse(await clean.text()) as INotebookContent;
+        const notebook = markOutputs(JSON.parse(await clean.text()) as INotebookContent);
         markAsCopy(notebook, trans);
         const { contents } = serviceManager;
         const path = await saveUnderUniqueName(contents, folder, fileStem(session), notebook);

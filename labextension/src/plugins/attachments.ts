@@ -24,8 +24,7 @@ const NOTIFICATION_MS = 4000;
 /** Lab's viewers that make no request for a file's content. Other text opens in the editor. */
 const LAB_VIEWERS: Record<string, string | undefined> = {
   'application/json': 'JSON',
-  'application/pdf': 'PDF',
-  'application/x-ipynb+json': 'Notebook'
+  'application/pdf': 'PDF'
 };
 
 /** The commands on attachments, our viewer, and the drive through which Lab's viewers read. */

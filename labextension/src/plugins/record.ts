@@ -4,9 +4,8 @@ import { INotebookTracker, type NotebookPanel } from '@jupyterlab/notebook';
 import { ITranslator } from '@jupyterlab/translation';
 import { CommandToolbarButton } from '@jupyterlab/ui-components';
 import { CommandIDs, TRANSLATION_DOMAIN } from '../constants';
-import { DRIVE_NAME } from '../documents/drive';
 import { RecordedNotebook } from '../documents/record';
-import { drawUntrustedOutputs } from '../documents/untrusted';
+import { wrapRecordedOutputs } from '../documents/untrusted';
 import { IDrawing, IExecAgent } from '../tokens';
 
 /** Recognises a session's notebook when it is opened, and makes it a read-only view. */
@@ -27,18 +26,11 @@ export const recordPlugin: JupyterFrontEndPlugin<void> = {
 
     const protectIfRecord = async (panel: NotebookPanel) => {
       const { context, sessionContext } = panel;
-      const readMetadata = () =>
-        context.model.getMetadata('exec_agent') as { session_id?: unknown } | undefined;
-      const isAttachment = context.path.startsWith(`${DRIVE_NAME}:`);
-      let mayBeRecord = true;
-      drawUntrustedOutputs(
-        panel.content.rendermime,
-        drawing,
-        () => isAttachment || (mayBeRecord && readMetadata() !== undefined)
-      );
-
+      wrapRecordedOutputs(panel, drawing);
       await context.ready;
-      const sessionId = readMetadata()?.session_id;
+      const metadata = context.model.getMetadata('exec_agent') as
+        { session_id?: unknown } | undefined;
+      const sessionId = metadata?.session_id;
       if (typeof sessionId !== 'string') {
         return;
       }
@@ -68,7 +60,6 @@ export const recordPlugin: JupyterFrontEndPlugin<void> = {
       }
 
       // It is an ordinary notebook, so start its kernel as Lab would have.
-      mayBeRecord = false;
       await sessionContext.ready;
       setPreference({ shouldStart, canStart });
       const needsKernel = shouldStart !== false && canStart !== false && !sessionContext.session;

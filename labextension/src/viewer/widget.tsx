@@ -16,6 +16,7 @@ import { LiveWidget } from '../components/livewidget';
 import { CommandIDs } from '../constants';
 import { describeFileError } from '../errors';
 import type { IDrawing } from '../tokens';
+import { NotebookPreview } from './notebook';
 import { TablePreview } from './table';
 
 /** Saved layouts refer to this name. */
@@ -28,6 +29,7 @@ export const VIEWER_KINDS: readonly FileKind[] = [
   'vega',
   'table',
   'markdown',
+  'notebook',
   'audio',
   'video'
 ];
@@ -79,7 +81,15 @@ function FileView({ path }: { path: string }): React.ReactNode {
   if (error) {
     return <p className="jp-ExecAgent-notice">{describeFileError(error, path, trans)}</p>;
   }
-  return file && (file.kind === 'table' ? <TablePreview path={path} /> : <DrawnFile path={path} />);
+  if (!file) {
+    return null;
+  }
+  const views: Partial<Record<FileKind, typeof NotebookPreview>> = {
+    table: TablePreview,
+    notebook: NotebookPreview
+  };
+  const View = views[file.kind] ?? DrawnFile;
+  return <View path={path} />;
 }
 
 /** Makes the viewer a document, so that Lab restores it, and Jupyter Notebook gives it a tab. */

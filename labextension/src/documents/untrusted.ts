@@ -25,7 +25,7 @@ export function wrapRecordedOutputs(panel: NotebookPanel, drawing: IDrawing): vo
 
 export function wrapOutputs(notebook: INotebookContent): INotebookContent {
   return mapDisplays(notebook, display => {
-    if (!notebook.metadata.exec_agent && !display.metadata.exec_agent) {
+    if (!isMarked(notebook) && !isMarked(display)) {
       return display;
     }
     const { data } = unwrap(display);
@@ -42,6 +42,11 @@ export function markOutputs(notebook: INotebookContent): INotebookContent {
   }));
 }
 
+/** Every notebook that Lab opens comes here, also one that lacks what the format requires. */
+function isMarked({ metadata }: { metadata?: Record<string, unknown> }): boolean {
+  return metadata?.exec_agent !== undefined;
+}
+
 function unwrap(display: IDisplayData): IDisplayData {
   const data = display.data[WRAPPED_OUTPUT] as IMimeBundle | undefined;
   return data ? { ...display, data } : display;
@@ -51,8 +56,10 @@ function mapDisplays(
   notebook: INotebookContent,
   change: (display: IDisplayData) => IDisplayData
 ): INotebookContent {
-  const changeOutput = (output: IOutput) =>
-    output.data ? change({ metadata: {}, ...output } as IDisplayData) : output;
+  const changeOutput = (output: IOutput) => (output.data ? change(output as IDisplayData) : output);
+  if (!Array.isArray(notebook.cells)) {
+    return notebook;
+  }
   const cells = notebook.cells.map(cell =>
     cell.outputs ? { ...cell, outputs: (cell.outputs as IOutput[]).map(changeOutput) } : cell
   );

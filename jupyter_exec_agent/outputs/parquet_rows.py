@@ -42,12 +42,16 @@ def _read(start_row: int, limit: int) -> dict[str, Any]:
         if len(rows) == limit:
             break
     return {
-        # pandas stores an unnamed index as a column.
-        "columns": ["" if n.startswith("__index_level_") else shortened(n) for n in shown or names],
+        "columns": [_heading(name) for name in shown or names],
         "rows": rows,
         "total_rows": parquet.metadata.num_rows,
         "total_columns": len(names),
     }
+
+
+def _heading(name: str) -> str:
+    """pandas stores an unnamed index as a column."""
+    return "(index)" if name.startswith("__index_level_") else shortened(name)
 
 
 def _texts(column: Any) -> list[str | None]:

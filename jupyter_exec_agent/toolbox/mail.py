@@ -46,7 +46,7 @@ class Mailer:
         self._table.add_mail(mail)
         self._changes.session_changed(sender if to == USER else to)
         if to == USER:
-            title = ": ".join(filter(None, (mail.subject, body)))
+            title = " — ".join(filter(None, (mail.subject, body)))
             self._attention.add("message", sender, mail.message_id, title, None)
         return mail
 

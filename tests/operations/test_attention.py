@@ -16,7 +16,7 @@ def test_a_message_and_an_ended_job_wait_until_they_are_seen_or_deleted(server):
     ended, message = waiting(server, session)
     assert (message["kind"], message["title"], message["session_name"]) == (
         "message",
-        "Year: Which?",
+        "Year — Which?",
         "Waits",
     )
     assert (ended["kind"], ended["item_id"], ended["status"]) == ("job", job["run_id"], "failed")

@@ -148,6 +148,18 @@ folium.CircleMarker([45.76, 4.84]).add_to(town); town`
   await lab.cell('Map').getByRole('button', { name: 'Allow for this output' }).click();
   await expect(map.locator('path.leaflet-interactive')).toBeVisible();
   await expect.poll(() => listener.requests.join()).toMatch(/\d+\/\d+\.png/);
+
+  // Frames that have long been out of sight are unloaded, and come back.
+  await draw('Many', 'for n in range(14): display(HTML(f"<style>p {{ height: 390px }}</style><p>{n}</p>"))');
+  await lab.scrollTimelineUp();
+  for (let n = 0; n < 14; n++) {
+    const output = lab.cell('Many').locator('.jp-ExecAgent-frame').nth(n);
+    await output.scrollIntoViewIfNeeded();
+    await expect(insideFrame(output).locator('p')).toHaveText(String(n));
+  }
+  await expect(lab.cell('Styler').locator('iframe')).toHaveAttribute('src', 'about:blank');
+  await lab.cell('Styler').locator('iframe').scrollIntoViewIfNeeded();
+  await expect(styler.getByRole('cell', { name: 'Metz' })).toBeVisible();
 });
 
 test('no output reaches Jupyter or another host', async ({

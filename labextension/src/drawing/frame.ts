@@ -12,6 +12,12 @@ const MAX_ORIGINS = 20;
 
 const MAX_LINK_LENGTH = 300;
 
+/** Each frame has its own copy of a chart library, so only this many stay loaded out of sight. */
+const MAX_FRAMES_OUT_OF_SIGHT = 10;
+
+/** The one that has been out of sight for longest comes first. */
+const framesOutOfSight = new Set<SandboxedFrame>();
+
 /**
  * Shows untrusted HTML, and runs its scripts, where it can reach neither Jupyter nor the network.
  *
@@ -35,18 +41,47 @@ export class SandboxedFrame extends Widget {
     this._frame.referrerPolicy = 'no-referrer';
     this.node.append(this._notice, this._frame);
     window.addEventListener('message', this._onMessage);
-    this._load();
+    this._observer.observe(this.node);
   }
 
   override dispose(): void {
     window.removeEventListener('message', this._onMessage);
+    this._observer.disconnect();
+    framesOutOfSight.delete(this);
     super.dispose();
   }
 
+  private _onVisibilityChanged(isInSight: boolean): void {
+    framesOutOfSight.delete(this);
+    if (isInSight && !this._isLoaded) {
+      this._load();
+    } else if (!isInSight && this._isLoaded) {
+      framesOutOfSight.add(this);
+      for (const frame of [...framesOutOfSight].slice(0, -MAX_FRAMES_OUT_OF_SIGHT)) {
+        frame._unload();
+      }
+    }
+  }
+
+  /** The frame keeps its height, so that nothing around it moves. */
+  private _unload(): void {
+    framesOutOfSight.delete(this);
+    this._isLoaded = false;
+    this._navigate('about:blank');
+  }
+
+  /** A frame that is in the page would add an entry to the browser's history. */
+  private _navigate(url: string): void {
+    this._frame.remove();
+    this._frame.src = url;
+    this._notice.after(this._frame);
+  }
+
   private _load(): void {
+    this._isLoaded = true;
     this._blocked.clear();
     this._notice.replaceChildren();
-    this._frame.src = this._client.frameUrl([...this._allowed]);
+    this._navigate(this._client.frameUrl([...this._allowed]));
   }
 
   private readonly _onMessage = ({ source, data }: MessageEvent<unknown>): void => {
@@ -94,8 +129,8 @@ export class SandboxedFrame extends Widget {
     allow.textContent = trans.__('Allow for this output');
     allow.onclick = () => {
       origins.forEach(allowed => this._allowed.add(allowed));
-      this._frame.focus();
       this._load();
+      this._frame.focus();
     };
     const message = trans.__(
       'This output was kept from reaching %1. If you allow that, it can also send data there.',
@@ -120,6 +155,10 @@ export class SandboxedFrame extends Widget {
     }
   }
 
+  private readonly _observer = new IntersectionObserver(entries =>
+    this._onVisibilityChanged(entries.at(-1)?.isIntersecting ?? false)
+  );
+  private _isLoaded = false;
   private readonly _frame = document.createElement('iframe');
   private readonly _notice = document.createElement('p');
   private readonly _linkNotice = document.createElement('p');

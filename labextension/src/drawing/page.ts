@@ -11,6 +11,9 @@ const PLOTLY_URL = /^https:\/\/cdn\.plot\.ly\/plotly-[\w.-]+\.js$/;
 const BOKEH_URL =
   /^https:\/\/cdn\.bokeh\.org\/bokeh\/\w+\/(bokeh(?:-[a-z]+)?)-(\d[\w.]*)\.min\.js$/;
 const PANEL_URL = /^https:\/\/cdn\.holoviz\.org\/(panel)\/([\w.]+)\/dist\/panel\.min\.js$/;
+/** A HoloViews chart names these, and looks the same without them. */
+const PANEL_STYLE_URL =
+  /https:\/\/cdn\.holoviz\.org\/panel\/[\w.]+\/dist\/(?:css\/(?:listpanel|loading)|bundled\/theme\/\w+)\.css(?:\?v=[\w.]+)?/g;
 
 /** The most files of the workspace that are put into one page. */
 const MAX_EMBEDDED_FILES = 100;
@@ -71,7 +74,7 @@ export class PageBuilder {
   /** `folder` is the one in the workspace from which relative URLs start. */
   async build(html: string, folder: string): Promise<string> {
     // Altair's loader adds its scripts as it runs. They are there already, so it gets empty ones.
-    const source = html.replace(VEGA_URL, 'data:,');
+    const source = html.replace(VEGA_URL, 'data:,').replace(PANEL_STYLE_URL, 'data:text/css,');
     // This document is inert: it runs no script and fetches nothing.
     const page = new DOMParser().parseFromString(source, 'text/html');
     const [libraries] = await Promise.all([this._librariesFor(html), this._embed(page, folder)]);

@@ -82,6 +82,13 @@ function Lines({ log, page }: { log: LogModel; page: ILogPage }): React.ReactEle
     scroller.current?.scrollTo(0, isFromEnd ? scroller.current.scrollHeight : 0);
   }, [page.start_line, page.end_line, foundText, isFromEnd, stream]);
 
+  React.useEffect(() => {
+    // The log may open below the edge of the view. The timeline has made room a frame later.
+    const reveal = () => scroller.current?.parentElement?.scrollIntoView({ block: 'nearest' });
+    const frame = requestAnimationFrame(() => setTimeout(reveal));
+    return () => cancelAnimationFrame(frame);
+  }, []);
+
   const goTo = (line: number) => {
     // The button is about to disappear.
     scroller.current?.focus();

@@ -49,11 +49,13 @@ class ProgressReader:
             self._on_bar(undecided, is_on_lower_row=text.startswith(_CURSOR_UP))
         for found in _BAR.finditer(text) if "%|" in text else ():
             bar = _Bar((found["label"], found["total"]), int(found["percent"]))
-            is_known = self._outer is None or bar.name == self._outer.name
-            if found.end() == len(text) and (not is_known or bar.name in self._inner_names):
-                self._undecided = bar
-            else:
+            if found.end() < len(text):
                 self._on_bar(bar, is_on_lower_row=text.startswith(_CURSOR_UP, found.end()))
+                continue
+            self._undecided = bar
+            is_new_name = self._outer is not None and bar.name != self._outer.name
+            if not is_new_name and bar.name not in self._inner_names:
+                self._set_percent(bar.percent)  # most likely the outer bar, so do not wait
         if self._outer is None and "%" in text:
             for before, after in _STATEMENT.findall(text[-_MAX_STATEMENT_CHARS:]):
                 self._set_percent(float(before or after))
@@ -68,6 +70,8 @@ class ProgressReader:
         if is_on_lower_row:
             if len(self._inner_names) < _MAX_INNER_BARS:
                 self._inner_names.add(bar.name)
+            if self._outer:
+                self._set_percent(self._outer.percent)
             return
         is_outer = self._outer is not None and bar.name == self._outer.name
         if self._outer and bar.name in self._inner_names and (not is_outer or bar.percent == 100):

@@ -47,9 +47,9 @@ def environment(requirements):
     folder = ENVIRONMENTS / f"{requirements.stem}-{digest}"
     if not (folder / "complete").exists():
         venv.create(folder, clear=True, symlinks=True)
-        pip = [sys.executable, "-m", "pip", "--python", folder / "bin/python", "install", "-q"]
-        # Most of it is never imported, and compiling it all takes a minute.
-        subprocess.run([*pip, "--no-deps", "--no-compile", "-r", requirements], check=True)
+        # uv unpacks faster than pip, and compiles nothing. Most of it is never imported.
+        install = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--no-deps"]
+        subprocess.run([*install, "--python", folder, "-r", requirements], check=True)
         (folder / "complete").touch()
     return folder / "bin"
 

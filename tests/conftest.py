@@ -1,7 +1,6 @@
 import contextlib
 import os
 import shutil
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -11,10 +10,12 @@ from jupyter_exec_agent.sandbox.confinement import Confinement
 from jupyter_exec_agent.settings import ExecAgentSettings, Paths
 
 from .support.console import Console
-from .support.server import Server
+from .support.server import FAST_STARTUP, Server
 from .support.simulation import Simulation
 
-os.environ["PYTHONPATH"] = str(Path(__file__).with_name("fast_startup"))
+os.environ["PYTHONPATH"] = str(FAST_STARTUP)
+# Else each process that a test starts compiles again whatever was installed without bytecode.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -1,6 +1,5 @@
 """A server as JupyterHub would run it: under a prefix, and with an authorizer."""
 
-import os
 import re
 from pathlib import Path
 
@@ -27,7 +26,7 @@ def hub(tmp_path_factory):
         home,
         root=home / "mes données (été)",
         config={"ServerApp": {"base_url": "/user/a/", "authorizer_class": "authorizer.ByHeader"}},
-        env={"PYTHONPATH": os.pathsep.join([str(Path(__file__).parent), os.environ["PYTHONPATH"]])},
+        env={"PYTHONPATH": str(Path(__file__).parent)},
         max_upload_bytes=1000,
     ).start()
     yield server

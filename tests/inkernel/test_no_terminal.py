@@ -2,11 +2,15 @@
 
 import pytest
 
+from ..support.server import FAST_STARTUP
+
 
 @pytest.fixture(scope="module")
 def session(server):
     """One for all these tests, which also shows that the session survives each."""
-    opened = server.session()
+    # As a user's kernel does, this one loads debugpy, which takes over `breakpoint()`.
+    opened = server.session(env={"PYTHONPATH": str(FAST_STARTUP)})
+    assert opened.run("'debugpy' in __import__('sys').modules")["result"] is True
     yield opened
     opened.close()
 

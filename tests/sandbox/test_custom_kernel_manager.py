@@ -1,6 +1,5 @@
 """A kernel is confined or stopped, whatever the server's kernel manager does."""
 
-import os
 from pathlib import Path
 
 import pytest
@@ -13,7 +12,7 @@ from ..support.server import Server
 @pytest.fixture(scope="module")
 def server(tmp_path_factory, require):
     require("bubblewrap")
-    path = os.pathsep.join([str(Path(__file__).parent), os.environ["PYTHONPATH"]])
+    path = str(Path(__file__).parent)
     config = {"ServerApp": {"kernel_manager_class": "custom_kernel_manager.CustomKernelManager"}}
     started = Server(tmp_path_factory.mktemp("server"), config=config, env={"PYTHONPATH": path})
     yield started.start()

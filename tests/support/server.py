@@ -16,6 +16,7 @@ import psutil
 
 # HoloViews, which tests draw with, brings it along. It would import Bokeh in every server.
 PANEL_EXTENSION = "panel.io.jupyter_server_extension"
+FAST_STARTUP = Path(__file__).parents[1] / "fast_startup"
 
 
 def wait_for(condition, secs=60):
@@ -61,13 +62,18 @@ class Server:
             "notebook_shim",
             PANEL_EXTENSION,
         )
-        off = {"jpserver_extensions": dict.fromkeys(others, False)}
-        self.config["ServerApp"] = off | self.config.get("ServerApp", {})
+        app = self.config.get("ServerApp", {})
+        extensions = dict.fromkeys(others, False) | app.get("jpserver_extensions", {})
+        self.config["ServerApp"] = app | {"jpserver_extensions": extensions}
         self.env = {name: value for name, value in os.environ.items() if "JUPYTER" not in name}
         self.env |= {
             f"JUPYTER_{n.upper()}_DIR": str(home / n) for n in ("config", "data", "runtime")
         }
         self.env |= {"JUPYTER_TOKEN": self.token, **(env or {})}
+        # The test's own folders come first, so that its modules can replace ours.
+        own_folders = [env["PYTHONPATH"]] if env and "PYTHONPATH" in env else []
+        folders = [*own_folders, FAST_STARTUP, FAST_STARTUP / "without_debugpy"]
+        self.env["PYTHONPATH"] = os.pathsep.join(map(str, folders))
         self.process = self.http = None
         self.root.mkdir(parents=True, exist_ok=True)
         (home / "config").mkdir(parents=True, exist_ok=True)

@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+from threadpoolctl import threadpool_limits
 
 from benchmarks.context.analysis import STEPS
 from benchmarks.context.expected import expected_facts
@@ -11,6 +12,13 @@ from benchmarks.context.players import Ours
 from benchmarks.context.transcript import Transcript
 
 INCOME = Fact("describe", "income", ["income", "count", 1923, "mean", 52011.37])
+
+
+@pytest.fixture(scope="module")
+def facts():
+    """Fitted on one thread. While other tests hold the cores, more would spin for each other."""
+    with threadpool_limits(1):
+        return expected_facts()
 
 
 @pytest.mark.parametrize(
@@ -40,12 +48,12 @@ def test_a_hidden_wrong_or_misplaced_value_is_not_the_fact(reply):
     assert not INCOME.is_in(reply)
 
 
-def test_a_server_that_says_nothing_fails_every_step():
+def test_a_server_that_says_nothing_fails_every_step(facts):
     silence = Transcript("silent", instructions="", tools=[])
-    assert list(missing_from(silence, expected_facts())) == [step.name for step in STEPS]
+    assert list(missing_from(silence, facts)) == [step.name for step in STEPS]
 
 
-def test_our_replies_hold_every_fact_that_the_analysis_needs(start_server):
-    server = start_server()
+def test_our_replies_hold_every_fact_that_the_analysis_needs(start_server, facts):
+    server = start_server(env={"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"})
     transcript = asyncio.run(Ours.play(server.url, server.token, server.root))
-    assert missing_from(transcript, expected_facts()) == {}
+    assert missing_from(transcript, facts) == {}

@@ -43,6 +43,8 @@ export class JupyterServer {
     ];
     const env = {
       ...process.env,
+      // Shortens the start of the server and of its kernels, as in the Python tests.
+      PYTHONPATH: path.join(__dirname, '../../tests/fast_startup'),
       JUPYTER_TOKEN: this.token,
       JUPYTER_CONFIG_DIR: path.join(this._home, 'config'),
       JUPYTER_DATA_DIR: path.join(this._home, 'data'),

@@ -46,6 +46,8 @@ _FONT_WARNINGS = re.compile(
 
 # The random ids that pandas, Altair, folium and matplotlib give to the parts of a page or drawing.
 _MARKUP_IDS = re.compile(
+    # How each of them begins. Testing that first makes a page with a library in it much faster.
+    r"(?=T_|\d|[a-fpmh][0-9a-f]{7}|image)(?:"
     r"\bT_[0-9a-f]{5}|(?<=[a-z][_-])[0-9a-f]{32}|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
     r"""|(?<=["#])(?:[pmh]|image)[0-9a-f]{10}\b"""
     r'|(?<=comm_id":")[0-9a-f]{32}'  # Panel's channels to its kernel
@@ -53,6 +55,7 @@ _MARKUP_IDS = re.compile(
     # matplotlib's animations, and the counters of scikit-learn's diagrams
     r"|(?:(?<=anim)|(?<=_img)|(?<=_slider)|(?<=_select)|(?<=_radio\d_))[0-9a-f]{32}"
     r"|(?:(?<=sk-container-id-)|(?<=sk-estimator-id-))\d+"
+    r")"
 )
 # great_tables names its container at random, and repeats the name in each rule of its style sheet.
 _GREAT_TABLES_ID = re.compile(r'<div id="([a-z]{10})" style="padding-left')

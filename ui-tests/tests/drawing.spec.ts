@@ -150,7 +150,10 @@ folium.CircleMarker([45.76, 4.84]).add_to(town); town`
   await expect.poll(() => listener.requests.join()).toMatch(/\d+\/\d+\.png/);
 
   // Frames that have long been out of sight are unloaded, and come back.
-  await draw('Many', 'for n in range(14): display(HTML(f"<style>p {{ height: 390px }}</style><p>{n}</p>"))');
+  await draw(
+    'Many',
+    'for n in range(14): display(HTML(f"<style>p {{ height: 390px }}</style><p>{n}</p>"))'
+  );
   await lab.scrollTimelineUp();
   for (let n = 0; n < 14; n++) {
     const output = lab.cell('Many').locator('.jp-ExecAgent-frame').nth(n);

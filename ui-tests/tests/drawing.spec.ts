@@ -12,10 +12,11 @@ async function width(locator: Locator): Promise<number> {
   return (await locator.boundingBox())?.width ?? NaN;
 }
 
-test('charts are drawn without a network, resize, and open from their files', async ({
+test('charts are drawn without a network, resize, open from their files, and are exported', async ({
   agent,
   lab,
-  page
+  page,
+  server
 }) => {
   const session = await agent.createSession('charts');
   await lab.open(session.session_id);
@@ -82,6 +83,20 @@ bars.write_html(out + "/plotly.html", include_plotlyjs="cdn"); bars.write_json(o
     await expect(page.getByRole('tab', { name, selected: true })).toBeVisible();
     await expect(insideFrame(lab.mainWidget).locator(part).first()).toBeVisible();
   }
+
+  await agent.run(session, 'print("line\\n" * 200_000)');
+  await page
+    .mainFrame()
+    .goto(`${server.url}/exec-agent/v1/sessions/${session.session_id}/notebook?format=html`);
+  const exported = page.locator('body');
+  await expect(exported.locator('img[src^="data:image/svg"]').first()).not.toHaveJSProperty(
+    'naturalWidth',
+    0
+  );
+  await expect(exported).toContainText(/Bokeh chart.*Plotly chart/s);
+  await expect(exported).not.toContainText(/application\/|function ?\(/);
+  await expect(exported.locator('math msup')).toHaveText('x2');
+  expect((await exported.boundingBox())?.height).toBeLessThan(5000);
 });
 
 test('styles, maths, sounds and animations show, and a map once its host is allowed', async ({

@@ -3,6 +3,7 @@
 import datetime
 import io
 
+import pandas as pd
 import pyarrow
 import pyarrow.parquet
 import pytest
@@ -24,6 +25,8 @@ ROWS = [["Zürich", "a, b"], ["Genève", "two\nlines"], ["Bern", ""]]
         TEXT.replace(',"', ';"').replace("y,", "y;").replace("n,", "n;").encode(),
         TEXT.replace(',"', '\t"').replace("y,", "y\t").replace("n,", "n\t").encode("utf-16"),
         (TEXT + ",\n\n").encode(),
+        ("sep=,\r\n" + TEXT).encode("utf-8-sig"),
+        ("# Logger 7\n# saved on 1 May, 10:00\n\n" + TEXT).encode(),
     ],
 )
 def test_a_csv_reads_the_same_however_it_was_saved(saved):
@@ -35,6 +38,21 @@ def test_a_title_above_the_header_and_cells_beyond_it_are_kept():
     page = read_table(io.BytesIO(b"Sales,\na,b\n1,2\n3,4\n5,6,7\n"), "a.csv", 2, 10)
     assert (page.title_lines, page.columns) == (["Sales"], ["a", "b", ""])
     assert page.rows == [["3", "4", ""], ["5", "6", "7"]]
+
+
+@pytest.mark.parametrize(
+    ("saved", "title_lines", "columns", "rows"),
+    [
+        (b"Preis\n1,5\n2,75\n3\n", [], ["Preis"], [["1,5"], ["2,75"], ["3"]]),
+        (b"sep=;\na,b;c\n1,5;2\n", [], ["a,b", "c"], [["1,5", "2"]]),
+        (b"# a, b\nt,c,h\n1,2\n", ["# a, b"], ["t", "c", "h"], [["1", "2", ""]]),
+        (b"# Fit\n# x,y\n1e+00,2.5\n", ["# Fit"], ["# x", "y"], [["1e+00", "2.5"]]),
+        (b"1,5\n2,7\n", [], ["1", "5"], [["2", "7"]]),
+    ],
+)
+def test_the_header_is_told_from_comments_and_from_numbers(saved, title_lines, columns, rows):
+    page = read_table(io.BytesIO(saved), "a.csv", 1, 10)
+    assert (page.title_lines, page.columns, page.rows) == (title_lines, columns, rows)
 
 
 def test_only_the_start_of_a_large_csv_is_read():
@@ -77,6 +95,26 @@ def test_parquet_is_read_from_the_middle_across_row_groups(tmp_path):
     ]
     assert len(page.rows[0][3]) == 500
     assert (page.columns, page.next_row, page.total_rows) == (list(columns), 4002, count)
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize("more_columns", [0, 250])
+def test_what_pandas_saved_reads_as_pandas_shows_it(tmp_path, more_columns):
+    columns = {
+        "month": pd.PeriodIndex(["2026-01", None], freq="M"),
+        "quarter": pd.period_range("2026Q4", periods=2, freq="Q"),
+        "wait": pd.to_timedelta([90, None], "m"),
+        **{f"c{number}": [1, 2] for number in range(more_columns)},
+    }
+    times = pd.DatetimeIndex(["2026-01-02 10:00:00.000", "2026-01-02 10:00:00.050"], name="at")
+    pd.DataFrame(columns, index=times).to_parquet(tmp_path / "a")
+    with open(tmp_path / "a", "rb") as file:
+        page = read_table(file, "a.parquet", 1, 2)
+    assert page.columns[:4] == ["at", "month", "quarter", "wait"]
+    assert [row[:4] for row in page.rows] == [
+        ["2026-01-02 10:00:00", "2026-01", "2026Q4", "1:30:00"],
+        ["2026-01-02 10:00:00.050000", None, "2027Q1", None],
+    ]
 
 
 @pytest.mark.integration

@@ -63,4 +63,11 @@ test('attachments open in viewers, and can be downloaded', async ({ agent, lab, 
   await lab.reloadOnceSaved('page.html');
   await expect(insideFrame(lab.mainWidget).getByRole('heading')).toHaveText('Report');
   await expect(lab.dialog).toHaveCount(0);
+
+  // An address alone opens the file too, as after a reload that came before Lab saved its layout.
+  await button('Open été #1.png').click();
+  await expect(page).toHaveURL(/agent-files.*png/);
+  await lab.visit(page.url().replace('/workspaces/', '/workspaces/other-'));
+  await expect(lab.mainWidget.locator('.jp-ImageViewer img')).toHaveJSProperty('naturalWidth', 64);
+  await expect(lab.dialog).toHaveCount(0);
 });

@@ -1,6 +1,6 @@
 import { ILayoutRestorer, type JupyterFrontEndPlugin } from '@jupyterlab/application';
 import { Clipboard, Notification, WidgetTracker } from '@jupyterlab/apputils';
-import { PathExt } from '@jupyterlab/coreutils';
+import { PageConfig, PathExt } from '@jupyterlab/coreutils';
 import type { DocumentWidget } from '@jupyterlab/docregistry';
 import { ITranslator } from '@jupyterlab/translation';
 import { CommandIDs, TRANSLATION_DOMAIN } from '../constants';
@@ -27,6 +27,22 @@ const LAB_VIEWERS: Record<string, string | undefined> = {
   'application/pdf': 'PDF'
 };
 
+/**
+ * The attachment that the page's address names, which Lab then no longer sees.
+ *
+ * Lab puts the document in front into its address, and opens it after a reload through a file
+ * browser. Our drive has none, so Lab would show an error.
+ */
+function takeAttachmentFromAddress(): string | null {
+  const prefix = `${DRIVE_NAME}:`;
+  const treePath = PageConfig.getOption('treePath');
+  if (!treePath.startsWith(prefix)) {
+    return null;
+  }
+  PageConfig.setOption('treePath', '');
+  return treePath.slice(prefix.length);
+}
+
 /** The commands on attachments, our viewer, and the drive through which Lab's viewers read. */
 export const attachmentsPlugin: JupyterFrontEndPlugin<void> = {
   id: 'jupyter-exec-agent:attachments',
@@ -35,7 +51,7 @@ export const attachmentsPlugin: JupyterFrontEndPlugin<void> = {
   requires: [IExecAgent, IDrawing, ITranslator],
   optional: [ILayoutRestorer],
   activate: (
-    { commands, docRegistry, serviceManager },
+    { commands, docRegistry, restored, serviceManager },
     agent: IExecAgent,
     drawing: IDrawing,
     translator: ITranslator,
@@ -114,5 +130,10 @@ export const attachmentsPlugin: JupyterFrontEndPlugin<void> = {
         autoClose: NOTIFICATION_MS
       });
     });
+
+    const addressed = takeAttachmentFromAddress();
+    if (addressed !== null) {
+      void restored.then(() => commands.execute(CommandIDs.openAttachment, { path: addressed }));
+    }
   }
 };

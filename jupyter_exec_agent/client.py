@@ -178,6 +178,10 @@ class Client:
         """Stop a run or a job, and return it."""
         return models.Run(**self.call_tool("execution_job_cancel", {"job_id": run_id}))
 
+    def mark_seen(self, *item_ids: str) -> None:
+        """Take these messages, jobs or tasks off the list of what waits for the person."""
+        self._request("POST", "/attention/seen", content=json.dumps({"item_ids": item_ids}))
+
     def log(
         self,
         run_id: str,

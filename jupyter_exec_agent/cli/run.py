@@ -4,17 +4,20 @@ a timeout and 130 for a cancel."""
 import argparse
 import contextlib
 import sys
+import time
 from typing import TextIO
 
 from .. import models
 from ..client import Client, Session
-from ..errors import ExecutionDisabled, NotFound, ServerUnreachable
+from ..errors import ExecAgentError, ExecutionDisabled, NotFound, ServerUnreachable
 from . import display, options
 from .source_files import Source, read_source
 
 # The codes that `timeout` and a shell's Ctrl-C give.
 _EXIT_CODE_BY_STATUS = {"timeout": 124, "cancelled": 130}
 _POLL_SECS = 0.2
+# Each run is a job, so that it can be followed. The end of a short one is no news for Lab.
+_SHORT_RUN_SECS = 30
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -66,6 +69,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _show(client: Client, job: models.Run, as_json: bool) -> models.Run:
     """Print a job's output as it comes, and then its outcome. Returns the ended job."""
     tails = [] if as_json else [_LogTail("stdout", sys.stdout), _LogTail("stderr", sys.stderr)]
+    started = time.monotonic()
     try:
         job = _follow(client, job, tails)
     except (ExecutionDisabled, ServerUnreachable) as error:
@@ -73,6 +77,9 @@ def _show(client: Client, job: models.Run, as_json: bool) -> models.Run:
             f"Run {job.run_id} was sent, but could not be followed to its end. {error.message}",
             "Look it up before you run the code again.",
         ) from None
+    if time.monotonic() - started < _SHORT_RUN_SECS:
+        with contextlib.suppress(ExecAgentError):  # the run's outcome matters more
+            client.mark_seen(job.run_id)
     if as_json:
         print(job.model_dump_json())
     else:

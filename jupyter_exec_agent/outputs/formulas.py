@@ -12,9 +12,11 @@ _ENVIRONMENT = (
     r"\\begin\{(?P<name>(?:equation|align|gather|eqnarray|multline)\*?)\}"
     r"(?:(?!\\(?:begin|end)\{(?P=name)\}).){1,10000}\\end\{(?P=name)\}"
 )
+# An amount, and then words with no operator, as in "$45 (in US$)".
+_PRICE = r"\d[\d.,]{0,20}\w?\s(?=[^$]{0,2000}?[^\W\d_]{2})[^$\\^_=<>+*]{0,2000}\$"
 # Pandoc's rule: no space just inside the signs, and no digit after them, as in "$5-$10". Nor does
 # a formula start with closing punctuation, as in "Cost ($) and tax ($)", or reach into code.
-_INLINE = r"(?<![\d$\\])\$(?![\s)\],;/])(?:\\.|[^\\$`]){1,2000}(?<!\s)\$(?!\d)"
+_INLINE = rf"(?<![\d$\\])\$(?![\s)\],;/]|{_PRICE})(?:\\.|[^\\$`]){{1,2000}}(?<!\s)\$(?!\d)"
 # Spaces inside the signs are common too. With a command or a script between them, it is no price.
 _PADDED = r"(?<![\d$\\])\$ (?=[^$`]{0,200}[\\^_])(?:\\.|[^\\$`]){1,2000}(?<= )\$(?!\d| \d)"
 FORMULA = re.compile("|".join([_DISPLAYED, _ENVIRONMENT, _INLINE, _PADDED]), re.DOTALL)

@@ -15,6 +15,10 @@ _NOT_INDEXED = "notindexed"
 # FTS5's `ascii` tokenizer splits at these, but keeps every character outside ASCII.
 _SEPARATORS = {code for code in range(128) if chr(code) not in string.ascii_letters + string.digits}
 _TO_PRIVATE_USE = {code: 0xE000 + code for code in _SEPARATORS}
+# People type these without their stroke or ligature too, but Unicode does not decompose them.
+_PLAIN_LETTERS = str.maketrans(
+    {"ł": "l", "ø": "o", "đ": "d", "ħ": "h", "\u0131": "i", "æ": "ae", "œ": "oe"}
+)
 
 
 def searched_text(description: str | None, code: str) -> str:
@@ -26,7 +30,8 @@ def normalize(text: str) -> str:
     if text.isascii():
         return text.lower()
     decomposed = unicodedata.normalize("NFKD", unicodedata.normalize("NFKD", text).casefold())
-    return decomposed.translate({ord(c): None for c in set(decomposed) if unicodedata.combining(c)})
+    accents = {ord(c): None for c in set(decomposed) if unicodedata.combining(c)}
+    return decomposed.translate(_PLAIN_LETTERS | accents)
 
 
 def index_terms(description: str | None, code: str) -> str:

@@ -84,6 +84,8 @@ def _static_html(data: dict[str, Any]) -> str:
     """The richest representation in a MIME bundle that needs no script."""
     if page := data.get("text/html"):
         safe = sanitize(with_inline_styles(page, page))
+        if "<audio" in page or "<video" in page:
+            safe += _described("Open the notebook to play this sound or video.")
         if "<img" in safe or nh3.clean(safe, tags=set()).strip():
             return sanitize(typeset_in_html(safe)) if "$" in safe or "\\begin" in safe else safe
     latex = data.get("text/latex", "").strip()

@@ -60,14 +60,18 @@ def _forms_of_each_picture(run: RunRecord) -> Iterable[list[Attachment]]:
     group_of: dict[str, str] = {}
     for figure in figures:
         stem = posixpath.splitext(figure.path)[0]  # plot.png and plot.svg are one figure
-        group = group_of.get(figure.same_as or "") or group_of.get(stem) or _twin(figure, figures)
+        known_group = group_of.get(figure.same_as or "") or group_of.get(stem)
+        group = known_group or _twin(figure, figures, run.files)
         group_of[figure.path] = group_of[stem] = group
         forms.setdefault(group, []).append(figure)
     return forms.values()
 
 
-def _twin(figure: Attachment, figures: list[Attachment]) -> str:
-    """For an SVG that was saved from a displayed figure, the display's path. Otherwise its own."""
+def _twin(figure: Attachment, figures: list[Attachment], saved: list[Attachment]) -> str:
+    """For a chart or an SVG that was saved and also displayed, the display's path. Else its own."""
+    if figure in saved and is_chart(figure.summary):
+        displays = (other for other in figures if other not in saved)
+        return next((one.path for one in displays if one.summary == figure.summary), figure.path)
     if figure.mime == "image/svg+xml":
         for other in figures:
             description = other.summary.partition("; ")[2]

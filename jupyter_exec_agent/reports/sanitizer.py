@@ -68,7 +68,7 @@ def sanitize(markup: str, image_url: Callable[[str], str | None] = _embedded_onl
     return nh3.clean(
         markup,
         tags=_TAGS,
-        clean_content_tags={"script", "style", "title", "iframe", "noscript"},
+        clean_content_tags={"script", "style", "title", "iframe", "noscript", "audio", "video"},
         attributes=_ATTRIBUTES,
         allowed_classes=_CLASSES,
         attribute_filter=filter_attribute,

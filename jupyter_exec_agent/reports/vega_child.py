@@ -8,6 +8,9 @@ import resource
 import sys
 
 _MAX_MEMORY_BYTES = 2 * 2**30
+_PAGE_WIDTH_PX = 600
+# vl-convert lays text out for these. In a wider `sans-serif`, labels would overlap.
+_MEASURED_FONTS = 'font-family="Liberation Sans, Arial, Helvetica, sans-serif"'
 
 
 def main() -> None:
@@ -19,7 +22,10 @@ def main() -> None:
     spec = json.load(sys.stdin)
     is_lite = "vega-lite" in spec["$schema"]
     convert = vl_convert.vegalite_to_svg if is_lite else vl_convert.vega_to_svg
-    sys.stdout.buffer.write(convert(spec, allowed_base_urls=[]).encode())
+    if spec.get("width") == "container":
+        spec["width"] = _PAGE_WIDTH_PX
+    svg = convert(spec, allowed_base_urls=[])
+    sys.stdout.buffer.write(svg.replace('font-family="sans-serif"', _MEASURED_FONTS).encode())
 
 
 if __name__ == "__main__":

@@ -38,12 +38,14 @@ export function toRunQuery(search: ISearch, now: Date): IRunQuery {
   const midnight = (day: Date, offset: number) =>
     Number.isNaN(day.getTime()) ? undefined : startOfDay(day, offset).toISOString();
   const chosen = (day: string) => new Date(`${day}T00:00`);
+  const days = [search.firstDay, search.lastDay];
+  const [firstDay = '', lastDay = ''] = days.includes('') ? days : days.sort();
   const [after, before] = {
     any: [],
     today: [midnight(now, 0)],
     yesterday: [midnight(now, -1), midnight(now, 0)],
     week: [midnight(now, -6)],
-    dates: [midnight(chosen(search.firstDay), 0), midnight(chosen(search.lastDay), 1)]
+    dates: [midnight(chosen(firstDay), 0), midnight(chosen(lastDay), 1)]
   }[search.period];
   return {
     query: search.words,
@@ -53,7 +55,11 @@ export function toRunQuery(search: ISearch, now: Date): IRunQuery {
   };
 }
 
+/** People type these without their stroke or ligature too, but Unicode does not decompose them. */
+const PLAIN_LETTERS: Record<string, string> = { ł: 'l', ø: 'o', đ: 'd', ħ: 'h', æ: 'ae', œ: 'oe' };
+
 /** Text without case and accents, as the server compares it. */
 export function normalize(text: string): string {
-  return text.normalize('NFKD').replace(/\p{M}/gu, '').toUpperCase().toLowerCase();
+  const folded = text.normalize('NFKD').replace(/\p{M}/gu, '').toUpperCase().toLowerCase();
+  return folded.replace(/\P{ASCII}/gu, letter => PLAIN_LETTERS[letter] ?? letter);
 }

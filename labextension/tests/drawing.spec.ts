@@ -9,6 +9,8 @@ it.each([
   ['$ \\alpha $', [' \\alpha ']],
   ['\\begin{align*}a\\end{align*}', ['\\begin{align*}a\\end{align*}']],
   ['$5 and $10', []],
+  ['it was $45 (in US$)', []],
+  ['$2 + ab$', ['2 + ab']],
   ['from $5-$10, or 5 $ and 10 $', []],
   ['\\$x\\$', []]
 ])('finds in %j the formulas %j', (text, latex) => {

@@ -13,6 +13,11 @@ it.each<[Partial<ISearch>, string | undefined, string | undefined]>([
     midnight(1, 31),
     midnight(2, 1)
   ],
+  [
+    { period: 'dates', firstDay: '2027-01-09', lastDay: '2027-01-05' },
+    midnight(1, 5),
+    midnight(1, 10)
+  ],
   [{ period: 'dates', lastDay: '2027-01-05' }, undefined, midnight(1, 6)]
 ])('searches %j by the days of the person’s time zone', (search, after, before) => {
   const query = toRunQuery({ ...NO_SEARCH, ...search }, new Date(2027, 2, 1, 0, 30));

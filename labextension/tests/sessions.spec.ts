@@ -49,10 +49,10 @@ describe('the sessions', () => {
   it('are filtered by every word, in any case and with any accents', async () => {
     const server = new FakeServer();
     server.addSession('a', { name: 'Sales report' });
-    server.addSession('b', { name: 'sales Café', language: 'shell' });
+    server.addSession('b', { name: 'sales Café Łódź', language: 'shell' });
     server.addSession('c', { language: 'shell' });
     const model = await watchAndLoad(new SessionsModel(server));
-    model.setFilter(' SHELL  sales cafe');
+    model.setFilter(' SHELL  sales cafe lodz');
     expect(ids(model)).toEqual(['b']);
   });
 

@@ -4,6 +4,7 @@ import json
 import zipfile
 
 import nbformat
+import pytest
 
 from ..support.server import Server
 
@@ -12,6 +13,14 @@ def test_sessions_prints_a_table_or_json(session, owner_cli):
     assert session.id in owner_cli("sessions", "--state", "idle").stdout
     listed = json.loads(owner_cli("sessions", "--json").stdout)["sessions"]
     assert session.id in [entry["session_id"] for entry in listed]
+
+
+def test_search_finds_runs_by_their_words_and_dates(session, owner_cli):
+    run_id = session.run("1", description="Tally the kumquats")["run_id"]
+    assert run_id in owner_cli("search", "kumquat", "--after", "2020-01-01").stdout
+    assert owner_cli("search", "kumquat", "--before", "2020-01-01").stdout == "No run matches.\n"
+    with pytest.raises(SystemExit, match="2"):
+        owner_cli("search", "--after", "soon")
 
 
 def test_export_names_a_new_file_and_does_not_overwrite_it(server, session, owner_cli):

@@ -26,6 +26,14 @@ def test_run_prints_everything_and_exits_as_the_code_did(server, owner_cli):
     assert owner_cli("run", "-c", "while True: pass", "--timeout-secs", "0.3").returncode == 124
 
 
+def test_a_short_run_does_not_wait_for_the_person_in_lab(server, session, owner_cli):
+    assert owner_cli("run", "-s", session.id, "-c", "1").returncode == 0
+    job_id = session.job("2")["run_id"]
+    server.get(f"/runs/{job_id}", wait_secs=60)
+    items = server.get("/attention", limit=500)["items"]
+    assert [item["item_id"] for item in items if item["session_id"] == session.id] == [job_id]
+
+
 def test_run_shows_output_live_and_cancels_on_ctrl_c(server, session, owner_cli):
     code = "x = 5; print('started'); import time; time.sleep(99)"
     with subprocess.Popen(

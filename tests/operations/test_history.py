@@ -14,7 +14,7 @@ LONG = "".join(f"value_{n} = {n}\n" for n in range(500))
 def session(server):
     opened = server.session()
     opened.run("rows = '100%'.split()", description="Load the Café sales")
-    opened.run("rows.group_by('a')", description="Group the sales")
+    opened.run("rows.group_by('a')", description="Group the sales of Łódź and TROMSØ")
     for _ in range(12):
         opened.run(LONG)
     opened.close()
@@ -32,6 +32,7 @@ def listed(session, **arguments):
         ({"query": "cafe split"}, ["Load"]),
         ({"query": "group_by("}, ["Group"]),
         ({"query": "sales", "status": "failed"}, ["Group"]),
+        ({"query": "lodz tromso"}, ["Group"]),
         ({"query": "%"}, ["Load"]),
         ({"query": "cafe group"}, []),
     ],

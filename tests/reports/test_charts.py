@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import sys
 
 import psutil
@@ -21,6 +22,13 @@ def draw(spec, **limits):
 @pytest.mark.integration
 def test_a_chart_is_drawn_with_its_data():
     assert ">north</text>" in draw(CHART)
+
+
+@pytest.mark.integration
+def test_a_chart_that_fills_its_container_fills_the_page_in_the_fonts_that_were_measured():
+    svg = draw(CHART | {"width": "container"})
+    assert int(re.search(r' width="(\d+)"', svg)[1]) > 600
+    assert "Arial" in svg
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Outputs in the HTML export: typeset, described or folded."""
 
 import pytest
+from IPython.display import Audio
 
 from jupyter_exec_agent.reports.charts import ChartDrawer
 from jupyter_exec_agent.reports.displays import outputs_html
@@ -38,6 +39,12 @@ def test_a_scripted_chart_is_a_true_line_and_its_loader_is_nothing():
     )
     (line,) = page.texts("div")
     assert 'Plotly chart "Sales"' in line
+
+
+def test_a_sound_is_a_line_that_does_not_blame_the_browser():
+    player = Audio([0, 1] * 100, rate=8000)._repr_html_()
+    (line,) = shown(display({"text/html": player, "text/plain": "<Audio>"})).texts("div")
+    assert line.strip() == "Open the notebook to play this sound or video."
 
 
 @pytest.mark.parametrize("text", ["".join(f"{n}\n" for n in range(500)), "x" * 9000])

@@ -39,6 +39,18 @@ def test_each_picture_comes_once_and_where_a_summary_shows_it(project):
     assert page.texts("figcaption")[-1] == "Its caption"
 
 
+@pytest.mark.integration
+def test_a_chart_that_was_displayed_and_saved_is_described_once(server):
+    session = server.session()
+    session.run("""\
+import os, plotly.graph_objects as go
+chart = go.Figure(go.Bar(x=["a"], y=[3]), {"title": "Sales"})
+chart.write_html(os.environ["EXEC_OUTPUT_DIR"] + "/sales.html", include_plotlyjs="cdn")
+chart""")
+    (line,) = server.post(f"{session.path}/report")["not_shown"]
+    assert "sales.html" in line
+
+
 def test_a_summary_shows_its_own_figure_after_a_later_run_saved_over_it(project):
     project.add_run(files={"saved-figures/plot.png": RED}, task="![Before](plot.png)")
     project.write("plot.png", BLUE)

@@ -83,6 +83,10 @@ bars.write_html(out + "/plotly.html", include_plotlyjs="cdn"); bars.write_json(o
     await expect(page.getByRole('tab', { name, selected: true })).toBeVisible();
     await expect(insideFrame(lab.mainWidget).locator(part).first()).toBeVisible();
   }
+  await lab.sidebar.getByRole('button', { name: 'Open altair.html' }).click();
+  await expect(page.getByRole('tab', { name: 'altair.html', selected: true })).toBeVisible();
+  await lab.clickToolbarButton('Open to print');
+  await expect(lab.dialog).toContainText('Scripts draw this page');
 
   await agent.run(session, 'print("line\\n" * 200_000)');
   await page

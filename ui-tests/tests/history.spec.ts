@@ -31,7 +31,10 @@ totals.Zürich`,
   await expect(found).toHaveText([/^Count cafés/, /^Add up/]);
   await lab.search.fill('ZURICH orders');
   await expect(found).toHaveText([/^Add up.*totals\.Zürich.*Café sales$/]);
-  await lab.search.clear();
+  await page.keyboard.press('ArrowDown');
+  await expect(found.getByRole('button')).toBeFocused();
+  await lab.sidebar.getByLabel('Status').press('Escape');
+  await expect(lab.search).toHaveValue('');
 
   // For the browser, it is now the day after the run.
   const ranAt = new Date(failed.created_at);
@@ -59,7 +62,7 @@ totals.Zürich`,
   await expect(marked).toHaveText('row 99000');
   await log.getByRole('searchbox').fill('(REJECTED');
   await page.keyboard.press('Enter');
-  await expect(log).toContainText('1 line matches');
+  await expect(log).toContainText('1 line matches in stdout');
   await log.getByRole('button', { name: /row 100437/ }).click();
   await expect(log).toContainText('Lines 100,437–100,636');
   await expect(marked).toHaveText('row 100437 (rejected)');
@@ -91,6 +94,10 @@ test('old sessions stand apart, and are closed or deleted after a confirmation',
   await expect(group('Stopped sessions')).toHaveText([/^stale/]);
   await expect(group('Closed sessions')).toHaveText([/^done.*1 run/]);
 
+  await lab.chooseFromSessionMenu('kept', 'Open Report');
+  await expect(lab.dialog).toContainText('Ask the agent for a report.');
+  await lab.dismissDialog();
+
   // Enter chooses Cancel.
   await lab.chooseFromSessionMenu('kept', 'Delete Session');
   await expect(lab.dialog).toContainText(/Delete kept\?.*1 session is open/);
@@ -99,6 +106,7 @@ test('old sessions stand apart, and are closed or deleted after a confirmation',
   await expect(lab.dialog).toHaveCount(0);
 
   await lab.sidebar.getByRole('button', { name: 'Select sessions' }).click();
+  await expect(lab.sidebar.getByLabel('Status')).toBeHidden();
   await lab.session('stale').getByRole('checkbox').check();
   await lab.sidebar.getByLabel('Select all: Closed sessions').check();
   await lab.sidebar.getByRole('button', { name: 'Delete…' }).click();
@@ -112,13 +120,15 @@ test('old sessions stand apart, and are closed or deleted after a confirmation',
   await expect(lab.sessions).toHaveText([/^kept/]);
   await expect.poll(() => existsSync(agent.workspacePath(closed.artifact_dir))).toBe(false);
 
-  await create('second');
+  await agent.startJob(await create('second'), 'sleep 600', 'Wait');
+  await expect(lab.session('second')).toContainText('Busy');
   await lab.sidebar.getByRole('button', { name: 'Select sessions' }).click();
   await expect(group('Open sessions')).toHaveCount(2);
   await lab.sidebar.getByLabel('Select all: Open sessions').check();
   await lab.sidebar.getByRole('button', { name: 'Close…' }).click();
-  await expect(lab.dialog).toContainText('no disk space is freed');
+  await expect(lab.dialog).toContainText(/no disk space is freed.*running now in second\./);
   await lab.dialog.getByRole('button', { name: 'Close Sessions' }).click();
   await expect(group('Closed sessions')).toHaveCount(2);
+  await expect(lab.sidebar).toBeFocused();
   expect((await agent.getSession(kept)).state).toBe('closed');
 });

@@ -42,6 +42,12 @@ test(
     await lab.openView('penguins-demo');
     await lab.clickToolbarButton('Report');
     await expect(report.getByRole('heading', { name: script.report.title })).toBeVisible();
+    const [printed] = await Promise.all([
+      page.context().waitForEvent('page'),
+      lab.clickToolbarButton('Open to print')
+    ]);
+    await expect(printed.getByRole('heading', { name: script.report.title })).toBeVisible();
+    await printed.close();
     await lab.openView('penguins-demo');
     await agent.deleteAllSessions();
     await expect(lab.view).toContainText('record was deleted');

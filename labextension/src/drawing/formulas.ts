@@ -2,6 +2,9 @@
 
 const BODY = String.raw`[^]{1,20000}?`;
 
+/** An amount, and then words with no operator, as in "$45 (in US$)". */
+const PRICE = String.raw`\d[\d.,]*\w?\s(?=[^$]*?[a-zA-Z]{2})[^$\\^_=<>+*]*\$`;
+
 const FORMULA = new RegExp(
   [
     String.raw`\$\$(?<block>${BODY})\$\$`,
@@ -9,7 +12,7 @@ const FORMULA = new RegExp(
     String.raw`(?<environment>\\begin\{(?<name>\w+\*?)\}${BODY}\\end\{\k<name>\})`,
     String.raw`\\\((?<parenthesized>${BODY})\\\)`,
     // So that "$5 and $10" stays text, no space is inside the signs, and no digit comes after.
-    String.raw`(?<!\\)\$(?<inline>(?!\s)[^$]+(?<![\s\\])| [^$]*[\\^_=][^$]* )\$(?!\d)`
+    String.raw`(?<!\\)\$(?<inline>(?!\s|${PRICE})[^$]+(?<![\s\\])| [^$]*[\\^_=][^$]* )\$(?!\d)`
   ].join('|'),
   'g'
 );

@@ -23,7 +23,7 @@ const DEFAULT_STYLE = `
 :where(html) { color: #1b1b1b; background: white; font: 14px system-ui, sans-serif; }
 :where(body) { margin: 8px; }
 :where(img, video), .vega-embed svg.marks { max-width: 100%; height: auto; }
-.vega-embed, .plotly-graph-div, div:has(> .plotly-graph-div) { max-width: 100%; }
+.animation, .vega-embed, .plotly-graph-div, div:has(> .plotly-graph-div) { max-width: 100%; }
 :where(table) { border: none; border-collapse: collapse; font-variant-numeric: tabular-nums; }
 :where(table.dataframe, table[id^="T_"]) :where(th, td) { padding: 4px 8px; border: none; text-align: end; }
 :where(table.dataframe, table[id^="T_"]) :where(thead) { border-bottom: 1px solid #bdbdbd; }
@@ -53,6 +53,13 @@ export function vegaHtml(spec: unknown): string {
 /** HTML that draws a Plotly figure. */
 export function plotlyHtml(figure: unknown): string {
   return chartHtml(`Plotly.newPlot(chart, ${scriptJson(figure)}).catch(${SHOW_ERROR})`);
+}
+
+/** Whether a page has no text and no picture until its scripts run, as a chart's page. */
+export function isBlankWithoutScripts(html: string): boolean {
+  const { body } = new DOMParser().parseFromString(html, 'text/html');
+  body.querySelectorAll('script, style').forEach(element => element.remove());
+  return body.textContent.trim() === '' && !body.querySelector('img[src], svg');
 }
 
 function chartHtml(script: string): string {

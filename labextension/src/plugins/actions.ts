@@ -9,6 +9,7 @@ import { downloadBlob } from '../documents/download';
 import { showExportDialog } from '../documents/exportdialog';
 import { markOutputs } from '../documents/untrusted';
 import { withErrorDialog } from '../errordialog';
+import { isApiError } from '../errors';
 import { reportIcon } from '../icons';
 import { fileStem, sessionTitle } from '../labels';
 import { IExecAgent, ISessionViews } from '../tokens';
@@ -51,13 +52,20 @@ export const actionsPlugin: JupyterFrontEndPlugin<void> = {
     });
     palette?.addItem({ command: CommandIDs.cancelRun, category, args: { isPalette: true } });
 
+    /** The server's hint is meant for an agent. */
+    const explainEmptyReport = (error: unknown): never => {
+      throw isApiError(error, 'invalid_argument')
+        ? new Error(trans.__('There is no figure or summary yet. Ask the agent for a report.'))
+        : error;
+    };
     addSessionCommand(context, CommandIDs.openReport, {
       label: trans.__('Open Report'),
       caption: trans.__('Open the session’s findings and figures as one page, to send on'),
       icon: reportIcon,
       execute: async session => {
         const id = session.session_id;
-        const { path } = (await client.latestReport(id)) ?? (await client.report(id));
+        const { path } =
+          (await client.latestReport(id)) ?? (await client.report(id).catch(explainEmptyReport));
         await commands.execute(CommandIDs.openAttachment, { path });
       }
     });

@@ -7,6 +7,7 @@ import { CommandIDs, TRANSLATION_DOMAIN } from '../constants';
 import { downloadUrl } from '../documents/download';
 import { DRIVE_NAME, WorkspaceDrive } from '../documents/drive';
 import { MAX_VIEWED_BYTES } from '../drawing/files';
+import { isBlankWithoutScripts } from '../drawing/page';
 import { withErrorDialog } from '../errordialog';
 import { describeFileError } from '../errors';
 import { IDrawing, IExecAgent } from '../tokens';
@@ -119,9 +120,18 @@ export const attachmentsPlugin: JupyterFrontEndPlugin<void> = {
       download(path);
     });
 
-    // The file route lets a page run no script and make no request.
-    addFileCommand(CommandIDs.openAttachmentToPrint, trans.__('Open Attachment to Print'), path =>
-      window.open(client.fileUrl(path), '_blank', 'noopener')
+    addFileCommand(
+      CommandIDs.openAttachmentToPrint,
+      trans.__('Open Attachment to Print'),
+      async path => {
+        // The file route lets a page run no script and make no request.
+        if (isBlankWithoutScripts(await (await client.text(path)).text())) {
+          throw new Error(
+            trans.__('Scripts draw this page, and they cannot run in a tab of its own.')
+          );
+        }
+        window.open(client.fileUrl(path), '_blank', 'noopener');
+      }
     );
 
     addFileCommand(CommandIDs.copyAttachmentPath, trans.__('Copy Attachment Path'), path => {

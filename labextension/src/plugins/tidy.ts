@@ -62,7 +62,11 @@ export const tidyPlugin: JupyterFrontEndPlugin<void> = {
           trans.__('%1 of %2 failed. %3', failures.length, sessions.length, failures[0])
         );
       }
-      agent.sessions.setSelecting(false);
+      if (agent.sessions.selection) {
+        agent.sessions.setSelecting(false);
+        // The button that had the focus goes with the selection.
+        await commands.execute(CommandIDs.showSidebar);
+      }
     };
 
     commands.addCommand(CommandIDs.closeSession, {

@@ -53,7 +53,7 @@ export function Log({ runId }: { runId: string }): React.ReactElement {
       </div>
       <div className="jp-ExecAgent-pagingBar">
         <span className="jp-ExecAgent-facts" role="status">
-          {page && describePage(page, log.foundText, trans)}
+          {page && describePage(page, log, trans)}
         </span>
         <TextButton disabled={!log.hasPrevious} onClick={() => void log.first()}>
           {trans.__('First')}
@@ -119,7 +119,8 @@ function Lines({ log, page }: { log: LogModel; page: ILogPage }): React.ReactEle
   );
 }
 
-function describePage(page: ILogPage, foundText: string, trans: TranslationBundle): string {
+function describePage(page: ILogPage, log: LogModel, trans: TranslationBundle): string {
+  const { foundText, stream } = log;
   const range = [page.start_line, page.end_line, page.total_lines].map(n => n.toLocaleString());
   if (page.total_lines === 0) {
     return trans.__('Nothing was written.');
@@ -128,6 +129,6 @@ function describePage(page: ILogPage, foundText: string, trans: TranslationBundl
     return trans.__('Lines %1–%2 of %3', ...range);
   }
   const count = page.text.split('\n').length - 1;
-  const matches = trans._n('%1 line matches', '%1 lines match', count);
+  const matches = trans._n('%1 line matches in %2', '%1 lines match in %2', count, stream);
   return `${matches} · ${trans.__('Searched lines %1–%2 of %3', ...range)}`;
 }

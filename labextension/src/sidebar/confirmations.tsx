@@ -19,6 +19,7 @@ export function confirmClose(sessions: ISession[], trans: TranslationBundle): Pr
         {trans.__('Running code stops, the variables are lost, and no more code can run there.')}
       </p>
       <p>{trans.__('The record and the files are kept, so no disk space is freed.')}</p>
+      <Busy sessions={sessions} trans={trans} />
     </>
   );
 }
@@ -67,6 +68,7 @@ export function confirmDelete(
           )}
         </p>
       )}
+      <Busy sessions={sessions} trans={trans} />
     </>
   );
 }
@@ -82,6 +84,17 @@ function Names(props: { sessions: ISession[]; trans: TranslationBundle }): React
   const names = sessions.slice(0, MAX_NAMED_SESSIONS).map(sessionTitle).join(', ');
   const rest = sessions.length - MAX_NAMED_SESSIONS;
   return sessions.length > 1 && <p>{rest > 0 ? trans.__('%1 and %2 more', names, rest) : names}</p>;
+}
+
+function Busy(props: { sessions: ISession[]; trans: TranslationBundle }): React.ReactNode {
+  const names = props.sessions.filter(({ state }) => state === 'busy').map(sessionTitle);
+  return (
+    names.length > 0 && (
+      <p className="jp-ExecAgent-notice">
+        {props.trans.__('Code is running now in %1.', names.join(', '))}
+      </p>
+    )
+  );
 }
 
 async function confirm(title: string, label: string, body: React.ReactElement): Promise<boolean> {

@@ -19,9 +19,12 @@ const MAX_QUERY_LENGTH = 1000;
 
 export function SearchForm(props: {
   search: ISearch;
+  /** Whether it finds runs too. Only runs have a status and a date to filter by. */
+  findsRuns: boolean;
   onChange: (search: ISearch) => void;
+  onGoToResults: () => void;
 }): React.ReactElement {
-  const { search, onChange } = props;
+  const { search, findsRuns, onChange, onGoToResults } = props;
   const { trans } = useServices();
   const field = (name: keyof ISearch, label: string) => ({
     className: 'jp-ExecAgent-input',
@@ -32,29 +35,33 @@ export function SearchForm(props: {
   });
   const label = trans.__('Search sessions and runs');
   return (
-    <div className="jp-ExecAgent-search" role="search">
+    <div
+      className="jp-ExecAgent-search"
+      role="search"
+      onKeyDown={event => event.key === 'Escape' && onChange(NO_SEARCH)}
+    >
       <input
         {...field('words', label)}
         type="search"
         placeholder={label}
         maxLength={MAX_QUERY_LENGTH}
-        onKeyDown={event => event.key === 'Escape' && onChange(NO_SEARCH)}
+        onKeyDown={event => event.key === 'ArrowDown' && onGoToResults()}
       />
-      <select {...field('status', trans.__('Status'))}>
+      <select {...field('status', trans.__('Status'))} hidden={!findsRuns}>
         <option value="">{trans.__('Any status')}</option>
         <option value="failed,timeout">{trans.__('Failed or timed out')}</option>
         <option value="completed">{trans.__('Completed')}</option>
         <option value="cancelled">{trans.__('Cancelled')}</option>
         <option value="queued,running">{trans.__('Queued or running')}</option>
       </select>
-      <select {...field('period', trans.__('Date'))}>
+      <select {...field('period', trans.__('Date'))} hidden={!findsRuns}>
         <option value="any">{trans.__('Any day')}</option>
         <option value="today">{trans.__('Today')}</option>
         <option value="yesterday">{trans.__('Yesterday')}</option>
         <option value="week">{trans.__('Last 7 days')}</option>
         <option value="dates">{trans.__('Between…')}</option>
       </select>
-      {search.period === 'dates' && (
+      {findsRuns && search.period === 'dates' && (
         <>
           <input {...field('firstDay', trans.__('First day'))} type="date" max="9999-12-30" />
           <input {...field('lastDay', trans.__('Last day'))} type="date" max="9999-12-30" />

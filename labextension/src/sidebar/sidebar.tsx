@@ -12,6 +12,8 @@ import { FoundRuns, SearchForm } from './search';
 import { SelectionBar, SessionList } from './sessionlist';
 import { Welcome } from './welcome';
 
+const ROW_BUTTON = '.jp-ExecAgent-rowButton';
+
 /** The content of the `SidebarWidget`: the sessions and their news, or a welcome if there are none. */
 export function Sidebar({ runsPerPage }: { runsPerPage: number }): React.ReactElement {
   const { agent, commands, trans } = useServices();
@@ -53,12 +55,18 @@ export function Sidebar({ runsPerPage }: { runsPerPage: number }): React.ReactEl
 function Lists({ runsPerPage }: { runsPerPage: number }): React.ReactElement {
   const { sessions } = useServices().agent;
   const [search, setSearch] = React.useState(NO_SEARCH);
+  const scroller = React.useRef<HTMLDivElement>(null);
   React.useLayoutEffect(() => sessions.setFilter(search.words), [sessions, search.words]);
   const isSelecting = sessions.selection !== null;
   return (
     <>
-      <SearchForm search={search} onChange={setSearch} />
-      <div className="jp-ExecAgent-scroller" onKeyDown={moveBetweenRows}>
+      <SearchForm
+        search={search}
+        findsRuns={!isSelecting}
+        onChange={setSearch}
+        onGoToResults={() => scroller.current?.querySelector<HTMLElement>(ROW_BUTTON)?.focus()}
+      />
+      <div ref={scroller} className="jp-ExecAgent-scroller" onKeyDown={moveBetweenRows}>
         {!isSearching(search) && !isSelecting && (
           <>
             <Attention />
@@ -76,7 +84,7 @@ function Lists({ runsPerPage }: { runsPerPage: number }): React.ReactElement {
 function moveBetweenRows(event: React.KeyboardEvent<HTMLElement>): void {
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
   if (step) {
-    const rows = [...event.currentTarget.querySelectorAll<HTMLElement>('.jp-ExecAgent-rowButton')];
+    const rows = [...event.currentTarget.querySelectorAll<HTMLElement>(ROW_BUTTON)];
     const index = rows.findIndex(row => row.parentElement?.contains(document.activeElement));
     if (index >= 0) {
       rows[index + step]?.focus();

@@ -16,7 +16,7 @@ import httpx2
 from . import discovery, models
 from .errors import ExecAgentError, Forbidden, ServerUnreachable
 
-__all__ = ["Client", "RunOptions", "Session"]
+__all__ = ["Client", "RestoreOptions", "RunOptions", "Session"]
 
 # The longest that one request waits for a run. A longer wait is a series of requests.
 _POLL_WAIT_SECS = 30
@@ -34,6 +34,15 @@ class RunOptions(TypedDict, total=False):
     max_output_bytes: int | None
     result_variable: str | None
     idempotency_key: str | None
+
+
+class RestoreOptions(TypedDict, total=False):
+    """The optional arguments of `Session.restore` and `Session.fork`."""
+
+    before_run: str | None
+    after_run: str | None
+    partial: bool
+    by_person: bool
 
 
 class Client:
@@ -149,12 +158,8 @@ class Client:
             created_after=created_after and created_after.isoformat(),
             created_before=created_before and created_before.isoformat(),
         )
-        cursor: str | None = ""
-        while cursor is not None:
-            reply = self._request("GET", "/runs", params={**conditions, "cursor": cursor})
-            page = models.FoundRunList(**reply.json())
-            yield from page.runs
-            cursor = page.next_cursor
+        for item in self._get_all("/runs", "runs", **conditions):
+            yield models.FoundRun(**item)
 
     def result(
         self, run_id: str, wait_secs: float | None = None, *, since: str | None = None
@@ -227,6 +232,14 @@ class Client:
             if cursor is None:
                 return
 
+    def _get_all(self, path: str, field: str, **parameters: str) -> Iterator[dict[str, Any]]:
+        """Like `_list_all`, for a route that is not a tool."""
+        cursor = ""
+        while cursor is not None:
+            page = self._request("GET", path, params={**parameters, "cursor": cursor}).json()
+            yield from page[field]
+            cursor = page["next_cursor"]
+
     def _request(
         self,
         method: str,
@@ -270,6 +283,8 @@ class Session:
 
     def __init__(self, client: Client, session_id: str) -> None:
         self.id = session_id
+        self.restored: models.Restore | None = None
+        """On the handle that `fork` returns: what the fork began with."""
         self._client = client
         self._path = f"/sessions/{quote(session_id, safe='')}"
 
@@ -306,6 +321,39 @@ class Session:
         """A Python session's variables."""
         for item in self._client._list_all("execution_variables", "variables", session_id=self.id):
             yield models.Variable(**item)
+
+    def checkpoint(self, name: str | None = None) -> models.Checkpoint:
+        """Save the variables. The checkpoint stays until it is deleted."""
+        return models.Checkpoint(**self._call("execution_checkpoint", name=name))
+
+    def checkpoints(self) -> Iterator[models.Checkpoint]:
+        """The session's checkpoints, newest first."""
+        for item in self._client._get_all(f"{self._path}/checkpoints", "checkpoints"):
+            yield models.Checkpoint(**item)
+
+    def delete_checkpoint(self, id_or_name: str) -> None:
+        """Sessions that were restored or forked from it are not affected."""
+        self._client._request("DELETE", f"{self._path}/checkpoints/{quote(id_or_name, safe='')}")
+
+    def restore(
+        self, checkpoint: str | None = None, **options: Unpack[RestoreOptions]
+    ) -> models.Restore:
+        """Put the variables back. By default, as they last were in a kernel that was lost."""
+        return models.Restore(**self._call("execution_restore", checkpoint=checkpoint, **options))
+
+    def fork(
+        self,
+        name: str | None = None,
+        *,
+        checkpoint: str | None = None,
+        **options: Unpack[RestoreOptions],
+    ) -> "Session":
+        """A new session with this one's variables. Its `restored` says what it got."""
+        arguments = {"fork_of": self.id, "name": name, "checkpoint": checkpoint, **options}
+        created = models.Session(**self._client.call_tool("execution_session_create", arguments))
+        fork = Session(self._client, created.session_id)
+        fork.restored = created.restore
+        return fork
 
     def send_file(self, path: str) -> models.FileEntry:
         """Copy a file from the server's workspace to a remote session's."""

@@ -88,8 +88,15 @@ class NameTaken(ExecAgentError):
     http_status = 409
 
 
+class CheckpointUnusable(ExecAgentError):
+    """A checkpoint is damaged, or could not be loaded in this kernel."""
+
+    code = "checkpoint_unusable"
+    http_status = 409
+
+
 class TooLarge(ExecAgentError):
-    """The code, file or request body is over its size limit."""
+    """The code, file, checkpoint or request body is over its size limit."""
 
     code = "too_large"
     http_status = 413

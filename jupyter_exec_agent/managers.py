@@ -5,6 +5,7 @@ import contextlib
 import logging
 
 from .changes import ChangeNotifier
+from .checkpoints.history import History
 from .clock import Clock
 from .kernels.factory import KernelFactory
 from .kernels.kernel import Kernel
@@ -20,6 +21,7 @@ from .sessions import recovery
 from .sessions.culler import Culler
 from .sessions.factory import SessionFactory
 from .sessions.manager import SessionManager
+from .sessions.restorer import Restorer
 from .settings import ExecAgentSettings, Paths, data_dir
 from .tasks import TaskManager
 from .toolbox.toolbox import Toolbox
@@ -45,17 +47,18 @@ class Managers:
         clock: Clock,
         log: logging.Logger,
     ) -> None:
-        """It reads the `mcp_servers` file, which blocks."""
+        """It reads the `mcp_servers` file and lists the blobs, which blocks."""
         self._settings = settings
         self._paths = paths
         self._workspace = workspace
         self._kernel_factory = kernel_factory
-        self._changes = changes
         self._clock = clock
         self._log = log
         self._maintenance: asyncio.Task[None] | None = None
 
         self.store = store
+        self.changes = changes
+        self.history = History(store, settings)
         self.attention = Attention(store, changes, log)
         self._notebook_folder = Folder(paths.notebooks)
         self.notebooks = NotebookWriter(store, self._notebook_folder, log, changes.session_changed)
@@ -68,6 +71,7 @@ class Managers:
             workspace=workspace,
             confinement=confinement,
             store=store,
+            history=self.history,
             notebooks=self.notebooks,
             repository=self._repository,
             kernel_factory=kernel_factory,
@@ -83,11 +87,13 @@ class Managers:
             settings=settings,
             workspace=workspace,
             store=store,
+            history=self.history,
             repository=self._repository,
             notebooks=self.notebooks,
             notebook_folder=self._notebook_folder,
             changes=changes,
         )
+        self.restorer = Restorer(self.sessions, store, self.history)
         self.toolbox = Toolbox(self.sessions, store, settings, paths, changes, self.attention, log)
         self.tasks = TaskManager(self.sessions, store, settings, changes, self.attention, log)
 
@@ -111,6 +117,7 @@ class Managers:
         if self._maintenance:
             self._maintenance.cancel()
         await self.sessions.stop()
+        await self.restorer.stop()
         await self._pool.close()
         self._repository.retry_unsaved()
         await self.notebooks.close()
@@ -130,6 +137,7 @@ class Managers:
         recovery.finish_pending_deletions(
             self.store, self._workspace, self._notebook_folder, self._log
         )
+        self.history.sweep()
         return recovery.fail_unfinished_runs(self.store, self._repository, self._clock)
 
     async def _maintain(self) -> None:
@@ -146,8 +154,10 @@ class Managers:
 
     def _on_run_saved(self, record: RunRecord, status_changed: bool) -> None:
         self.notebooks.changed(record.session_id, record.run_id)
+        if status_changed and record.step.is_restore:  # earlier cells may have been undone
+            self.notebooks.rebuild(record.session_id)
         is_job_status = status_changed and record.background
-        self._changes.run_changed(record.session_id, record.run_id, is_job_status=is_job_status)
+        self.changes.run_changed(record.session_id, record.run_id, is_job_status=is_job_status)
         if status_changed:
             self._announce_if_ended_job(record)
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from .audit.replay.manager import ReplayManager
 from .changes import ChangeNotifier, SessionChange
+from .checkpoints.history import quota_bytes
 from .errors import ExecutionDisabled, KernelUnavailable, StorageUnavailable
 from .kernels.factory import KernelFactory
 from .managers import Managers
@@ -63,6 +64,12 @@ class Service:
     @property
     def has_record(self) -> bool:
         return self._managers is not None or Store.exists(self.paths.state)
+
+    @property
+    def history_max_bytes(self) -> int:
+        if self._managers:
+            return self._managers.history.max_bytes
+        return quota_bytes(self.settings, self.paths.state)
 
     @property
     def isolation(self) -> Isolation:

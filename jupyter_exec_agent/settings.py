@@ -185,6 +185,22 @@ class ExecAgentSettings(Configurable):
         help="Maximum size of a Markdown summary that is shown. A larger one is linked instead.",
     )
 
+    auto_checkpoint_max_bytes = Int(
+        2 * GiB,
+        min=0,
+        config=True,
+        help="Maximum size of the variables that an automatic checkpoint saves. A session with "
+        "more gets none. 0 turns automatic checkpoints off.",
+    )
+    history_max_bytes = Int(
+        None,
+        min=0,
+        allow_none=True,
+        config=True,
+        help="Maximum disk space for all checkpoints. The oldest automatic ones make room, and "
+        "named ones never do. The default is 10 GiB, or a tenth of the free disk if that is less.",
+    )
+
     isolation = Enum(
         ["auto", "required", "bubblewrap", "landlock", "none"],
         "auto",

@@ -143,5 +143,7 @@ SEARCH = WorkerPool("search")
 """Globs, and searches in files and logs."""
 FILES = WorkerPool("files")
 """Reading, writing and deleting files for a caller; exports and verification."""
+HISTORY = WorkerPool("history")
+"""Storing, checking and removing checkpoints."""
 RUN_OUTPUTS = WorkerPool("outputs")
 """Saving and hashing what runs produce, and writing their notebooks. No other call shares it."""

@@ -8,6 +8,7 @@ from functools import singledispatch
 from pydantic import BaseModel, JsonValue
 
 from .. import models
+from ..checkpoints.wording import describe_missing, short_list
 from ..models.base import Page
 from ..outputs.bounds import one_line
 from ..runs.output.displays import described
@@ -105,6 +106,8 @@ def _python_result_as_text(run: models.PythonResult) -> str:
 def _status_as_text(status: models.Status) -> str:
     latest = f" | last line: {status.last_line}" if status.last_line else ""
     who = " (run by a person)" if status.actor == "human" else ""
+    if status.undone_by:
+        who += f" (undone by {status.undone_by})"
     error = f" | {one_line(status.error.as_text(), _MAX_ERROR_CHARS)}" if status.error else ""
     if status.code is None:
         return f"{_headline(status)}{who}: {status.description or status.first_line}{latest}{error}"
@@ -126,10 +129,52 @@ def _session_as_text(session: models.Session) -> str:
     active = f", running {session.active_run_id}" if session.active_run_id else ""
     stated = f" ({session.stated_state})" if session.stated_state else ""
     reason = f" ({session.state_reason})" if session.state_reason else ""
-    return (
+    fork = f", fork of {session.fork_of}" if session.fork_of else ""
+    if session.restorable:
+        fork += ", has lost variables that execution_restore brings back"
+    line = (
         f"{session.session_id}{name}: {session.state}{reason}{stated}{active}, {session.language}, "
-        f"{session.run_count} runs, {session.isolation.description}, {notebook}"
+        f"{session.run_count} runs{fork}, {session.isolation.description}, {notebook}"
     )
+    if session.restore:
+        return "\n".join([line, *_restored_lines(session.restore)])
+    return line
+
+
+@as_text.register
+def _checkpoint_as_text(checkpoint: models.Checkpoint) -> str:
+    name = f" named {checkpoint.name!r}" if checkpoint.name else ""
+    lines = [
+        f"{checkpoint.checkpoint_id}{name}: {checkpoint.variable_count} variables, "
+        f"{checkpoint.size_bytes:,} bytes",
+        describe_missing(checkpoint.missing, "saved"),
+    ]
+    if checkpoint.replaced:
+        lines.append(f"It takes the name from {checkpoint.replaced}, which may now be removed.")
+    return "\n".join(filter(None, lines))
+
+
+@as_text.register
+def _restore_as_text(restore: models.Restore) -> str:
+    lines = _restored_lines(restore)
+    if restore.undone:
+        undone = short_list(restore.undone, restore.undone_count)
+        lines.append(f"Undone: {undone}. Files that they wrote stay.")
+    if restore.can_undo:
+        lines.append(f'To undo this restore, pass before_run="{restore.run_id}".')
+    else:
+        lines.append("This restore cannot be undone: the state before it was not saved.")
+    return "\n".join(lines)
+
+
+def _restored_lines(restore: models.Restore) -> list[str]:
+    when = f"as after {restore.after_run_id}" if restore.after_run_id else "as in a new kernel"
+    lines = [
+        f"Variables, {when}: {short_list(restore.restored, restore.restored_count) or 'none'}",
+        describe_missing(restore.missing),
+        *(f"notice {notice.code}: {notice.message}" for notice in restore.notices),
+    ]
+    return list(filter(None, lines))
 
 
 @as_text.register
@@ -164,7 +209,12 @@ def _info_as_text(info: models.Info) -> str:
         f"project (the person's files; list and read them from code): {info.project_dir}",
     ]
     if info.local_python_mode == "subprocess":
-        lines.append("each Python run gets a clean interpreter")
+        lines.append("each Python run gets a clean interpreter, so there are no checkpoints")
+    elif info.auto_checkpoint_max_bytes:
+        limit = gib(min(info.auto_checkpoint_max_bytes, info.history_max_bytes))
+        lines.append(f"checkpoints: local Python sessions only; automatic up to {limit}")
+    else:
+        lines.append("checkpoints: local Python sessions only; none are automatic")
     if not is_local:
         heading = "this server's own machine, which remote providers do not share:"
         lines = [*provider_lines(info.providers, info.default_provider), heading, *lines]
@@ -185,6 +235,8 @@ def provider_lines(providers: dict[str, models.Provider], default: str) -> list[
             facts.append("no memory or process limits of ours")
         if not provider.output_files:
             facts.append("no output files or summaries, only displays")
+        if not provider.checkpoints:
+            facts.append("no checkpoints or forks")
         label = f"provider `{name}`"
         if name == default:
             label += " (the default)"

@@ -27,6 +27,8 @@ _TOOLSETS = {
         "execution_job_cancel",
         "execution_read_log",
         "execution_variables",
+        "execution_checkpoint",
+        "execution_restore",
         "execution_artifact_list",
         "execution_report",
         "glob_files",
@@ -48,6 +50,9 @@ _ADVANCED_ARGUMENTS = {
     "state",
     "peek",
     "from_end",
+    "after_run",
+    "partial",
+    "by_person",
 }
 _KEPT_SCHEMA_KEYS = ("type", "enum", "description", "additionalProperties")
 

@@ -2,7 +2,8 @@
 
 A kernel may live in another environment or on another machine, so these modules import only
 each other, the standard library and IPython, and must run on Python 3.9 with ipykernel 6.9.
-There are no subpackages: `kernels/bootstrap.py` sends only the files of this folder.
+There are no subpackages: `kernels/bootstrap.py` sends only the files of this folder, and the
+server's own cloudpickle as one more.
 
 Where to start reading:
 
@@ -10,6 +11,7 @@ Where to start reading:
     install.py     builds the parts and connects them
     runner.py      one execute request, from its arrival to its reply
     publisher.py   how output leaves the kernel
+    checkpoints.py saving and restoring the variables
     patches.py     everything that we change in IPython and ipykernel, and why
 
 `agent_tools.py` and `startup.py` stand alone, and reach the kernel by other ways.

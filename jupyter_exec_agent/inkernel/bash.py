@@ -8,9 +8,9 @@ import shlex
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypedDict
 
 from .signals import children_waitable
 from .streams import Streams
@@ -62,6 +62,14 @@ class _Override(NamedTuple):
     in_python: str | None
 
 
+class BashState(TypedDict):
+    """What earlier scripts have left, as JSON. Each pair is an `_Override`."""
+
+    functions: str
+    cwd: list[str | None] | None
+    exports: dict[str, list[str | None]]
+
+
 class Bash:
     """Runs each script in a new bash, with the folder, exports and functions that the last left."""
 
@@ -74,6 +82,23 @@ class Bash:
         self._functions = ""
         self._cwd: _Override | None = None
         self._exports: dict[str, _Override] = {}
+
+    def state(self) -> BashState:
+        return BashState(
+            functions=self._functions,
+            cwd=list(self._cwd) if self._cwd else None,
+            exports={name: list(export) for name, export in self._exports.items()},
+        )
+
+    def set_state(self, state: BashState, moved: Callable[[str], str]) -> None:
+        """`moved` turns the paths in a text into those that this kernel has."""
+
+        def override(pair: list[str | None]) -> _Override:
+            return _Override(*(text and moved(text) for text in pair))
+
+        self._functions = state["functions"]
+        self._cwd = override(state["cwd"]) if state["cwd"] else None
+        self._exports = {name: override(pair) for name, pair in state["exports"].items()}
 
     @contextlib.contextmanager
     def in_pythons_cwd(self) -> Iterator[None]:

@@ -21,6 +21,7 @@ from . import (
 )
 from .bash import Bash
 from .cells import CellObserver
+from .checkpoints import Checkpoints
 from .displays import DisplayRouter
 from .event_loop import ScriptLoop
 from .figures import FigureObserver
@@ -54,7 +55,11 @@ def install(options: InstallOptions) -> Runner:
     current = CurrentRequest(subshells)
     bash = Bash(streams)
     figures = FigureObserver(shell, current)
-    runner = Runner(kernel, current, subshells, publisher, streams, parents, bash, figures)
+    folders = options["checkpoints"]
+    checkpoints = Checkpoints(kernel, bash, streams, folders) if folders else None
+    runner = Runner(
+        kernel, current, subshells, publisher, streams, parents, bash, figures, checkpoints
+    )
     CellObserver(shell, current, subshells)
     magics.route_shell_code(shell, current, bash)
     libraries.observe(shell)

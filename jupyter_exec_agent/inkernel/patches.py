@@ -18,6 +18,7 @@ import contextlib
 import functools
 import inspect
 import logging
+import pickle
 import queue
 import sys
 import threading
@@ -54,6 +55,27 @@ def add_reply_metadata(kernel: Any, extra: Callable[[], dict[str, Any]]) -> None
         return {**original(*args), **extra()}
 
     kernel.finish_metadata = finish_metadata
+
+
+def observe_arriving_requests(
+    kernel: Any, observer: Callable[[dict[str, Any], bool], None]
+) -> None:
+    """ipykernel 7 reads each request's header on a thread of its own, while the main one is busy.
+
+    `observer` gets an execute request's metadata, and whether it is silent.
+    """
+    session = kernel.session
+    original = session.deserialize
+
+    def deserialize(*args: Any, **kwargs: Any) -> Any:
+        message = original(*args, **kwargs)
+        if not kwargs.get("content", True) and message["msg_type"] == "execute_request":
+            with contextlib.suppress(ValueError, AttributeError):  # ipykernel reports a bad one
+                content = session.unpack(message["content"])
+                observer(message["metadata"], bool(content.get("silent")))
+        return message
+
+    session.deserialize = deserialize
 
 
 def add_control_handler(kernel: Any, message_type: str, handler: Callable[[Any], None]) -> None:
@@ -596,6 +618,27 @@ def replace_plotly_browsers() -> None:
         if isinstance(renderers[name], module.BrowserRenderer):
             renderers[name] = renderers["plotly_mimetype"]
     renderers.default = renderers.default  # $PLOTLY_RENDERER may have chosen one already
+
+
+# Pickles
+
+
+def forget_pickled_classes(cloudpickle: Any) -> None:
+    """Else it loads a class into the live one that was pickled, which keeps any later attribute."""
+    cloudpickle._DYNAMIC_CLASS_TRACKER_BY_ID.clear()
+
+
+def stepwise_unpickler() -> Any:
+    """The unpickler that is written in Python. It is slow, and only its steps can be wrapped."""
+    return pickle._Unpickler
+
+
+def wrap_opcodes(unpickler: Any, opcodes: list[bytes], wrapper: Function) -> None:
+    """No unpickler goes on after an error. `wrapper` gets the step, its opcode and `unpickler`."""
+    unpickler.dispatch = dict(unpickler.dispatch)
+    for opcode in opcodes:
+        step = unpickler.dispatch[opcode[0]]
+        unpickler.dispatch[opcode[0]] = functools.partial(wrapper, step, opcode)
 
 
 # Pillow

@@ -5,7 +5,7 @@
     execute_request, metadata[KEY]: RunSetup          execute_reply, metadata[KEY]: RunReport
     execute_request, metadata[KEY]: Query             execute_reply, metadata[KEY]: its answer
     ACKNOWLEDGE on the control channel                each output, metadata[KEY]: OutputMarks
-    INTERRUPT_SUBSHELL on the control channel
+    INTERRUPT_SUBSHELL on the control channel         a checkpoint's parts, on a Unix socket
 
 An execute request with nothing under KEY is a person's. The user's code runs in the same process
 as ours, so these types say what the server can expect of a kernel, not what it can trust.
@@ -15,6 +15,7 @@ Python 3.9 has no `NotRequired`, so a type with optional keys takes its other ke
 
 from __future__ import annotations
 
+import struct
 from typing import Any, Final, Literal, TypedDict
 
 KEY: Final = "exec_agent"
@@ -22,6 +23,15 @@ KEY: Final = "exec_agent"
 
 Header = dict[str, Any]
 """The header of a Jupyter message. An output's parent header names the request that caused it."""
+
+
+class CheckpointFolders(TypedDict):
+    """The folders that a kernel needs to know to save and restore."""
+
+    workspace: str
+    private: str
+    lent: str
+    """Where the server puts a checkpoint's blobs during a restore. The kernel can only read it."""
 
 
 class InstallOptions(TypedDict):
@@ -39,6 +49,103 @@ class InstallOptions(TypedDict):
     """The folder for copies of the scripts that draw charts. None for a remote kernel."""
     env: dict[str, str]
     """The session's environment variables."""
+    checkpoints: CheckpointFolders | None
+    """None for a remote kernel."""
+
+
+# Checkpoints
+#
+# A checkpoint is a set of numbered parts, whose bytes mean nothing to the server. The kernel sends
+# them as frames. Each is a FRAME (its kind, the part's number and a length) and that many bytes.
+
+FRAME: Final = struct.Struct("<BII")
+OPEN_PART: Final = 1
+"""Its bytes are a `PartHeader` in JSON."""
+PART_DATA: Final = 2
+CLOSE_PART: Final = 3
+START_AGAIN: Final = 4
+BLOCK_BYTES: Final = 2**19
+"""The length of each PART_DATA frame but a part's last."""
+MAX_LISTED_NAMES: Final = 100
+
+
+class PartHeader(TypedDict):
+    """What the server needs to find the stored part that this one most likely repeats."""
+
+    label: str
+    size: int | None
+
+
+class StoredPart(TypedDict):
+    """A part is a blob, with some of its blocks replaced by other blobs."""
+
+    number: int
+    label: str
+    size: int
+    first_crc32: int
+    """Of the first block of `blob`."""
+    blob: str
+    patches: list[tuple[int, str]]
+    """The offset and the blob of each replacement."""
+
+
+class MissingVariable(TypedDict):
+    """A variable that a checkpoint does not have, or that a restore did not bring back."""
+
+    name: str
+    reason: str
+    run_id: str | None
+    kept: bool
+    """Whether a restore found it still in the kernel, and left it as it was."""
+
+
+class SaveArguments(TypedDict):
+    """Asks for a checkpoint."""
+
+    socket: str
+    """Where to send the parts. The server closes the connection to stop the save."""
+    max_bytes: int
+    max_memory_bytes: int
+    thorough: bool
+    """Whether to try again the variables that failed before."""
+    run_ids: dict[str, str]
+    """The run of each recent cell of a person's, by its request's id."""
+    recent_run_ids: list[str]
+    """If the last code that ran is none of these, the server has yet to hear of it."""
+
+
+class _RequiredSaveAnswer(TypedDict):
+    outcome: Literal["saved", "stopped", "too_large"]
+
+
+class SaveAnswer(_RequiredSaveAnswer, total=False):
+    """The other keys are present if it was saved. Its lists are bounded."""
+
+    manifest: int
+    """The part from which a restore starts."""
+    names: list[str]
+    count: int
+    missing: list[MissingVariable]
+
+
+class RestoreSetup(TypedDict):
+    """The checkpoint that a run restores."""
+
+    manifest: int | None
+    """None for the state of a new kernel."""
+    parts: list[StoredPart]
+    partial: bool
+    """Whether to leave out the objects of packages that have changed, and not to refuse."""
+
+
+class RestoreReport(TypedDict):
+    """What a restore brought back. Its lists are bounded."""
+
+    names: list[str]
+    count: int
+    missing: list[MissingVariable]
+    is_exact: bool
+    """Whether all that the checkpoint has was loaded."""
 
 
 # Runs
@@ -68,6 +175,8 @@ class RunSetup(_RequiredRunSetup, total=False):
     """Shell code. The request's own code is then a `%%bash` cell that stands in for it."""
     list_files: int
     """List up to this many files of EXEC_OUTPUT_DIR. Set if the kernel is on another machine."""
+    restore: RestoreSetup
+    """The request's own code is then a comment that says what is restored."""
 
 
 class ErrorReport(TypedDict):
@@ -138,11 +247,15 @@ class RunReport(TypedDict, total=False):
     """The number of the last output message sent, so that the server can tell if any are lost."""
     files: FileListing
     """Present if the setup had `list_files`."""
+    restored: RestoreReport
+    """Present if the setup had `restore`, and that succeeded."""
 
 
 # Queries
 
-QueryName = Literal["variables", "installed", "last_run", "enter_workspace", "read", "write"]
+QueryName = Literal[
+    "variables", "installed", "last_run", "enter_workspace", "read", "write", "save"
+]
 
 
 class Query(TypedDict):
@@ -157,6 +270,7 @@ class Query(TypedDict):
         enter_workspace  EnterWorkspaceArguments    EnterWorkspaceAnswer
         read             ReadArguments              ReadAnswer
         write            WriteArguments             WriteAnswer
+        save             SaveArguments              SaveAnswer
     """
 
     query: QueryName

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from . import files, packages, values
+from .checkpoints import Checkpoints
 from .protocol import LastRunAnswer, Query, QueryFailure, QueryName
 from .signals import InterruptGate
 
@@ -13,7 +14,9 @@ from .signals import InterruptGate
 class QueryHandler:
     """Calls the function that a query names."""
 
-    def __init__(self, shell: Any, interrupts: InterruptGate) -> None:
+    def __init__(
+        self, shell: Any, interrupts: InterruptGate, checkpoints: Checkpoints | None
+    ) -> None:
         self.last_run: LastRunAnswer = {}
         self._interrupts = interrupts
         # Each takes the query's arguments.
@@ -25,6 +28,8 @@ class QueryHandler:
             "read": files.read,
             "write": files.write,
         }
+        if checkpoints:
+            self._functions["save"] = checkpoints.save
 
     def answer(self, query: Query) -> Mapping[str, object]:
         try:

@@ -7,6 +7,7 @@ from typing import Any
 
 from . import files, forks, patches
 from .bash import Bash
+from .checkpoints import Checkpoints
 from .error_display import ErrorDisplay
 from .figures import FigureObserver
 from .modules import ModuleWatcher
@@ -40,6 +41,7 @@ class Runner:
         parents: ParentTracker,
         bash: Bash,
         figures: FigureObserver,
+        checkpoints: Checkpoints | None,
     ) -> None:
         self._kernel = kernel
         self._shell = kernel.shell
@@ -50,12 +52,13 @@ class Runner:
         self._parents = parents
         self._bash = bash
         self._figures = figures
+        self._checkpoints = checkpoints
         self._interrupts = InterruptGate(lambda: streams.forked)
         self._handler_guard = HandlerGuard()
         self._stream_guard = StreamGuard()
         self._errors = ErrorDisplay(self._shell, current, streams)
         self._modules = ModuleWatcher(self._shell)
-        self._queries = QueryHandler(self._shell, self._interrupts)
+        self._queries = QueryHandler(self._shell, self._interrupts, checkpoints)
 
         patches.wrap_execute_request(kernel, self._handle_request)
         patches.wrap_do_execute(kernel, self._execute)
@@ -74,9 +77,13 @@ class Runner:
                 metadata.get(KEY), message["content"].get("code", "")
             )
             self._interrupts.reset()
-        if not message["content"].get("silent"):
+        code = message["content"].get("code", "")
+        is_silent = message["content"].get("silent")
+        if not is_silent:
             self._streams.drain()  # what is waiting belongs to an earlier request
             self._parents.enter(header)
+            if self._checkpoints:
+                self._checkpoints.before_code()
         if in_subshell:
             with self._subshells.handling(header["msg_id"]):
                 await handle(stream, ident, message)
@@ -84,6 +91,8 @@ class Runner:
             await handle(stream, ident, message)
             # Else the code could not free the value.
             self._current.state.value = self._current.state.value_table = None
+        if self._checkpoints and not is_silent and str(code).strip():
+            self._checkpoints.after_code(header["msg_id"], str(code))
 
     async def _execute(self, execute: patches.AsyncFunction, /, *args: Any, **kwargs: Any) -> Any:
         """Second step: runs the code by ipykernel's `execute`, and returns the reply's content."""
@@ -103,7 +112,9 @@ class Runner:
                     self._handler_guard.release()
                     self._interrupts.allow()
                     reply = await execute(*args, **kwargs)
-                    if state.setup:
+                    if state.setup and "restore" in state.setup and self._checkpoints:
+                        report = {"restored": self._checkpoints.restore(state.setup["restore"])}
+                    elif state.setup:
                         report = self._report(state, state.setup)
                 finally:
                     self._interrupts.forbid()

@@ -8,6 +8,7 @@ import os
 import select
 import threading
 import time
+from collections.abc import Iterator
 from typing import Any
 
 from . import patches
@@ -38,6 +39,7 @@ class Streams:
         # Each pipe that we read, with its stream and its parent. None means the latest request.
         self._pipes: dict[int, tuple[str, Header | None]] = {}
         self._last_write_at = 0.0
+        self._muted_thread: int | None = None
         self._wake_read, self._wake_write = os.pipe()
         os.set_blocking(self._wake_read, False)
         for descriptor, name in enumerate(STREAMS, start=1):
@@ -49,7 +51,18 @@ class Streams:
             threading.Thread(target=self._read_pipes_forever, name="pipes", daemon=True).start()
         threading.Thread(target=self._send_batches_forever, name="batches", daemon=True).start()
 
+    @contextlib.contextmanager
+    def muted(self) -> Iterator[None]:
+        """Drops what this thread prints."""
+        self._muted_thread = threading.get_ident()
+        try:
+            yield
+        finally:
+            self._muted_thread = None
+
     def write(self, name: str, data: bytes) -> None:
+        if self._muted_thread and self._muted_thread == threading.get_ident():
+            return
         if time.monotonic() - self._last_write_at > _MIN_CHILD_SECS:
             self._read_pipes()  # what a child process wrote comes first
         self._publisher.write(name, data, self._parents.current())

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import pickle
 import re
 
 _MARKER_BYTES = 40
+_REASON_BYTES = 200
 
 
 def valid_text(text: str) -> str:
@@ -23,3 +25,13 @@ def shorten(text: str, max_bytes: int) -> str:
         f"{head.decode(errors='ignore')} [… {len(text):,} characters in all …] "
         f"{tail.decode(errors='ignore')}"
     )
+
+
+def reason_of(error: BaseException) -> str:
+    """An exception as one short line."""
+    name = type(error).__name__
+    try:
+        message = " ".join(shorten(str(error), _REASON_BYTES).split())
+    except Exception:  # its `__str__` is the user's code
+        return name
+    return message if isinstance(error, pickle.PickleError) else f"{name}: {message}"

@@ -46,6 +46,9 @@ def _sources() -> dict[str, str]:
         if file.name.endswith(".py") and file.name not in _STANDALONE_FILES:
             module = f"_exec_agent.{file.name.removesuffix('.py')}".removesuffix(".__init__")
             sources[module] = file.read_text("utf-8")
+    sources["_exec_agent.cloudpickle"] = (files("cloudpickle") / "cloudpickle.py").read_text(
+        "utf-8"
+    )
     return sources
 
 

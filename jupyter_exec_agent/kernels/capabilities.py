@@ -17,5 +17,7 @@ class KernelCapabilities:
     """
     instrumented: bool = False
     """It runs our `inkernel` code."""
+    checkpoints: bool = False
+    """It can save and restore its variables. That takes a local kernel that is instrumented."""
     remote_workspace: str | None = None
     """Of an instrumented remote kernel: the folder there that stands in for our workspace."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from jupyter_client.kernelspec import KernelSpec, NoSuchKernel
 
 from ..errors import ExecAgentError, IsolationUnavailable, KernelUnavailable
-from ..inkernel.protocol import InstallOptions
+from ..inkernel.protocol import CheckpointFolders, InstallOptions
 from ..models import Isolation
 from ..sandbox.command import KernelCommand
 from ..sandbox.confinement import Confinement
@@ -155,8 +155,14 @@ class KernelFactory:
             packages=None,
             chart_scripts=None,
             env=config.env,
+            checkpoints=None,
         )
         if config.is_local:
+            options["checkpoints"] = CheckpointFolders(
+                workspace=str(self._paths.workspace),
+                private=str(kernel.private_folder),
+                lent=str(kernel.lent_folder),
+            )
             options["crash_log"] = str(kernel.private_folder)
             options["packages"] = str(self._paths.workspace / SUPPORT / "packages")
             options["chart_scripts"] = str(self._paths.workspace / CHART_SCRIPT_DIR)
@@ -168,7 +174,9 @@ class KernelFactory:
                 f"The kernel could not be set up: {reply.get('ename')}: {reply.get('evalue')}",
                 "It needs Python 3.9 or later, and ipykernel 6.9 or later.",
             )
-        kernel.capabilities = replace(kernel.capabilities, instrumented=True)
+        kernel.capabilities = replace(
+            kernel.capabilities, instrumented=True, checkpoints=config.is_local
+        )
 
     async def _enter_remote_workspace(self, kernel: Kernel, config: KernelConfig) -> None:
         cwd = config.cwd.relative_to(self._paths.workspace).as_posix()

@@ -103,6 +103,11 @@ class Kernel(abc.ABC):
         return None
 
     @property
+    def lent_folder(self) -> Path | None:
+        """Of a local kernel: a folder in `state_dir` that it can read, and no code can change."""
+        return None
+
+    @property
     def connection_problem(self) -> str:
         """Why there is no connection to the kernel, if that is known."""
         return ""

@@ -33,6 +33,10 @@ class LocalKernel(ManagedKernel):
         return self.provisioner.plan.private_folder
 
     @property
+    def lent_folder(self) -> Path:
+        return self.provisioner.plan.lent_folder
+
+    @property
     def process_has_exited(self) -> bool:
         try:
             return self.process is not None and self.process.status() == psutil.STATUS_ZOMBIE

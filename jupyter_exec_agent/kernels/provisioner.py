@@ -42,6 +42,8 @@ class LaunchPlan:
     command: KernelCommand
     policy: Policy
     private_folder: Path
+    lent_folder: Path
+    """See `Kernel.lent_folder`."""
     workspace: Path
     cwd: Path
     env: dict[str, str]
@@ -93,6 +95,8 @@ class ConfinedProvisioner(LocalProvisioner):
         self._kernel = None
         plan.cwd.mkdir(parents=True, exist_ok=True)
         plan.private_folder.mkdir(parents=True, mode=0o700)
+        with contextlib.suppress(OSError):  # on a full disk, code must still run
+            plan.lent_folder.mkdir(parents=True, exist_ok=True)
         if plan.transport == "tcp":
             manager.transport = "tcp"
             manager.ip = _LOOPBACK
@@ -130,6 +134,7 @@ class ConfinedProvisioner(LocalProvisioner):
         self._close_launcher_stdin()
         await super().cleanup(restart)
         await asyncio.to_thread(remove_folder, self.plan.private_folder)
+        await asyncio.to_thread(remove_folder, self.plan.lent_folder)
 
     def kernel_process(self) -> psutil.Process | None:
         """The kernel itself, beneath bubblewrap, the launcher and any wrapper.
@@ -161,7 +166,7 @@ class ConfinedProvisioner(LocalProvisioner):
         if "ipykernel_launcher" in argv:
             argv.append("--HistoryManager.enabled=False")
         env = _install_tools_client({**plan.command.env, **plan.env}, plan.private_folder)
-        policy = plan.policy
+        policy = replace(plan.policy, read=(*plan.policy.read, plan.lent_folder))
         if policy.programs is not None:  # the command `tools` is allowed whatever else is
             tools = (plan.private_folder / "bin" / "tools", Path(sys.executable).resolve())
             policy = replace(policy, programs=(*policy.programs, *tools))

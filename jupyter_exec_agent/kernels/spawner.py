@@ -58,6 +58,7 @@ class KernelSpawner:
         self._confinement = confinement
         self._uses_gateway = gateway.is_gateway(kernels)
         self._gateway_markers = paths.state / "gateway-kernels"
+        self._lent_folders = paths.state / "lent"
         self._runtime_folder = RuntimeFolder(paths.state, confinement)
         self._background_tasks: set[asyncio.Task[None]] = set()
         # Set in the task that calls `start_kernel`, to tell our managers from anyone else's.
@@ -106,6 +107,7 @@ class KernelSpawner:
 
     def remove_runtime_files(self) -> None:
         self._runtime_folder.remove(Path(self._kernels.connection_dir))
+        remove_folder(self._lent_folders)
 
     async def _start(self, start: _PendingStart) -> str:
         kernel_id, config = start.kernel_id, start.config
@@ -151,6 +153,7 @@ class KernelSpawner:
                 command=config.command,
                 policy=config.policy,
                 private_folder=start.private_folder,
+                lent_folder=self._lent_folders / start.private_folder.name,
                 workspace=self._paths.workspace,
                 cwd=config.cwd,
                 env=config.env,

@@ -106,6 +106,7 @@ class KernelSpecs:
     def providers(self, specs: dict[str, Spec], local: Isolation) -> dict[str, Provider]:
         """Describe the providers whose kernel is among `specs`. Local kernels get `local`."""
         found = {}
+        keeps_variables = self._settings.local_python_mode == "persistent"
         for provider, kernel_name in {"local": None, **self._settings.providers}.items():
             try:
                 name, spec = _find(specs, None, kernel_name)
@@ -123,6 +124,7 @@ class KernelSpecs:
                 tools=is_local,
                 memory_limits=is_local,
                 output_files=language == "python",
+                checkpoints=is_local and language == "python" and keeps_variables,
             )
         return found
 

@@ -6,6 +6,7 @@ Their docstrings become the descriptions in the OpenAPI document.
 from .attention import AttentionItem, AttentionKind, AttentionList
 from .audit import Problem, Replay, ReplayedCell, Verification
 from .base import Refusal
+from .checkpoints import Checkpoint, CheckpointList, MissingVariable, Restore
 from .files import DeletedFile, FileContent, FileEntry, FileList, Match, MatchList, Report
 from .previews import FileKind, FilePreview, TablePage
 from .runs import (
@@ -57,6 +58,8 @@ __all__ = [
     "AttentionKind",
     "AttentionList",
     "Cancellation",
+    "Checkpoint",
+    "CheckpointList",
     "DeletedFile",
     "FileContent",
     "FileEntry",
@@ -73,6 +76,7 @@ __all__ = [
     "MailList",
     "Match",
     "MatchList",
+    "MissingVariable",
     "Notice",
     "OutputView",
     "Problem",
@@ -83,6 +87,7 @@ __all__ = [
     "Replay",
     "ReplayedCell",
     "Report",
+    "Restore",
     "Run",
     "RunError",
     "RunList",

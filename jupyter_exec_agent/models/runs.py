@@ -100,6 +100,10 @@ class Status(Model):
     tool_call_count: int
     error: RunError | None = None
     """Why it did not complete. Only a Run has the traceback."""
+    is_restore: bool = False
+    """True if it ran no code, but restored a checkpoint or began a fork."""
+    undone_by: str | None = None
+    """The restore that took back what this run did to the variables."""
     code: str | None = None
     """Only in a list that was asked for `with_code`. Long code loses its middle."""
 

@@ -6,6 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from .base import Model, Page
+from .checkpoints import Checkpoint, Restore
 
 SessionState = Literal["starting", "idle", "busy", "stopped", "closed"]
 
@@ -50,6 +51,16 @@ class Session(Model):
     """The number of messages between the session and the user."""
     created_at: datetime
     last_activity: datetime
+    can_checkpoint: bool = False
+    """Whether its variables can be saved and restored."""
+    restorable: Checkpoint | None = None
+    """After a kernel was lost: what a restore without arguments would bring back."""
+    fork_of: str | None = None
+    """The session that it was forked from, whose record may have been deleted since."""
+    forked_after_run_id: str | None = None
+    """The last run of that session that it descends from."""
+    restore: Restore | None = None
+    """Only in the reply that made a fork."""
 
 
 class SessionList(Page):
@@ -66,6 +77,8 @@ class SessionStorage(Model):
     notebook_bytes: int
     attachment_bytes: int
     attachment_count: int
+    checkpoint_bytes: int = 0
+    """Without what other sessions' checkpoints hold too."""
     total_bytes: int
 
 
@@ -119,6 +132,8 @@ class Provider(Model):
     """Whether this server enforces its limits on memory and processes. Timeouts always apply."""
     output_files: bool
     """Whether files in `EXEC_OUTPUT_DIR` and summaries are collected. Displays always are."""
+    checkpoints: bool = False
+    """Whether variables can be saved, restored and forked. That takes a local Python kernel."""
 
 
 class Info(Model):
@@ -139,6 +154,10 @@ class Info(Model):
     max_sessions: int
     max_memory_bytes: int
     max_processes: int
+    auto_checkpoint_max_bytes: int = 0
+    """0 if no checkpoints are taken unasked."""
+    history_max_bytes: int = 0
+    """The disk space that all checkpoints may take."""
     profiles: dict[str, Profile]
     artifact_limits: ArtifactLimits
     artifact_root_relative: str

@@ -60,6 +60,10 @@ Code = Annotated[str, Field(min_length=0), AfterValidator(_normalize_code)]
 Description = Annotated[str, Field(min_length=0), AfterValidator(lambda text: one_line(text, 300))]
 Language = Annotated[str, Field(max_length=100), AfterValidator(_normalize_language)]
 Name = Annotated[str, Field(min_length=1, max_length=200)]
+# A name that a caller chooses: no control characters, and something besides dots and spaces.
+Label = Annotated[
+    str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*[^\x00-\x1f. ][^\x00-\x1f]*$")
+]
 Path = Annotated[str, Field(min_length=1, max_length=4000)]
 Timeout = Annotated[float, Field(gt=0)]
 Regex = Annotated[str, Field(min_length=1, max_length=1000)]
@@ -123,7 +127,8 @@ def _describe(error: ValidationError) -> str:
     sentences = []
     for detail in error.errors()[:_MAX_REPORTED_ERRORS]:
         location = ".".join(part for part in detail["loc"] if isinstance(part, str))
-        sentences.append(f"{location}: {detail['msg'].removeprefix('Value error, ')}.")
+        message = detail["msg"].removeprefix("Value error, ")
+        sentences.append(f"{location}: {message}." if location else f"{message.capitalize()}.")
     return " ".join(sentences)
 
 

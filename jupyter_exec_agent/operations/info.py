@@ -61,6 +61,8 @@ async def execution_env_info(call: Call, arguments: Arguments) -> models.Info:
         max_sessions=settings.max_sessions,
         max_memory_bytes=settings.max_memory_bytes,
         max_processes=settings.max_processes,
+        auto_checkpoint_max_bytes=settings.auto_checkpoint_max_bytes,
+        history_max_bytes=call.service.history_max_bytes,
         version=__version__,
         providers=capabilities.providers,
         languages=capabilities.languages,

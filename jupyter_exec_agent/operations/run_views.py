@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import JsonValue
 
 from .. import models, workers
+from ..checkpoints.wording import describe_restorable
 from ..inkernel.protocol import STREAMS
 from ..managers import Managers
 from ..outputs import compact
@@ -169,6 +170,8 @@ def _status_fields(record: RunRecord) -> dict[str, Any]:
         "progress": record.progress if record.status == "running" else None,
         "attachment_count": len(record.attachments),
         "tool_call_count": sum(use.calls for use in record.tools),
+        "is_restore": record.restore is not None,
+        "undone_by": record.undone_by,
     }
 
 
@@ -192,6 +195,8 @@ def _reply_notices(
     if stored.gaps:
         message = " ".join(gap.describe(record.run_id) for gap in stored.gaps)
         yield models.Notice(code="output_lost", message=message)
+    if record.state_lost or any(notice.code == "fresh_kernel" for notice in record.notices):
+        yield from _restorable_notice(managers, record)
     live = managers.sessions.live.get(record.session_id)
     if live and record.status == "queued" and live.state == "starting":
         message = f"The run waits because {live.state_reason}. Its timeout has not begun."
@@ -199,3 +204,15 @@ def _reply_notices(
     if unread := ToolCallTable(managers.store).unread_count(record.session_id):
         how = 'agent_tools.call("read_inbox") in Python, or `tools call read_inbox` in a shell'
         yield models.Notice(code="mail_waiting", message=f"{unread} unread message(s). Run {how}.")
+
+
+def _restorable_notice(managers: Managers, record: RunRecord) -> Iterator[models.Notice]:
+    """A state that was saved after this run ended is not the one whose loss it reports."""
+    checkpoint = managers.restorer.restorable(record.session_id)
+    if checkpoint is None:
+        return
+    is_later = record.finished_at is not None and checkpoint.created_at > record.finished_at
+    if not is_later or checkpoint.after_run_id == record.run_id:
+        is_closed = managers.sessions.row(record.session_id).record.closed
+        message = describe_restorable(checkpoint, is_closed=is_closed)
+        yield models.Notice(code="restorable", message=message)

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from .. import models, workers
+from ..checkpoints.wording import describe_restorable
 from ..errors import InvalidArgument, SessionBusy, SessionClosed
 from ..inkernel.protocol import KEY
 from ..kernels.kernel import Kernel
@@ -16,7 +17,8 @@ from ..record.usage import measure_storage
 from ..sessions.options import SessionOptions
 from ..sessions.session import Session
 from ..workspace.folder import Folder
-from .arguments import Arguments, CommaSeparated, Language, Path, SessionArguments
+from .arguments import CommaSeparated, Label, Language, Name, Path, SessionArguments
+from .checkpoints import StateArguments
 from .paging import PageArguments
 from .table import Call, operation
 from .views import session_view, session_views
@@ -24,20 +26,16 @@ from .views import session_view, session_views
 _VARIABLES_TIMEOUT_SECS = 10
 _VARIABLES_INTERRUPT_SECS = 2
 
-# No control characters, and something besides dots and spaces.
-SessionName = Annotated[
-    str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f]*[^\x00-\x1f. ][^\x00-\x1f]*$")
-]
 _EnvName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=200)]
 _EnvValue = Annotated[str, Field(pattern=r"^[^\x00]*$", max_length=30_000)]
 
 
-class CreateSessionArguments(Arguments):
+class CreateSessionArguments(StateArguments):
     """Arguments of `execution_session_create`."""
 
     language: Language | None = None
     """python (default), shell, or a kernel's language."""
-    name: SessionName | None = None
+    name: Label | None = None
     """You can then pass it as session_id."""
     kernel_name: Annotated[str, Field(max_length=200)] | None = None
     provider: Annotated[str, Field(max_length=200)] | None = None
@@ -45,6 +43,8 @@ class CreateSessionArguments(Arguments):
     """A folder in the workspace."""
     env: Annotated[dict[_EnvName, _EnvValue], Field(max_length=200)] | None = None
     """Environment variables. Their values are not recorded."""
+    fork_of: Name | None = None
+    """A session whose variables this one starts with: its present ones, or a checkpoint's."""
 
 
 class ListSessionsArguments(PageArguments):
@@ -63,9 +63,19 @@ async def execution_session_create(call: Call, arguments: CreateSessionArguments
     """Start a session: a kernel whose variables persist from run to run."""
     call.service.check_enabled()
     managers = await call.service.managers()
-    options = SessionOptions(**arguments.model_dump(exclude_none=True))
-    session = await managers.sessions.create(options)
-    return session_view(managers, call.service.paths, managers.sessions.row(session.id))
+    state_fields = set(StateArguments.model_fields)
+    options = SessionOptions(**arguments.model_dump(exclude_none=True, exclude=state_fields))
+    restore = None
+    if arguments.fork_of:
+        parent = managers.sessions.get(arguments.fork_of)
+        state = arguments.restore_options(call.user)
+        session, restore = await managers.restorer.fork(parent, options, state)
+    elif given := sorted(arguments.model_dump(include=state_fields, exclude_defaults=True)):
+        raise InvalidArgument(f"{given[0]}: it needs fork_of.", "Name the session to fork.")
+    else:
+        session = await managers.sessions.create(options)
+    view = session_view(managers, call.service.paths, managers.sessions.row(session.id))
+    return view.model_copy(update={"restore": restore})
 
 
 @operation("GET /sessions")
@@ -120,8 +130,8 @@ async def get_session(call: Call, arguments: SessionArguments) -> models.Session
 
 @operation("DELETE /sessions/{session_id}", action="execute", destructive=True)
 async def execution_session_close(call: Call, arguments: SessionArguments) -> models.Session:
-    """Close a session. Its run is cancelled and its variables are lost. Its record and files
-    stay."""
+    """Close a session. Its run is cancelled and its kernel stopped. Its record, files and
+    checkpoints stay."""
     managers = await call.service.managers()
     session_id = managers.sessions.row(arguments.session_id).record.session_id
     await managers.tasks.cancel_in(session_id)
@@ -137,7 +147,7 @@ async def execution_session_close(call: Call, arguments: SessionArguments) -> mo
     tool=False,
 )
 async def delete_record(call: Call, arguments: SessionArguments) -> None:
-    """Remove a closed session's record, notebook and attachments."""
+    """Remove a closed session's record, notebook, attachments and checkpoints."""
     await (await call.service.sessions()).delete(arguments.session_id)
 
 
@@ -147,15 +157,17 @@ async def get_storage(call: Call, arguments: SessionArguments) -> models.Session
     managers = await call.service.managers()
     record = managers.sessions.row(arguments.session_id).record
     notebooks = Folder(call.service.paths.notebooks)
+    checkpoint_bytes = await workers.HISTORY.run(managers.history.own_bytes, record.session_id)
     return await workers.FILES.run(
-        measure_storage, managers.store, call.service.workspace, notebooks, record
+        measure_storage, managers.store, call.service.workspace, notebooks, record, checkpoint_bytes
     )
 
 
 @operation("GET /sessions/{session_id}/variables", jupyter_resource="kernels")
 async def execution_variables(call: Call, arguments: ListVariablesArguments) -> models.VariableList:
     """List a Python session's variables, with type, shape and a short preview."""
-    session = (await call.service.sessions()).get(arguments.session_id)
+    managers = await call.service.managers()
+    session = managers.sessions.get(arguments.session_id)
     if session.record.closed:
         raise SessionClosed(
             f"Session {session.id} is closed, and its variables are gone.",
@@ -168,7 +180,7 @@ async def execution_variables(call: Call, arguments: ListVariablesArguments) -> 
         )
     kernel = session.slot.ready_kernel
     if kernel is None:
-        return models.VariableList(variables=[], hint=_why_no_variables(session))
+        return models.VariableList(variables=[], hint=_why_no_variables(managers, session))
     if not kernel.capabilities.instrumented:
         raise InvalidArgument(
             "session_id: variables can be listed in Python sessions only.",
@@ -180,13 +192,14 @@ async def execution_variables(call: Call, arguments: ListVariablesArguments) -> 
     )
 
 
-def _why_no_variables(session: Session) -> str:
+def _why_no_variables(managers: Managers, session: Session) -> str:
     if session.record.clean:
         return "No variables: in this session, each run gets a clean interpreter."
-    return (
-        f"No variables: the session is {session.state}, and {session.state_reason}. "
-        "The next run gets a new kernel, so run your setup code again."
-    )
+    advice = "The next run gets a new kernel, so run your setup code again."
+    if checkpoint := managers.restorer.restorable(session.id):
+        advice = describe_restorable(checkpoint, is_closed=False)
+    reason = f", and {session.state_reason}" if session.state_reason else ""
+    return f"No variables: the session is {session.state}{reason}. {advice}"
 
 
 async def _query_variables(session: Session, kernel: Kernel) -> list[dict[str, Any]]:

@@ -16,9 +16,8 @@ from ..record import cells
 from ..runs.request import RunRequest
 from ..sessions.options import SessionOptions
 from ..sessions.session import Session
-from .arguments import MIN_REPLY_BYTES, Arguments, Code, Description, Language, Name, Timeout
+from .arguments import MIN_REPLY_BYTES, Arguments, Code, Description, Label, Language, Name, Timeout
 from .runs import run_and_wait
-from .sessions import SessionName
 from .table import Call, operation
 
 # One lock for each session name. A call holds it while it creates a named session, or for as long
@@ -37,7 +36,7 @@ class CodeArguments(Arguments):
 class ExecutePythonArguments(CodeArguments):
     """Arguments of `execute_python`."""
 
-    sessionId: SessionName | None = None
+    sessionId: Label | None = None
     """Any name. Calls with the same one share variables."""
     profile: Name = "default"
     """quick, default, analysis or extended: increasing time and memory."""
@@ -48,7 +47,7 @@ class ExecuteCodeArguments(CodeArguments):
 
     language: Language = "bash"
     timeout_secs: Timeout = 30
-    session_id: SessionName | None = None
+    session_id: Label | None = None
     """Any name. Calls with the same one share state."""
 
 

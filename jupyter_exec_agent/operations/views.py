@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 
 from .. import models
+from ..checkpoints.checkpointer import why_unsupported
 from ..kernels.factory import KernelFactory
 from ..managers import Managers
 from ..record.store import SessionRow
@@ -35,6 +36,7 @@ def session_view(managers: Managers, paths: Paths, row: SessionRow) -> models.Se
     kernel = live.slot.ready_kernel if live else None
     active_run = live.active_run if live else None
     tool_calls = ToolCallTable(managers.store)
+    restorable = managers.restorer.restorable(record.session_id)
     return models.Session(
         session_id=record.session_id,
         name=record.name,
@@ -55,4 +57,8 @@ def session_view(managers: Managers, paths: Paths, row: SessionRow) -> models.Se
         mail_count=tool_calls.user_mail_count(record.session_id),
         created_at=record.created_at,
         last_activity=row.last_activity,
+        can_checkpoint=why_unsupported(record) is None,
+        restorable=restorable.view() if restorable else None,
+        fork_of=record.fork_of,
+        forked_after_run_id=record.forked_after_run_id,
     )

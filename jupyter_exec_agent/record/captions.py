@@ -24,6 +24,8 @@ def session_heading(session: SessionRecord) -> str:
     ]
     if git_commit := environment.get("git_commit"):
         details.append(f"commit {git_commit!s:.12}")
+    if session.fork_of:
+        details.append(f"fork of {session.fork_of}")
     title = f"# Agent session {escape_markdown(session.name or session.session_id)}"
     return f"{title}\n\n{escape_markdown(' · '.join(details))}"
 
@@ -37,7 +39,15 @@ def run_caption(record: RunRecord) -> str:
     if record.tools:
         calls = [f"{tool.name} ({tool.calls})" for tool in record.tools]
         lines.append(f"Called {_short_list(calls)}")
+    if record.restore and record.restore.is_done:
+        lines.append(f"Restored {record.restore.count} variable(s)")
+    if record.restore and record.restore.missing:
+        lines.append(f"Missing: {_short_list([lack.name for lack in record.restore.missing])}")
     caption = "  \n".join(lines)
+    if record.undone_by:
+        caption = (
+            f"> **Undone** by {record.undone_by}. Later runs do not see its variables.\n\n{caption}"
+        )
     restart = next((notice for notice in record.notices if notice.code == "fresh_kernel"), None)
     if restart and restart.message:
         return f"> **Restart.** {escape_markdown(restart.message)}\n\n{caption}"
@@ -59,6 +69,10 @@ def byline(record: RunRecord) -> str:
         details.append("in a new interpreter")
     if record.state_lost:
         details.append("variables lost")
+    if record.inherited_from:
+        details.append(f"ran in {record.inherited_from}")
+    if record.undone_by:
+        details.append("undone")
     return " · ".join(details)
 
 

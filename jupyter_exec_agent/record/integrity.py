@@ -174,6 +174,8 @@ def load_run(store: Store, record: RunRecord, *, quick: bool = False) -> StoredR
     writing to the run, and the row that was checked is still the latest.
     """
     folder = store.files_of(record.session_id, record.run_id)
+    if record.inherited_from:  # nothing writes to a fork's copy
+        return StoredRun(record, folder, quick=quick)
     if not record.is_finished and store.is_changing(record.run_id):
         return StoredRun(record, folder, is_changing=True, quick=quick)  # skips the growing log
     checked_row = None

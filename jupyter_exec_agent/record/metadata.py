@@ -8,7 +8,7 @@ from typing import Any
 from .integrity import StoredRun
 from .records import SessionRecord
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _SESSION_FIELDS = {
     "session_id",
     "name",
@@ -20,6 +20,8 @@ _SESSION_FIELDS = {
     "env_names",
     "clean",
     "environment",
+    "fork_of",
+    "forked_after_run_id",
     "created_at",
 }
 _RUN_FIELDS = {
@@ -43,6 +45,7 @@ _RUN_FIELDS = {
     "max_output_bytes",
     "tools",
 }
+_RESTORE_FIELDS = {"checkpoint_id", "after_run_id", "fork_of", "is_done", "count", "missing"}
 _ATTACHMENT_FIELDS = {"path", "mime", "size_bytes", "sha256", "summary"}
 
 
@@ -55,6 +58,12 @@ def run_metadata(run: StoredRun) -> dict[str, Any]:
     metadata = record.model_dump(mode="json", include=_RUN_FIELDS)
     if run.gaps:
         metadata["gaps"] = [gap._asdict() for gap in run.gaps]
+    if record.restore:
+        metadata["restore"] = record.restore.model_dump(include=_RESTORE_FIELDS)
+    if record.undone_by:
+        metadata["undone_by"] = record.undone_by
+    if record.inherited_from:
+        metadata["inherited_from"] = record.inherited_from
     error = record.error
     metadata["error"] = {"type": error.type, "message": error.message} if error else None
     metadata["attachments"] = [

@@ -61,6 +61,7 @@ class _NotebookState:
 
     # The next write.
     is_dirty: bool = False
+    must_rebuild: bool = False
     changed_run_ids: set[str] = field(default_factory=set)
     skip_delay: asyncio.Event = field(default_factory=asyncio.Event)
     task: asyncio.Task[None] | None = None
@@ -91,6 +92,11 @@ class NotebookWriter:
             state.changed_run_ids.add(run_id)
         if state.task is None or state.task.done():
             state.task = asyncio.create_task(self._write_while_dirty(session_id, state))
+
+    def rebuild(self, session_id: str) -> None:
+        """Schedule a write that builds every cell again."""
+        self.changed(session_id)
+        self._states[session_id].must_rebuild = True
 
     async def flush(self, session_id: str) -> None:
         """Start any scheduled write at once, and wait for it."""
@@ -128,6 +134,9 @@ class NotebookWriter:
             changed_run_ids = state.changed_run_ids
             state.changed_run_ids = set()
             state.is_dirty = False
+            if state.must_rebuild:
+                state.must_rebuild = False
+                state.stamp = ""
             try:
                 cpu_secs = await RUN_OUTPUTS.run(self._write, session_id, state, changed_run_ids)
             except (OSError, ExecAgentError) as error:

@@ -3,16 +3,19 @@
 They are a released format, so a change to them needs a default value or a migration.
 """
 
+import re
 import time
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, JsonValue, PrivateAttr
+from pydantic import BaseModel, Field, JsonValue, PrivateAttr, field_validator
 
+from ..inkernel.protocol import MAX_LISTED_NAMES, RestoreReport
 from ..models import (
     Actor,
     Attachment,
     Isolation,
+    MissingVariable,
     Notice,
     RunError,
     RunStatus,
@@ -21,8 +24,13 @@ from ..models import (
     Usage,
 )
 from ..models.base import now
+from .lineage import Step
 
 SummaryKind = Literal["task", "session"]
+
+_MAX_NAME_CHARS = 80
+_MAX_REASON_CHARS = 250
+_RUN_ID = re.compile("run-[0-9a-f]{12}")
 
 
 class SessionRecord(BaseModel):
@@ -46,7 +54,52 @@ class SessionRecord(BaseModel):
     kernelspec: dict[str, str] = {}
     environment: dict[str, JsonValue] = {}
     """The interpreter, its packages and the project's commit, when the session began."""
+    fork_of: str | None = None
+    forked_after_run_id: str | None = None
     created_at: datetime = Field(default_factory=now)
+
+
+class ReportedVariables(BaseModel):
+    """What a kernel says that it saved or restored. Code can forge that, so it is bounded here."""
+
+    names: list[str] = []
+    count: int = 0
+    missing: list[MissingVariable] = []
+
+    @field_validator("names")
+    @classmethod
+    def _bound_names(cls, names: list[str]) -> list[str]:
+        return [_printable(name, _MAX_NAME_CHARS) for name in names[:MAX_LISTED_NAMES]]
+
+    @field_validator("missing")
+    @classmethod
+    def _bound_missing(cls, missing: list[MissingVariable]) -> list[MissingVariable]:
+        return [
+            MissingVariable(
+                name=_printable(variable.name, _MAX_NAME_CHARS),
+                reason=_printable(variable.reason, _MAX_REASON_CHARS),
+                run_id=variable.run_id if _RUN_ID.fullmatch(variable.run_id or "") else None,
+                kept=variable.kept,
+            )
+            for variable in missing[:MAX_LISTED_NAMES]
+        ]
+
+
+class RestoreRecord(ReportedVariables):
+    """What a run restored, in place of running code."""
+
+    checkpoint_id: str | None
+    after_run_id: str | None
+    """The run after which the state was saved. None for the state of a new kernel."""
+    fork_of: str | None = None
+    is_done: bool = False
+    """Whether it took effect. A cancel that came too late can leave its run with any status."""
+    is_exact: bool = False
+    """Whether all that the checkpoint has was loaded."""
+
+    def with_report(self, report: RestoreReport) -> "RestoreRecord":
+        reported = {name: report.get(name) for name in RestoreReport.__annotations__}
+        return RestoreRecord.model_validate({**self.model_dump(), **reported, "is_done": True})
 
 
 class LogTotals(BaseModel):
@@ -128,6 +181,11 @@ class RunRecord(BaseModel):
     """Which Markdown summaries the run's files hold."""
     checksums: dict[str, int] = {}
     """The CRC-32 of each large output and summary, by file name."""
+    restore: RestoreRecord | None = None
+    inherited_from: str | None = None
+    """In a fork's copy of a run that it descends from: the session that ran it."""
+    undone_by: str | None = Field(None, exclude=True)
+    """It is in a column of its own, so that saving late output cannot overwrite it."""
     _started_uptime: float | None = PrivateAttr(None)
     """When it started, by a clock that cannot be set. Known only to the process that ran it."""
 
@@ -135,6 +193,12 @@ class RunRecord(BaseModel):
     def is_finished(self) -> bool:
         """Whether it has its final status. Late output can still be added to it."""
         return self.status not in ("queued", "running")
+
+    @property
+    def step(self) -> Step:
+        if self.restore and self.restore.is_done:
+            return Step(self.run_id, self.fresh_kernel, True, self.restore.after_run_id)
+        return Step(self.run_id, self.fresh_kernel)
 
     @property
     def attachments(self) -> list[Attachment]:
@@ -176,3 +240,7 @@ class RunRecord(BaseModel):
 def _uptime() -> float:
     """Seconds on a clock that, unlike `time.monotonic`, runs while the machine is suspended."""
     return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
+
+
+def _printable(text: str, max_chars: int) -> str:
+    return "".join(char if char.isprintable() else " " for char in text[:max_chars])

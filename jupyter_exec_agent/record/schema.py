@@ -95,5 +95,33 @@ MIGRATIONS = [
         record TEXT NOT NULL
     );
     CREATE INDEX attention_by_session ON attention (session_id);
+    ALTER TABLE runs ADD COLUMN undone_by TEXT;
+    CREATE TABLE inherited_runs (
+        session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+        position INTEGER NOT NULL,
+        id TEXT NOT NULL,
+        undone_by TEXT,
+        record TEXT NOT NULL,
+        code TEXT NOT NULL,
+        PRIMARY KEY (session_id, position)
+    );
+    CREATE INDEX inherited_runs_by_id ON inherited_runs (id);
+    CREATE TABLE checkpoints (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        id TEXT NOT NULL UNIQUE,
+        session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+        name TEXT,
+        automatic INTEGER NOT NULL,
+        after_run_id TEXT,
+        record TEXT NOT NULL,
+        parts TEXT NOT NULL
+    );
+    CREATE INDEX checkpoints_by_session ON checkpoints (session_id);
+    CREATE TABLE checkpoint_blobs (
+        checkpoint_id TEXT NOT NULL REFERENCES checkpoints (id) ON DELETE CASCADE,
+        blob TEXT NOT NULL,
+        PRIMARY KEY (checkpoint_id, blob)
+    ) WITHOUT ROWID;
+    CREATE INDEX checkpoint_blobs_by_blob ON checkpoint_blobs (blob);
     """,
 ]

@@ -1,6 +1,8 @@
 """The SQLite store of sessions and runs. Queries use indexes, so they do not slow as it grows."""
 
 import contextlib
+import itertools
+import json
 import os
 import shutil
 import sqlite3
@@ -13,6 +15,7 @@ from typing import Any, NamedTuple
 from ..errors import NotFound, StorageUnavailable
 from . import lock
 from .disk_reserve import RESERVE_BYTES, DiskReserve
+from .lineage import Lineage, Step
 from .records import RunRecord, SessionRecord
 from .schema import MIGRATIONS
 from .search_terms import index_terms
@@ -24,6 +27,7 @@ NEWEST = 2**62
 _DELETION_MARKER_SUFFIX = ".deleting"
 _ROOM_TO_OPEN_BYTES = RESERVE_BYTES // 8
 _RUNS_PER_QUERY = 50
+_RUN_TABLES = ("inherited_runs", "runs")
 
 _Statement = tuple[str, Sequence[object]]
 
@@ -206,9 +210,11 @@ class Store:
             record.session_id,
             record.run_id,
         )
-        self._commit(
-            (sql, values), _update_session(record, runs_added=0), is_ending=record.is_finished
-        )
+        statements = [(sql, values), _update_session(record, runs_added=0)]
+        with self._lock:
+            if record.is_finished and record.step.is_restore:
+                statements += self._mark_undone_runs(record)
+            self._commit(*statements, is_ending=record.is_finished)
         if not has_pending_outputs:
             self._changing_run_ids.discard(record.run_id)
 
@@ -223,6 +229,7 @@ class Store:
 
     def code(self, run_id: str) -> str:
         rows = self.query("SELECT code FROM code WHERE run_id = ?", run_id)
+        rows = rows or self.query("SELECT code FROM inherited_runs WHERE id = ? LIMIT 1", run_id)
         if not rows:
             raise NotFound(f"The code of {run_id} is not in the record.", "List the sessions.")
         return str(rows[0][0])
@@ -274,12 +281,35 @@ class Store:
         return [record for _, record in rows if session_id in (None, record.session_id)]
 
     def runs_in_notebook_order(self, session_id: str, skip: int = 0) -> Iterator[RunRecord]:
-        """The finished runs and then the others. A run that ends meanwhile still comes once."""
+        """Inherited runs, finished ones and the rest. A run that ends meanwhile comes once."""
+        sql = "SELECT count(*) FROM inherited_runs WHERE session_id = ?"
+        inherited_count = self.query(sql, session_id)[0][0]
+        sql = "SELECT record, undone_by FROM inherited_runs WHERE session_id = ? AND position = ?"
+        for position in range(skip + 1, inherited_count + 1):
+            yield from itertools.starmap(_run_record, self.query(sql, session_id, position))
         unfinished = {record.run_id: record for record in self.unfinished_runs(session_id)}
-        for record in self.finished_runs(session_id, skip):
+        for record in self.finished_runs(session_id, max(0, skip - inherited_count)):
             unfinished.pop(record.run_id, None)
             yield record
         yield from unfinished.values()
+
+    def lineage(self, session_id: str) -> Lineage:
+        """Of the runs that have started and ended."""
+        sql = (
+            "SELECT id, json_extract(record, '$.fresh_kernel'), "
+            "coalesce(json_extract(record, '$.restore.is_done'), 0), "
+            "json_extract(record, '$.restore.after_run_id') FROM {} WHERE session_id = ? "
+            "AND position NOT NULL AND json_extract(record, '$.started_at') NOT NULL "
+            "ORDER BY position"
+        )
+        rows = (row for table in _RUN_TABLES for row in self.query(sql.format(table), session_id))
+        return Lineage(itertools.starmap(Step, rows))
+
+    def undone_by(self, session_id: str, restore_id: str) -> list[str]:
+        """The runs that a restore has undone, oldest first."""
+        sql = "SELECT id FROM {} WHERE session_id = ? AND undone_by = ? ORDER BY position"
+        tables = (self.query(sql.format(table), session_id, restore_id) for table in _RUN_TABLES)
+        return [run_id for rows in tables for (run_id,) in rows]
 
     def query(self, sql: str, *values: object) -> list[Any]:
         with self._access():
@@ -288,6 +318,30 @@ class Store:
     def write(self, sql: str, *values: object) -> int:
         """Commit one statement. Returns the number of the row that it inserted."""
         return self._commit((sql, values))
+
+    def write_together(self, *statements: _Statement) -> None:
+        """Commit all of these pairs of SQL and values, or none."""
+        self._commit(*statements)
+
+    def _mark_undone_runs(self, restore: RunRecord) -> list[_Statement]:
+        """The statements for a restore that is ending. It can also bring undone runs back."""
+        lineage = self.lineage(restore.session_id)
+        if restore.run_id in lineage:  # it has been saved before
+            return []
+        state = restore.step.restored_to
+        changes = (
+            (restore.run_id, "IS NULL", lineage.left_out_by_restoring(state)),
+            (None, "NOT NULL", lineage.ancestry(state)),
+        )
+        return [
+            (
+                f"UPDATE {table} SET undone_by = ? WHERE session_id = ? AND undone_by {condition} "
+                "AND id IN (SELECT value FROM json_each(?))",
+                (undone_by, restore.session_id, json.dumps(run_ids)),
+            )
+            for undone_by, condition, run_ids in changes
+            for table in _RUN_TABLES
+        ]
 
     def _commit(self, *statements: _Statement, is_ending: bool = False) -> int:
         """Run the statements as one transaction. On a full disk, release reserve and retry.
@@ -332,8 +386,8 @@ class Store:
         ]
 
     def _select_runs(self, where: str, *values: object) -> list[tuple[int, RunRecord]]:
-        rows = self.query(f"SELECT seq, record FROM runs WHERE {where}", *values)
-        return [(seq, RunRecord.model_validate_json(record)) for seq, record in rows]
+        rows = self.query(f"SELECT seq, record, undone_by FROM runs WHERE {where}", *values)
+        return [(seq, _run_record(record, undone_by)) for seq, record, undone_by in rows]
 
     def _first_run(self, where: str, *values: object) -> RunRecord | None:
         return next((record for _, record in self._select_runs(where, *values)), None)
@@ -358,6 +412,13 @@ class Store:
             raise StorageUnavailable(
                 f"The record in {self.folder} cannot be used: {error}.", _hint_for(error)
             ) from error
+
+
+def _run_record(stored: str, undone_by: str | None) -> RunRecord:
+    record = RunRecord.model_validate_json(stored)
+    if undone_by:
+        record.undone_by = undone_by
+    return record
 
 
 def _read_deletion_markers(folder: Path) -> dict[str, str]:

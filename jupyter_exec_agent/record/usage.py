@@ -17,7 +17,11 @@ _ROW_BYTES = """
 
 
 def measure_storage(
-    store: Store, workspace: Folder, notebooks: Folder, session: SessionRecord
+    store: Store,
+    workspace: Folder,
+    notebooks: Folder,
+    session: SessionRecord,
+    checkpoint_bytes: int,
 ) -> SessionStorage:
     session_id = session.session_id
     attachments = [size for _, size in workspace.walk(artifact_dir(session_id))]
@@ -31,5 +35,6 @@ def measure_storage(
         notebook_bytes=notebook_bytes,
         attachment_bytes=sum(attachments),
         attachment_count=len(attachments),
-        total_bytes=record_bytes + notebook_bytes + sum(attachments),
+        checkpoint_bytes=checkpoint_bytes,
+        total_bytes=record_bytes + notebook_bytes + sum(attachments) + checkpoint_bytes,
     )

@@ -94,6 +94,7 @@ class RunExecutor:
     def adopt(self, run: LiveRun, kernel: Kernel, execute_input: Message) -> None:
         """Follow a run that another client sent, from the message that announced it."""
         run.kernel = kernel
+        run.request_id = execute_input.parent_id
         if execute_input.parent.get("subshell_id"):
             run.subshell_request_id = execute_input.parent_id
         run.state.on_sent()
@@ -217,6 +218,8 @@ class RunExecutor:
         self, run: LiveRun, kernel_exit: KernelExit | None, early_failure: RunOutcome | None
     ) -> RunOutcome:
         add_notices(run.record, reported_notices(run.state))
+        if run.record.restore and (restored := run.state.report.get("restored")):
+            run.record.restore = run.record.restore.with_report(restored)
         outcome = early_failure or outcome_of(
             run.state, kernel_exit, discards_kernel=self._discards_kernel(run)
         )

@@ -31,12 +31,14 @@ class LiveRun:
         self.request = request
         self.record = record
         self.output = output
-        self.state = RunState(expects_reply=record.actor == "agent")
+        self.state = RunState(expects_reply=record.actor == "agent" or bool(request.restore))
         self.timeout_secs = timeout_secs
         self.deadline = math.inf
         """When it times out, or when it was asked to stop."""
         self.kernel: Kernel | None = None
         """The kernel that the code was sent to."""
+        self.request_id = self.id
+        """Of its execute request. Only a person's own client chooses another."""
         self.subshell_request_id: str | None = None
         """Set if a person's code runs in a subshell, beside the kernel's main thread."""
         self.wakeup = asyncio.Event()

@@ -4,13 +4,22 @@ from dataclasses import dataclass
 from pathlib import PurePath, PurePosixPath
 from typing import Any
 
-from ..inkernel.protocol import KEY, RunSetup
-from ..record.records import RunRecord
+from ..inkernel.protocol import KEY, RestoreSetup, RunSetup
+from ..record.records import RestoreRecord, RunRecord
 from ..settings import ExecAgentSettings
 from ..workspace.layout import artifact_dir
 from ..workspace.workspace import Workspace
 from .output.collector import max_result_bytes
 from .output.summaries import SUMMARY_FILES
+
+
+@dataclass(frozen=True)
+class RestoreRequest:
+    """A checkpoint that a run restores: what is recorded of it, and what the kernel is told."""
+
+    record: RestoreRecord
+    setup: RestoreSetup
+    by_person: bool
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,8 @@ class RunRequest:
     max_output_bytes: int | None = None
     result_variable: str | None = None
     idempotency_key: str | None = None
+    restore: RestoreRequest | None = None
+    """The code is then only a comment."""
 
 
 def execute_request(
@@ -43,7 +54,7 @@ def execute_request(
 
     The run's set-up travels in the metadata, so a run takes one round trip.
     """
-    if record.actor == "human":
+    if record.actor == "human" and not request.restore:
         # Only a replay sends a person's code. It had no set-up the first time, so it gets none.
         return _content(request.code), {}
     root = PurePosixPath(remote_workspace) if remote_workspace else workspace.root
@@ -58,6 +69,8 @@ def execute_request(
         "result_variable": request.result_variable,
         "max_result_bytes": max_result_bytes(record),
     }
+    if request.restore:
+        setup["restore"] = request.restore.setup
     if remote_workspace:
         setup["list_files"] = settings.artifact_max_files_per_run + len(SUMMARY_FILES)
     if record.language == "shell":

@@ -4,6 +4,8 @@ import logging
 from dataclasses import dataclass
 
 from ..changes import ChangeNotifier
+from ..checkpoints.checkpointer import Checkpointer
+from ..checkpoints.history import History
 from ..clock import Clock
 from ..kernels.factory import KernelFactory
 from ..kernels.pool import KernelPool
@@ -39,6 +41,7 @@ class SessionFactory:
     workspace: Workspace
     confinement: Confinement
     store: Store
+    history: History
     notebooks: NotebookWriter
     repository: RunRepository
     kernel_factory: KernelFactory
@@ -63,8 +66,19 @@ class SessionFactory:
         )
         slot = KernelSlot(record, starter, self.log, is_new=is_new)
         router = OutputRouter(record.session_id, self.repository, self.log)
+        notices = SessionNotices(record, env, slot, router)
+        checkpointer = Checkpointer(
+            record,
+            lambda: slot.ready_kernel,
+            history=self.history,
+            settings=self.settings,
+            changes=self.changes,
+            clock=self.clock,
+            log=self.log,
+        )
         hooks: list[RunHook] = [
-            SessionNotices(record, env, slot, router),
+            notices,
+            checkpointer,
             JobNotices(self.repository.get, None if is_new else self._last_job_id(record)),
             StaleModuleNotices(),
             SessionHints(record, self.settings, self.paths, self.confinement, self.log),
@@ -82,7 +96,10 @@ class SessionFactory:
         )
         return Session(
             record,
+            env,
             slot=slot,
+            checkpointer=checkpointer,
+            notices=notices,
             executor=executor,
             router=router,
             settings=self.settings,

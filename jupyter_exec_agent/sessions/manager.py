@@ -4,12 +4,12 @@ import asyncio
 import dataclasses
 
 from ..changes import ChangeNotifier
+from ..checkpoints.history import History
 from ..errors import (
     ExecutionDisabled,
     NameTaken,
     NotFound,
     SessionBusy,
-    SessionClosed,
     TooManySessions,
 )
 from ..kernels.factory import KernelFactory
@@ -25,7 +25,7 @@ from ..runs.repository import RunRepository
 from ..runs.request import RunRequest
 from ..runs.state import CLOSED, SHUTDOWN
 from ..settings import ExecAgentSettings
-from ..workers import FILES
+from ..workers import FILES, HISTORY
 from ..workspace.folder import Folder
 from ..workspace.workspace import Workspace
 from .factory import SessionFactory
@@ -46,6 +46,7 @@ class SessionManager:
         settings: ExecAgentSettings,
         workspace: Workspace,
         store: Store,
+        history: History,
         repository: RunRepository,
         notebooks: NotebookWriter,
         notebook_folder: Folder,
@@ -58,6 +59,7 @@ class SessionManager:
         self._settings = settings
         self._workspace = workspace
         self._store = store
+        self._history = history
         self._repository = repository
         self._notebooks = notebooks
         self._notebook_folder = notebook_folder
@@ -113,7 +115,10 @@ class SessionManager:
         if run := session.runs.get(stored.run_id):
             return run.flushed_record(), run
         # A finished run's logs are not flushed here: they change only together with its row.
-        return session.cached_record(stored.run_id) or self._repository.latest(stored), None
+        cached = session.cached_record(stored.run_id)
+        if cached and cached.undone_by != stored.undone_by:  # only the store knows of that
+            cached = cached.model_copy(update={"undone_by": stored.undone_by})
+        return cached or self._repository.latest(stored), None
 
     async def create(self, options: SessionOptions) -> Session:
         """Create a session and start its kernel. If that fails, nothing of it is left."""
@@ -142,7 +147,7 @@ class SessionManager:
     ) -> tuple[RunRecord, LiveRun | None]:
         """Queue a run. A repeated idempotency key returns the first run, which may be finished."""
         notices = []
-        if may_have_fences(request.code):
+        if may_have_fences(request.code) and not request.restore:
             language = request.language or session.record.language
             code, dropped_text = await asyncio.to_thread(extract_code, request.code, language)
             request = dataclasses.replace(request, code=code)
@@ -183,8 +188,7 @@ class SessionManager:
 
     async def idle_kernel(self, session: Session) -> Kernel:
         """The kernel, for work that is not a run. A stopped session gets a new one."""
-        if session.record.closed:
-            raise SessionClosed(f"Session {session.id} is closed.", "Create a new session.")
+        session.check_open()
         if session.state == "stopped":
             self._check_not_stopping()
             self._check_session_limit()
@@ -213,7 +217,7 @@ class SessionManager:
         return session.id
 
     async def delete(self, id_or_name: str) -> None:
-        """Remove a closed session's record, notebook and attachments."""
+        """Remove a closed session's record, notebook, attachments and checkpoints."""
         record = self.row(id_or_name).record
         if not record.closed or record.session_id in self.live:
             raise SessionBusy(f"Session {record.session_id} is not closed.", "Close it first.")
@@ -231,6 +235,7 @@ class SessionManager:
             )
         finally:
             self._changes.session_changed(session_id)
+            await HISTORY.run(self._history.sweep)
 
     def _check_not_stopping(self) -> None:
         if self._stopping:

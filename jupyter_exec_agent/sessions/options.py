@@ -2,6 +2,7 @@
 
 import re
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ..errors import InvalidArgument
@@ -25,6 +26,10 @@ class SessionOptions:
     cwd: str | None = None
     env: dict[str, str] = field(default_factory=dict)
     clean: bool = False
+    fork_of: str | None = None
+    forked_after_run_id: str | None = None
+    lost_env_names: Sequence[str] = ()
+    """Those of a fork's parent, whose values may be in its variables even if `env` lacks them."""
 
 
 async def new_session_record(
@@ -59,7 +64,9 @@ async def new_session_record(
         remote=not config.is_local,
         isolation=config.isolation,
         cwd=workspace.relative(cwd),
-        env_names=sorted(options.env),
+        env_names=sorted({*options.env, *options.lost_env_names}),
+        fork_of=options.fork_of,
+        forked_after_run_id=options.forked_after_run_id,
         clean=options.clean or (is_local_python and settings.local_python_mode == "subprocess"),
         notebook_name=_notebook_name(session_id, options.name),
         kernelspec={

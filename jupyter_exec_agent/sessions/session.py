@@ -6,6 +6,7 @@ import math
 import secrets
 
 from ..changes import ChangeNotifier
+from ..checkpoints.checkpointer import Checkpointer
 from ..clock import Clock
 from ..errors import SessionBusy, SessionClosed
 from ..kernels.connection import Message
@@ -20,6 +21,7 @@ from ..runs.request import RunRequest
 from ..runs.state import Stop
 from ..settings import ExecAgentSettings
 from .kernel_slot import KernelSlot
+from .notices import SessionNotices
 
 MAX_WAITING = 16
 
@@ -30,8 +32,11 @@ class Session:
     def __init__(
         self,
         record: SessionRecord,
+        env: dict[str, str],
         *,
         slot: KernelSlot,
+        checkpointer: Checkpointer,
+        notices: SessionNotices,
         executor: RunExecutor,
         router: OutputRouter,
         settings: ExecAgentSettings,
@@ -41,7 +46,11 @@ class Session:
     ) -> None:
         self.id = record.session_id
         self.record = record
+        self.env = env
+        """It is never stored, so it is empty after a restart of the server."""
         self.slot = slot
+        self.checkpointer = checkpointer
+        self.notices = notices
         self.runs: dict[str, LiveRun] = {}
         """The unfinished runs, oldest first."""
         self.used_at = clock()
@@ -89,10 +98,13 @@ class Session:
     def isolation(self) -> str:
         return self.record.isolation.backend
 
-    def submit(self, request: RunRequest, timeout_secs: float, notices: list[Notice]) -> LiveRun:
-        """Queue an agent's run, which starts with these notices."""
+    def check_open(self, hint: str = "Create a new session.") -> None:
         if self.record.closed:
-            raise SessionClosed(f"Session {self.id} is closed.", "Create a new session.")
+            raise SessionClosed(f"Session {self.id} is closed.", hint)
+
+    def submit(self, request: RunRequest, timeout_secs: float, notices: list[Notice]) -> LiveRun:
+        """Queue an agent's run, or a restore. It starts with these notices."""
+        self.check_open()
         for run in self.runs.values():
             if run.record.background:
                 raise SessionBusy(
@@ -106,7 +118,8 @@ class Session:
                 "Wait for them, or use another session.",
             )
         kernel = None if self.runs else self.slot.healthy_kernel
-        return self._add(request, self._new_record(request, "agent", notices), timeout_secs, kernel)
+        actor: Actor = "human" if request.restore and request.restore.by_person else "agent"
+        return self._add(request, self._new_record(request, actor, notices), timeout_secs, kernel)
 
     def cached_record(self, run_id: str) -> RunRecord | None:
         return self._router.cached_record(run_id)
@@ -146,8 +159,10 @@ class Session:
             run.ask_to_stop(stop)
         for run in runs:
             await run.done.wait()
+        await self.checkpointer.save_before_stop()
         self.stop_kernel(stop.message)
         await self.slot.wait_closed()
+        await self.checkpointer.wait_closed()
         if self._run_tasks:  # a person's cell may have started meanwhile
             await asyncio.wait(self._run_tasks)
         await self._router.wait_until_saved()
@@ -168,6 +183,7 @@ class Session:
             idempotency_key=request.idempotency_key,
             max_output_bytes=request.max_output_bytes or self._settings.max_output_bytes,
             notices=notices,
+            restore=request.restore.record if request.restore else None,
         )
 
     def _add(
@@ -175,6 +191,7 @@ class Session:
     ) -> LiveRun:
         run = self._executor.create(request, record, timeout_secs, kernel)
         self.runs[run.id] = run
+        self.checkpointer.on_run_arrived()
         task = asyncio.create_task(self._run_to_completion(run, kernel))
         self._run_tasks.add(task)
         task.add_done_callback(self._run_tasks.discard)
@@ -186,6 +203,8 @@ class Session:
         finally:
             del self.runs[run.id]
             self.mark_used()
+            if not self.runs:
+                self.checkpointer.on_idle()
             run.done.set()
             self._wake_runs()
 

@@ -162,6 +162,32 @@ class Session:
     def job(self, code, **arguments):
         return self.server.post(f"{self.path}/jobs", code=code, **arguments)
 
+    def value(self, code):
+        """The result of code that must succeed."""
+        run = self.run(code)
+        assert run["status"] == "completed", run["error"]
+        return run["result"]
+
+    def checkpoint(self, name=None):
+        return self.server.post(f"{self.path}/checkpoints", name=name)
+
+    def checkpoints(self):
+        return self.server.get(f"{self.path}/checkpoints", limit=500)["checkpoints"]
+
+    def saved_after(self, run):
+        """The automatic checkpoint after this run, once there is one."""
+
+        def found():
+            return [c for c in self.checkpoints() if c["after_run_id"] == run["run_id"]]
+
+        return wait_for(found)[0]
+
+    def restore(self, **arguments):
+        return self.server.post(f"{self.path}/restore", **arguments)
+
+    def fork(self, **arguments):
+        return self.server.session(fork_of=self.id, **arguments)
+
     def notebook(self):
         notebook = nbformat.reads(self.server.http.get(f"{self.path}/notebook").text, 4)
         nbformat.validate(notebook)

@@ -41,15 +41,18 @@ def setup_source(snapshot: Snapshot, steps: list[RerunStep]) -> str:
 def _choose_sources(steps: list[RerunStep]) -> None:
     """Keep each completed run, and the part of any other that later steps depend on.
 
+    Restores are left out, together with the runs that they undid, which has the same effect.
     This is a liveness analysis, so it goes from the last step to the first.
     """
     needed_names: set[str] = set()
     for step in reversed(steps):
         record = step.record
         source = None
-        if record.status == "completed":
+        if record.undone_by:
+            continue
+        if record.status == "completed" and not record.restore:
             source = cell_source(record, step.recorded_code)
-        elif record.language == "python" and needed_names:
+        elif record.language == "python" and needed_names and not record.restore:
             part = partial_cells.part_that_ran(record, step.recorded_code)
             if partial_cells.affects_any(part, needed_names):
                 source = part
@@ -58,7 +61,7 @@ def _choose_sources(steps: list[RerunStep]) -> None:
                 needed_names = partial_cells.names_needed_before(source, needed_names)
             source = _with_magics(record, source)
         step.source = source
-        if record.fresh_kernel:
+        if record.step.starts_afresh:
             needed_names = set()
 
 
@@ -77,7 +80,7 @@ def _mark_restarts(steps: list[RerunStep], restarts_every_run: bool) -> None:
     has_state = False
     has_restarted = False
     for step in steps:
-        if step.record.fresh_kernel or restarts_every_run:
+        if restarts_every_run or (step.record.step.starts_afresh and not step.record.undone_by):
             has_restarted = True
         if step.source is not None:
             step.after_restart = has_state and has_restarted

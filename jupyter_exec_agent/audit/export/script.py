@@ -34,7 +34,7 @@ def script_extension(language: str) -> str:
 
 
 def render_script(snapshot: Snapshot, view: View) -> Iterator[bytes]:
-    """In the audit view, the runs that did not succeed are included as comments."""
+    """In the audit view, the runs that failed or were undone are included as comments."""
     session = snapshot.session
     steps = plan_rerun(snapshot)
     title = f"Agent session {session.name or session.session_id}"
@@ -52,7 +52,7 @@ def render_script(snapshot: Snapshot, view: View) -> Iterator[bytes]:
 def _cell_heading(step: RerunStep, view: View) -> str:
     record = step.record
     text = "\n" + _comment(f"%% {record.description or record.run_id}\n{byline(record)}")
-    if record.status != "completed" and view == "audit":
+    if (record.status != "completed" or step.source is None) and view == "audit":
         text += _comment(step.recorded_code)
         if record.error:
             text += _comment(f"{record.error.type}: {record.error.message}")

@@ -52,7 +52,7 @@ def _read_all_runs(store: Store, session_id: str) -> list[RunRecord]:
     runs = list(cancellable(store.runs_in_notebook_order(session_id)))
     if row is None or not store.has_session(session_id):
         raise deleted_during_export(session_id)
-    run_count = len({record.run_id for record in runs})
+    run_count = len({record.run_id for record in runs if not record.inherited_from})
     if run_count < row.run_count:
         raise StorageUnavailable(
             f"The record of {session_id} is damaged: it has {run_count} of {row.run_count} runs.",

@@ -26,7 +26,6 @@ class Interpreter:
         kernel: Kernel,
         *,
         isolation: str,
-        session_id: str,
         clean: bool,
         output_folder: Path,
         settings: ExecAgentSettings,
@@ -38,7 +37,7 @@ class Interpreter:
         self._changed_run_ids: set[str] = set()
         store = MemoryRunStore(output_folder)
         repository = RunRepository(store, settings, workspace, self._on_run_saved, _log)
-        self._router = OutputRouter(session_id, repository, _log)
+        self._router = OutputRouter(None, repository, _log)
         self._executor = RunExecutor(
             settings=settings,
             workspace=workspace,

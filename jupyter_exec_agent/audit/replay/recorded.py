@@ -6,10 +6,11 @@ from typing import Annotated, Any
 from pydantic import AwareDatetime, BaseModel, Field
 
 from ...errors import InvalidArgument
-from ...models import Actor, RunError, RunStatus, ToolUse
+from ...models import Actor, MissingVariable, RunError, RunStatus, ToolUse
 from ...outputs.bounds import one_line, strict_json
 from ...record.cells import Node
 from ...record.digests import join_lines, normalize_outputs
+from ...record.lineage import Lineage, Step
 from ...record.metadata import FORMAT_VERSION
 
 # An id becomes the name of a folder, so it must not be able to form a path.
@@ -69,6 +70,14 @@ class RecordedAttachment(BaseModel):
     sha256: str
 
 
+class RecordedRestore(BaseModel):
+    """The state that a restore brought back, and what it lacked."""
+
+    after_run_id: str | None
+    is_done: bool
+    missing: list[MissingVariable]
+
+
 class RecordedRun(BaseModel):
     """The part of a cell's `exec_agent` metadata that a replay needs."""
 
@@ -87,11 +96,21 @@ class RecordedRun(BaseModel):
     attachments: list[RecordedAttachment]
     tools: list[ToolUse] = []
     gaps: list[Node] = []
+    restore: RecordedRestore | None = None
+    inherited_from: _SafeId | None = None
+
+    @property
+    def step(self) -> Step:
+        if self.restore and self.restore.is_done:
+            return Step(self.run_id, self.fresh_kernel, True, self.restore.after_run_id)
+        return Step(self.run_id, self.fresh_kernel)
 
     def why_skipped(self, session: RecordedSession) -> str | None:
         """Why this run must not be replayed, or None if it can be."""
         if self.started_at is None:
             return "It never started."
+        if self.restore:
+            return None if self.restore.is_done else "It is a restore that did not take effect."
         if self.status not in ("completed", "failed"):
             return f"It did not run to its end: its status is {self.status}."
         lost_state = self.state_lost and not session.clean
@@ -119,6 +138,9 @@ class Recorded(BaseModel):
 
     session: RecordedSession
     cells: list[RecordedCell]
+
+    def lineage(self) -> Lineage:
+        return Lineage(cell.run.step for cell in self.cells if cell.run and cell.run.started_at)
 
 
 def read(data: bytes) -> Recorded:

@@ -72,11 +72,14 @@ async def replay(recorded: Recorded, plan: Plan, on_progress: Callable[[Replay],
 class _Replayer:
     def __init__(self, recorded: Recorded, plan: Plan, folder: Path, report: ReplayReport) -> None:
         self._cells = recorded.cells
+        self._cells_by_run = {cell.run.run_id: cell for cell in recorded.cells if cell.run}
+        self._lineage = recorded.lineage()
         self._session = recorded.session
         self._plan = plan
         self._report = report
         self._interpreter: Interpreter | None = None
         self._attempts: dict[str, Attempt] = {}  # those of the current interpreter, by run id
+        self._replayed_ids: list[str] = []  # the runs whose code the current interpreter has run
 
         original = OriginalPaths(plan.project, plan.workspace)
         relative = workspace_in_project(self._session.model_dump())
@@ -117,22 +120,23 @@ class _Replayer:
     async def _replay_cell(self, cell: RecordedCell) -> None:
         """A cell with no run is one of the clean view's own, such as its set-up cell."""
         run = cell.run
+        if run and run.restore and run.restore.is_done:
+            await self._replay_restore(cell, run)
+            return
         # The clean view resets the kernel with cells of its own.
         if run and run.fresh_kernel and self._session.view == "audit":
             await self._end_interpreter()
         if run and (reason := run.why_skipped(self._session)):
             self._report.skip(cell, reason, had_started=run.started_at is not None)
             return
-        if self._interpreter and not self._interpreter.is_usable:
-            await self._end_interpreter()
-        interpreter = self._interpreter or await self._start_interpreter()
-
+        interpreter = await self._usable_interpreter()
         record = self._new_record(cell)
         self._move_recorded_files_aside(record)
         request = self._request(cell, record)
         started_at = now()
         replayed = await interpreter.execute(request, record, self._timeout_secs(run))
         if run:
+            self._replayed_ids.append(run.run_id)
             period = (started_at, now())
             attempt = Attempt(cell, run, record, replayed.output.folder, self._to_recorded, period)
             self._attempts[run.run_id] = attempt
@@ -145,11 +149,47 @@ class _Replayer:
             detail = one_line(f"{record.error.type}: {record.error.message}", 1000)
             self._report.add_extra_failure(cell, detail)
 
+    async def _replay_restore(self, cell: RecordedCell, run: RecordedRun) -> None:
+        """Reach the restored state by its code, so that the replay also checks the restore."""
+        ancestors = [self._cells_by_run[run_id] for run_id in self._lineage.ancestry(run.run_id)]
+        wanted = [c for c in ancestors if c.run and not c.run.why_skipped(self._session)] or [cell]
+        wanted_ids = [c.run.run_id for c in wanted if c.run]
+        if self._replayed_ids == wanted_ids[:-1]:
+            wanted = wanted[-1:]
+        else:
+            await self._end_interpreter()
+        failures = [failure for c in wanted if (failure := await self._run_unchecked(c))]
+        if failures:
+            self._report.set_outcome(cell, "fails", one_line(failures[0], 1000))
+        else:
+            self._report.set_outcome(cell, "same", "Its state was reached by running the code.")
+
+    async def _run_unchecked(self, cell: RecordedCell) -> str | None:
+        """Run a cell for its variables alone. Returns its error, if the record has none."""
+        assert cell.run is not None
+        interpreter = await self._usable_interpreter()
+        record = self._new_record(cell)
+        request = self._request(cell, record)
+        if restore := cell.run.restore:
+            lacking = [variable.name for variable in restore.missing if not variable.kept]
+            request = RunRequest(f"[globals().pop(name, None) for name in {lacking!a}] and None")
+        self._workspace.remove(artifact_dir(record.session_id, record.run_id))
+        await interpreter.execute(request, record, self._timeout_secs(cell.run))
+        self._replayed_ids.append(record.run_id)
+        if record.error and not cell.run.error:
+            return f"Running {record.run_id} again gave {record.error.type}: {record.error.message}"
+        return None
+
+    async def _usable_interpreter(self) -> Interpreter:
+        if self._interpreter and not self._interpreter.is_usable:
+            await self._end_interpreter()
+        return self._interpreter or await self._start_interpreter()
+
     def _new_record(self, cell: RecordedCell) -> RunRecord:
         run = cell.run
         return RunRecord(
             run_id=run.run_id if run else f"cell-{cell.number}",
-            session_id=self._session.session_id,
+            session_id=(run and run.inherited_from) or self._session.session_id,
             first_line="",
             # In the clean view, shell code goes through the set-up cell's own %%bash.
             language=run.language if run and self._session.view == "audit" else "",
@@ -199,7 +239,6 @@ class _Replayer:
         self._interpreter = Interpreter(
             kernel,
             isolation=config.isolation.backend,
-            session_id=session.session_id,
             clean=session.clean,
             output_folder=self._paths.state,
             settings=self._settings,
@@ -220,6 +259,7 @@ class _Replayer:
             await self._interpreter.close()
         self._interpreter = None
         self._attempts = {}
+        self._replayed_ids = []
         self._report.forget_skips()
 
     async def _compare_late_output(self, interpreter: Interpreter) -> None:

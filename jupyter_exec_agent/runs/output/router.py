@@ -27,7 +27,10 @@ class _Destination(NamedTuple):
 class OutputRouter:
     """Routes one session's output messages by their parent header, or by their display id."""
 
-    def __init__(self, session_id: str, repository: RunRepository, log: logging.Logger) -> None:
+    def __init__(
+        self, session_id: str | None, repository: RunRepository, log: logging.Logger
+    ) -> None:
+        """`session_id` is None in a replay, where a fork's runs come from several sessions."""
         self._session_id = session_id
         self._repository = repository
         self._log = log
@@ -113,7 +116,7 @@ class OutputRouter:
         destination = self._recent.get(run_id) or self._unsaved.get(run_id)
         if destination is None:
             record = self._repository.get(run_id)
-            if record is None or record.session_id != self._session_id:
+            if record is None or self._session_id not in (None, record.session_id):
                 return None
             destination = _Destination(record, self._repository.collector_for(record))
             self._cache(destination)

@@ -1,0 +1,81 @@
+"""Finds the checkpoint that a caller means, or says what there is in its place."""
+
+from ..errors import NotFound, SessionBusy
+from ..outputs.bounds import one_line
+from ..record.checkpoints import CheckpointRecord, CheckpointTable
+from ..record.lineage import Lineage
+from ..record.store import Store
+from .wording import short_list
+
+
+class CheckpointChooser:
+    """Chooses among one session's checkpoints. None stands for the state of a new kernel."""
+
+    def __init__(self, store: Store, session_id: str, why_not_automatic: str | None) -> None:
+        self._store = store
+        self._table = CheckpointTable(store)
+        self._session_id = session_id
+        self._why_not_automatic = why_not_automatic
+
+    def by_name(self, id_or_name: str) -> CheckpointRecord:
+        if record := self._table.find(self._session_id, id_or_name):
+            return record
+        raise NotFound(
+            f"Session {self._session_id} has no checkpoint {id_or_name!r}.", self._alternatives()
+        )
+
+    def of_lost_kernel(self, live_first_run_id: str | None) -> CheckpointRecord:
+        if record := self._table.last_of_lost_kernel(self._session_id, live_first_run_id):
+            return record
+        raise NotFound(
+            f"Session {self._session_id} has no saved state of a kernel that it lost. "
+            f"{self._why_not_automatic or ''}".rstrip(),
+            self._alternatives(),
+        )
+
+    def before_run(self, run_id: str) -> CheckpointRecord | None:
+        lineage = self._lineage_with(run_id)
+        return self._of_state(lineage, lineage.state_before(run_id), f"before {run_id}")
+
+    def after_run(self, run_id: str) -> CheckpointRecord | None:
+        return self._of_state(self._lineage_with(run_id), run_id, f"after {run_id}")
+
+    def _lineage_with(self, run_id: str) -> Lineage:
+        lineage = self._store.lineage(self._session_id)
+        if run_id in lineage:
+            return lineage
+        run = self._store.run(run_id)
+        if run is None or run.session_id != self._session_id:
+            raise NotFound(
+                f"Session {self._session_id} has no run {run_id!r}.", "List the session's runs."
+            )
+        if not run.is_finished:
+            raise SessionBusy(f"{run_id} has not ended.", "Wait for it, or cancel it.")
+        raise NotFound(f"{run_id} never started, and so changed nothing.", "Name another run.")
+
+    def _of_state(self, lineage: Lineage, state: str | None, when: str) -> CheckpointRecord | None:
+        if state is None:
+            return None
+        if record := self._table.after_run(self._session_id, state):
+            return record
+        why = self._why_not_automatic or "It was not idle long enough, or has made room for others."
+        message = f"The state {when} was not saved. {why}"
+        saved = self._table.saved_states(self._session_id)
+        since: list[str] = []
+        for run_id in reversed(lineage.ancestry(state)):
+            if run_id in saved and (nearest := self._table.after_run(self._session_id, run_id)):
+                raise NotFound(
+                    f"{message} The nearest checkpoint is {nearest.checkpoint_id}, after {run_id}. "
+                    f"The runs since: {short_list(since)}.",
+                    f'Pass checkpoint="{nearest.checkpoint_id}", and then run their code again.',
+                )
+            since.insert(0, run_id)
+        raise NotFound(
+            f"{message} No earlier one was either. These runs led to it: {short_list(since)}.",
+            "Run their code again. execution_run_list has it, with with_code.",
+        )
+
+    def _alternatives(self) -> str:
+        names = [one_line(name, 80) for name in self._table.names(self._session_id)]
+        named = f"Its named checkpoints: {short_list(names)}." if names else "It has no named ones."
+        return f"Pass checkpoint, or a run's id as before_run. {named}"

@@ -1,0 +1,276 @@
+"""Restores checkpoints and forks sessions. Each is a run, so it is queued, limited and recorded."""
+
+import asyncio
+import contextlib
+import dataclasses
+from collections.abc import Coroutine
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from ..checkpoints.checkpointer import check_supported, new_checkpoint_id
+from ..checkpoints.choice import CheckpointChooser
+from ..checkpoints.history import History, Lease
+from ..errors import CheckpointUnusable, ExecAgentError, InvalidArgument, NotFound, SessionBusy
+from ..inkernel.protocol import MAX_LISTED_NAMES, RestoreSetup, StoredPart
+from ..models import Restore
+from ..models.base import now
+from ..outputs.bounds import one_line
+from ..record.checkpoints import CheckpointRecord, blobs_of
+from ..record.inheritance import inherit_runs
+from ..record.records import RestoreRecord, RunRecord
+from ..record.store import Store
+from ..runs.request import RestoreRequest, RunRequest
+from ..workers import HISTORY
+from .manager import SessionManager
+from .options import SessionOptions
+from .session import Session
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RestoreOptions:
+    """Which state to bring back, and for whom. At most one of the first three is given."""
+
+    checkpoint: str | None = None
+    before_run: str | None = None
+    after_run: str | None = None
+    partial: bool = False
+    by_person: bool = False
+    user: str | None = None
+
+
+class Restorer:
+    """Brings a saved state into its own session, or into a new one."""
+
+    def __init__(self, sessions: SessionManager, store: Store, history: History) -> None:
+        self._sessions = sessions
+        self._store = store
+        self._history = history
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    async def stop(self) -> None:
+        """Call this once the sessions have stopped, which ends every restore."""
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def restorable(self, session_id: str) -> CheckpointRecord | None:
+        """The last state of a lost kernel, unless the present one has been restored."""
+        live = self._sessions.live.get(session_id)
+        if live and live.checkpointer.has_restored:
+            return None
+        first_run_id = live.checkpointer.first_run_id if live else None
+        return self._history.table.last_of_lost_kernel(session_id, first_run_id)
+
+    async def restore(self, session: Session, options: RestoreOptions) -> Restore:
+        session.check_open(f'Fork it: execution_session_create(fork_of="{session.id}").')
+        check_supported(session.record)
+        checkpoint = self._chosen(session, options)
+        return await self._to_the_end(self._restore(session, checkpoint, options))
+
+    async def fork(
+        self, parent: Session, new: SessionOptions, options: RestoreOptions
+    ) -> tuple[Session, Restore]:
+        """If it fails, nothing of the new session is left."""
+        check_supported(parent.record)
+        return await self._to_the_end(self._fork(parent, _inherited(parent, new), options))
+
+    async def _to_the_end(self, work: Coroutine[Any, Any, T]) -> T:
+        """A caller that hangs up must not leave it half done."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(lambda _: task.cancelled() or task.exception())
+        return await asyncio.shield(task)
+
+    def _chosen(self, session: Session, options: RestoreOptions) -> CheckpointRecord | None:
+        checkpointer = session.checkpointer
+        chooser = CheckpointChooser(self._store, session.id, checkpointer.why_not_automatic)
+        if options.checkpoint:
+            return chooser.by_name(options.checkpoint)
+        if options.before_run:
+            return chooser.before_run(options.before_run)
+        if options.after_run:
+            return chooser.after_run(options.after_run)
+        return chooser.of_lost_kernel(checkpointer.first_run_id)
+
+    async def _restore(
+        self, session: Session, checkpoint: CheckpointRecord | None, options: RestoreOptions
+    ) -> Restore:
+        async with self._history.lease() as lease:
+            parts = await HISTORY.run(self._hold, checkpoint, lease)
+            return await self._load(session, checkpoint, parts, options)
+
+    async def _fork(
+        self, parent: Session, new: SessionOptions, options: RestoreOptions
+    ) -> tuple[Session, Restore]:
+        async with self._history.lease() as lease:
+            checkpoint, parts = await self._fork_point(parent, options, lease)
+            state = checkpoint.after_run_id if checkpoint else None
+            fork = await self._sessions.create(dataclasses.replace(new, forked_after_run_id=state))
+            try:
+                check_supported(fork.record)
+                await HISTORY.run(inherit_runs, self._store, parent.id, state, fork.id)
+                restore = await self._load(fork, checkpoint, parts, options, parent)
+            except Exception:
+                await self._sessions.close(fork.id)
+                await self._sessions.delete(fork.id)
+                raise
+        if options.by_person:
+            after = f", as it was after {state}," if state else ""
+            parent.notices.tell(f"A person forked this session{after} into {fork.id}.")
+        return fork, restore
+
+    async def _fork_point(
+        self, parent: Session, options: RestoreOptions, lease: Lease
+    ) -> tuple[CheckpointRecord | None, list[StoredPart]]:
+        checkpointer = parent.checkpointer
+        is_present = not (options.checkpoint or options.before_run or options.after_run)
+        if options.after_run and options.after_run == checkpointer.state:
+            is_present = not parent.runs
+        if is_present and parent.active_run:
+            newest = self._history.table.page(parent.id)
+            other = f', or pass checkpoint="{newest[0][1].checkpoint_id}"' if newest else ""
+            raise SessionBusy(
+                f"{parent.active_run.id} is changing the variables of {parent.id}.",
+                f"Fork it when that run has ended{other}.",
+            )
+        if not is_present or not parent.slot.ready_kernel or parent.record.closed:
+            checkpoint = self._chosen(parent, options)
+            return checkpoint, await HISTORY.run(self._hold, checkpoint, lease)
+        if checkpointer.state is None:
+            return None, []
+        checkpoint = await checkpointer.save_present_state()
+        parts = await HISTORY.run(self._hold, checkpoint, lease)
+        if checkpoint.automatic and not checkpointer.is_automatic:  # it was only for this fork
+            await HISTORY.run(self._history.remove, checkpoint.checkpoint_id)
+        return checkpoint, parts
+
+    def _hold(self, checkpoint: CheckpointRecord | None, lease: Lease) -> list[StoredPart]:
+        """Its parts, once their blobs are checked. It blocks."""
+        if checkpoint is None:
+            return []
+        parts = self._history.table.parts(checkpoint.checkpoint_id)
+        damaged = [blob for blob in sorted(blobs_of(parts or [])) if not lease.hold(blob)]
+        if parts is None or (damaged and not self._history.table.parts(checkpoint.checkpoint_id)):
+            raise NotFound(f"Checkpoint {checkpoint.title} has just been removed.", "Try another.")
+        if damaged:
+            raise CheckpointUnusable(
+                f"Checkpoint {checkpoint.title} is damaged: its file blobs/{damaged[0]} in "
+                "state_dir is missing or has changed. Nothing was restored.",
+                "Restore another checkpoint, or run the code again.",
+            )
+        return parts
+
+    async def _load(
+        self,
+        session: Session,
+        checkpoint: CheckpointRecord | None,
+        parts: list[StoredPart],
+        options: RestoreOptions,
+        parent: Session | None = None,
+    ) -> Restore:
+        request = _request(checkpoint, parts, options, parent)
+        _, run = await self._sessions.submit(session, request)
+        assert run is not None
+        await run.done.wait()
+        record = run.record
+        if not (record.restore and record.restore.is_done):
+            raise _failure(record)
+        if checkpoint and record.restore.is_exact and session.checkpointer.is_automatic:
+            await self._save_as_restored(session, checkpoint, parts, record.run_id)
+        return self._reply(record, record.restore)
+
+    async def _save_as_restored(
+        self, session: Session, checkpoint: CheckpointRecord, parts: list[StoredPart], run_id: str
+    ) -> None:
+        """The state after a restore is saved already, so it needs only a row of its own."""
+        changes = {
+            "checkpoint_id": new_checkpoint_id(),
+            "session_id": session.id,
+            "name": None,
+            "automatic": True,
+            "after_run_id": run_id,
+            "first_run_id": session.checkpointer.first_run_id,
+            "created_at": now(),
+        }
+        with contextlib.suppress(ExecAgentError):  # the restore has succeeded all the same
+            await HISTORY.run(self._history.add, checkpoint.model_copy(update=changes), parts)
+
+    def _reply(self, run: RunRecord, restore: RestoreRecord) -> Restore:
+        undone = self._store.undone_by(run.session_id, run.run_id)
+        lineage = self._store.lineage(run.session_id)
+        before = lineage.state_before(run.run_id) if run.run_id in lineage else run.run_id
+        return Restore(
+            checkpoint_id=restore.checkpoint_id,
+            run_id=run.run_id,
+            after_run_id=restore.after_run_id,
+            restored=restore.names,
+            restored_count=restore.count,
+            missing=restore.missing,
+            undone=undone[:MAX_LISTED_NAMES],
+            undone_count=len(undone),
+            can_undo=not before or bool(self._history.table.after_run(run.session_id, before)),
+            notices=[notice for notice in run.notices if notice.code != "not_restored"],
+        )
+
+
+def _inherited(parent: Session, new: SessionOptions) -> SessionOptions:
+    """A fork has its parent's kernelspec and variables, unless the caller gives others."""
+    if new.cwd:
+        raise InvalidArgument("cwd: a fork starts in its parent's folder.", "Leave it out.")
+    has_own_kernel = bool(new.kernel_name or new.provider)
+    return dataclasses.replace(
+        new,
+        language=new.language or parent.record.language,
+        kernel_name=new.kernel_name if has_own_kernel else parent.record.kernel_name,
+        cwd=parent.record.cwd,
+        env={**parent.env, **new.env},
+        lost_env_names=parent.record.env_names,
+        fork_of=parent.id,
+    )
+
+
+def _request(
+    checkpoint: CheckpointRecord | None,
+    parts: list[StoredPart],
+    options: RestoreOptions,
+    parent: Session | None,
+) -> RunRequest:
+    state = checkpoint.after_run_id if checkpoint else None
+    when = f"as they were after {state}" if state else "as in a new kernel"
+    if checkpoint and checkpoint.name:
+        when += f" (checkpoint {checkpoint.title})"
+    if parent:
+        description = f"Fork of {parent.record.name or parent.id}"
+    elif options.before_run:
+        description = f"Go back to before {options.before_run}"
+    elif checkpoint and options.checkpoint:
+        description = f"Restore checkpoint {checkpoint.title}"
+    else:
+        description = "Restore the lost variables"
+    restore = RestoreRequest(
+        RestoreRecord(
+            checkpoint_id=checkpoint.checkpoint_id if checkpoint else None,
+            after_run_id=state,
+            fork_of=parent.id if parent else None,
+        ),
+        RestoreSetup(
+            manifest=checkpoint.manifest if checkpoint else None,
+            parts=parts,
+            partial=options.partial,
+        ),
+        by_person=options.by_person,
+    )
+    code = f"# No code ran here. The variables were made {one_line(when, 400)}."
+    return RunRequest(code, "python", one_line(description, 300), options.user, restore=restore)
+
+
+def _failure(run: RunRecord) -> ExecAgentError:
+    cause = f"{run.error.type}: {run.error.message}" if run.error else "The kernel gave no report."
+    hint = "Restore another checkpoint, or run the code again."
+    if run.error and run.error.type == "CheckpointUnusable":
+        cause = run.error.message
+        if "It holds objects of" in cause:
+            hint = "Install those versions, or pass partial=true to restore the other variables."
+    outcome = "" if run.state_lost else " Nothing has changed."
+    return CheckpointUnusable(f"The checkpoint was not restored. {cause}{outcome}", hint)

@@ -1,9 +1,11 @@
 """Files that are named by the hash of their content. Everything here blocks."""
 
 import contextlib
+import mmap
 import os
 import secrets
 import shutil
+import sys
 import threading
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -17,10 +19,10 @@ from ..workers import check_cancelled
 _DRAFT_SUFFIX = ".draft"
 _READ_BYTES = 2**20
 _DISK_BLOCK_BYTES = 4096
-_MAX_BLOCKS_TO_HASH = 16
+_HASH_STEP_BYTES = 2**23
 
 
-def digest_of(data: bytes) -> str:
+def digest_of(data: bytes | bytearray) -> str:
     """BLAKE3, because SHA-256 takes over twice as long as writing the data does."""
     return blake3(data).hexdigest()
 
@@ -30,29 +32,38 @@ def disk_bytes(size: int) -> int:
 
 
 class Draft:
-    """A blob that is being written. Another thread hashes each block while this one writes it."""
+    """A blob that is being written. Another thread follows, and hashes what is in the file."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self.size = 0
-        self._file = path.open("xb")
+        self._file = path.open("x+b")
         self._hash = blake3()
         self._hasher = ThreadPoolExecutor(1, "exec-agent-hash")
-        self._hashing: list[Future[object]] = []
+        self._hashings: list[Future[None]] = []
 
-    def write(self, block: bytes) -> None:
-        if self.size:
-            self._hashing.append(self._hasher.submit(self._hash.update, block))
-        else:  # most blobs have one block, and need no thread
-            self._hash.update(block)
+    def allocate(self, size: int) -> None:
+        """Writing to a file that has its disk blocks already is a good deal faster."""
+        if size > _HASH_STEP_BYTES and sys.platform == "linux":
+            with contextlib.suppress(OSError):  # writing reports a full disk
+                os.posix_fallocate(self._file.fileno(), 0, size)
+
+    def write(self, block: bytes | bytearray) -> None:
         self._file.write(block)
         self.size += len(block)
-        if len(self._hashing) > _MAX_BLOCKS_TO_HASH:
-            self._hashing.pop(0).result()
+        start = len(self._hashings) * _HASH_STEP_BYTES
+        if self.size - start >= _HASH_STEP_BYTES:
+            self._file.flush()
+            self._hashings.append(self._hasher.submit(self._hash_range, start, _HASH_STEP_BYTES))
 
     def finish(self) -> str:
         """Returns the digest."""
-        self._hasher.shutdown()
+        self._file.truncate()
+        for hashing in self._hashings:
+            hashing.result()
+        start = len(self._hashings) * _HASH_STEP_BYTES
+        if self.size > start:
+            self._hash_range(start, self.size - start)
         self._file.close()
         return self._hash.hexdigest()
 
@@ -61,6 +72,10 @@ class Draft:
         with contextlib.suppress(OSError):  # on a full disk, flushing fails again
             self._file.close()
         self.path.unlink(missing_ok=True)
+
+    def _hash_range(self, start: int, length: int) -> None:
+        with mmap.mmap(self._file.fileno(), length, access=mmap.ACCESS_READ, offset=start) as data:
+            self._hash.update(memoryview(data))
 
 
 class BlobStore:

@@ -143,7 +143,7 @@ class Lease:
             self._history.hold(digest)
         return self.blobs.is_intact(digest)
 
-    def put(self, data: bytes) -> str:
+    def put(self, data: bytes | bytearray) -> str:
         """Store a small blob, unless it is there already. Returns its digest."""
         digest = digest_of(data)
         if not self.hold(digest):
@@ -156,9 +156,10 @@ class Lease:
         draft = self.blobs.new_draft()
         self._reserved_by_draft[draft] = 0
         self._reserve(draft, expected_bytes)
+        draft.allocate(expected_bytes)
         return draft
 
-    def write(self, draft: Draft, block: bytes) -> None:
+    def write(self, draft: Draft, block: bytes | bytearray) -> None:
         self._reserve(draft, draft.size + len(block))
         draft.write(block)
 

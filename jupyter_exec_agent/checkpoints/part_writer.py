@@ -57,7 +57,7 @@ class PartWriter:
         self._base_descriptor = -1
         self._files = contextlib.ExitStack()
 
-    def write(self, block: bytes) -> None:
+    def write(self, block: bytes | bytearray) -> None:
         part = self._part
         if not part["size"]:
             part["first_crc32"] = zlib.crc32(block)
@@ -95,7 +95,7 @@ class PartWriter:
                 self._base_descriptor = file.fileno()
                 self._base = base
 
-    def _patch(self, base: StoredPart, block: bytes) -> bool:
+    def _patch(self, base: StoredPart, block: bytes | bytearray) -> bool:
         """Returns False if the part has turned out to be too unlike its base."""
         offset, patches = self._part["size"], self._part["patches"]
         if os.pread(self._base_descriptor, len(block), offset) == block:

@@ -137,20 +137,21 @@ class _PartReader:
 
     def read(self, connection: socket.socket) -> list[StoredPart]:
         """Until the connection ends."""
+        block = bytearray(BLOCK_BYTES)  # new memory for each would cost as much as writing it
         try:
             with connection.makefile("rb") as file:
                 while len(header := file.read(FRAME.size)) == FRAME.size:
                     check_cancelled()
                     kind, number, length = FRAME.unpack(header)
-                    data = file.read(min(length, BLOCK_BYTES))
-                    if len(data) < length:
+                    data = block if length >= BLOCK_BYTES else bytearray(length)
+                    if file.readinto(data) < length:
                         break
                     self._on_frame(kind, number, data)
             return self._parts
         finally:
             self._close_writers()
 
-    def _on_frame(self, kind: int, number: int, data: bytes) -> None:
+    def _on_frame(self, kind: int, number: int, data: bytearray) -> None:
         writer = self._writers.get(number)
         has_room = len(self._writers) < _MAX_OPEN_PARTS and len(self._parts) < _MAX_PARTS
         if kind == protocol.START_AGAIN:

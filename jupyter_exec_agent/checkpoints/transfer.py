@@ -62,7 +62,9 @@ async def transfer(
         with _listening(path) as listener:
             asking = asyncio.create_task(kernel.run_silently("", query))
             try:
-                parts = await _receive(listener, asking, _PartReader(lease, known, arguments))
+                parts = await _receive(
+                    listener, asking, PartReader(lease, known, arguments["max_bytes"])
+                )
                 answer = (await asking).metadata.get(protocol.KEY) or {}
             finally:
                 asking.cancel()
@@ -93,7 +95,7 @@ def _listening(path: Path) -> Iterator[socket.socket]:
 
 
 async def _receive(
-    listener: socket.socket, asking: asyncio.Task[Any], reader: "_PartReader"
+    listener: socket.socket, asking: asyncio.Task[Any], reader: "PartReader"
 ) -> list[StoredPart]:
     loop = asyncio.get_running_loop()
     has_caller = loop.create_future()
@@ -124,13 +126,13 @@ async def _receive(
             await asyncio.gather(reading, return_exceptions=True)
 
 
-class _PartReader:
+class PartReader:
     """Turns the frames of one connection into stored parts. It blocks."""
 
-    def __init__(self, lease: Lease, known: KnownParts, arguments: SaveArguments) -> None:
+    def __init__(self, lease: Lease, known: KnownParts, max_bytes: int) -> None:
         self._lease = lease
         self._known = known
-        self._max_bytes = arguments["max_bytes"]
+        self._max_bytes = max_bytes
         self._writers: dict[int, PartWriter] = {}
         self._parts: list[StoredPart] = []
         self._size = 0

@@ -19,6 +19,7 @@ _COMMANDS = {
     "run": "run code and show its output",
     "sessions": "list sessions",
     "search": "find runs by their words",
+    "checkpoint": "save, list, restore or fork a session's variables",
     "export": "export a session's notebook",
     "report": "write a session's findings as an HTML page",
     "verify": "check that a notebook is what was recorded",
@@ -27,7 +28,17 @@ _COMMANDS = {
     "doctor": "check the installation, settings and sandbox",
 }
 # With --url, these only send HTTP requests, so they work on Windows too.
-_CLIENT_COMMANDS = ("demo", "mcp", "run", "sessions", "search", "export", "report", "briefing")
+_CLIENT_COMMANDS = (
+    "demo",
+    "mcp",
+    "run",
+    "sessions",
+    "search",
+    "checkpoint",
+    "export",
+    "report",
+    "briefing",
+)
 _EXIT_ERROR = 2
 # A shell reports death by a signal as 128 plus the signal's number.
 _EXIT_SIGINT = 130

@@ -92,15 +92,18 @@ class DataReducers:
         return rebuilding.middle, (_TableBoundary(1), new, _TableBoundary(-1))
 
     def _array(self, array: Any) -> Reduced:
+        base = _base_of(array) if array.nbytes else None
         if array.dtype == object:
-            return self._object_array(array)
-        base = _base_of(array)
-        if array.dtype.hasobject or not array.nbytes or base is None:
+            return self._object_array(array, base)
+        if array.dtype.hasobject or base is None:
             return NotImplemented
         low, high = _bounds(array)
         layout = (array.dtype, array.shape, array.strides, array.flags.writeable)
         if base is not array and not self._table_depth:  # a write to either shows in both
             return rebuilding.array, (base, _address(array) - _address(base), *layout)
+        if base is array and array.nbytes < LARGE_BYTES and not array.flags.forc:
+            # Its views need it laid out as it is, which NumPy's own pickle would not do.
+            return rebuilding.array, (bytearray(array.ravel("K").view("u1")), 0, *layout)
         if min(array.nbytes, high - low) < LARGE_BYTES:
             return NotImplemented
         if array.nbytes < base.nbytes * _MIN_SHARE_OF_BASE and not array.flags.forc:
@@ -112,8 +115,12 @@ class DataReducers:
         memory = Call(rebuilding.part, number, low - _address(base), high - low)
         return rebuilding.array, (memory, _address(array) - low, *layout)
 
-    def _object_array(self, array: Any) -> Reduced:
+    def _object_array(self, array: Any, base: Any) -> Reduced:
         """Text is pickled in pieces, as one pickler would keep a note of every string."""
+        is_view = base is not None and base is not array and base.flags.c_contiguous
+        if is_view and not self._table_depth:
+            layout = (array.shape, array.strides, array.flags.writeable)
+            return rebuilding.object_view, (base, _address(array) - _address(base), *layout)
         if array.size < _PIECE_ITEMS:
             return NotImplemented
         key = (_address(array), array.shape, array.strides)
@@ -170,17 +177,26 @@ def _bounds(array: Any) -> tuple[int, int]:
     return low, start + sum(span for span in spans if span > 0) + array.itemsize
 
 
+def _is_dense(array: Any) -> bool:
+    """Whether it is contiguous once its axes are in the right order."""
+    if array.flags.forc:
+        return True
+    longest_stride_first = sorted(range(array.ndim), key=lambda axis: -array.strides[axis])
+    return bool(array.transpose(longest_stride_first).flags.c_contiguous)
+
+
 def _base_of(array: Any) -> Any:
-    """The outermost contiguous array that holds this one's memory. It may be itself, or None."""
+    """The outermost dense array that holds this one's memory. It may be itself, or None."""
     low, high = _bounds(array) if array.base is not None else (0, 0)
-    found = array if array.flags.forc else None
+    found = array if _is_dense(array) else None
     owner = array.base
     while owner is not None:
-        if type(owner) is type(array) and owner.flags.forc and not owner.dtype.hasobject:
+        is_array = type(owner) is type(array)
+        is_alike = is_array and (owner.dtype == array.dtype or not owner.dtype.hasobject)
+        if is_alike and _is_dense(owner):
             start = _address(owner)
             if start <= low and high <= start + owner.nbytes:
                 found = owner
         # The windows of `as_strided` have an object between them and their array.
-        has_base = type(owner) is type(array) or type(owner).__name__ == "DummyArray"
-        owner = owner.base if has_base else None
+        owner = owner.base if is_array or type(owner).__name__ == "DummyArray" else None
     return found

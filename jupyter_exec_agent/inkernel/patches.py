@@ -13,6 +13,7 @@ relies on. It also fails if a patch has no such test, or if another module patch
 
 from __future__ import annotations
 
+import abc
 import asyncio
 import contextlib
 import functools
@@ -624,8 +625,14 @@ def replace_plotly_browsers() -> None:
 
 
 def forget_pickled_classes(cloudpickle: Any) -> None:
-    """Else it loads a class into the live one that was pickled, which keeps any later attribute."""
+    """Else it loads an enum into the live one that was pickled, which keeps any later change."""
     cloudpickle._DYNAMIC_CLASS_TRACKER_BY_ID.clear()
+
+
+def virtual_subclasses(cls: abc.ABCMeta) -> list[type]:
+    """Nothing public lists the classes that were registered with an abstract one."""
+    references = abc._get_dump(cls)[0]  # type: ignore[attr-defined]
+    return [subclass for reference in references if (subclass := reference())]
 
 
 def stepwise_unpickler() -> Any:

@@ -11,8 +11,9 @@ from collections.abc import Callable
 from typing import Any
 
 from . import cloudpickle
-from .code_reducers import Reduced, reduce_code
-from .data_reducers import LARGE_BYTES, DataReducers
+from .class_reducers import is_defined_by_code, reduce_class
+from .code_reducers import Reduced, reduce_code, reduce_singleton
+from .data_reducers import LARGE_BYTES, Call, DataReducers
 from .part_sender import PartSender
 
 
@@ -37,15 +38,21 @@ class VariablePickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def write_to(self, write: Callable[[memoryview], None], value: Any) -> None:
         self._output.target = write
+        if type(value) in (list, dict):  # no reducer is asked about these
+            reduced = reduce_singleton(value)
+            value = value if reduced is NotImplemented else Call(reduced[0], *reduced[1])
         self.dump(value)
 
     def reducer_override(self, value: Any) -> Reduced:
         self._check()
         self._types.add(type(value))
+        by_cloudpickle = super().reducer_override
+        if issubclass(type(value), type) and is_defined_by_code(value):
+            return reduce_class(value, lambda: by_cloudpickle(value))
         reduced = reduce_code(value, self.file_names)
         if reduced is NotImplemented:
             reduced = self._data.reduce(value)
-        return super().reducer_override(value) if reduced is NotImplemented else reduced
+        return by_cloudpickle(value) if reduced is NotImplemented else reduced
 
     def package_versions(self) -> dict[str, str]:
         """Of the packages whose instances were pickled. Their pickles may suit no other version."""

@@ -56,12 +56,12 @@ class Lineage:
         return found[::-1]
 
     def left_out_by_restoring(self, state: str | None) -> list[str]:
-        """The runs that would be undone: all since the state's first that do not lead to it.
+        """The runs that would be undone, oldest first.
 
-        Going back to a new interpreter undoes all that led to the last run.
+        They are those that led to the last run, and all since the state's first, apart from those
+        that lead to the state.
         """
         kept = self.ancestry(state)
-        start = kept or self.ancestry(self._order[-1] if self._order else None)
-        since = self._order[self._positions[start[0]] :] if start else []
-        is_kept = set(kept).__contains__
-        return [run_id for run_id in since if not is_kept(run_id)]
+        present = self.ancestry(self._order[-1] if self._order else None)
+        since = self._order[self._positions[kept[0]] :] if kept else []
+        return sorted({*present, *since} - {*kept}, key=self._positions.__getitem__)

@@ -49,6 +49,28 @@ def play_story(server):
     return story
 
 
+def play_branches(server):
+    """Two closed sessions: one that undid a mistake and survived a crash, and its fork."""
+    trunk = server.session(name="trunk")
+    load = trunk.run(
+        "import random; random.seed(1)\nprices = [1, 2, 3]; rows = (n for n in prices)\n"
+        "class Till:\n    def total(self): return sum(prices)\ntill = Till(); print('loaded')"
+    )
+    trunk.saved_after(load)
+    mistake = trunk.run("prices.clear(); random.random(); print(till.total())")
+    trunk.restore(before_run=mistake["run_id"])
+    trunk.saved_after(trunk.run("prices.append(4); print(till.total(), random.random())"))
+    trunk.run("import os; os._exit(1)")
+    trunk.restore()
+    trunk.run("print('rows' in globals()); print(prices)")
+    branch = trunk.fork(name="branch")
+    branch.run("prices.append(5); print(till.total(), random.random()); print(prices)")
+    branch.checkpoint("end")
+    for session in (trunk, branch):
+        session.close()
+    return trunk, branch
+
+
 @pytest.fixture
 def sample_record(tmp_path, monkeypatch):
     """The same story as an earlier release recorded it. It needs no server."""

@@ -82,6 +82,8 @@ CODE = """
 import abc, collections, contextlib, dataclasses, enum, functools, inspect, itertools, re, typing
 import decimal, random, xml.dom.minidom, pydantic
 import numpy as np
+from random import randint
+from sys import path
 
 class Colour(enum.Enum):
     RED = enum.auto()
@@ -108,6 +110,21 @@ class Square(Shape):
         super().__init__()
     def area(self):
         return self.side ** 2 * scale
+
+Shape.register(int)
+
+class Plugin:
+    names, limit = [], 1
+    def __init_subclass__(cls):
+        Plugin.names.append(cls.__name__)
+
+class Csv(Plugin):
+    limit = 1
+
+class Planet(enum.Enum):
+    EARTH = (6, 1)
+    def __init__(self, radius, moons):
+        self.moons = moons
 
 class Slotted:
     __slots__ = ("value",)
@@ -147,6 +164,8 @@ up, count = counter(); up()
 tally = collections.defaultdict(lambda: scale)
 grid = np.arange(200_000.0).reshape(400, 500)
 views = {"column": grid[:, 3], "flipped": grid[::-1].T}
+cube = np.zeros((2, 3, 4)).transpose(1, 0, 2) + 1; face = cube[1]
+words = np.array(["a", "b", "c"], object); last_words = words[1:]
 frozen = np.arange(100_000); frozen.flags.writeable = False
 days = np.arange("2026-01-01", 50_000, dtype="datetime64[D]")
 with open("notes.txt", "w") as file:
@@ -155,6 +174,7 @@ random.seed(4); decimal.getcontext().prec = 5
 """
 CHECKS = """
 shared.append(2); scale = 10; up(); grid[0, 3] = -1
+face[0, 0] = Plugin.limit = 5; last_words[0] = "z"
 with scaled(2): pass
 [
     alias is shared is holder["list"] is slotted.value, cycle[0] is cycle,
@@ -164,7 +184,9 @@ with scaled(2): pass
     views["column"][0], views["flipped"][3, -1], frozen.flags.writeable, str(days[-1]),
     file.closed, file.name, open("notes.txt").read(),
     random.random(), str(decimal.Decimal(1) / 3), xml.dom.minidom.parseString("<a/>").toxml(),
-    inspect.getsource(counter),
+    inspect.getsource(counter), randint(0, 999), random.random(), path is inspect.sys.path,
+    Plugin.names, Csv.limit, Planet.EARTH.moons, isinstance(1, Shape), hasattr(slotted, "__dict__"),
+    cube.max(), words.tolist(),
 ]
 """
 

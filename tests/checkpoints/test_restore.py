@@ -62,7 +62,10 @@ def test_the_folder_the_paths_and_the_shell_come_back(session, fork):
 
 
 def test_what_cannot_be_saved_or_loaded_is_named_and_spoils_nothing(session, fork):
-    first = session.run("import sqlite3\ncon = sqlite3.connect(':memory:')\na = [1]")
+    first = session.run(
+        "import os, sqlite3, tempfile\n"
+        "con, folder, a = sqlite3.connect(':memory:'), tempfile.TemporaryDirectory(), [1]"
+    )
     second = session.run(
         "class Odd(Exception):\n"
         "    def __init__(self, one, two): super().__init__(one)\n"
@@ -73,13 +76,13 @@ def test_what_cannot_be_saved_or_loaded_is_named_and_spoils_nothing(session, for
         "b = [shared, a]"
     )
     checkpoint = session.checkpoint("start")
-    assert set(missing_of(checkpoint)) == {"con", "large", "log", "numbers"}
+    assert set(missing_of(checkpoint)) == {"con", "folder", "large", "log", "numbers"}
     assert "sqlite3.Connection" in missing_of(checkpoint)["con"]["reason"]
 
     forked = fork(session, checkpoint="start")
     lacking = missing_of(forked.created["restore"])
     assert {name: (v["run_id"], v["kept"]) for name, v in lacking.items()} == {
-        "con": (first["run_id"], False),
+        **dict.fromkeys(("con", "folder"), (first["run_id"], False)),
         **dict.fromkeys(("child", "holder", "large", "log", "numbers"), (second["run_id"], False)),
     }
     assert "TypeError" in lacking["holder"]["reason"]
@@ -88,6 +91,7 @@ def test_what_cannot_be_saved_or_loaded_is_named_and_spoils_nothing(session, for
     session.value("log = 'something else'")
     lacking = missing_of(session.restore(checkpoint="start"))
     assert (lacking["con"]["kept"], lacking["log"]["kept"]) == (True, False)
+    assert session.value("os.path.isdir(folder.name)")
     assert session.value("[con.execute('select 7').fetchone()[0], 'log' in globals()]") == [
         7,
         False,

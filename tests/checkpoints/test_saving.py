@@ -145,3 +145,16 @@ def test_tables_are_saved_without_a_copy_and_only_once(session, server):
     assert (
         session.value("[numbers.a[699_999:700_002].tolist(), column.sum(), len(head)]") == expected
     )
+
+
+def test_a_variable_whose_pickling_would_double_the_memory_is_left_out(session):
+    loading = session.run(
+        "class Copies:\n"
+        "    def __reduce__(self):\n"
+        "        return list, (), None, (bytes([1]) * 2**24 for _ in range(100))\n"
+        "greedy, modest = Copies(), 1"
+    )
+    saved = session.saved_after(loading)
+    (lacking,) = saved["missing"]
+    assert (lacking["name"], "memory" in lacking["reason"]) == ("greedy", True)
+    assert saved["size_bytes"] < 2**20

@@ -24,7 +24,7 @@ def small_disk_server(tmp_path):
     prefix = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, str(disk)]
     if subprocess.run([*prefix, "true"], capture_output=True, check=False).returncode:
         pytest.skip("user namespaces are off: sudo sysctl kernel.unprivileged_userns_clone=1")
-    server = Server(tmp_path, state_dir=str(disk / "state")).start(prefix)
+    server = Server(tmp_path, state_dir=str(disk / "state"), history_max_bytes=2**30).start(prefix)
     server.disk = Path(f"/proc/{server.process.pid}/root{disk}")
     assert shutil.disk_usage(server.disk).total == 12 * 2**20
     yield server
@@ -36,6 +36,12 @@ def small_disk_server(tmp_path):
 def test_on_a_full_disk_no_code_runs_unrecorded_and_room_can_be_made(small_disk_server):
     server = small_disk_server
     greedy, session = server.session(), server.session()
+    greedy.value("import os; data = os.urandom(11 * 2**20)")
+    refused = refusal(server, "POST", f"{greedy.path}/checkpoints")
+    assert (refused["code"], "too full" in refused["message"]) == ("storage_unavailable", True)
+    greedy.value("del data")
+    greedy.checkpoint()
+
     run = greedy.run("for _ in range(20): print('x' * 2**20)")
     assert (run["status"], notices(run)) == ("completed", ["record_incomplete"])
 

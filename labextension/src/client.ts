@@ -5,6 +5,7 @@ import type {
   ExportView,
   IAttachment,
   IAttentionList,
+  ICheckpoint,
   IFileEntry,
   IFilePreview,
   IFoundRun,
@@ -14,11 +15,13 @@ import type {
   ILogRange,
   IMail,
   IReplay,
+  IRestore,
   IRun,
   IRunOutputs,
   IRunQuery,
   ISession,
   ISessionStorage,
+  IStateChoice,
   IStatus,
   ISummarySection,
   ITablePage,
@@ -81,6 +84,27 @@ export class Client implements IClient {
 
   storage(sessionId: string): Promise<ISessionStorage> {
     return this._get(`sessions/${sessionId}/storage`);
+  }
+
+  checkpoints(sessionId: string, paging: IPaging): Promise<IPage<ICheckpoint>> {
+    return this._list(`sessions/${sessionId}/checkpoints`, 'checkpoints', { ...paging });
+  }
+
+  saveCheckpoint(sessionId: string, name: string): Promise<ICheckpoint> {
+    return this._send('POST', `sessions/${sessionId}/checkpoints`, { name });
+  }
+
+  async deleteCheckpoint(sessionId: string, checkpointId: string): Promise<void> {
+    const url = this._url(`sessions/${sessionId}/checkpoints/${checkpointId}`);
+    await this._request(url, { method: 'DELETE' });
+  }
+
+  restore(sessionId: string, state: IStateChoice): Promise<IRestore> {
+    return this._send('POST', `sessions/${sessionId}/restore`, { ...state, by_person: true });
+  }
+
+  fork(sessionId: string, state: IStateChoice, name: string): Promise<ISession> {
+    return this._send('POST', 'sessions', { ...state, name, fork_of: sessionId, by_person: true });
   }
 
   attention(paging: IPaging): Promise<IAttentionList> {
@@ -280,7 +304,7 @@ export class Client implements IClient {
         const message = this._trans.__(
           'The Jupyter server cannot be reached. Check your connection, and try again.'
         );
-        throw new ApiError('unreachable', message, { cause });
+        throw new ApiError('unreachable', message, '', { cause });
       }
     );
     const skew = Date.parse(response.headers.get('Date') ?? '') - Date.now();

@@ -12,10 +12,12 @@ import type { TranslationBundle } from '@jupyterlab/translation';
 export class ApiError extends Error {
   constructor(
     readonly code: string,
-    message: string,
+    /** The message without the hint. */
+    readonly reason: string,
+    readonly hint = '',
     options?: ErrorOptions
   ) {
-    super(message, options);
+    super(`${reason} ${hint}`.trim(), options);
   }
 
   /**
@@ -26,7 +28,7 @@ export class ApiError extends Error {
     const body = (await response.json().catch(() => ({}))) as Partial<IErrorBody>;
     const code = body.code ?? `http_${response.status}`;
     const message = body.message ?? `${response.status} ${response.statusText}`;
-    return new ApiError(code, `${message} ${body.hint ?? ''}`.trim());
+    return new ApiError(code, message, body.hint);
   }
 }
 

@@ -22,7 +22,17 @@ export const reportIcon = new LabIcon({
   </svg>`
 });
 
-function statusIcon(name: RunStatus, shapes: string): LabIcon {
+/** A line that branches. */
+export const forkIcon = new LabIcon({
+  name: 'jupyter-exec-agent:fork',
+  svgstr: `<svg xmlns="http://www.w3.org/2000/svg" width="16" viewBox="0 0 24 24">
+    <path class="jp-icon3" fill="#616161"
+      d="M7 2a3 3 0 0 1 1 5.8v5.1c.9-.6 1.9-.9 3-.9h2a3 3 0 0 0 3-3V7.8a3 3 0 1 1 2 0V9a5 5 0 0 1-5
+      5h-2a3 3 0 0 0-2.9 2.2A3 3 0 1 1 6 16.2V7.8A3 3 0 0 1 7 2z"/>
+  </svg>`
+});
+
+function statusIcon(name: RunStatus | 'restored', shapes: string): LabIcon {
   return new LabIcon({
     name: `jupyter-exec-agent:${name}`,
     svgstr: `<svg xmlns="http://www.w3.org/2000/svg" width="14" viewBox="0 0 16 16" fill="none"
@@ -42,3 +52,9 @@ export const statusIcons: Record<RunStatus, LabIcon> = {
   timeout: statusIcon('timeout', `${RING}<path d="M8 4.75V8l2.25 1.5"/>`),
   cancelled: statusIcon('cancelled', `${RING}<path d="m3.75 12.25 8.5-8.5"/>`)
 };
+
+/** An arrow that turns back, in the style of the statuses. */
+export const restoredIcon = statusIcon(
+  'restored',
+  '<path d="M5.5 2.5 2 6l3.5 3.5M2 6h8a3.75 3.75 0 0 1 0 7.5H7"/>'
+);

@@ -4,6 +4,7 @@ import { actionsPlugin } from './plugins/actions';
 import { attachmentsPlugin } from './plugins/attachments';
 import { attentionPlugin } from './plugins/attention';
 import { auditPlugin } from './plugins/audit';
+import { checkpointsPlugin } from './plugins/checkpoints';
 import { connectionPlugin } from './plugins/connection';
 import { consolePlugin } from './plugins/console';
 import { demoPlugin } from './plugins/demo';
@@ -26,6 +27,7 @@ export default [
   viewsPlugin,
   actionsPlugin,
   tidyPlugin,
+  checkpointsPlugin,
   consolePlugin,
   auditPlugin,
   tasksPlugin,

@@ -1,6 +1,7 @@
 /** The text that is shown for sessions, runs, durations and sizes. */
 
 import type {
+  ICheckpoint,
   IIsolation,
   ISession,
   IStatus,
@@ -8,6 +9,7 @@ import type {
   SessionState
 } from '@jupyter-exec-agent/wire';
 import type { TranslationBundle } from '@jupyterlab/translation';
+import { restoreTitle } from './checkpoints/wording';
 
 const MAX_STEM_LENGTH = 60;
 
@@ -23,7 +25,14 @@ export function fileStem(session: ISession): string {
 
 /** The run's description, or else the first line of its code. */
 export function runTitle(run: IStatus, trans: TranslationBundle): string {
+  if (run.is_restore) {
+    return restoreTitle(run, trans);
+  }
   return run.description || run.first_line || trans.__('(no code)');
+}
+
+export function checkpointTitle(checkpoint: ICheckpoint, trans: TranslationBundle): string {
+  return checkpoint.name ?? (checkpoint.automatic ? trans.__('Automatic') : trans.__('Unnamed'));
 }
 
 export function stateLabel(state: SessionState, trans: TranslationBundle): string {

@@ -6,6 +6,7 @@ import type {
   IAttachment,
   IAttentionItem,
   IAttentionList,
+  ICheckpoint,
   IFileEntry,
   IFilePreview,
   IFoundRun,
@@ -14,11 +15,13 @@ import type {
   ILogRange,
   IMail,
   IReplay,
+  IRestore,
   IRun,
   IRunOutputs,
   IRunQuery,
   ISession,
   ISessionStorage,
+  IStateChoice,
   IStatus,
   ISummarySection,
   ITablePage,
@@ -236,6 +239,15 @@ export interface IClient {
   summary(sessionId: string, paging: IPaging): Promise<IPage<ISummarySection>>;
   mail(sessionId: string, paging: IPaging): Promise<IPage<IMail>>;
   sendMail(sessionId: string, body: string): Promise<IMail>;
+
+  /** Newest first. */
+  checkpoints(sessionId: string, paging: IPaging): Promise<IPage<ICheckpoint>>;
+  saveCheckpoint(sessionId: string, name: string): Promise<ICheckpoint>;
+  deleteCheckpoint(sessionId: string, checkpointId: string): Promise<void>;
+  /** With no state chosen, that of a lost kernel. The agent is told that a person did it. */
+  restore(sessionId: string, state: IStateChoice): Promise<IRestore>;
+  /** With no state chosen, the latest. The agent is told that a person did it. */
+  fork(sessionId: string, state: IStateChoice, name: string): Promise<ISession>;
 
   attention(paging: IPaging): Promise<IAttentionList>;
   markSeen(itemIds: string[]): Promise<void>;

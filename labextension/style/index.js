@@ -2,4 +2,5 @@ import './base.css';
 import './sidebar.css';
 import './session.css';
 import './cards.css';
+import './checkpoints.css';
 import './outputs.css';

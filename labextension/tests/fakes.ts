@@ -84,6 +84,11 @@ export class FakeServer implements IConnection {
       stated_state: null,
       state_reason: null,
       mail_count: 0,
+      can_checkpoint: true,
+      restorable: null,
+      fork_of: null,
+      forked_after_run_id: null,
+      restore: null,
       ...fields
     };
     this.sessions.push(session);
@@ -118,6 +123,8 @@ export class FakeServer implements IConnection {
       attachment_count: 0,
       tool_call_count: 0,
       error: null,
+      is_restore: false,
+      undone_by: null,
       code: null
     };
     this.runs.push(run);

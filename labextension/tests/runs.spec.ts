@@ -83,6 +83,48 @@ describe('the window on the runs', () => {
     expect(model.shown.at(-1)).toMatchObject({ run_id: 'r1', status: 'failed' });
   });
 
+  it('learns which runs a restore has undone, and which it has brought back', async () => {
+    const { server, model } = await withRuns(2000);
+    const undone = () => model.shown.filter(run => run.undone_by).map(run => run.run_id);
+    const markFrom = (index: number, undone_by: string | null) =>
+      server.runs.slice(index, 2000).forEach(run => Object.assign(run, { undone_by }));
+    await model.reveal('r1975');
+    const restore = server.addRun({ is_restore: true, status: 'running' });
+    await nextChange(model);
+    server.requests = [];
+    markFrom(1979, restore.run_id);
+    server.updateRun(restore, { status: 'completed' });
+    await nextChange(model);
+    expect(undone()).toEqual(range(2000, 1980));
+    expect(ids(model)).toEqual(range(2001, 1975));
+    expect(server.requests).toEqual(['runs/r2001/status', 'sessions/s/runs']);
+
+    server.whileDisconnected(() => {
+      markFrom(1979, null);
+      server.addRun({ is_restore: true });
+      server.addRuns(40);
+    });
+    await nextChange(model);
+    expect(undone()).toEqual([]);
+    expect(ids(model)).toEqual(range(2042, 1975));
+
+    server.requests = [];
+    server.addRun();
+    await nextChange(model);
+    expect(server.requests).toEqual(['sessions/s/runs']);
+  });
+
+  it('keeps no run from before a restore beyond the window', async () => {
+    const { server, model } = await withRuns(30);
+    await model.showEarlier();
+    model.follow();
+    server.runs.forEach(run => Object.assign(run, { undone_by: 'r31' }));
+    server.addRun({ is_restore: true });
+    await nextChange(model);
+    await model.showEarlier();
+    expect(model.shown.filter(run => run.undone_by)).toHaveLength(19);
+  });
+
   it('reveals a run far back, then one far ahead, and ignores an unknown one', async () => {
     const { model } = await withRuns(1200);
     await model.reveal('r7');

@@ -13,6 +13,9 @@ import type { components, operations } from './openapi';
 
 type Schemas = components['schemas'];
 type QueryOf<Id extends keyof operations> = NonNullable<operations[Id]['parameters']['query']>;
+type BodyOf<Id extends 'execution_restore'> = NonNullable<
+  operations[Id]['requestBody']
+>['content']['application/json'];
 
 /** The server's settings and limits. */
 export type IInfo = Schemas['Info'];
@@ -34,6 +37,12 @@ export type IAttachment = Schemas['Attachment'];
 export type ILogPage = Schemas['LogPage'];
 /** A variable in a session's kernel. */
 export type IVariable = Schemas['Variable'];
+/** A session's variables, as they were saved after one run. */
+export type ICheckpoint = Schemas['Checkpoint'];
+/** A variable that could not be saved or loaded, and why. */
+export type IMissingVariable = Schemas['MissingVariable'];
+/** What a restore or a fork brought back. */
+export type IRestore = Schemas['Restore'];
 /** What one run wrote for its session's summary. */
 export type ISummarySection = Schemas['SummarySection'];
 /** One call that a run's code made to a tool. */
@@ -63,6 +72,7 @@ export type IErrorBody = Schemas['Refusal'];
 
 /** The fields of all paged replies. Each reply has `next_cursor` and one of the lists. */
 export type IListFields = Schemas['ArtifactList'] &
+  Schemas['CheckpointList'] &
   Schemas['FileList'] &
   Schemas['JobList'] &
   Schemas['MailList'] &
@@ -77,6 +87,8 @@ export type IListFields = Schemas['ArtifactList'] &
 export type ILogRange = QueryOf<'execution_read_log'>;
 /** The query that searches the runs of all sessions. */
 export type IRunQuery = QueryOf<'find_runs'>;
+/** Which saved state to restore or fork. It has at most one of a checkpoint and a run. */
+export type IStateChoice = Omit<BodyOf<'execution_restore'>, 'by_person'>;
 
 export type FileKind = IFilePreview['kind'];
 export type SessionState = ISession['state'];

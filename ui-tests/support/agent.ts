@@ -1,4 +1,5 @@
-import type { IRun, ISession } from '@jupyter-exec-agent/wire';
+import type { ICheckpoint, IRun, ISession } from '@jupyter-exec-agent/wire';
+import { expect } from '@playwright/test';
 import { randomUUID } from 'node:crypto';
 import { rmSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
@@ -48,6 +49,21 @@ export class Agent {
 
   run({ session_id }: ISession, code: string, description?: string): Promise<IRun> {
     return this.request('POST', `exec-agent/v1/sessions/${session_id}/runs`, { code, description });
+  }
+
+  /** Run code, and wait until the variables after it are saved. */
+  async runAndSave(session: ISession, code: string, description?: string): Promise<IRun> {
+    const run = await this.run(session, code, description);
+    await expect
+      .poll(async () => (await this.checkpoints(session))[0]?.after_run_id)
+      .toBe(run.run_id);
+    return run;
+  }
+
+  /** Newest first. */
+  async checkpoints({ session_id }: ISession): Promise<ICheckpoint[]> {
+    const route = `exec-agent/v1/sessions/${session_id}/checkpoints`;
+    return (await this.request<{ checkpoints: ICheckpoint[] }>('GET', route)).checkpoints;
   }
 
   startJob({ session_id }: ISession, code: string, description?: string): Promise<IRun> {

@@ -5,6 +5,11 @@ import * as React from 'react';
 
 type ButtonProps = React.ButtonHTMLAttributes<HTMLButtonElement>;
 
+/** For a button that is about to disappear: move the keyboard focus to its container. */
+export function focusContainer(button: Element): void {
+  button.closest<HTMLElement>('[tabindex]')?.focus({ preventScroll: true });
+}
+
 /** A button that shows an icon. The label is its tooltip and its accessible name. */
 export function IconButton({
   icon,
@@ -21,6 +26,11 @@ export function IconButton({
 /** A button that looks like a link. */
 export function TextButton(props: ButtonProps): React.ReactElement {
   return <button className="jp-ExecAgent-textButton" {...props} />;
+}
+
+/** A link within a sentence. Its text is a user's, so it is cut to one line. */
+export function LinkButton(props: ButtonProps & { children: string }): React.ReactElement {
+  return <button className="jp-ExecAgent-linkButton" title={props.children} {...props} />;
 }
 
 /** The button at either end of a list that shows more of it. */

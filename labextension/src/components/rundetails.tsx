@@ -3,19 +3,21 @@
 import type { IStatus } from '@jupyter-exec-agent/wire';
 import * as React from 'react';
 import { CommandIDs } from '../constants';
-import { statusIcons } from '../icons';
+import { restoredIcon, statusIcons } from '../icons';
 import { formatClock, formatDuration, runTitle, statusLabel } from '../labels';
-import { TextButton } from './buttons';
+import { focusContainer, TextButton } from './buttons';
 import { useServices, VisibleContext } from './context';
 
 interface IProps {
   run: IStatus;
 }
 
-/** The icon of a run's status. */
-export function StatusIcon({ run: { status } }: IProps): React.ReactElement {
-  const label = statusLabel(status, useServices().trans);
-  const icon = statusIcons[status];
+/** The icon of a run's status. A restore that has succeeded has one of its own. */
+export function StatusIcon({ run: { status, is_restore } }: IProps): React.ReactElement {
+  const { trans } = useServices();
+  const isRestored = is_restore && status === 'completed';
+  const label = isRestored ? trans.__('Restored') : statusLabel(status, trans);
+  const icon = isRestored ? restoredIcon : statusIcons[status];
   return (
     <span
       className="jp-ExecAgent-status"
@@ -32,14 +34,28 @@ export function StatusIcon({ run: { status } }: IProps): React.ReactElement {
 /** A run's description, or else its first line of code. */
 export function RunTitle({ run }: IProps): React.ReactElement {
   const title = runTitle(run, useServices().trans);
+  const kind = run.description ? 'jp-mod-description' : 'jp-mod-code';
   return (
     <span
-      className={`jp-ExecAgent-title ${run.description ? 'jp-mod-description' : 'jp-mod-code'}`}
+      className={`jp-ExecAgent-title ${kind} ${run.undone_by ? 'jp-mod-undone' : ''}`}
       title={title}
     >
       {title}
     </span>
   );
+}
+
+/** Says that a restore took back what the run did to the variables. */
+export function UndoneMark({ run }: IProps): React.ReactElement | null {
+  const { trans } = useServices();
+  return run.undone_by ? (
+    <span
+      className="jp-ExecAgent-undone"
+      title={trans.__('What this run did to the variables was taken back. Its files stay.')}
+    >
+      {trans.__('Undone')}
+    </span>
+  ) : null;
 }
 
 /** Who sent the run: the agent or a person. */
@@ -77,8 +93,7 @@ export function CancelButton({ run }: IProps): React.ReactElement | null {
   const { commands, trans } = useServices();
   const [pending, setPending] = React.useState(false);
   const cancel = (event: React.MouseEvent) => {
-    // This button is about to disappear, so move the keyboard focus to its container.
-    event.currentTarget.closest<HTMLElement>('[tabindex]')?.focus({ preventScroll: true });
+    focusContainer(event.currentTarget);
     setPending(true);
     void commands
       .execute(CommandIDs.cancelRun, { runId: run.run_id })

@@ -2,6 +2,7 @@
 
 import type {
   IAttachment,
+  ICheckpoint,
   IFoundRun,
   IInfo,
   IMail,
@@ -15,6 +16,7 @@ import type {
   IToolCall,
   IVariable
 } from '@jupyter-exec-agent/wire';
+import { readPages } from '../paging';
 import type { IChange, IConnection } from '../tokens';
 import { ListModel } from './list';
 import { ValueModel } from './value';
@@ -33,6 +35,22 @@ const affectsRun = (id: string) => (change: IChange) => change.run_ids.includes(
 const affectsSession = (id: string) => (change: IChange) => change.session_id === id;
 const never = () => false;
 
+/** A test of a session's changes that passes all but more output from a run that is running. */
+function affectsMoreThanOutput(sessionId: string): (change: IChange) => boolean {
+  let previousRunIds = '';
+  return ({ session_id, state, run_ids }) => {
+    if (session_id !== sessionId) {
+      return false;
+    }
+    if (run_ids.length === 0) {
+      return true;
+    }
+    const isMoreOutput = state === 'busy' && run_ids.join() === previousRunIds;
+    previousRunIds = run_ids.join();
+    return !isMoreOutput;
+  };
+}
+
 /** The server's settings, which change only when it restarts. */
 export function infoModel({ client, feed }: IConnection): ValueModel<IInfo> {
   return new ValueModel(feed, never, () => client.info());
@@ -43,6 +61,26 @@ export function sessionModel(
   sessionId: string
 ): ValueModel<ISession> {
   return new ValueModel(feed, affectsSession(sessionId), () => client.session(sessionId));
+}
+
+/** The session that a fork came from. Only its name is shown, and that never changes. */
+export function parentModel(
+  { client, feed }: IConnection,
+  sessionId: string
+): ValueModel<ISession> {
+  const isDeleted = (change: IChange) =>
+    change.session_id === sessionId && change.state === 'deleted';
+  return new ValueModel(feed, isDeleted, () => client.session(sessionId));
+}
+
+/** All of a session's checkpoints, since a named one may lie behind all the automatic ones. */
+export function checkpointsModel(
+  { client, feed }: IConnection,
+  sessionId: string
+): ValueModel<ICheckpoint[]> {
+  return new ValueModel(feed, affectsMoreThanOutput(sessionId), async () => {
+    return (await readPages(paging => client.checkpoints(sessionId, paging))).items;
+  });
 }
 
 /** The task that a session was created for, if any. */
@@ -133,15 +171,8 @@ export function summaryModel(
   { client, feed }: IConnection,
   sessionId: string
 ): ListModel<ISummarySection> {
-  let previousRunIds = '';
-  const isAffectedBy = ({ session_id, state, run_ids }: IChange) => {
-    if (session_id !== sessionId || run_ids.length === 0) {
-      return false;
-    }
-    const isMoreOutput = state === 'busy' && run_ids.join() === previousRunIds;
-    previousRunIds = run_ids.join();
-    return !isMoreOutput;
-  };
+  const isMoreThanOutput = affectsMoreThanOutput(sessionId);
+  const isAffectedBy = (change: IChange) => change.run_ids.length > 0 && isMoreThanOutput(change);
   return new ListModel(
     feed,
     isAffectedBy,

@@ -81,6 +81,8 @@ export class RunsModel extends LiveModel {
       changes?.flatMap(change => change.run_ids) ??
         this._runs.filter(run => !run.terminal).map(run => run.run_id)
     );
+    const seenRestoreIds = this._endedRestoreIds().filter(id => !staleIds.has(id));
+    const hadRuns = this._runs.length > 0;
     const mayHaveNewRuns = changes === null || [...staleIds].some(id => this._indexOf(id) < 0);
     if (mayHaveNewRuns) {
       for (const run of await this._readNewest()) {
@@ -89,6 +91,14 @@ export class RunsModel extends LiveModel {
     }
     const knownIds = [...staleIds].filter(id => this._indexOf(id) >= 0);
     await Promise.all(knownIds.map(id => this._readStatus(id)));
+
+    // A restore that ends changes which runs are undone, and no event names those.
+    this._isWindowStale ||=
+      hadRuns && this._endedRestoreIds().some(id => !seenRestoreIds.includes(id));
+    if (this._isWindowStale) {
+      await this._readWindowAgain();
+      this._isWindowStale = false;
+    }
 
     while (this._cursor !== null && !this._hasEnoughRuns()) {
       const page = await this._readPage(this._cursor, MAX_PAGE_SIZE);
@@ -118,6 +128,24 @@ export class RunsModel extends LiveModel {
     }
     this._runs = [...newest, ...older];
     return newest;
+  }
+
+  /** Read from the newest run to the end of the window, and drop the runs beyond it. */
+  private async _readWindowAgain(): Promise<void> {
+    const limit = Math.min(Math.max(this._windowEnd, this._pageSize), MAX_PAGE_SIZE);
+    let page = await this._readPage(undefined, limit);
+    const runs = page.items;
+    const hasAnchor = () => runs.some(run => run.run_id === this._anchorId);
+    while (!this.isFollowing && page.cursor !== null && !hasAnchor()) {
+      page = await this._readPage(page.cursor, limit);
+      runs.push(...page.items);
+    }
+    this._runs = runs;
+    this._cursor = page.cursor;
+  }
+
+  private _endedRestoreIds(): string[] {
+    return this._runs.filter(run => run.is_restore && run.terminal).map(run => run.run_id);
   }
 
   private async _readStatus(id: string): Promise<void> {
@@ -157,6 +185,8 @@ export class RunsModel extends LiveModel {
   private _cursor: string | null = null;
   /** The oldest run in the window. Null while the window follows. */
   private _anchorId: string | null = null;
+  /** It stays set if the read fails, so that the next load tries again. */
+  private _isWindowStale = false;
   /** `load` reads older pages until this is true. */
   private _hasEnoughRuns = (): boolean => true;
 }

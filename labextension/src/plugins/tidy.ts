@@ -71,7 +71,7 @@ export const tidyPlugin: JupyterFrontEndPlugin<void> = {
 
     commands.addCommand(CommandIDs.closeSession, {
       label: trans.__('Close Session…'),
-      caption: trans.__('Stop the session’s kernel and keep its record'),
+      caption: trans.__('Stop the session’s kernel, and keep its record and checkpoints'),
       icon: args => (args.isPalette ? undefined : closeIcon),
       describedBy,
       isEnabled: args => {
@@ -89,7 +89,7 @@ export const tidyPlugin: JupyterFrontEndPlugin<void> = {
 
     commands.addCommand(CommandIDs.deleteSession, {
       label: trans.__('Delete Session…'),
-      caption: trans.__('Remove the session’s record, notebook and attachments'),
+      caption: trans.__('Remove the session’s record, notebook, attachments and checkpoints'),
       icon: args => (args.isPalette ? undefined : deleteIcon),
       describedBy,
       isEnabled: args => namesSessions(args) || views.target(args) !== undefined,

@@ -2,13 +2,21 @@ import { ILabShell, ILayoutRestorer, type JupyterFrontEndPlugin } from '@jupyter
 import { ICommandPalette, MainAreaWidget, WidgetTracker } from '@jupyterlab/apputils';
 import { IEditorLanguageRegistry } from '@jupyterlab/codemirror';
 import { ITranslator, type TranslationBundle } from '@jupyterlab/translation';
-import { CommandToolbarButton, tableRowsIcon, Toolbar } from '@jupyterlab/ui-components';
+import {
+  CommandToolbarButton,
+  historyIcon,
+  type LabIcon,
+  tableRowsIcon,
+  Toolbar
+} from '@jupyterlab/ui-components';
 import type { CommandRegistry } from '@lumino/commands';
 import type { ReadonlyPartialJSONObject } from '@lumino/coreutils';
+import type { FC } from 'react';
 import { CommandIDs, TRANSLATION_DOMAIN } from '../constants';
+import { CheckpointsCard } from '../session/cards/checkpoints';
 import { VariablesCard } from '../session/cards/variables';
 import { SessionWidget } from '../session/widget';
-import { IDrawing, IExecAgent, ISessionViews } from '../tokens';
+import { type ICardProps, IDrawing, IExecAgent, ISessionViews } from '../tokens';
 import { describeArgs, stringArg } from './args';
 
 type View = MainAreaWidget<SessionWidget>;
@@ -98,24 +106,38 @@ export const viewsPlugin: JupyterFrontEndPlugin<ISessionViews> = {
 
     const findWidget = (args: ReadonlyPartialJSONObject) =>
       (findView(stringArg(args, 'sessionId')) ?? tracker.currentWidget)?.content;
-    commands.addCommand(CommandIDs.toggleVariables, {
-      label: trans.__('Show Session Variables'),
-      icon: args => (args.toolbar ? tableRowsIcon : undefined),
-      describedBy: describeArgs({ sessionId: 'string' }),
-      isEnabled: args => findWidget(args) !== undefined,
-      isToggled: args => findWidget(args)?.hasCard('variables') ?? false,
-      execute: args => {
-        const content = findWidget(args);
-        if (content?.hasCard('variables')) {
-          content.hideCard('variables');
-        } else {
-          content?.showCard('variables', VariablesCard);
+    const addCardToggle = (id: string, label: string, icon: LabIcon, Card: FC<ICardProps>) =>
+      commands.addCommand(id, {
+        label,
+        icon: args => (args.toolbar ? icon : undefined),
+        describedBy: describeArgs({ sessionId: 'string' }),
+        isEnabled: args => findWidget(args) !== undefined,
+        isToggled: args => findWidget(args)?.hasCard(id) ?? false,
+        execute: args => {
+          const content = findWidget(args);
+          if (content?.hasCard(id)) {
+            content.hideCard(id);
+          } else {
+            content?.showCard(id, Card);
+          }
+          commands.notifyCommandChanged(id);
         }
-        commands.notifyCommandChanged(CommandIDs.toggleVariables);
-      }
-    });
+      });
+    const { toggleCheckpoints, toggleVariables } = CommandIDs;
+    addCardToggle(
+      toggleVariables,
+      trans.__('Show Session Variables'),
+      tableRowsIcon,
+      VariablesCard
+    );
+    addCardToggle(
+      toggleCheckpoints,
+      trans.__('Show Session Checkpoints'),
+      historyIcon,
+      CheckpointsCard
+    );
 
-    for (const command of [CommandIDs.openSession, CommandIDs.toggleVariables]) {
+    for (const command of [CommandIDs.openSession, toggleVariables, toggleCheckpoints]) {
       palette?.addItem({ command, category: trans.__('Agent Sessions') });
     }
     void restorer?.restore(tracker, {
@@ -141,5 +163,6 @@ function fillToolbar(view: View, commands: CommandRegistry, trans: TranslationBu
   add(CommandIDs.replaySession, trans.__('Replay'));
   view.toolbar.addItem('spacer', Toolbar.createSpacerItem());
   add(CommandIDs.toggleVariables, trans.__('Variables'));
+  add(CommandIDs.toggleCheckpoints, trans.__('Checkpoints'));
   add(CommandIDs.closeSession, trans.__('Close session'));
 }

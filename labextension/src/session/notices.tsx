@@ -1,6 +1,7 @@
 import type { IRun } from '@jupyter-exec-agent/wire';
 import * as React from 'react';
 import { useServices } from '../components/context';
+import { RestoreOffer } from './restorable';
 
 /** The notices that explain what a person sees. The others tell the agent what to do next. */
 const FOR_PEOPLE = new Set([
@@ -21,16 +22,25 @@ const FOR_PEOPLE = new Set([
   'waiting_for_kernel'
 ]);
 
+export function isForPeople({ code }: { code: string }): boolean {
+  return FOR_PEOPLE.has(code);
+}
+
 /** What a person should know about a run, beside its output. */
 export function Notices({ run }: { run: IRun }): React.ReactNode {
   const { trans } = useServices();
-  const messages = run.notices.filter(({ code }) => FOR_PEOPLE.has(code)).map(it => it.message);
+  const messages = run.notices.filter(isForPeople).map(it => it.message);
   if (run.state_lost) {
     messages.push(trans.__('The interpreter did not survive this run. Its variables are gone.'));
   }
-  return messages.map((message, index) => (
-    <p key={index} className="jp-ExecAgent-notice" role="note">
-      {message}
-    </p>
-  ));
+  return (
+    <>
+      {messages.map((message, index) => (
+        <p key={index} className="jp-ExecAgent-notice" role="note">
+          {message}
+        </p>
+      ))}
+      {run.notices.some(({ code }) => code === 'restorable') && <RestoreOffer run={run} />}
+    </>
+  );
 }

@@ -1,11 +1,17 @@
-import type { IStatus } from '@jupyter-exec-agent/wire';
 import * as React from 'react';
 import { Attachments } from '../components/attachments';
 import { TextButton } from '../components/buttons';
 import { useServices, VisibleContext } from '../components/context';
 import { LoadError } from '../components/errors';
 import { useLiveModel } from '../components/hooks';
-import { Actor, CancelButton, Duration, RunTitle, StatusIcon } from '../components/rundetails';
+import {
+  Actor,
+  CancelButton,
+  Duration,
+  RunTitle,
+  StatusIcon,
+  UndoneMark
+} from '../components/rundetails';
 import { When } from '../components/when';
 import { runTitle, statusLabel } from '../labels';
 import { runModel } from '../models/queries';
@@ -13,11 +19,17 @@ import { Code } from './code';
 import { Log } from './log';
 import { Notices } from './notices';
 import { Html, Outputs } from './output';
+import { RestoreDetails } from './restoredetails';
+import { RunActions } from './runactions';
 import { ToolCalls } from './toolcalls';
 
-/** One run in the timeline. `revealed` highlights it as the run that the person asked to see. */
-export const RunCell = React.memo(function RunCell(props: { run: IStatus; revealed: boolean }) {
-  const { run, revealed } = props;
+interface IProps extends React.ComponentProps<typeof RunActions> {
+  /** Highlights it as the run that the person asked to see. */
+  revealed: boolean;
+}
+
+/** One run in the timeline. */
+export const RunCell = React.memo(function RunCell({ run, revealed, ...actions }: IProps) {
   const { trans } = useServices();
   const cell = React.useRef<HTMLElement>(null);
   const visible = React.useContext(VisibleContext);
@@ -29,12 +41,14 @@ export const RunCell = React.memo(function RunCell(props: { run: IStatus; reveal
       className={`jp-ExecAgent-cell ${revealed ? 'jp-mod-revealed' : ''}`}
       data-run-id={run.run_id}
       data-status={run.status}
+      data-undone={run.undone_by !== null}
       aria-label={runTitle(run, trans)}
     >
       <header tabIndex={-1}>
         <StatusIcon run={run} />
         <RunTitle run={run} />
         <span className="jp-ExecAgent-facts">
+          <UndoneMark run={run} />
           <Actor run={run} />
           {run.background && <span>{trans.__('Job')}</span>}
           {run.status !== 'completed' && <span>{statusLabel(run.status, trans)}</span>}
@@ -42,9 +56,12 @@ export const RunCell = React.memo(function RunCell(props: { run: IStatus; reveal
           <When time={run.created_at} />
         </span>
         <CancelButton run={run} />
-        <TextButton aria-expanded={logShown} onClick={() => setLogShown(!logShown)}>
-          {trans.__('Log')}
-        </TextButton>
+        <RunActions run={run} {...actions} />
+        {!run.is_restore && (
+          <TextButton aria-expanded={logShown} onClick={() => setLogShown(!logShown)}>
+            {trans.__('Log')}
+          </TextButton>
+        )}
       </header>
       <VisibleContext.Provider value={visible && near}>
         {logShown && <Log runId={run.run_id} />}
@@ -63,7 +80,11 @@ const RunBody = React.memo(function RunBody({ runId }: { runId: string }) {
   const { run, code, summary_html, outputs, views, attachments } = model.value;
   return (
     <>
-      <Code code={code} language={run.language} />
+      {run.is_restore ? (
+        <RestoreDetails run={run} code={code} />
+      ) : (
+        <Code code={code} language={run.language} />
+      )}
       {summary_html && (
         <div className="jp-ExecAgent-runSummary">
           <Html html={summary_html} />

@@ -2,6 +2,7 @@ import type { ISession } from '@jupyter-exec-agent/wire';
 import * as React from 'react';
 import { useServices } from '../components/context';
 import { ConnectionBanner, LoadError } from '../components/errors';
+import { ForkOrigin } from '../components/forkorigin';
 import { useLiveModel } from '../components/hooks';
 import { SessionDetails, StartingReason, StatedState } from '../components/sessiondetails';
 import { SessionTask } from '../components/task';
@@ -10,9 +11,10 @@ import { sessionTitle } from '../labels';
 import type { ValueModel } from '../models/value';
 import { MailCard } from './cards/mail';
 import { SummaryCard } from './cards/summary';
+import { RestorableContext, RestoreBanner } from './restorable';
 import { Timeline } from './timeline';
 
-interface IProps extends React.ComponentProps<typeof Timeline> {
+interface IProps extends Omit<React.ComponentProps<typeof Timeline>, 'session'> {
   model: ValueModel<ISession>;
   renderCards: (session: ISession) => React.ReactNode;
 }
@@ -28,6 +30,7 @@ export function SessionView({ model, renderCards, ...timeline }: IProps): React.
       <p className="jp-ExecAgent-placeholder">{trans.__('This session’s record was deleted.')}</p>
     );
   }
+  const restorable = session && session.state !== 'closed' ? session.restorable : null;
   return (
     <>
       <ConnectionBanner />
@@ -39,13 +42,25 @@ export function SessionView({ model, renderCards, ...timeline }: IProps): React.
             <SessionDetails session={session} />
             <StartingReason session={session} />
             <StatedState session={session} />
+            {session.fork_of && (
+              <ForkOrigin parentId={session.fork_of} afterRunId={session.forked_after_run_id} />
+            )}
             <span className="jp-ExecAgent-detail jp-ExecAgent-runCount">
               {trans._n('%1 run', '%1 runs', session.run_count)}
             </span>
           </header>
           <SessionTask session={session} />
+          {restorable && (
+            <RestoreBanner
+              key={restorable.checkpoint_id}
+              sessionId={session.session_id}
+              checkpoint={restorable}
+            />
+          )}
           <div className="jp-ExecAgent-viewBody">
-            <Timeline {...timeline} />
+            <RestorableContext.Provider value={restorable}>
+              <Timeline session={session} {...timeline} />
+            </RestorableContext.Provider>
             <aside className="jp-ExecAgent-cards">
               {renderCards(session)}
               {session.mail_count > 0 && <MailCard session={session} />}

@@ -1,3 +1,4 @@
+import type { ISession } from '@jupyter-exec-agent/wire';
 import * as React from 'react';
 import { PagingButton } from '../components/buttons';
 import { useServices } from '../components/context';
@@ -8,13 +9,14 @@ import { RunCell } from './runcell';
 import { ScrollController } from './scrolling';
 
 interface IProps {
+  session: ISession;
   runs: RunsModel;
   /** A run to scroll to. Each new object scrolls again. */
   target: { runId: string } | null;
 }
 
 /** A session's runs as scrolling cells, oldest first. */
-export function Timeline({ runs, target }: IProps): React.ReactElement {
+export function Timeline({ session, runs, target }: IProps): React.ReactElement {
   const { trans } = useServices();
   const { shown, laterCount, isFollowing } = useLiveModel(runs);
   const scroller = React.useRef<HTMLDivElement>(null);
@@ -61,7 +63,13 @@ export function Timeline({ runs, target }: IProps): React.ReactElement {
               </PagingButton>
             )}
             {shown.toReversed().map(run => (
-              <RunCell key={run.run_id} run={run} revealed={run.run_id === target?.runId} />
+              <RunCell
+                key={run.run_id}
+                run={run}
+                revealed={run.run_id === target?.runId}
+                canFork={session.can_checkpoint}
+                canGoBack={session.can_checkpoint && session.state !== 'closed'}
+              />
             ))}
             {laterCount > 0 && (
               <PagingButton onClick={() => runs.showLater()}>

@@ -1,9 +1,9 @@
 /** The dialogs that say what goes when sessions are closed or deleted. */
 
 import type { ISession, ISessionStorage } from '@jupyter-exec-agent/wire';
-import { Dialog, showDialog } from '@jupyterlab/apputils';
 import type { TranslationBundle } from '@jupyterlab/translation';
 import * as React from 'react';
+import { confirm } from '../confirm';
 import { formatBytes, sessionTitle } from '../labels';
 import { isActive } from '../models/sessions';
 
@@ -15,10 +15,16 @@ export function confirmClose(sessions: ISession[], trans: TranslationBundle): Pr
     trans._n('Close Session', 'Close Sessions', sessions.length),
     <>
       <Names sessions={sessions} trans={trans} />
+      <p>{trans.__('Running code stops, the kernel ends, and no more code can run there.')}</p>
       <p>
-        {trans.__('Running code stops, the variables are lost, and no more code can run there.')}
+        {sessions.some(session => session.can_checkpoint)
+          ? trans.__(
+              'The record, the files and the checkpoints are kept, so no disk space is freed. To use saved variables again, fork the closed session.'
+            )
+          : trans.__(
+              'The variables are lost. The record and the files are kept, so no disk space is freed.'
+            )}
       </p>
-      <p>{trans.__('The record and the files are kept, so no disk space is freed.')}</p>
       <Busy sessions={sessions} trans={trans} />
     </>
   );
@@ -57,6 +63,8 @@ export function confirmDelete(
           trans._n('%1 attachment', '%1 attachments', total('attachment_count')),
           'attachment_bytes'
         )}
+        {total('checkpoint_bytes') > 0 &&
+          item(trans.__('Checkpoints of the variables'), 'checkpoint_bytes')}
       </ul>
       <p>{trans.__('Reports and other files in the workspace are kept.')}</p>
       {openCount > 0 && (
@@ -95,15 +103,4 @@ function Busy(props: { sessions: ISession[]; trans: TranslationBundle }): React.
       </p>
     )
   );
-}
-
-async function confirm(title: string, label: string, body: React.ReactElement): Promise<boolean> {
-  const { button } = await showDialog({
-    title,
-    body: <div className="jp-ExecAgent-dialog">{body}</div>,
-    buttons: [Dialog.cancelButton(), Dialog.warnButton({ label })],
-    // Enter must not destroy anything.
-    defaultButton: 0
-  });
-  return button.accept;
 }

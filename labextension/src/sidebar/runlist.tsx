@@ -5,7 +5,14 @@ import { PagingButton } from '../components/buttons';
 import { useServices } from '../components/context';
 import { LoadError } from '../components/errors';
 import { useLiveModel } from '../components/hooks';
-import { Actor, CancelButton, Duration, RunTitle, StatusIcon } from '../components/rundetails';
+import {
+  Actor,
+  CancelButton,
+  Duration,
+  RunTitle,
+  StatusIcon,
+  UndoneMark
+} from '../components/rundetails';
 import { When } from '../components/when';
 import { CommandIDs } from '../constants';
 import { statusLabel } from '../labels';
@@ -57,6 +64,7 @@ const RunItem = React.memo(function RunItem({ run }: { run: IStatus }) {
           <span className="jp-ExecAgent-lines">
             <RunTitle run={run} />
             <span className="jp-ExecAgent-facts jp-mod-wrap">
+              <UndoneMark run={run} />
               <Actor run={run} />
               {run.status !== 'completed' && <span>{statusLabel(run.status, trans)}</span>}
               <Duration run={run} />

@@ -6,7 +6,7 @@ import { PagingButton } from '../components/buttons';
 import { useServices } from '../components/context';
 import { LoadError } from '../components/errors';
 import { useLiveModel } from '../components/hooks';
-import { RunTitle, StatusIcon } from '../components/rundetails';
+import { RunTitle, StatusIcon, UndoneMark } from '../components/rundetails';
 import { When } from '../components/when';
 import { CommandIDs } from '../constants';
 import { runTitle } from '../labels';
@@ -115,12 +115,13 @@ function FoundRun({ run }: { run: IFoundRun }): React.ReactElement {
         <StatusIcon run={run} />
         <span className="jp-ExecAgent-lines">
           <RunTitle run={run} />
-          {line && line !== runTitle(run, trans) && (
+          {line && !run.is_restore && line !== runTitle(run, trans) && (
             <code className="jp-ExecAgent-detail" title={line}>
               {line}
             </code>
           )}
           <span className="jp-ExecAgent-facts">
+            <UndoneMark run={run} />
             <When time={run.created_at} />
             <span>{run.session_name ?? sessionId}</span>
           </span>

@@ -10,6 +10,7 @@ import type { CommandRegistry } from '@lumino/commands';
 import * as React from 'react';
 import { IconButton, TextButton } from '../components/buttons';
 import { useServices } from '../components/context';
+import { ForkOrigin } from '../components/forkorigin';
 import { SessionDetails, StartingReason, StatedState } from '../components/sessiondetails';
 import { SessionTask } from '../components/task';
 import { When } from '../components/when';
@@ -91,6 +92,7 @@ export const SessionItem = React.memo(function SessionItem(props: IProps) {
           />
         </span>
       </div>
+      {session.fork_of && <ForkOrigin parentId={session.fork_of} />}
       {session.mail_count > 0 && (
         <p className="jp-ExecAgent-mailCount">
           <TextButton onClick={openView}>
@@ -114,7 +116,7 @@ function openMenu(commands: CommandRegistry, sessionId: string, button: HTMLElem
   const groups = [
     [CommandIDs.openSession, CommandIDs.openNotebook, CommandIDs.openConsole],
     [CommandIDs.openReport, CommandIDs.continueInNotebook, CommandIDs.exportSession],
-    [CommandIDs.verifySession, CommandIDs.replaySession],
+    [CommandIDs.forkSession, CommandIDs.verifySession, CommandIDs.replaySession],
     [CommandIDs.cancelRun, CommandIDs.closeSession, CommandIDs.deleteSession]
   ];
   for (const group of groups) {

@@ -4,6 +4,10 @@ With the defaults it takes up to about half an hour.
 
 The server is killed in the first half only. One server lives through the second half, so that
 a leak has time to show. The seed fixes the runs and the number of runs before each kill.
+
+With --checkpoints the agents save, restore and fork their variables instead, under a small quota,
+and most kills come in mid-save. There is no reviewer. Its runs are much slower, so try
+--sessions 4 --runs 3000 --kernel-kills 80 --server-kills 20.
 """
 
 import argparse
@@ -14,6 +18,7 @@ import tempfile
 from pathlib import Path
 
 from ..signals import exit_on_stop_signals
+from .checkpoints import CheckpointSoak
 from .driver import Soak
 
 
@@ -35,6 +40,7 @@ def main():
     ):
         text = f"{meaning} (default: {default})"
         parser.add_argument(flag, type=non_negative_int, default=default, metavar="N", help=text)
+    parser.add_argument("--checkpoints", action="store_true", help="soak restores and forks")
     parser.add_argument("--keep", action="store_true", help="keep the server's folder and log")
     options = parser.parse_args()
     if not 1 <= options.sessions <= 32:
@@ -48,7 +54,8 @@ def main():
             print(f"The server's folder is {home}", file=sys.stderr)
         else:
             home = stack.enter_context(tempfile.TemporaryDirectory(prefix="soak-"))
-        report = Soak(Path(home), options).run()
+        soak_class = CheckpointSoak if options.checkpoints else Soak
+        report = soak_class(Path(home), options).run()
     print(json.dumps(report, indent=2))
     return 1 if report["findings"] else 0
 

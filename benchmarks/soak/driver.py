@@ -31,15 +31,14 @@ FINAL_FIELDS = ("status", "error", "result", "exit_code", "stdout", "state_lost"
 class Soak:
     """One soak test. A broken promise is noted as a finding, and the test goes on."""
 
-    def __init__(self, home, options):
+    def __init__(self, home, options, **settings):
         self.options = options
         self.random = random.Random(options.seed)
         self.temporary = home / "tmp"
         self.temporary.mkdir()
         env = {"TMPDIR": str(self.temporary)}
-        self.server = Server(
-            home, env=env, warm_kernels=WARM_KERNELS, max_processes=2000, max_sessions=40
-        )
+        settings = {"max_processes": 2000, "max_sessions": 40, **settings}
+        self.server = Server(home, env=env, warm_kernels=WARM_KERNELS, **settings)
         self.http = httpx2.Client(
             headers={"Authorization": f"token {self.server.token}"},
             timeout=HANG_SECS,
@@ -75,12 +74,13 @@ class Soak:
             assert time.monotonic() < deadline, f"{method} {path} is never answered"
         raise TimeoutError(f"{method} {path} found no server")
 
-    def kill_a_kernel(self):
-        """Returns False if there was none to kill."""
+    def kill_a_kernel(self, folder=""):
+        """Any, or the one with this private folder. Returns False if there was none to kill."""
         kernels = []
         for process in self.server.descendants():
             with contextlib.suppress(psutil.Error):
-                if process.cmdline()[1:3] == ["-m", "ipykernel_launcher"]:
+                command = process.cmdline()
+                if command[1:3] == ["-m", "ipykernel_launcher"] and folder in " ".join(command):
                     kernels.append(process)
         # A kernel that is killed as it starts fails its run too, which is a case of its own.
         with contextlib.suppress(psutil.Error, IndexError):
@@ -98,7 +98,20 @@ class Soak:
         self.expect_no_survivors(descendants)
         self.notebooks()
         self.server.start()
+        self.check_after_a_restart()
         self.is_up.set()
+
+    def check_after_a_restart(self):
+        """For subclasses. No agent calls the server until this returns."""
+
+    def stop_the_server(self):
+        """It must leave nothing behind, and have logged no traceback."""
+        descendants = self.server.descendants() if self.server.process.poll() is None else []
+        self.server.stop()
+        self.expect_no_survivors(descendants)
+        self.expect(not list(self.temporary.iterdir()), "temporary files are left over")
+        tracebacks = self.server.log.read_text().count("Traceback (most recent call last)")
+        self.expect(not tracebacks, f"the server logged {tracebacks} tracebacks")
 
     def expect_no_survivors(self, descendants):
         def survivors():
@@ -205,18 +218,13 @@ class Soak:
             self.check_record(agents)
             reviewer.check_at_the_end()
         finally:
-            descendants = self.server.descendants() if self.server.process.poll() is None else []
-            self.server.stop()
-        self.expect_no_survivors(descendants)
-        self.expect(not list(self.temporary.iterdir()), "temporary files are left over")
+            self.stop_the_server()
         for name in ("processes", "descriptors", "kernel_folders"):
             self.expect(after[name] <= before[name], f"{name} grew")
         cells = self.notebooks()
         self.expect(len(cells) == len(agents), f"there are {len(cells)} notebooks")
         for agent in agents:
             self.expect(cells[agent.notebook] == agent.run_ids, f"{agent.notebook} is incomplete")
-        tracebacks = self.server.log.read_text().count("Traceback (most recent call last)")
-        self.expect(not tracebacks, f"the server logged {tracebacks} tracebacks")
         outcomes = (
             f"{run['status']} {(run['error'] or {}).get('type', '')}".strip()
             for run in self.acknowledged.values()

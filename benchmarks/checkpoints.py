@@ -73,7 +73,7 @@ class Timings:
 
     def compare(self, ours: str, baseline: str) -> str:
         mine, other = (statistics.median(self._secs[name]) for name in (ours, baseline))
-        return f"{mine / other:.2f}× ({mine * 1000:,.1f} ms; {other * 1000:,.1f} ms)"
+        return f"{mine / other:.2f}x ({mine * 1000:,.1f} ms; {other * 1000:,.1f} ms)"
 
 
 def delete(session: Session) -> None:
@@ -173,7 +173,7 @@ def disk_and_memory(server: Server, megabytes: int) -> dict[str, str]:
         delete(each)
     return {
         "Disk for a checkpoint after one value changed": f"{growth:.2%} more",
-        "Four forks' memory after a scan, against one copy": f"{copies:.2f}×",
+        "Four forks' memory after a scan, against one copy": f"{copies:.2f}x",
     }
 
 

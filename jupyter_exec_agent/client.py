@@ -275,7 +275,9 @@ class Client:
                 + discovery.TOKEN_REMEDY,
             )
         kinds = {kind.code: kind for kind in ExecAgentError.__subclasses__()}
-        return kinds.get(refusal.code, ExecAgentError)(refusal.message, refusal.hint)
+        error = kinds.get(refusal.code, ExecAgentError)(refusal.message, refusal.hint)
+        error.details = refusal.details.model_dump() if refusal.details else {}
+        return error
 
 
 class Session:

@@ -3,19 +3,23 @@
 An error in an agent's code raises none of these. It gives a run whose status is `failed`.
 """
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 _MAX_MESSAGE_CHARS = 2000
 _MAX_HINT_CHARS = 1000
 
 
 class ExecAgentError(Exception):
-    """A call that was not carried out. `hint` says what to do next."""
+    """A call that was not carried out.
+
+    `hint` says what to do next. `details` has the fields of a `RefusalDetails`, if any apply.
+    """
 
     code: ClassVar[str] = "internal_error"
     http_status: ClassVar[int] = 500
 
-    def __init__(self, message: str, hint: str) -> None:
+    def __init__(self, message: str, hint: str, details: dict[str, Any] | None = None) -> None:
+        self.details = details or {}
         # Messages quote their input, which can be of any size and need not be valid Unicode.
         if len(message) > _MAX_MESSAGE_CHARS:
             half = _MAX_MESSAGE_CHARS // 2

@@ -17,7 +17,7 @@ from ..errors import (
     StorageUnavailable,
     TooLarge,
 )
-from ..models import Refusal
+from ..models import Refusal, RefusalDetails
 from ..operations import Call, Operation
 from ..service import Service
 from ..settings import MiB
@@ -149,6 +149,6 @@ class BaseHandler(APIHandler):
         self.set_status(error.http_status)
         if not self._body_read:  # Tornado will close the connection, so clients must not reuse it
             self.set_header("Connection", "close")
-        self.finish(
-            Refusal(code=error.code, message=error.message, hint=error.hint).model_dump_json()
-        )
+        details = RefusalDetails(**error.details) if error.details else None
+        refusal = Refusal(code=error.code, message=error.message, hint=error.hint, details=details)
+        self.finish(refusal.model_dump_json())

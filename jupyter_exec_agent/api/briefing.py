@@ -13,7 +13,7 @@ from ..operations import Call, Document
 from ..operations.arguments import Arguments
 from ..operations.table import operation
 from ..service import Service
-from ..settings import KiB, MiB
+from ..settings import ExecAgentSettings, KiB, MiB
 from .text import provider_lines
 from .tools import Toolset
 
@@ -34,6 +34,25 @@ _SUBPROCESS_MODE_TEXT = {
     "state": "On this server each Python run gets a clean interpreter: keep results in files.",
     "after_interrupt": "",
 }
+_NO_CHECKPOINTS = "This server cannot save variables, since each run starts clean."
+_AUTOMATIC_CHECKPOINTS = (
+    "Variables are also saved unasked in the pause after each run, up to {size}."
+)
+_NO_AUTOMATIC_CHECKPOINTS = "This server saves nothing unasked, so save before each risky step."
+_CHECKPOINTS = """\
+`execution_checkpoint` saves a session's variables under a name: use it after a slow load. \
+{automatic} This works in local Python sessions, and not in R or on a remote provider.
+
+- After a mistake, call `execution_restore` with that run's id as `before_run`, or with a \
+`checkpoint`. Do not load the data again.
+- After a crash or a restart, the notice `restorable` says what `execution_restore` brings back.
+- To try several approaches, call `execution_session_create` with `fork_of` for each.
+
+Files are not restored, and forks share them. The reply names what could not be saved, such as a \
+connection: make that again."""
+_CHECKPOINTS_STEP = (
+    " execution_restore undoes a run or a crash, and fork_of copies a session (local Python only)."
+)
 _INSTRUCTIONS = """\
 ${disabled_note}\
 Runs code on the user's Jupyter server, where they watch it and a notebook records it. \
@@ -122,6 +141,15 @@ def _format_paths(paths: Sequence[Path]) -> str:
     return f"{named} and {omitted} more" if omitted > 0 else named
 
 
+def _describe_checkpoints(settings: ExecAgentSettings) -> str:
+    if settings.local_python_mode == "subprocess":
+        return _NO_CHECKPOINTS
+    if not settings.auto_checkpoint_max_bytes:
+        return _CHECKPOINTS.format(automatic=_NO_AUTOMATIC_CHECKPOINTS)
+    size = _format_size(settings.auto_checkpoint_max_bytes)
+    return _CHECKPOINTS.format(automatic=_AUTOMATIC_CHECKPOINTS.format(size=size))
+
+
 def _template_values(service: Service) -> dict[str, object]:
     settings = service.settings
     is_subprocess_mode = settings.local_python_mode == "subprocess"
@@ -139,6 +167,7 @@ def _template_values(service: Service) -> dict[str, object]:
         "summary_bytes": _format_size(settings.summary_max_bytes),
         "preview_bytes": _format_size(settings.preview_max_bytes),
         "sessions": settings.max_sessions,
+        "checkpoints": _describe_checkpoints(settings),
         "disabled_note": "" if settings.enabled else _DISABLED_NOTE,
         **(_SUBPROCESS_MODE_TEXT if is_subprocess_mode else _PERSISTENT_MODE_TEXT),
     }
@@ -147,6 +176,8 @@ def _template_values(service: Service) -> dict[str, object]:
 def instructions(service: Service, toolset: Toolset) -> str:
     """The short form, for MCP. It may block on the first probe of the sandbox."""
     steps = _MINIMAL_STEPS if toolset == "minimal" else _STEPS
+    if toolset != "minimal" and service.settings.local_python_mode != "subprocess":
+        steps += _CHECKPOINTS_STEP
     text = _INSTRUCTIONS
     if _has_toolbox(service):
         text += _TOOLBOX_NOTE

@@ -1,6 +1,9 @@
 """Finds the checkpoint that a caller means, or says what there is in its place."""
 
+from typing import Any
+
 from ..errors import NotFound, SessionBusy
+from ..models import UnsavedState
 from ..outputs.bounds import one_line
 from ..record.checkpoints import CheckpointRecord, CheckpointTable
 from ..record.lineage import Lineage
@@ -31,6 +34,7 @@ class CheckpointChooser:
             f"Session {self._session_id} has no saved state of a kernel that it lost. "
             f"{self._why_not_automatic or ''}".rstrip(),
             self._alternatives(),
+            self._details(None),
         )
 
     def before_run(self, run_id: str) -> CheckpointRecord | None:
@@ -68,12 +72,22 @@ class CheckpointChooser:
                     f"{message} The nearest checkpoint is {nearest.checkpoint_id}, after {run_id}. "
                     f"The runs since: {short_list(since)}.",
                     f'Pass checkpoint="{nearest.checkpoint_id}", and then run their code again.',
+                    self._details(nearest),
                 )
             since.insert(0, run_id)
         raise NotFound(
             f"{message} No earlier one was either. These runs led to it: {short_list(since)}.",
             "Run their code again. execution_run_list has it, with with_code.",
+            self._details(None),
         )
+
+    def _details(self, nearest: CheckpointRecord | None) -> dict[str, Any]:
+        unsaved = UnsavedState(
+            cause=self._why_not_automatic,
+            nearest_checkpoint_id=nearest.checkpoint_id if nearest else None,
+            nearest_after_run_id=nearest.after_run_id if nearest else None,
+        )
+        return {"unsaved": unsaved.model_dump()}
 
     def _alternatives(self) -> str:
         names = [one_line(name, 80) for name in self._table.names(self._session_id)]

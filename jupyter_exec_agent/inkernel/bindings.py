@@ -95,7 +95,7 @@ class Bindings:
         hidden = self._shell.user_ns_hidden
         found = {
             name: value
-            for name, value in self._shell.user_ns.copy().items()
+            for name, value in dict(self._shell.user_ns).items()
             if isinstance(name, str)
             and not (name in hidden and hidden[name] is value)
             and not _IPYTHONS_NAME.fullmatch(name)

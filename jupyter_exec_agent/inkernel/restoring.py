@@ -24,6 +24,10 @@ class CheckpointUnusable(Exception):
     """The checkpoint does not suit this kernel. Agents see this name as the error's type."""
 
 
+class PackagesChanged(CheckpointUnusable):
+    """Only the objects of some packages do not suit this kernel."""
+
+
 class Restorer:
     """Restores checkpoints in this kernel. Create it before any of the user's code runs."""
 
@@ -70,11 +74,9 @@ class Restorer:
         others = self._enter(content["place"])  # first, as imports need its `sys.path`
         changed = _changed_packages(content["packages"])
         if changed and not partial:
-            raise CheckpointUnusable(f"{'; '.join(changed.values())}.")
+            raise PackagesChanged(f"{'; '.join(changed.values())}.")
         failures = self._import_modules(content)
-        failures.update(
-            VariableLoader(content, parts, changed, self._shell.user_ns.__setitem__).load()
-        )
+        failures.update(VariableLoader(content, parts, changed, self._bind).load())
         others += _load_states(pickle.loads(parts.read(content["global_states"])))
         for file_name, lines in content["sources"].items():
             linecache.cache[file_name] = (sum(map(len, lines)), None, lines, file_name)
@@ -95,6 +97,9 @@ class Restorer:
             is_exact=not failures and not others,
         )
 
+    def _bind(self, name: str, value: Any) -> None:
+        self._shell.user_ns[name] = value
+
     def _enter(self, place: Place) -> list[MissingVariable]:
         try:
             self._places.enter(place)
@@ -106,7 +111,7 @@ class Restorer:
         failures = {}
         for name, module in content["modules"].items():
             try:
-                self._shell.user_ns.update({name: importlib.import_module(module)})
+                self._bind(name, importlib.import_module(module))
             except Exception as error:
                 failures[name] = reason_of(error)
         for module in content["submodules"]:
@@ -122,7 +127,7 @@ class Restorer:
         for variable in lacking:
             name = variable["name"]
             if name in variables and self._bindings[name].run_id == variable["run_id"]:
-                self._shell.user_ns.update({name: variables[name]})
+                self._bind(name, variables[name])
                 variable["kept"] = True
         return {variable["name"] for variable in lacking if variable["kept"]}
 

@@ -76,7 +76,10 @@ class _Input:
     """The unpickler's file. It reads whichever part it was last given."""
 
     def __init__(self) -> None:
-        self.rest = memoryview(b"")
+        self._rest = memoryview(b"")
+
+    def switch_to(self, part: memoryview) -> None:
+        self._rest = part
 
     def read(self, size: int) -> bytes:
         return bytes(self._take(size))
@@ -90,7 +93,7 @@ class _Input:
         raise pickle.UnpicklingError("Protocol 5 has no lines.")
 
     def _take(self, size: int) -> memoryview:
-        data, self.rest = self.rest[:size], self.rest[size:]
+        data, self._rest = self._rest[:size], self._rest[size:]
         return data
 
 
@@ -148,9 +151,8 @@ class VariableLoader:
         tracker = _FailureTracker(unpickler, broken_in_memo)
         failures = {}
         for name in self._names(file):
-            tracker.reason = None
-            value = unpickler.load()
-            if reason := tracker.reason or tracker.why_broken([value]):
+            value, reason = tracker.load()
+            if reason:
                 failures[name] = reason
             else:
                 self._bind(name, value)
@@ -158,7 +160,7 @@ class VariableLoader:
 
     def _names(self, file: _Input) -> Iterator[str]:
         for stream in self._manifest["streams"]:
-            file.rest = self._parts.read(stream["part"])
+            file.switch_to(self._parts.read(stream["part"]))
             yield from stream["names"]
 
     def _new_unpickler(self, base: Any, file: _Input) -> Any:
@@ -182,19 +184,25 @@ class _FailureTracker:
 
     def __init__(self, unpickler: Any, broken_in_memo: dict[int, str]) -> None:
         """`broken_in_memo` is from an earlier pass. A cycle can hold an object before it fails."""
-        self.reason: str | None = None
-        """Of the first failure in the current pickle."""
+        self._unpickler = unpickler
+        self._first_failure: str | None = None
         self._memo = unpickler.memo
         self._known_in_memo = broken_in_memo
         self._broken: dict[int, tuple[Any, str]] = {}
         patches.wrap_opcodes(unpickler, [*_MAKERS, *_CHANGERS], self._build)
         patches.wrap_opcodes(unpickler, [pickle.MEMOIZE], self._memoize)
 
-    def why_broken(self, values: Collection[Any]) -> str | None:
+    def load(self) -> tuple[Any, str | None]:
+        """The next pickle's value, and why it is broken if it is."""
+        self._first_failure = None
+        value = self._unpickler.load()
+        return value, self._first_failure or self._why_broken([value])
+
+    def _why_broken(self, values: Collection[Any]) -> str | None:
         return next((self._broken[id(v)][1] for v in values if id(v) in self._broken), None)
 
     def broken_in_memo(self) -> dict[int, str]:
-        reasons = ((index, self.why_broken([value])) for index, value in self._memo.items())
+        reasons = ((index, self._why_broken([value])) for index, value in self._memo.items())
         return {index: reason for index, reason in reasons if reason}
 
     def _memoize(self, step: Callable[[Any], None], opcode: bytes, unpickler: Any) -> None:
@@ -209,7 +217,7 @@ class _FailureTracker:
         stack = unpickler.metastack[-1] if count is None else unpickler.stack
         height = len(stack) - (count or 0)
         operands = list(unpickler.stack) if count is None else stack[height:]
-        reason = self.why_broken(
+        reason = self._why_broken(
             [*operands, *stack[height - 1 : height]] if is_change else operands
         )
         if reason is None:
@@ -226,7 +234,7 @@ class _FailureTracker:
         if not is_change:
             stack.append(object())
         self._mark(stack[-1], reason)
-        self.reason = self.reason or reason
+        self._first_failure = self._first_failure or reason
         return None
 
     def _mark(self, value: Any, reason: str) -> None:

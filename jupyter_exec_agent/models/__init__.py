@@ -5,8 +5,8 @@ Their docstrings become the descriptions in the OpenAPI document.
 
 from .attention import AttentionItem, AttentionKind, AttentionList
 from .audit import Problem, Replay, ReplayedCell, Verification
-from .base import Refusal
-from .checkpoints import Checkpoint, CheckpointList, MissingVariable, Restore
+from .base import Refusal, RefusalDetails, UnsavedState
+from .checkpoints import Checkpoint, CheckpointList, Restore
 from .files import DeletedFile, FileContent, FileEntry, FileList, Match, MatchList, Report
 from .previews import FileKind, FilePreview, TablePage
 from .runs import (
@@ -18,9 +18,11 @@ from .runs import (
     FoundRunList,
     JobList,
     LogPage,
+    MissingVariable,
     Notice,
     OutputView,
     PythonResult,
+    RestoredState,
     Run,
     RunError,
     RunList,
@@ -84,10 +86,12 @@ __all__ = [
     "Provider",
     "PythonResult",
     "Refusal",
+    "RefusalDetails",
     "Replay",
     "ReplayedCell",
     "Report",
     "Restore",
+    "RestoredState",
     "Run",
     "RunError",
     "RunList",
@@ -113,6 +117,7 @@ __all__ = [
     "ToolCallList",
     "ToolUse",
     "Truncation",
+    "UnsavedState",
     "Usage",
     "Variable",
     "VariableList",

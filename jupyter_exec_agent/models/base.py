@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 
 class Model(BaseModel):
@@ -20,6 +20,23 @@ class Page(Model):
     """Pass it as `cursor` for the next page. Null on the last page."""
 
 
+class UnsavedState(Model):
+    """A state that cannot be restored or forked, and the saved one that comes nearest."""
+
+    cause: str | None
+    """Null if there was no pause in which to save it, or it has made room for others."""
+    nearest_checkpoint_id: str | None = None
+    nearest_after_run_id: str | None = None
+
+
+class RefusalDetails(Model):
+    """What a refusal's message says, for programs."""
+
+    unsaved: UnsavedState | None = None
+    allows_partial: bool = False
+    """True if a restore or a fork failed only because a package's version has changed."""
+
+
 class Refusal(Model):
     """The body of an error response: why the call was not carried out."""
 
@@ -27,6 +44,8 @@ class Refusal(Model):
     message: str
     hint: str
     """What to do next."""
+    details: RefusalDetails | None = Field(None, exclude_if=lambda details: details is None)
+    """Only in some refusals."""
 
 
 def now() -> datetime:

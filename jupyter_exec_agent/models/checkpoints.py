@@ -5,18 +5,7 @@ from datetime import datetime
 from pydantic import Field
 
 from .base import Model, Page
-from .runs import Notice
-
-
-class MissingVariable(Model):
-    """A variable that could not be saved or loaded. A name in brackets is other state."""
-
-    name: str
-    reason: str
-    run_id: str | None
-    """The run that last assigned it."""
-    kept: bool = False
-    """True if a restore found it still in the kernel. It is then as it is now, not as it was."""
+from .runs import MissingVariable, Notice
 
 
 class Checkpoint(Model):

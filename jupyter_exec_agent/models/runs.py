@@ -209,6 +209,25 @@ class OutputView(Model):
     """The file to show in its place. Null if it only loads a library, and is to be left out."""
 
 
+class MissingVariable(Model):
+    """A variable that could not be saved or loaded. A name in brackets is other state."""
+
+    name: str
+    reason: str
+    run_id: str | None
+    """The run that last assigned it."""
+    kept: bool = False
+    """True if a restore found it still in the kernel. It is then as it is now, not as it was."""
+
+
+class RestoredState(Model):
+    """What a restore brought back."""
+
+    after_run_id: str | None
+    """The variables became as they were after this run. Null: as in a new kernel."""
+    missing: list[MissingVariable]
+
+
 class RunOutputs(Model):
     """A run's code and outputs, in the form that a notebook stores."""
 
@@ -218,6 +237,8 @@ class RunOutputs(Model):
     attachments: list[Attachment]
     summary_html: str | None
     views: list[OutputView] = Field(default_factory=list)
+    restored: RestoredState | None = None
+    """Only for a restore that has taken effect."""
 
 
 class ArtifactList(Page):

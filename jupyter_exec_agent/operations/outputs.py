@@ -98,7 +98,9 @@ async def get_outputs(call: Call, arguments: RunIdArguments) -> models.RunOutput
         run = load_run(managers.store, record)
         outputs = cells.outputs_with_attachments(run)
         views = (view_of(index, *output) for index, output in enumerate(outputs))
+        restore = record.restore if record.restore and record.restore.is_done else None
         return models.RunOutputs(
+            restored=models.RestoredState(**restore.model_dump()) if restore else None,
             code=managers.store.code(record.run_id),
             outputs=[node for node, _ in outputs],
             views=[view for view in views if view],

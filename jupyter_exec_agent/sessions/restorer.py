@@ -39,6 +39,10 @@ class RestoreOptions:
     by_person: bool = False
     user: str | None = None
 
+    @property
+    def names_a_state(self) -> bool:
+        return bool(self.checkpoint or self.before_run or self.after_run)
+
 
 class Restorer:
     """Brings a saved state into its own session, or into a new one."""
@@ -124,7 +128,7 @@ class Restorer:
         self, parent: Session, options: RestoreOptions, lease: Lease
     ) -> tuple[CheckpointRecord | None, list[StoredPart]]:
         checkpointer = parent.checkpointer
-        is_present = not (options.checkpoint or options.before_run or options.after_run)
+        is_present = not options.names_a_state
         if options.after_run and options.after_run == checkpointer.state:
             is_present = not parent.runs
         if is_present and parent.active_run:
@@ -242,12 +246,12 @@ def _request(
         when += f" (checkpoint {checkpoint.title})"
     if parent:
         description = f"Fork of {parent.record.name or parent.id}"
-    elif options.before_run:
-        description = f"Go back to before {options.before_run}"
-    elif checkpoint and options.checkpoint:
-        description = f"Restore checkpoint {checkpoint.title}"
+    elif checkpoint and checkpoint.name and options.checkpoint:
+        description = f"Restore of {checkpoint.title}"
+    elif options.names_a_state:
+        description = "Restore of earlier variables"
     else:
-        description = "Restore the lost variables"
+        description = "Restore of lost variables"
     restore = RestoreRequest(
         RestoreRecord(
             checkpoint_id=checkpoint.checkpoint_id if checkpoint else None,
@@ -267,10 +271,11 @@ def _request(
 
 def _failure(run: RunRecord) -> ExecAgentError:
     cause = f"{run.error.type}: {run.error.message}" if run.error else "The kernel gave no report."
-    hint = "Restore another checkpoint, or run the code again."
-    if run.error and run.error.type == "CheckpointUnusable":
+    if run.error and run.error.type in ("CheckpointUnusable", "PackagesChanged"):
         cause = run.error.message
-        if "It holds objects of" in cause:
-            hint = "Install those versions, or pass partial=true to restore the other variables."
     outcome = "" if run.state_lost else " Nothing has changed."
-    return CheckpointUnusable(f"The checkpoint was not restored. {cause}{outcome}", hint)
+    message = f"The checkpoint was not restored. {cause}{outcome}"
+    if run.error and run.error.type == "PackagesChanged":
+        hint = "Install those versions, or pass partial=true to restore the other variables."
+        return CheckpointUnusable(message, hint, {"allows_partial": True})
+    return CheckpointUnusable(message, "Restore another checkpoint, or run the code again.")

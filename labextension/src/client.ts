@@ -304,7 +304,7 @@ export class Client implements IClient {
         const message = this._trans.__(
           'The Jupyter server cannot be reached. Check your connection, and try again.'
         );
-        throw new ApiError('unreachable', message, '', { cause });
+        throw new ApiError('unreachable', message, { cause });
       }
     );
     const skew = Date.parse(response.headers.get('Date') ?? '') - Date.now();

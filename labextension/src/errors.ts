@@ -1,6 +1,6 @@
 /** The error that the client throws for an error reply. */
 
-import type { IErrorBody } from '@jupyter-exec-agent/wire';
+import type { IErrorBody, IRefusalDetails } from '@jupyter-exec-agent/wire';
 import { PathExt } from '@jupyterlab/coreutils';
 import type { TranslationBundle } from '@jupyterlab/translation';
 
@@ -14,11 +14,13 @@ export class ApiError extends Error {
     readonly code: string,
     /** The message without the hint. */
     readonly reason: string,
-    readonly hint = '',
-    options?: ErrorOptions
+    options: ErrorOptions & Partial<Pick<IErrorBody, 'hint' | 'details'>> = {}
   ) {
-    super(`${reason} ${hint}`.trim(), options);
+    super(`${reason} ${options.hint ?? ''}`.trim(), options);
+    this.details = options.details ?? null;
   }
+
+  readonly details: IRefusalDetails | null;
 
   /**
    * A proxy, or a server without the extension, does not reply with our error body. The code is
@@ -28,7 +30,7 @@ export class ApiError extends Error {
     const body = (await response.json().catch(() => ({}))) as Partial<IErrorBody>;
     const code = body.code ?? `http_${response.status}`;
     const message = body.message ?? `${response.status} ${response.statusText}`;
-    return new ApiError(code, message, body.hint);
+    return new ApiError(code, message, { hint: body.hint, details: body.details });
   }
 }
 

@@ -9,7 +9,6 @@ import type {
   SessionState
 } from '@jupyter-exec-agent/wire';
 import type { TranslationBundle } from '@jupyterlab/translation';
-import { restoreTitle } from './checkpoints/wording';
 
 const MAX_STEM_LENGTH = 60;
 
@@ -25,9 +24,6 @@ export function fileStem(session: ISession): string {
 
 /** The run's description, or else the first line of its code. */
 export function runTitle(run: IStatus, trans: TranslationBundle): string {
-  if (run.is_restore) {
-    return restoreTitle(run, trans);
-  }
   return run.description || run.first_line || trans.__('(no code)');
 }
 

@@ -1,14 +1,8 @@
 import { nullTranslator } from '@jupyterlab/translation';
 import { describe, expect, it } from 'vitest';
 import { forkUnderUniqueName } from '../src/checkpoints/fork';
-import {
-  allowsPartialRestore,
-  describeRefusal,
-  restoredState,
-  unsavedState
-} from '../src/checkpoints/wording';
+import { describeRefusal } from '../src/checkpoints/refusals';
 import { ApiError } from '../src/errors';
-import { runTitle } from '../src/labels';
 import { checkpointsModel } from '../src/models/queries';
 import { errorResponse, FakeFeed, FakeServer, mockClient } from './fakes';
 import { nextChange, watchAndLoad } from './wait';
@@ -61,38 +55,12 @@ describe('a fork', () => {
   });
 });
 
-describe('what the server writes for an agent', () => {
-  it('gives the nearest checkpoint, and a cause if there is a particular one', () => {
-    const read = (rest: string) =>
-      unsavedState(new ApiError('not_found', `The state before run-3 was not saved. ${rest}`));
-    expect(
-      read(
-        'It was not idle long enough, or has made room for others. ' +
-          'The nearest checkpoint is checkpoint-a1, after run-1. The runs since: run-2.'
-      )
-    ).toEqual({ cause: null, nearest: { checkpointId: 'checkpoint-a1', afterRunId: 'run-1' } });
-    expect(read('Automatic checkpoints are turned off. No earlier one was either.')).toEqual({
-      cause: 'Automatic checkpoints are turned off.',
-      nearest: null
-    });
-    expect(unsavedState(new ApiError('not_found', 'There is no session.'))).toBeNull();
-  });
-
-  it('loses its hint, which says whether a part could be restored', () => {
-    const error = new ApiError('checkpoint_unusable', 'Changed.', 'Or pass partial=true.');
+describe('a refusal', () => {
+  it('keeps its details, and loses the hint, which is for an agent', async () => {
+    const details = { unsaved: null, allows_partial: true };
+    const body = { code: 'checkpoint_unusable', message: 'Changed.', hint: 'Call it.', details };
+    const error = await ApiError.fromResponse(Response.json(body, { status: 409 }));
     expect(describeRefusal(error, trans)).toBe('Changed.');
-    expect(allowsPartialRestore(error)).toBe(true);
-    expect(allowsPartialRestore(new ApiError('checkpoint_unusable', 'Damaged.'))).toBe(false);
-  });
-
-  it('says which state a restore brought back, and no id is in its title', () => {
-    expect(restoredState('# Made as they were after run-1f.')).toEqual({ afterRunId: 'run-1f' });
-    expect(restoredState('# Made as in a new kernel.')).toEqual({ afterRunId: null });
-    expect(restoredState('# Other words.')).toBeNull();
-    const title = (description: string) =>
-      runTitle(new FakeServer().addRun({ is_restore: true, description }), trans);
-    expect(title('Go back to before run-1f')).not.toContain('run-1f');
-    expect(title('Restore checkpoint checkpoint-1f')).not.toContain('checkpoint-1f');
-    expect(title("Restore checkpoint 'clean'")).toContain('clean');
+    expect(error.details).toEqual(details);
   });
 });

@@ -69,6 +69,8 @@ export type ITablePage = Schemas['TablePage'];
 export type IFileEntry = Schemas['FileEntry'];
 /** The body of an error reply. */
 export type IErrorBody = Schemas['Refusal'];
+/** The facts of some error replies, as fields. */
+export type IRefusalDetails = Schemas['RefusalDetails'];
 
 /** The fields of all paged replies. Each reply has `next_cursor` and one of the lists. */
 export type IListFields = Schemas['ArtifactList'] &

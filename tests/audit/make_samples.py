@@ -10,7 +10,30 @@ from pathlib import Path
 
 from ..support.commands import audit_lines, export
 from ..support.server import Server
-from .conftest import play_story
+from .conftest import play_branches, play_story
+
+# Only the standard library, since another version of a package is a reason to refuse a checkpoint.
+VARIABLES = """
+import dataclasses, enum, functools, random
+class Colour(enum.Enum):
+    RED = 1
+@dataclasses.dataclass
+class Box:
+    items: list
+    @property
+    def weight(self): return scale * len(self.items)
+def counter(count=0):
+    def up():
+        nonlocal count
+        count += 1
+        return count
+    return up
+scale, shared, up = 2, [Colour.RED], counter()
+box, large = Box(shared), bytearray(300_000)
+double = functools.cache(lambda n: 2 * n)
+large[-1] = up()
+random.seed(1)
+"""
 
 
 def main(samples):
@@ -22,6 +45,13 @@ def main(samples):
             tools = server.session(name="tools")
             tools.run("tools call list_sessions > /dev/null", language="shell")
             tools.close()
+            saved = server.session(name="saved")
+            saved.value(VARIABLES)
+            saved.checkpoint("all")
+            saved.close()
+            for session in play_branches(server):
+                (samples / f"{session.created['name']}.ipynb").write_bytes(export(session))
+                (samples / f"{session.created['name']}.jsonl").write_bytes(audit_lines(session))
             (samples / "story.ipynb").write_bytes(export(story))
             (samples / "story.jsonl").write_bytes(audit_lines(story))
             (samples / "tools.jsonl").write_bytes(audit_lines(tools))
@@ -29,6 +59,7 @@ def main(samples):
             server.stop()
         shutil.copy(next(Path(home).glob("data/exec-agent/keys/*.pub")), samples / "key.pub")
         shutil.copytree(f"{home}/state/sessions", samples / "sessions")
+        shutil.copytree(f"{home}/state/blobs", samples / "blobs", copy_function=shutil.copyfile)
         with contextlib.closing(sqlite3.connect(f"{home}/state/record.db")) as store:
             (version,) = store.execute("PRAGMA user_version").fetchone()
             dump = [*statements(store), f"PRAGMA user_version = {version};\n"]

@@ -15,7 +15,8 @@ SAMPLES = Path(__file__).parent / "samples"
 
 def restore_sample(sample, state_dir):
     """Make `state_dir` the record that a sample was taken from."""
-    shutil.copytree(sample / "sessions", state_dir / "sessions")
+    for folder in sample.glob("*/"):
+        shutil.copytree(folder, state_dir / folder.name)
     with contextlib.closing(sqlite3.connect(state_dir / "record.db")) as database:
         database.executescript((sample / "record.sql").read_text("utf-8"))
 

@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 import json
 import sqlite3
+import sys
 from pathlib import Path
 
 import pytest
@@ -33,8 +34,8 @@ def verify_file(path, key):
 @pytest.mark.integration
 @every_format
 def test_an_old_export_verifies_and_replays(folder, tmp_path):
-    for name in ("story.ipynb", "story.jsonl", "tools.jsonl"):
-        assert verify_file(folder / name, folder / "key.pub").verified
+    for path in [*folder.glob("*.ipynb"), *folder.glob("*.jsonl")]:
+        assert verify_file(path, folder / "key.pub").verified
     found = json_report(tmp_path, "replay", folder / "story.ipynb")
     assert (found["same"], found["skipped"], found["total"]) == (8, 2, 10), found["cells"]
 
@@ -61,16 +62,32 @@ def test_the_preview_that_lab_adds_to_a_chart_is_pointed_out_and_no_other_image_
 def test_an_old_store_opens_and_gives_the_record_that_it_gave_then(folder, start_server, tmp_path):
     restore_sample(folder, tmp_path)
     server = start_server(state_dir=str(tmp_path))
-    story, tools = (Session(server, server.get(f"/sessions/{n}")) for n in ("story", "tools"))
-    for session in (story, tools):
-        old = parse_lines((folder / f"{session.created['name']}.jsonl").read_bytes())[:-1]
+    for path in folder.glob("*.jsonl"):
+        session = Session(server, server.get(f"/sessions/{path.stem}"))
+        old = parse_lines(path.read_bytes())[:-1]
         for then, now in zip(old, parse_lines(audit_lines(session))[:-1], strict=True):
             del then["hash"]
             then.pop("format", None)
             assert now.items() >= then.items()
+    story = Session(server, server.get("/sessions/story"))
     cells = json.loads((folder / "story.ipynb").read_bytes())["cells"]
     assert [c.get("outputs") for c in story.notebook().cells] == [c.get("outputs") for c in cells]
     assert server.session().run("1 + 1")["result"] == 2
+
+
+@pytest.mark.integration
+def test_an_old_export_of_a_fork_replays_from_its_code(tmp_path):
+    found = json_report(tmp_path, "replay", SAMPLES / "2/branch.ipynb")
+    assert found["same"] == found["total"] == 7, found["cells"]
+
+
+@pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="a checkpoint suits one Python")
+def test_an_old_checkpoint_can_be_forked(start_server, tmp_path):
+    restore_sample(SAMPLES / "2", tmp_path)
+    fork = start_server(state_dir=str(tmp_path)).session(fork_of="saved", checkpoint="all")
+    code = "scale = 5\n[box.items is shared, shared[0] is Colour.RED, box.weight, up(), double(4)]"
+    assert fork.value(code) == [True, True, 5, 2, 8]
+    assert fork.value("[len(large), sum(large), random.randrange(100)]") == [300_000, 1, 17]
 
 
 def test_the_documented_recipe_checks_the_audit_lines_without_this_package():
@@ -93,6 +110,8 @@ def test_each_field_and_table_of_today_is_documented(server, story):
     notebook = story.notebook()
     ours = notebook.metadata.exec_agent
     names = [*ours, *ours.environment, *ours.seal, *notebook.cells[2].metadata.exec_agent]
+    for line in parse_lines((FORMATS[-1] / "branch.jsonl").read_bytes()):
+        names += [*line, *line.get("restore", ())]
     (path,) = (server.home / "data").rglob("record.db")
     with contextlib.closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as store:
         tables = store.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()

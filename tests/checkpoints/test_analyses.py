@@ -36,8 +36,9 @@ def logged(values):
     return np.log(values + shift)
 
 shift = 1
-steps = make_column_transformer((FunctionTransformer(logged), ["price"]), (OneHotEncoder(), ["shop"]))
-forest = make_pipeline(steps, RandomForestRegressor(5, max_depth=4)).fit(sales[:900], sales.units[:900])
+columns = (FunctionTransformer(logged), ["price"]), (OneHotEncoder(), ["shop"])
+forest = make_pipeline(make_column_transformer(*columns), RandomForestRegressor(5, max_depth=4))
+forest.fit(sales[:900], sales.units[:900])
 ols = smf.ols("units ~ price + C(shop)", sales[:900]).fit()
 figure, axes = plt.subplots()
 axes.plot(sales.price[:50], label="price")
@@ -49,8 +50,10 @@ LATER = [
     "'note', 'day', 'stock']]; sales.loc[0, 'shop'] = 'süd' if shops[0] == 'north' else 'north'\n"
     "print(sales.head(2).T, renamed.head(2).T, notes[0], shops[0], by_day.head(1).T, sales.dtypes)",
     "print(groups.price.mean(), pd.util.hash_pandas_object(sales).sum(), sales.raw.count())",
-    "print(frame, frame.schema, lazy.group_by('shop').agg(pl.col('units').sum()).sort('shop').collect())",
-    "shift = 3\nprint(forest.predict(sales[-5:]), forest.fit(sales[:200], sales.units[:200]).predict(sales[:5]))",
+    "print(frame, frame.schema)\n"
+    "print(lazy.group_by('shop').agg(pl.col('units').sum()).sort('shop').collect())",
+    "shift = 3\nprint(forest.predict(sales[-5:]))\n"
+    "print(forest.fit(sales[:200], sales.units[:200]).predict(sales[:5]))",
     "print(ols.params, ols.predict(sales[-3:]), ols.rsquared)",
     "print(rng.random(2), np.random.rand(2), totals)",
     "print(duckdb.connect().sql('select count(*), max(note) from sales').fetchall())",
@@ -179,8 +182,8 @@ with scaled(2): pass
 [
     alias is shared is holder["list"] is slotted.value, cycle[0] is cycle,
     type(square) is Square, holder["square"] is square is Shape.made[0], Square(1) in Shape.made,
-    square.colour is Colour.RED, square.twice, repr(square), point._replace(x=5), order.model_dump(),
-    type(order) is Order, count(), tally["new"], fibonacci(20), late.factor,
+    square.colour is Colour.RED, square.twice, repr(square), point._replace(x=5),
+    order.model_dump(), type(order) is Order, count(), tally["new"], fibonacci(20), late.factor,
     views["column"][0], views["flipped"][3, -1], frozen.flags.writeable, str(days[-1]),
     file.closed, file.name, open("notes.txt").read(),
     random.random(), str(decimal.Decimal(1) / 3), xml.dom.minidom.parseString("<a/>").toxml(),

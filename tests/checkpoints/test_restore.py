@@ -41,7 +41,8 @@ def test_the_folder_the_paths_and_the_shell_come_back(session, fork):
     session.value(
         "import os, random, sys\nos.makedirs('deep/er', exist_ok=True); os.chdir('deep')\n"
         "sys.path.insert(0, os.getcwd()); os.environ['PATH'] += ':/ours'; random.seed(1)\n"
-        "open('own_module.py', 'w').write('class Own: pass')\nimport own_module\na = own_module.Own()"
+        "open('own_module.py', 'w').write('class Own: pass')\n"
+        "import own_module\na = own_module.Own()"
     )
     session.run("cd er; export COLOUR=red; greet() { echo hello; }", language="shell")
     session.checkpoint("start")
@@ -102,7 +103,8 @@ def test_a_restore_that_is_stopped_leaves_the_session_as_it_was(session):
     session.value(
         "import os, time\n"
         "class Slow:\n"
-        "    def __reduce__(self): return eval, ('open(\"loading\", \"w\") and time.sleep(99)', {'time': time})\n"
+        "    def __reduce__(self):\n"
+        "        return eval, ('open(\"loading\", \"w\") and time.sleep(99)', {'time': time})\n"
         "a = 1; c = Slow()"
     )  # fmt: skip
     session.checkpoint("start")
@@ -126,7 +128,7 @@ def test_forks_share_pages_until_one_writes(session, fork):
     session.value("import numpy as np\ntable = np.ones(4_000_000)")
     one, two = fork(session), fork(session, name="the other")
     assert (one.created["fork_of"], one.created["state"]) == (session.id, "idle")
-    private_mib = "import re\nint(re.search(r'RssAnon:\\s+(\\d+)', open('/proc/self/status').read())[1]) / 1024"
+    private_mib = "int(open('/proc/self/status').read().split('RssAnon:')[1].split()[0]) / 1024"
     before = one.value(private_mib)
     assert one.value("table.sum()") == 4_000_000
     assert one.value(private_mib) - before < 8

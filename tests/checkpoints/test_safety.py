@@ -62,7 +62,7 @@ def test_another_version_of_a_package_or_of_python_is_refused_with_the_cause(ses
 
     fork = {"fork_of": session.id, "checkpoint": "start", "name": "upgraded"}
     refused = refusal(server, "POST", "/sessions", **fork)
-    assert refused["code"] == "checkpoint_unusable"
+    assert (refused["code"], refused["details"]["allows_partial"]) == ("checkpoint_unusable", True)
     assert all(part in refused["message"] for part in ("shapes 1.0", "2.0.0"))
     assert refusal(server, "GET", "/sessions/upgraded")["code"] == "not_found"
     partial = server.session(partial=True, **fork)
@@ -141,6 +141,12 @@ def test_the_limits_hold_and_deleting_a_record_deletes_its_checkpoints(start_ser
     assert (refused["code"], "history_max_bytes" in refused["message"]) == ("too_large", True)
     assert named in session.checkpoints()
     assert [notices(session.run(code)) for code in "12"] == [["checkpoint_skipped"], []]
+    last = session.run("3")["run_id"]
+    unsaved = refusal(server, "POST", f"{session.path}/restore", before_run=last)["details"][
+        "unsaved"
+    ]
+    assert unsaved["nearest_checkpoint_id"] == session.checkpoints()[0]["checkpoint_id"]
+    assert "auto_checkpoint_max_bytes" in unsaved["cause"]
 
     forked = session.fork(checkpoint="first")
     session.close()

@@ -51,6 +51,14 @@ class StockKernel:
         frames = self._frames(message_type, content, metadata)
         self._loop.run_until_complete(self.kernel.dispatch_shell(frames))
 
+    def send_to_channel_thread(self, message_type, content, metadata=None):
+        """That thread only passes a message on, so the request is not carried out."""
+        frames = self._frames(message_type, content, metadata)
+        thread = self.kernel.shell_channel_thread
+        thread.asyncio_lock = asyncio.Lock()
+        with mock.patch("threading.current_thread", return_value=thread):
+            self._loop.run_until_complete(self.kernel.shell_channel_thread_main(frames))
+
     def send_control(self, message_type, content):
         frames = self._frames(message_type, content)
         self._loop.run_until_complete(self.kernel.process_control(frames))

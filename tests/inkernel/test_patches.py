@@ -4,9 +4,11 @@ A test's name starts with its patch's. If one fails after an upgrade, either ups
 what the patch hooks into, or it has fixed the fault that the patch works round.
 """
 
+import abc
 import ast
 import asyncio
 import contextlib
+import enum
 import importlib
 import inspect
 import io
@@ -26,6 +28,7 @@ from types import SimpleNamespace
 from unittest import mock
 
 import pytest
+from cloudpickle import cloudpickle
 from ipykernel import displayhook, iostream, kernelbase, zmqshell
 from ipykernel.kernelapp import IPKernelApp
 
@@ -124,6 +127,7 @@ ALLOWED = {
     "setattr(sys, _ENTERED, True)",
     "setattr(sys, name, ours)",
     "setattr(sys, name, stream)",
+    "setattr(target, name, value)",  # on an object that is being restored
     "sys.executable",
     "sys.last_traceback",
     "sys.last_type",
@@ -218,6 +222,15 @@ def test_observe_shutdown__comes_before_the_kernels_own_handler(stock):
     stock.send_control("shutdown_request", {"restart": True})
     assert [call[0] for call in calls.mock_calls] == ["observer", "own"]
     calls.own.assert_awaited_once()
+
+
+def test_observe_arriving_requests__sees_one_when_its_header_is_read(stock):
+    arrived = []
+    patches.observe_arriving_requests(stock.kernel, lambda *request: arrived.append(request))
+    stock.send_to_channel_thread("execute_request", {"code": "", "silent": True}, {"ours": 1})
+    stock.send_to_channel_thread("kernel_info_request", {})
+    stock.execute("1")  # the main thread reads each message again
+    assert arrived == [({"ours": 1}, True)]
 
 
 def test_add_control_handler__takes_a_type_of_our_own(stock):
@@ -950,6 +963,39 @@ def test_replace_plotly_browsers__displays_the_chart(stock, monkeypatch):
     stock.execute("import plotly.io\nplotly.io.show({'data': [{'y': [1]}]})")
     (shown,) = stock.contents("display_data")
     assert (list(shown["data"]), opened.called) == (["application/vnd.plotly.v1+json"], False)
+
+
+# Pickles
+
+
+def test_forget_pickled_classes__makes_loading_build_a_new_one():
+    colour = enum.Enum("Colour", "RED", module="__main__")
+    data = cloudpickle.dumps(colour)
+    assert pickle.loads(data) is colour, "upstream builds a new class by itself"
+    patches.forget_pickled_classes(cloudpickle)
+    assert pickle.loads(data) is not colour
+
+
+def test_virtual_subclasses__lists_the_registered_ones():
+    shape = abc.ABCMeta("Shape", (), {})
+    shape.register(int)
+    assert patches.virtual_subclasses(shape) == [int]
+
+
+def test_stepwise_unpickler__has_a_stack_of_marks_and_a_memo():
+    unpickler = patches.stepwise_unpickler()(io.BytesIO(pickle.dumps([1, 2], 5)))
+    assert unpickler.load() == [1, 2]
+    assert (unpickler.stack, unpickler.metastack, unpickler.memo) == ([], [], {0: [1, 2]})
+
+
+def test_wrap_opcodes__wraps_the_steps_of_one_unpickler():
+    data = pickle.dumps((1, 2), 5)
+    wrapped, other = (patches.stepwise_unpickler()(io.BytesIO(data)) for _ in range(2))
+    opcodes = []
+    patches.wrap_opcodes(
+        wrapped, [pickle.TUPLE2], lambda step, opcode, owner: opcodes.append(opcode) or step(owner)
+    )
+    assert (wrapped.load(), other.load(), opcodes) == ((1, 2), (1, 2), [pickle.TUPLE2])
 
 
 # Pillow

@@ -1,6 +1,10 @@
 """A record outlives the release that wrote it."""
 
+import shutil
+import signal
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -8,6 +12,8 @@ import pytest
 from jupyter_exec_agent.errors import NotFound, StorageUnavailable
 from jupyter_exec_agent.record import store as store_module
 from jupyter_exec_agent.record.store import MIGRATIONS, NEWEST, Store
+
+from ..audit.sample_record import SAMPLES, restore_sample
 
 # Rows of format 1, with only the fields that it requires. They must stay readable.
 FIRST_ROWS = """
@@ -66,6 +72,45 @@ def test_a_step_that_fails_leaves_the_record_as_it_was(folder, monkeypatch):
             Store(folder)
     with closing(Store(folder)) as store:
         assert_is_whole(store)
+
+
+# Kills itself before the Nth statement. With a cache of one page, changes reach the files at once.
+KILLED_MIGRATION = """
+import itertools, os, signal, sqlite3, sys
+from pathlib import Path
+from jupyter_exec_agent.record.store import Store
+
+def connect(*arguments, plain=sqlite3.connect, **options):
+    db = plain(*arguments, **options)
+    db.execute("PRAGMA cache_size = 1")
+    counter = itertools.count()
+    db.set_trace_callback(lambda _: next(counter) == fatal and os.kill(os.getpid(), signal.SIGKILL))
+    return db
+
+sqlite3.connect = connect
+for fatal, folder in enumerate(sys.argv[1:]):
+    if os.fork() == 0:
+        Store(Path(folder))
+        os._exit(0)
+    print(os.waitstatus_to_exitcode(os.wait()[1]))
+"""
+
+
+def test_a_migration_that_is_killed_at_any_statement_loses_nothing(tmp_path):
+    def contents(folder):
+        with closing(Store(folder)) as store:
+            tables = store.query("SELECT name, sql FROM sqlite_master WHERE type = 'table'")
+            return {sql: store.query(f"SELECT * FROM {name}") for name, sql in tables}
+
+    restore_sample(SAMPLES / "1", tmp_path / "old")
+    folders = [shutil.copytree(tmp_path / "old", tmp_path / str(n)) for n in range(100)]
+    command = [sys.executable, "-c", KILLED_MIGRATION, *folders]
+    exits = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    killed = folders[: exits.index("0")]
+    assert set(exits[: len(killed)]) == {str(-signal.SIGKILL)}
+    assert len(killed) > MIGRATIONS[1].count(";")
+    whole = contents(tmp_path / "old")
+    assert [folder.name for folder in killed if contents(folder) != whole] == []
 
 
 def test_a_record_of_a_newer_release_is_refused(folder):

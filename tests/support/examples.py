@@ -29,7 +29,9 @@ EXTERNAL_COMMAND = re.compile(
     r"^(scripts/|pip |uv |sudo |sshpyk |claude |codex |python -m benchmarks|npm |jupyter lab\b)",
     re.M,
 )
-IDS_AND_TIMES = re.compile(r"\b(run|session)-[0-9a-f]+|ed25519:\S+|\d{4}-\d\d-\d\dT[\d:.]+Z")
+IDS_AND_TIMES = re.compile(
+    r"\b(run|session|checkpoint)-[0-9a-f]+|ed25519:\S+|\d{4}-\d\d-\d\dT[\d:.]+Z"
+)
 END_OF_OUTPUT = "--- end of the example ---"
 SHOWN_PROJECT = "/home/me/tutorial"
 

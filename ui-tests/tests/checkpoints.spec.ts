@@ -17,7 +17,7 @@ test('a person goes back, saves a checkpoint, restores after a crash, and forks'
   await goBack('Mistake');
   await expect(card('Restore')).toContainText(/1 variable came back.*numbers was left as it is/);
   await expect(lab.cells.last()).toContainText(
-    /how they were after Load.*Not restored: numbers \(/
+    /how they were after Load.*Not restored:numbers was left/
   );
   await expect(lab.cells.last()).not.toContainText(/No code ran|run-/);
   await expect(lab.cells.filter({ hasText: 'Undone' })).toHaveText([/^\s*Mistake/]);

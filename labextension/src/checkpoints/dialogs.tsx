@@ -5,7 +5,6 @@ import { Dialog, showDialog } from '@jupyterlab/apputils';
 import type { TranslationBundle } from '@jupyterlab/translation';
 import * as React from 'react';
 import { confirm } from '../confirm';
-import type { IUnsavedState } from './wording';
 
 export function confirmRestore(
   title: string,
@@ -40,7 +39,7 @@ export function confirmDeleteCheckpoint(
 
 /** Say that a state was not saved. True if the person takes the one after `nearestRun` instead. */
 export function offerNearest(
-  { cause }: IUnsavedState,
+  cause: string | null,
   nearestRun: string | null,
   trans: TranslationBundle
 ): Promise<boolean> {

@@ -1,12 +1,12 @@
 import type { IRestore, ISession, IStateChoice } from '@jupyter-exec-agent/wire';
 import { Notification } from '@jupyterlab/apputils';
 import type { TranslationBundle } from '@jupyterlab/translation';
+import { ApiError } from '../errors';
 import { runTitle } from '../labels';
 import { isActive } from '../models/sessions';
 import type { IClient } from '../tokens';
 import { confirmRestore, offerNearest, offerPartial } from './dialogs';
 import { forkUnderUniqueName } from './fork';
-import { allowsPartialRestore, unsavedState } from './wording';
 
 /** Leads a person through a restore or a fork. Each method returns null if they decide against it. */
 export class Restorer {
@@ -88,14 +88,16 @@ export class Restorer {
     error: unknown
   ): Promise<IStateChoice | null> {
     const trans = this._trans;
-    const unsaved = unsavedState(error);
-    if (unsaved) {
-      const { nearest } = unsaved;
-      const title = nearest && (await this._titleOf(nearest.afterRunId));
-      const isAccepted = await offerNearest(unsaved, title, trans);
-      return isAccepted && nearest ? { checkpoint: nearest.checkpointId } : null;
+    if (!(error instanceof ApiError)) {
+      throw error;
     }
-    if (allowsPartialRestore(error) && !state.partial) {
+    if (error.details?.unsaved) {
+      const { cause, nearest_checkpoint_id, nearest_after_run_id } = error.details.unsaved;
+      const title = nearest_after_run_id && (await this._titleOf(nearest_after_run_id));
+      const isAccepted = await offerNearest(cause, title, trans);
+      return isAccepted && nearest_checkpoint_id ? { checkpoint: nearest_checkpoint_id } : null;
+    }
+    if (error.details?.allows_partial && !state.partial) {
       return (await offerPartial(error.reason, trans)) ? { ...state, partial: true } : null;
     }
     throw error;

@@ -5,7 +5,7 @@ import { ITranslator } from '@jupyterlab/translation';
 import { type LabIcon, undoIcon } from '@jupyterlab/ui-components';
 import * as React from 'react';
 import { Restorer } from '../checkpoints/restorer';
-import { describeRefusal } from '../checkpoints/wording';
+import { describeRefusal } from '../checkpoints/refusals';
 import { CommandIDs, TRANSLATION_DOMAIN } from '../constants';
 import { forkIcon } from '../icons';
 import { OutcomeCard } from '../session/cards/outcome';

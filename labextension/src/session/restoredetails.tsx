@@ -1,29 +1,29 @@
 /** What a restore brought back, and what it could not. */
 
-import type { IMissingVariable, IRun } from '@jupyter-exec-agent/wire';
+import type { IMissingVariable, IRun, IRunOutputs } from '@jupyter-exec-agent/wire';
 import * as React from 'react';
-import { restoredState, withoutRunIds } from '../checkpoints/wording';
 import { useServices } from '../components/context';
 import { RunLink } from '../components/runlink';
 import { Sentence } from '../components/sentence';
 
 /** Stands in a restore's cell where a run has its code. */
-export function RestoreDetails({ run, code }: { run: IRun; code: string }): React.ReactElement {
+export function RestoreDetails(props: {
+  run: IRun;
+  restored: IRunOutputs['restored'];
+}): React.ReactElement {
+  const { run, restored } = props;
   const { trans } = useServices();
-  const state = restoredState(code);
-  const missing = run.notices.find(notice => notice.code === 'not_restored');
+  const otherwise = run.terminal
+    ? trans.__('The variables were not restored.')
+    : trans.__('Restoring the variables…');
   return (
     <div className="jp-ExecAgent-restore">
-      <p>
-        {run.status === 'completed' &&
-          (state ? <RestoredState {...state} /> : trans.__('The variables were restored.'))}
-        {!run.terminal && trans.__('Restoring the variables…')}
-        {run.terminal && run.status !== 'completed' && trans.__('The variables were not restored.')}
-      </p>
-      {missing && (
-        <p className="jp-ExecAgent-notice" role="note">
-          {withoutRunIds(missing.message)}
-        </p>
+      <p>{restored ? <RestoredState afterRunId={restored.after_run_id} /> : otherwise}</p>
+      {restored && restored.missing.length > 0 && (
+        <div className="jp-ExecAgent-notice" role="note">
+          {trans.__('Not restored:')}
+          <MissingVariables missing={restored.missing} />
+        </div>
       )}
     </div>
   );

@@ -77,11 +77,11 @@ const RunBody = React.memo(function RunBody({ runId }: { runId: string }) {
   if (!model.value) {
     return model.error ? <LoadError model={model} /> : <div className="jp-ExecAgent-pending" />;
   }
-  const { run, code, summary_html, outputs, views, attachments } = model.value;
+  const { run, code, summary_html, outputs, views, attachments, restored } = model.value;
   return (
     <>
       {run.is_restore ? (
-        <RestoreDetails run={run} code={code} />
+        <RestoreDetails run={run} restored={restored} />
       ) : (
         <Code code={code} language={run.language} />
       )}

@@ -6,6 +6,7 @@ import random
 import psutil
 import pytest
 
+from ...support.refusals import refused
 from ...support.server import notices, wait_for
 
 DEFINE_WRITE = """
@@ -145,6 +146,15 @@ class RemoteKernelSuite(AnyKernelSuite):
         briefing = engine.server.http.get("/briefing").text.splitlines()
         (line,) = (line for line in briefing if f"provider `{engine.provider}`" in line)
         assert "not confined" in line
+
+    def test_it_says_that_it_has_no_checkpoints(self, engine, session):
+        assert session.created["can_checkpoint"] is False
+        for path, body in (
+            (f"{session.path}/checkpoints", {}),
+            ("/sessions", {"fork_of": session.id}),
+        ):
+            reply = engine.server.http.post(path, json=body)
+            assert "remote" in refused(reply, 400, "invalid_argument")
 
     def test_files_over_the_limits_stay_remote_and_are_named(self, engine, session):
         sizes = {"a": 5 * 2**20, "b": 4 * 2**20, "c": 3 * 2**20, "d": 1}

@@ -29,6 +29,17 @@ def test_a_remote_default_is_never_called_confined(server):
     assert str(server.workspace) not in briefing
 
 
+def test_the_info_and_the_briefing_say_that_only_local_kernels_have_checkpoints(server):
+    providers = server.get("/info")["providers"]
+    assert {name: p["checkpoints"] for name, p in providers.items()} == {
+        "local": True,
+        "far": False,
+    }
+    lines = server.http.get("/briefing").text.splitlines()
+    (line,) = (line for line in lines if "no checkpoints or forks" in line)
+    assert "`far`" in line
+
+
 def test_the_tools_for_providers_are_listed(server):
     tools = {tool["name"]: tool for tool in server.get("/tools")["tools"]}
     assert "provider" in tools["execution_session_create"]["inputSchema"]["properties"]

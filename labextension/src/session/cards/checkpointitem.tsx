@@ -2,7 +2,7 @@ import type { ICheckpoint, ISession } from '@jupyter-exec-agent/wire';
 import { showErrorMessage } from '@jupyterlab/apputils';
 import * as React from 'react';
 import { confirmDeleteCheckpoint } from '../../checkpoints/dialogs';
-import { describeRefusal } from '../../checkpoints/wording';
+import { describeRefusal } from '../../checkpoints/refusals';
 import { focusContainer, TextButton } from '../../components/buttons';
 import { useServices } from '../../components/context';
 import { RunLink } from '../../components/runlink';

@@ -1,7 +1,7 @@
 import type { ICheckpoint, ISession } from '@jupyter-exec-agent/wire';
 import { showErrorMessage } from '@jupyterlab/apputils';
 import * as React from 'react';
-import { describeRefusal } from '../../checkpoints/wording';
+import { describeRefusal } from '../../checkpoints/refusals';
 import { PagingButton, TextButton } from '../../components/buttons';
 import { useServices } from '../../components/context';
 import { LoadError } from '../../components/errors';

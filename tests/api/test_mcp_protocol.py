@@ -262,6 +262,7 @@ def open_world_tools(server):
 
 
 RUN_CODE = {"execution_run", "execution_run_background", "execute_python", "execute_code"}
+RUN_CODE |= {"execution_restore"}  # a checkpoint is code
 
 
 def test_confined_code_is_a_closed_world_until_a_remote_kernel_is_installed(server, request):

@@ -3,7 +3,7 @@
 import pytest
 
 from ..support.runs import begun, install_kernelspec, refusal, result, state
-from ..support.server import notices, stored, wait_for
+from ..support.server import notices, offers_restore, stored, wait_for
 
 
 def notice(run, code):
@@ -21,10 +21,8 @@ def test_after_a_crash_the_reply_offers_the_variables(session):
     assert "execution_restore" in session.server.get(f"{session.path}/variables")["hint"]
 
     confused = session.run("later = 1; table")
-    assert (confused["error"]["type"], notices(confused)) == (
-        "NameError",
-        ["fresh_kernel", "restorable"],
-    )
+    assert (confused["error"]["type"], notices(confused)) == ("NameError", ["fresh_kernel"])
+    assert offers_restore(confused)
     session.saved_after(confused)
     restore = session.restore()
     assert (restore["restored"], restore["undone"]) == (
@@ -34,7 +32,7 @@ def test_after_a_crash_the_reply_offers_the_variables(session):
     after = session.run("[table, 'later' in globals()]")
     assert (after["result"], after["notices"]) == ([[1, 2], False], [])
     assert session.server.get(session.path)["restorable"] is None
-    assert notices(result(session.server, crash)) == []
+    assert result(session.server, crash)["notices"] == []
 
     session.run("import os; os._exit(1)")  # perhaps before any new automatic checkpoint
     assert session.restore()["notices"] == []
@@ -68,7 +66,7 @@ def test_variables_survive_idleness_a_shutdown_and_a_kill_of_the_server(start_se
     job = begun(session, "count += 1; print('begun', flush=True); time.sleep(99)")
     server.crash()
     server.start()
-    assert notices(result(server, job)) == ["restorable"]
+    assert offers_restore(result(server, job))
     session.restore()
     assert session.value("count") == 3
 

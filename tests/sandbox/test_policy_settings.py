@@ -157,7 +157,9 @@ def test_an_agent_can_work_in_the_project_itself(variant):
             "open('.git/config')",
             "open('.venv/pyvenv.cfg', 'a')",
             "open('agent-notebooks/forged.ipynb', 'w')",
-            "import os; assert os.listdir('var/state')",
             "import os; os.rename('var', 'moved')",
         ):
             assert session.run(code)["status"] == "failed", code
+        # All that it sees of the record is its own empty folder for the blobs of a restore.
+        seen = session.value("import glob; glob.glob('**/*', root_dir='var/state', recursive=True)")
+        assert (len(seen), seen[0]) == (2, "lent")

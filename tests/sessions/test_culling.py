@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from ..support.runs import Gate, refusal, result, state
-from ..support.server import notices, wait_for
+from ..support.server import notices, offers_restore, wait_for
 
 
 def test_an_idle_session_gives_up_its_slot_and_comes_back_on_its_next_run(start_server):
@@ -23,6 +23,7 @@ def test_an_idle_session_gives_up_its_slot_and_comes_back_on_its_next_run(start_
     after = session.run("'x' in globals()")
     assert (after["result"], notices(after)) == (False, ["fresh_kernel"])
     assert "idle" in after["notices"][0]["message"]
+    assert offers_restore(after)
 
 
 def test_a_silent_job_keeps_its_kernel_from_culling_and_the_server_active(start_server):

@@ -198,4 +198,9 @@ class Session:
 
 
 def notices(run):
-    return [notice["code"] for notice in run["notices"]]
+    """Without `restorable`, which depends on whether a pause was long enough for a save."""
+    return [notice["code"] for notice in run["notices"] if notice["code"] != "restorable"]
+
+
+def offers_restore(run):
+    return any(notice["code"] == "restorable" for notice in run["notices"])

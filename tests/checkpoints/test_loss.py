@@ -2,13 +2,9 @@
 
 import pytest
 
+from ..support.replies import notice
 from ..support.runs import begun, install_kernelspec, refusal, result, state
 from ..support.server import notices, offers_restore, stored, wait_for
-
-
-def notice(run, code):
-    (message,) = [each["message"] for each in run["notices"] if each["code"] == code]
-    return message
 
 
 def test_after_a_crash_the_reply_offers_the_variables(session):

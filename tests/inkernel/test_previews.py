@@ -45,8 +45,11 @@ SMALL = {
 
 @pytest.fixture(scope="module")
 def prepared(server):
-    """Its own session, as each listing covers all of a session's variables."""
-    session = server.session()
+    """Its own session, as each listing covers all of a session's variables.
+
+    With `env` it gets no automatic checkpoints, whose memory would be traced too.
+    """
+    session = server.session(env={"ANY": "value"})
     assert session.run(SETUP)["status"] == "completed"
     yield session
     session.close()

@@ -31,7 +31,7 @@ class CheckpointChooser:
         if record := self._table.last_of_lost_kernel(self._session_id, live_first_run_id):
             return record
         raise NotFound(
-            f"Session {self._session_id} has no saved state of a kernel that it lost. "
+            f"Session {self._session_id} has no saved variables from a kernel that has ended. "
             f"{self._why_not_automatic or ''}".rstrip(),
             self._alternatives(),
             self._details(None),
@@ -50,9 +50,12 @@ class CheckpointChooser:
             return lineage
         run = self._store.run(run_id)
         if run is None or run.session_id != self._session_id:
-            raise NotFound(
-                f"Session {self._session_id} has no run {run_id!r}.", "List the session's runs."
+            hint = (
+                f"It is a run of {run.session_id}: fork that."
+                if run
+                else "List the session's runs."
             )
+            raise NotFound(f"Session {self._session_id} has no run {run_id!r}.", hint)
         if not run.is_finished:
             raise SessionBusy(f"{run_id} has not ended.", "Wait for it, or cancel it.")
         raise NotFound(f"{run_id} never started, and so changed nothing.", "Name another run.")
@@ -91,5 +94,8 @@ class CheckpointChooser:
 
     def _alternatives(self) -> str:
         names = [one_line(name, 80) for name in self._table.names(self._session_id)]
-        named = f"Its named checkpoints: {short_list(names)}." if names else "It has no named ones."
-        return f"Pass checkpoint, or a run's id as before_run. {named}"
+        if names:
+            return f"Its named checkpoints: {short_list(names)}."
+        if self._table.page(self._session_id):
+            return "It has no named ones. To restore or fork, pass a run's id as before_run."
+        return "It has no checkpoints at all, so run the code again."

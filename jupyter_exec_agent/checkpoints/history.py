@@ -105,7 +105,8 @@ class History:
     def quota_error(self) -> TooLarge:
         return TooLarge(
             f"The checkpoint does not fit in history_max_bytes ({self.max_bytes:,}).",
-            "Delete large variables, or named checkpoints that you no longer need.",
+            "Delete large variables. Named checkpoints stay until they are deleted: in Lab, with "
+            "`jupyter exec-agent checkpoint delete`, or over REST.",
         )
 
     def _has_room_for(self, size: int) -> bool:

@@ -29,13 +29,22 @@ def _describe(variable: MissingVariable) -> str:
     return f"{variable.name}{origin} ({variable.reason.rstrip('.')}){kept}"
 
 
-def describe_restorable(checkpoint: CheckpointRecord, *, is_closed: bool) -> str:
+def describe_unsaved_runs(run_ids: list[str]) -> str:
+    """Empty if there are none."""
+    return f"It lacks what later runs did: {short_list(run_ids)}." if run_ids else ""
+
+
+def describe_restorable(
+    checkpoint: CheckpointRecord, later_run_ids: list[str], *, is_closed: bool
+) -> str:
     """The call that brings a lost kernel's state back, and what that has."""
     call = f'execution_restore(session_id="{checkpoint.session_id}")'
     if is_closed:
         call = f'execution_session_create(fork_of="{checkpoint.session_id}")'
     names = short_list(checkpoint.names, checkpoint.variable_count)
-    return (
-        f"{call} brings back the variables as they were after {checkpoint.after_run_id}: {names}. "
-        f"{describe_missing(checkpoint.missing, 'saved')}"
-    ).rstrip()
+    sentences = (
+        f"{call} brings back the state after {checkpoint.after_run_id}: {names}.",
+        describe_unsaved_runs(later_run_ids),
+        describe_missing(checkpoint.missing, "saved"),
+    )
+    return " ".join(filter(None, sentences))

@@ -12,7 +12,7 @@ from .save_guard import STALL_SECS
 _WORD = re.compile(r"[^\W\d]\w*")
 # IPython sets these, and does not mark them all as its own.
 _IPYTHONS_NAME = re.compile(
-    r"_(i{1,3}|i?\d+|[iod]h|exit_code|_{1,2})|__(builtins?|doc|warningregistry|\w*annotat\w+)__"
+    r"_(i{1,3}|i\d+|[iod]h|exit_code|_{1,2})|__(builtins?|doc|warningregistry|\w*annotat\w+)__"
 )
 _RETRY_BACKOFF = 4
 

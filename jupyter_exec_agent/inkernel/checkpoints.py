@@ -7,6 +7,7 @@ from typing import Any
 from . import patches
 from .bash import Bash
 from .bindings import Bindings
+from .modules import ModuleWatcher
 from .part_sender import TooLarge
 from .protocol import KEY, CheckpointFolders, RestoreReport, RestoreSetup, SaveAnswer, SaveArguments
 from .restoring import Restorer
@@ -20,11 +21,17 @@ class Checkpoints:
     """Saves and restores the user's state. Only a local kernel has one."""
 
     def __init__(
-        self, kernel: Any, bash: Bash, streams: Streams, folders: CheckpointFolders
+        self,
+        kernel: Any,
+        bash: Bash,
+        streams: Streams,
+        modules: ModuleWatcher,
+        folders: CheckpointFolders,
     ) -> None:
         self._shell = kernel.shell
         self._bash = bash
         self._streams = streams
+        self._modules = modules
         self._folders = folders
         self._bindings = Bindings(self._shell)
         self._large_names: list[str] = []
@@ -38,7 +45,9 @@ class Checkpoints:
         if self._places is None:
             folders = self._folders
             self._places = Places(self._bash, folders["workspace"], folders["private"])
-            self._restorer = Restorer(self._shell, self._bindings, self._places, folders["lent"])
+            self._restorer = Restorer(
+                self._shell, self._bindings, self._places, self._modules, folders["lent"]
+            )
 
     def after_code(self, request_id: str, code: str) -> None:
         self._bindings.after_code(request_id, code)
@@ -55,7 +64,7 @@ class Checkpoints:
         try:
             with self._streams.muted(), guard.connected(arguments["socket"]):
                 save = Save(self._bindings, guard, arguments, self._large_names)
-                return save.run(self._places.current())
+                return save.run(self._places.current(), self._modules.own_versions())
         except Stopped:
             return SaveAnswer(outcome="stopped")
         except TooLarge:

@@ -25,6 +25,7 @@ from .checkpoints import Checkpoints
 from .displays import DisplayRouter
 from .event_loop import ScriptLoop
 from .figures import FigureObserver
+from .modules import ModuleWatcher
 from .parents import ParentTracker
 from .protocol import ACKNOWLEDGE, InstallOptions
 from .publisher import OutputPublisher
@@ -56,9 +57,10 @@ def install(options: InstallOptions) -> Runner:
     bash = Bash(streams)
     figures = FigureObserver(shell, current)
     folders = options["checkpoints"]
-    checkpoints = Checkpoints(kernel, bash, streams, folders) if folders else None
+    modules = ModuleWatcher(shell)
+    checkpoints = Checkpoints(kernel, bash, streams, modules, folders) if folders else None
     runner = Runner(
-        kernel, current, subshells, publisher, streams, parents, bash, figures, checkpoints
+        kernel, current, subshells, publisher, streams, parents, bash, figures, modules, checkpoints
     )
     CellObserver(shell, current, subshells)
     magics.route_shell_code(shell, current, bash)

@@ -6,6 +6,7 @@ import importlib.util
 import platform
 from typing import Final, TypedDict
 
+from .own_modules import OwnModule
 from .protocol import MissingVariable
 from .surroundings import Place
 
@@ -31,6 +32,7 @@ class Manifest(TypedDict):
     """For each variable that holds a module, the module's name."""
     submodules: list[str]
     """Those that were imported, of the packages among them."""
+    own_modules: dict[str, OwnModule]
     streams: list[PickleStream]
     buffers: list[tuple[int, int]]
     """The part and the size of each out-of-band buffer."""

@@ -110,6 +110,10 @@ class ModuleWatcher:
             "modules_to_reload": self._reload_order(own)[:_MAX_REPORTED],
         }
 
+    def own_versions(self) -> dict[str, int]:
+        """For each of the code's own modules, the checksum of the source that was loaded."""
+        return {name: file.loaded for name, file in self._own_files().items()}
+
     def _is_time_to_check_installed(self) -> bool:
         """There are dozens of them, so quick runs in a row do not each check them all."""
         now = time.monotonic()

@@ -10,9 +10,10 @@ import pickle
 import sys
 from typing import Any
 
-from . import manifest
+from . import manifest, own_modules, unsaved
 from .bindings import Bindings, missing
 from .manifest import Manifest
+from .modules import ModuleWatcher
 from .pickling import version_of
 from .protocol import MAX_LISTED_NAMES, MissingVariable, RestoreReport, RestoreSetup
 from .surroundings import GLOBAL_STATES, Place, Places
@@ -31,10 +32,18 @@ class PackagesChanged(CheckpointUnusable):
 class Restorer:
     """Restores checkpoints in this kernel. Create it before any of the user's code runs."""
 
-    def __init__(self, shell: Any, bindings: Bindings, places: Places, lent_folder: str) -> None:
+    def __init__(
+        self,
+        shell: Any,
+        bindings: Bindings,
+        places: Places,
+        modules: ModuleWatcher,
+        lent_folder: str,
+    ) -> None:
         self._shell = shell
         self._bindings = bindings
         self._places = places
+        self._modules = modules
         self._lent_folder = lent_folder
         self._first_place = places.current()
         self._first_states = _current_states()
@@ -89,6 +98,10 @@ class Restorer:
         restored = run_ids.keys() - {variable["name"] for variable in lacking}
         kept = self._keep_what_is_still_here(lacking, variables)
         self._remove(set(self._shell.user_ns) & {*variables, *run_ids} - restored - kept)
+        values = {name: self._shell.user_ns[name] for name in restored}
+        others += own_modules.reconnect(
+            content["own_modules"], self._modules.own_versions(), values
+        )
         self._bindings.on_restored({name: run_ids[name] for name in restored})
         return RestoreReport(
             names=sorted(restored)[:MAX_LISTED_NAMES],
@@ -129,7 +142,14 @@ class Restorer:
             if name in variables and self._bindings[name].run_id == variable["run_id"]:
                 self._bind(name, variables[name])
                 variable["kept"] = True
-        return {variable["name"] for variable in lacking if variable["kept"]}
+        kept = {variable["name"]: variable for variable in lacking if variable["kept"]}
+        namespace = self._shell.user_ns
+        replaced = {name: old for name, old in variables.items() if namespace.get(name) is not old}
+        for name, variable in kept.items():
+            if held := unsaved.replaced_objects_in(variables[name], replaced):
+                warning = f"it still uses the old {', '.join(held[:5])}, so make it again"
+                variable["reason"] = f"{warning}; {variable['reason']}"
+        return set(kept)
 
     def _remove(self, names: set[str]) -> None:
         """One that hid a name of IPython's, such as `open`, gives way to that again."""

@@ -41,6 +41,7 @@ class Runner:
         parents: ParentTracker,
         bash: Bash,
         figures: FigureObserver,
+        modules: ModuleWatcher,
         checkpoints: Checkpoints | None,
     ) -> None:
         self._kernel = kernel
@@ -57,7 +58,7 @@ class Runner:
         self._handler_guard = HandlerGuard()
         self._stream_guard = StreamGuard()
         self._errors = ErrorDisplay(self._shell, current, streams)
-        self._modules = ModuleWatcher(self._shell)
+        self._modules = modules
         self._queries = QueryHandler(self._shell, self._interrupts, checkpoints)
 
         patches.wrap_execute_request(kernel, self._handle_request)

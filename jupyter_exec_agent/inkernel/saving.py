@@ -11,7 +11,7 @@ import types
 from collections.abc import Callable
 from typing import Any
 
-from . import manifest
+from . import manifest, own_modules, unsaved
 from .bindings import Bindings, missing
 from .data_reducers import LARGE_BYTES
 from .manifest import Manifest, PickleStream
@@ -48,7 +48,7 @@ class Save:
         self._large_names = large_names
         self._sender = PartSender(guard.send, self._max_bytes)
 
-    def run(self, place: Place) -> SaveAnswer:
+    def run(self, place: Place, module_versions: dict[str, int]) -> SaveAnswer:
         variables = self._bindings.variables()
         modules = {name: value.__name__ for name, value in variables.items() if _is_module(value)}
         values = {
@@ -67,6 +67,7 @@ class Save:
             missing(name, self._bindings[name].failure or "", run_ids[name])
             for name in sorted(variables.keys() - values.keys() - modules.keys())
         ]
+        left_out += unsaved.default_databases()
         content = Manifest(
             format=manifest.FORMAT,
             python=manifest.python_version(),
@@ -75,6 +76,7 @@ class Save:
             place=place,
             modules=modules,
             submodules=_imported_submodules(set(modules.values())),
+            own_modules=own_modules.describe(module_versions, values),
             streams=streams,
             buffers=pickler.buffers,
             global_states=self._send_global_states(),

@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypedDict
 
+from . import logging_state
 from .bash import Bash, BashState
 
 # Each run sets these anew.
@@ -177,6 +178,9 @@ GLOBAL_STATES = {
         lambda sklearn, options: sklearn.set_config(**options),
     ),
     "matplotlib's style": GlobalState("matplotlib", _plot_style, _set_plot_style),
+    "the set-up of logging": GlobalState(
+        "logging", lambda _: logging_state.current(), lambda _, state: logging_state.apply(state)
+    ),
     "the warning filters": GlobalState(
         "warnings", lambda _: list(warnings.filters), _set_warning_filters
     ),

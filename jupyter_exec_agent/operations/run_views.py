@@ -214,5 +214,6 @@ def _restorable_notice(managers: Managers, record: RunRecord) -> Iterator[models
     is_later = record.finished_at is not None and checkpoint.created_at > record.finished_at
     if not is_later or checkpoint.after_run_id == record.run_id:
         is_closed = managers.sessions.row(record.session_id).record.closed
-        message = describe_restorable(checkpoint, is_closed=is_closed)
+        later = managers.restorer.runs_after(checkpoint)
+        message = describe_restorable(checkpoint, later, is_closed=is_closed)
         yield models.Notice(code="restorable", message=message)

@@ -197,7 +197,9 @@ def _why_no_variables(managers: Managers, session: Session) -> str:
         return "No variables: in this session, each run gets a clean interpreter."
     advice = "The next run gets a new kernel, so run your setup code again."
     if checkpoint := managers.restorer.restorable(session.id):
-        advice = describe_restorable(checkpoint, is_closed=False)
+        advice = describe_restorable(
+            checkpoint, managers.restorer.runs_after(checkpoint), is_closed=False
+        )
     reason = f", and {session.state_reason}" if session.state_reason else ""
     return f"No variables: the session is {session.state}{reason}. {advice}"
 

@@ -55,6 +55,15 @@ class Lineage:
             state = self._parents[state]
         return found[::-1]
 
+    def runs_after(self, state: str | None) -> list[str]:
+        """The runs that went on from this state, until their interpreter ended or was restored."""
+        found: list[str] = []
+        for run_id in self._order[self._positions.get(state or "", len(self._order)) + 1 :]:
+            if self._parents[run_id] != (found[-1] if found else state):
+                break
+            found.append(run_id)
+        return found
+
     def left_out_by_restoring(self, state: str | None) -> list[str]:
         """The runs that would be undone, oldest first.
 

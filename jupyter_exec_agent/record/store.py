@@ -264,9 +264,9 @@ class Store:
     def runs_with_sections(
         self, session_id: str, after: int, limit: int
     ) -> list[tuple[int, RunRecord]]:
-        """The runs that wrote a section of the session's summary, oldest first."""
-        where = "session_id = ? AND has_section AND seq > ? ORDER BY seq LIMIT ?"
-        return self._select_runs(where, session_id, after, limit)
+        """The runs that wrote a section of the summary and are not undone, oldest first."""
+        where = "session_id = ? AND has_section AND undone_by IS NULL AND seq > ?"
+        return self._select_runs(f"{where} ORDER BY seq LIMIT ?", session_id, after, limit)
 
     def finished_runs(self, session_id: str, skip: int = 0) -> Iterator[RunRecord]:
         """A session's finished runs in the order in which they ended, without the first `skip`."""

@@ -39,8 +39,8 @@ def render_findings(store: Store, workspace: Workspace, session_id: str, embedde
     """Safe HTML, which is empty if there is nothing to report."""
     runs = [
         run
-        for run in cancellable(store.finished_runs(session_id))
-        if run.status == "completed" and (run.summaries or run.attachments)
+        for run in cancellable(store.runs_in_notebook_order(session_id))
+        if run.status == "completed" and not run.undone_by and (run.summaries or run.attachments)
     ]
     # Summaries come first, so that a picture stands where a summary shows it, even a later one.
     sections = [_summaries(store, workspace, run, embedder) for run in runs]
@@ -91,7 +91,7 @@ def _summaries(
 
 def _linked_path(workspace: Workspace, run: RunRecord, name: str) -> str:
     """As in Lab. But the run's copy of a figure comes first, as a later run may save over it."""
-    folder = artifact_dir(run.session_id, run.run_id)
+    folder = artifact_dir(run.inherited_from or run.session_id, run.run_id)
     path = linked_path(workspace, folder, quote(name)) or name
     if not path.startswith(f"{folder}/"):
         copy = f"{folder}/{FIGURE_COPIES}/{posixpath.basename(path)}"

@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 from ..checkpoints.checkpointer import check_supported, new_checkpoint_id
 from ..checkpoints.choice import CheckpointChooser
 from ..checkpoints.history import History, Lease
+from ..checkpoints.wording import describe_unsaved_runs
 from ..errors import CheckpointUnusable, ExecAgentError, InvalidArgument, NotFound, SessionBusy
 from ..inkernel.protocol import MAX_LISTED_NAMES, RestoreSetup, StoredPart
-from ..models import Restore
+from ..models import Notice, Restore
 from ..models.base import now
 from ..outputs.bounds import one_line
 from ..record.checkpoints import CheckpointRecord, blobs_of
@@ -65,6 +66,10 @@ class Restorer:
         first_run_id = live.checkpointer.first_run_id if live else None
         return self._history.table.last_of_lost_kernel(session_id, first_run_id)
 
+    def runs_after(self, checkpoint: CheckpointRecord) -> list[str]:
+        """The runs of its kernel that came too late for it."""
+        return self._store.lineage(checkpoint.session_id).runs_after(checkpoint.after_run_id)
+
     async def restore(self, session: Session, options: RestoreOptions) -> Restore:
         session.check_open(f'Fork it: execution_session_create(fork_of="{session.id}").')
         check_supported(session.record)
@@ -107,6 +112,7 @@ class Restorer:
     async def _fork(
         self, parent: Session, new: SessionOptions, options: RestoreOptions
     ) -> tuple[Session, Restore]:
+        is_live = parent.slot.ready_kernel is not None and not parent.record.closed
         async with self._history.lease() as lease:
             checkpoint, parts = await self._fork_point(parent, options, lease)
             state = checkpoint.after_run_id if checkpoint else None
@@ -119,6 +125,10 @@ class Restorer:
                 await self._sessions.close(fork.id)
                 await self._sessions.delete(fork.id)
                 raise
+        is_of_lost_kernel = not options.names_a_state and not is_live
+        if checkpoint and is_of_lost_kernel and (later := self.runs_after(checkpoint)):
+            message = f"The fork has its parent's last saved state. {describe_unsaved_runs(later)}"
+            restore.notices.append(Notice(code="not_restored", message=message))
         if options.by_person:
             after = f", as it was after {state}," if state else ""
             parent.notices.tell(f"A person forked this session{after} into {fork.id}.")

@@ -81,6 +81,16 @@ def test_the_values_of_env_are_not_stored_unasked(server, fork):
     assert not any(secret.encode() in content for content in stored(server.home / "data"))
 
 
+def test_a_stale_state_names_the_runs_that_it_lacks(server, fork):
+    session = server.session(env={"NO_AUTOMATIC_CHECKPOINTS": "1"})
+    session.value("count = 1")
+    session.checkpoint()
+    unsaved = session.run("count = 2")["run_id"]
+    assert unsaved in notice(session.run("import os; os._exit(1)"), "restorable")
+    session.close()
+    assert unsaved in notice(fork(session).created["restore"], "not_restored")
+
+
 @pytest.mark.needs("R", "r-cran-irkernel")
 def test_a_session_that_cannot_be_saved_says_so(server):
     argv = ["R", "--slave", "-e", "IRkernel::main()", "--args", "{connection_file}"]

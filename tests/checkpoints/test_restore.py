@@ -190,3 +190,71 @@ def test_the_agent_is_told_what_a_person_did(session, fork, attach):
     assert forked.id in notice["message"]
     first = forked.run("a")
     assert (first["result"], notices(first)) == (2, ["human_activity"])
+
+
+def test_an_object_that_is_kept_says_which_replaced_ones_it_holds(session):
+    session.value(
+        "import sqlite3\nclass Repository: pass\n"
+        "options, repository, alone = {}, Repository(), sqlite3.connect(':memory:')\n"
+        "repository.parts = [sqlite3.connect(':memory:'), options, sqlite3]"
+    )
+    session.checkpoint("start")
+    lacking = missing_of(session.restore(checkpoint="start"))
+    assert "old Repository, options," in lacking["repository"]["reason"]
+    assert lacking["alone"]["reason"].startswith("TypeError")
+
+
+def test_a_module_shares_its_restored_objects_and_a_change_of_its_code_is_told(session, fork):
+    module = session.server.workspace / "taxes.py"
+    module.write_text("RATES = {'vat': 2}\ndef tax(): return RATES['vat']")
+    session.value("from taxes import RATES, tax\nRATES['vat'] = 3")
+    session.checkpoint("start")
+    session.value("RATES['vat'] = 4")
+    assert session.restore(checkpoint="start")["missing"] == []
+    module.write_text("RATES = {'vat': 2}\ndef tax(): return +RATES['vat']")
+    forked = fork(session)
+    assert list(missing_of(forked.created["restore"])) == ["(the module taxes)"]
+    for each in (session, forked):
+        assert each.value("before = tax(); RATES['vat'] = 5; [before, tax()]") == [3, 5]
+
+
+def test_logging_comes_back_and_so_does_a_name_like_an_outputs(session, fork):
+    session.value(
+        "import logging\nlogging.basicConfig(level='INFO', format='%(name)s: %(message)s')\n"
+        "log = logging.getLogger('study'); log.addHandler(logging.FileHandler('study.log'))\n"
+        "_2024 = 5\n'an output'"
+    )
+    assert session.checkpoint("start")["variable_count"] == 3
+    session.value("log.setLevel('ERROR'); log.addHandler(logging.StreamHandler()); _2024 = 6")
+    session.restore(checkpoint="start")
+    for each in (session, fork(session)):
+        assert each.run("log.info(_2024)")["stderr"] == "study: 5\n"
+    assert (session.server.workspace / "study.log").read_text() == "5\n5\n"
+
+
+def test_tables_in_duckdbs_default_connection_are_named(session):
+    session.value("import duckdb\nduckdb.execute('select * from range(3)').fetchone()")
+    assert session.checkpoint()["missing"] == []
+    assert session.value("[n for (n,) in duckdb.fetchall()]") == [1, 2]
+    session.value("duckdb.sql('create table numbers as select 1')")
+    assert list(missing_of(session.checkpoint())) == ["(DuckDB's tables)"]
+
+
+def test_findings_follow_restores_and_forks(session, fork):
+    def finding(text):
+        return session.run(
+            f"import os; open(os.getenv('EXEC_SESSION_SUMMARY'), 'w').write({text!r})"
+        )
+
+    def report(each):
+        path = each.server.post(f"{each.path}/report")["path"]
+        return (each.server.workspace / path).read_text()
+
+    right = finding("North leads.")
+    session.checkpoint("start")
+    finding("South leads.")
+    session.restore(checkpoint="start")
+    sections = session.server.get(f"{session.path}/summary")["sections"]
+    assert [section["run_id"] for section in sections] == [right["run_id"]]
+    for page in (report(session), report(fork(session))):
+        assert ("North leads." in page, "South leads." in page) == (True, False)

@@ -123,6 +123,7 @@ PUBLIC = {
 }
 # What they may set on anything but our own objects, and private names that they may use.
 ALLOWED = {
+    "logger.propagate",
     "os._exit",
     "setattr(sys, _ENTERED, True)",
     "setattr(sys, name, ours)",

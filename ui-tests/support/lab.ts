@@ -81,11 +81,31 @@ export class Lab {
 
   /** Reload the page, once Lab's saved layout has this widget in front. Lab saves after a delay. */
   async reloadOnceSaved(widget: string): Promise<void> {
-    const url = `${this._server.url}/lab/api/workspaces/${this._workspace}?token=${this._server.token}`;
-    await expect
-      .poll(async () => (await fetch(url)).text())
-      .toMatch(new RegExp(`"current": ?"[^"]*${widget}`));
+    await this.waitForSavedLayout(new RegExp(`"current": ?"[^"]*${widget}`));
     await this.visit(this._page.url());
+  }
+
+  async waitForSavedLayout(pattern: RegExp): Promise<void> {
+    const url = `${this._server.url}/lab/api/workspaces/${this._workspace}?token=${this._server.token}`;
+    await expect.poll(async () => (await fetch(url)).text()).toMatch(pattern);
+  }
+
+  /**
+   * Move this page's date, and nothing else.
+   *
+   * Playwright's clock would last into the worker's later tests. Its idle callbacks can get no
+   * time at all, and Lab then never draws a notebook's cells.
+   */
+  async setTime(time: number): Promise<void> {
+    await this._page.evaluate(time => {
+      const offset = time - Date.now();
+      const realNow = Date.now;
+      const now = () => realNow() + offset;
+      Date.now = now;
+      window.Date = new Proxy(Date, {
+        construct: (target, args) => Reflect.construct(target, args.length ? args : [now()]) as Date
+      });
+    }, time);
   }
 
   session(name: string): Locator {

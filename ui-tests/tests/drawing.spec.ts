@@ -173,6 +173,7 @@ folium.CircleMarker([45.76, 4.84]).add_to(town); town`
     'Many',
     'for n in range(14): display(HTML(f"<style>p {{ height: 390px }}</style><p>{n}</p>"))'
   );
+  await expect(lab.cell('Many').locator('.jp-ExecAgent-frame')).toHaveCount(14);
   await lab.scrollTimelineUp();
   for (let n = 0; n < 14; n++) {
     const output = lab.cell('Many').locator('.jp-ExecAgent-frame').nth(n);

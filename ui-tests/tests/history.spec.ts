@@ -38,7 +38,7 @@ totals.Zürich`,
 
   // For the browser, it is now the day after the run.
   const ranAt = new Date(failed.created_at);
-  await page.clock.setSystemTime(ranAt.getTime() + DAY_MS);
+  await lab.setTime(ranAt.getTime() + DAY_MS);
   await lab.sidebar.getByLabel('Status').selectOption('Failed or timed out');
   await lab.sidebar.getByLabel('Date').selectOption('Today');
   await expect(lab.sidebar).toContainText('0 runs match');
@@ -114,7 +114,8 @@ test('old sessions stand apart, and are closed or deleted after a confirmation',
   await expect(lab.dialog.getByRole('listitem')).toHaveText([
     /^1 run/,
     /^2 recorded notebooks/,
-    '1 attachment (3.0 MiB)'
+    '1 attachment (3.0 MiB)',
+    /^Checkpoints/
   ]);
   await lab.dialog.getByRole('button', { name: 'Delete Sessions' }).click();
   await expect(lab.sessions).toHaveText([/^kept/]);

@@ -34,7 +34,7 @@ test('the timeline shows code, live output, errors, notices and variables', asyn
     /towns.*DataFrame.*2 × 1/
   );
 
-  await agent.run(session, '{}["missing"]', 'Fail');
+  await agent.runAndSave(session, '{}["missing"]', 'Fail');
   await lab.runButton('work', 'Fail').click();
   // A click on the newest run makes the timeline follow again, unless a newer one comes first.
   await expect(lab.view.getByRole('button', { name: 'Jump to the latest' })).toBeHidden();
@@ -42,7 +42,10 @@ test('the timeline shows code, live output, errors, notices and variables', asyn
   await agent.run(session, 'import os; os._exit(1)', 'Crash');
   await expect(lab.cell('Crash')).toContainText('Its variables are gone');
   const [notice] = (await agent.run(session, '1', 'After')).notices;
-  await expect(lab.cell('After').getByRole('note')).toHaveText([notice?.message ?? 'a notice']);
+  await expect(lab.cell('After').getByRole('note')).toHaveText([
+    notice?.message ?? 'a notice',
+    /can be brought back/
+  ]);
 });
 
 test('a click on a run that is still running shows it, and does not cancel it', async ({

@@ -20,6 +20,7 @@ agent_tools.call("send_message", to="user", subject="Which year?", body="<i>2008
   await expect(toast).toBeVisible();
   await expect(lab.sidebarTab).toHaveAttribute('data-waiting', '1');
 
+  await lab.waitForSavedLayout(/"left": ?\{\s*"collapsed": ?true/);
   await lab.reload();
   await expect(lab.sidebarTab).toHaveAccessibleName(/1 waiting for you/);
   await lab.runFromPalette('Show Agent Sessions');

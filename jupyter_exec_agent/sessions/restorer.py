@@ -112,7 +112,7 @@ class Restorer:
     async def _fork(
         self, parent: Session, new: SessionOptions, options: RestoreOptions
     ) -> tuple[Session, Restore]:
-        is_live = parent.slot.ready_kernel is not None and not parent.record.closed
+        is_of_lost_kernel = not options.names_a_state and not _is_live(parent)
         async with self._history.lease() as lease:
             checkpoint, parts = await self._fork_point(parent, options, lease)
             state = checkpoint.after_run_id if checkpoint else None
@@ -125,7 +125,6 @@ class Restorer:
                 await self._sessions.close(fork.id)
                 await self._sessions.delete(fork.id)
                 raise
-        is_of_lost_kernel = not options.names_a_state and not is_live
         if checkpoint and is_of_lost_kernel and (later := self.runs_after(checkpoint)):
             message = f"The fork has its parent's last saved state. {describe_unsaved_runs(later)}"
             restore.notices.append(Notice(code="not_restored", message=message))
@@ -148,7 +147,7 @@ class Restorer:
                 f"{parent.active_run.id} is changing the variables of {parent.id}.",
                 f"Fork it when that run has ended{other}.",
             )
-        if not is_present or not parent.slot.ready_kernel or parent.record.closed:
+        if not is_present or not _is_live(parent):
             checkpoint = self._chosen(parent, options)
             return checkpoint, await HISTORY.run(self._hold, checkpoint, lease)
         if checkpointer.state is None:
@@ -226,6 +225,11 @@ class Restorer:
             can_undo=not before or bool(self._history.table.after_run(run.session_id, before)),
             notices=[notice for notice in run.notices if notice.code != "not_restored"],
         )
+
+
+def _is_live(session: Session) -> bool:
+    """Whether it has a kernel whose present state could be saved."""
+    return session.slot.ready_kernel is not None and not session.record.closed
 
 
 def _inherited(parent: Session, new: SessionOptions) -> SessionOptions:

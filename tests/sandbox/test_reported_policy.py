@@ -3,6 +3,7 @@
 import pytest
 
 from ..support.account import account, briefing_intro, reports_a_writable_project, succeeded
+from ..support.server import notices
 
 pytestmark = pytest.mark.integration
 
@@ -27,7 +28,9 @@ def test_a_stopped_session_shows_what_its_next_run_will_have(require):
             assert listed["stopped"]["isolation"] == server.get("/info")["isolation"]
             assert listed["closed"]["isolation"] == closed.created["isolation"]
             assert server.get("/sessions/open")["isolation"]["network"] is True
-            notice = server.post("/sessions/open/runs", code="2")["notices"][0]
+            run = server.post("/sessions/open/runs", code="2")
+            assert notices(run) == ["fresh_kernel"]
+            notice = run["notices"][0]
             assert "network off" in notice["message"]
             assert "network on" in notice["message"]
         with user.server() as server:

@@ -36,7 +36,13 @@ class ExecAgentApp(ExtensionApp, ExecAgentSettings):
         _announce_project(server, paths.root)
         config_files = [*server.loaded_config_files, *self.loaded_config_files]
         self._service = Service(
-            self, paths, server.kernel_manager, self.log, self._emit, config_files
+            self,
+            paths,
+            server.kernel_manager,
+            self.log,
+            self._emit,
+            config_files,
+            lambda: server.port,
         )
         consoles.redirect_kernel_starts(server.session_manager, self._service)
         self._mcp = McpEndpoint(self._service)

@@ -17,6 +17,8 @@ class SessionChange:
     """The jobs among `run_ids` whose status changed."""
     attention: bool = False
     """Whether what waits for the person has changed."""
+    access: bool = False
+    """Whether its requests or grants have."""
 
 
 class ChangeNotifier:
@@ -31,6 +33,9 @@ class ChangeNotifier:
 
     def attention_changed(self, session_id: str) -> None:
         self._change_of(session_id).attention = True
+
+    def access_changed(self, session_id: str) -> None:
+        self._change_of(session_id).access = True
 
     def run_changed(self, session_id: str, run_id: str, *, is_job_status: bool) -> None:
         change = self._change_of(session_id)

@@ -99,6 +99,13 @@ class CheckpointUnusable(ExecAgentError):
     http_status = 409
 
 
+class AlreadyDecided(ExecAgentError):
+    """The access request has been answered, or has expired."""
+
+    code = "already_decided"
+    http_status = 409
+
+
 class TooLarge(ExecAgentError):
     """The code, file, checkpoint or request body is over its size limit."""
 
@@ -110,6 +117,13 @@ class TooManySessions(ExecAgentError):
     """`max_sessions` sessions already have a kernel."""
 
     code = "too_many_sessions"
+    http_status = 429
+
+
+class TooManyRequests(ExecAgentError):
+    """Access has been asked for too often, or too many requests wait for an answer."""
+
+    code = "too_many_requests"
     http_status = 429
 
 

@@ -4,13 +4,18 @@ import asyncio
 import contextlib
 import logging
 
+from .access.grants import Grants
+from .access.manager import AccessManager
 from .changes import ChangeNotifier
 from .checkpoints.history import History
 from .clock import Clock
+from .errors import StorageUnavailable
 from .kernels.factory import KernelFactory
 from .kernels.kernel import Kernel
 from .kernels.pool import KernelPool
+from .network.dialer import Dialer
 from .record import catalog
+from .record.access import AccessTable
 from .record.attention import Attention
 from .record.notebooks import NotebookWriter
 from .record.records import RunRecord
@@ -32,7 +37,7 @@ _MAINTENANCE_INTERVAL_SECS = 1
 
 
 class Managers:
-    """An open store, and the managers of sessions, tools and tasks that work on it."""
+    """An open store, and the managers of sessions, access, tools and tasks that work on it."""
 
     def __init__(
         self,
@@ -43,6 +48,7 @@ class Managers:
         workspace: Workspace,
         confinement: Confinement,
         kernel_factory: KernelFactory,
+        dialer: Dialer,
         changes: ChangeNotifier,
         clock: Clock,
         log: logging.Logger,
@@ -65,6 +71,7 @@ class Managers:
         self._repository = RunRepository(store, settings, workspace, self._on_run_saved, log)
         self._pool = KernelPool(kernel_factory, settings, log, clock=clock)
         self._culler = Culler(settings, self._pool, clock)
+        grants = Grants(AccessTable(store), settings, confinement)
         session_factory = SessionFactory(
             settings=settings,
             paths=paths,
@@ -76,7 +83,9 @@ class Managers:
             repository=self._repository,
             kernel_factory=kernel_factory,
             pool=self._pool,
-            set_up_kernel=self._serve_tools,
+            set_up_kernel=self._set_up_kernel,
+            grants=grants,
+            add_host=self._add_host,
             changes=changes,
             clock=clock,
             log=log,
@@ -91,15 +100,32 @@ class Managers:
             repository=self._repository,
             notebooks=self.notebooks,
             notebook_folder=self._notebook_folder,
+            on_closed=self._on_session_closed,
             changes=changes,
         )
         self.restorer = Restorer(self.sessions, store, self.history)
+        self.access = AccessManager(
+            grants=grants,
+            sessions=self.sessions,
+            restorer=self.restorer,
+            store=store,
+            history=self.history,
+            notebooks=self.notebooks,
+            attention=self.attention,
+            confinement=confinement,
+            dialer=dialer,
+            settings=settings,
+            paths=paths,
+            changes=changes,
+            clock=clock,
+            log=log,
+        )
         self.toolbox = Toolbox(self.sessions, store, settings, paths, changes, self.attention, log)
         self.tasks = TaskManager(self.sessions, store, settings, changes, self.attention, log)
 
     @property
     def is_busy(self) -> bool:
-        return self.sessions.is_busy or self.tasks.is_busy
+        return self.sessions.is_busy or self.tasks.is_busy or self.access.requests.is_applying
 
     async def start(self) -> None:
         """Recover from any crash of the previous server, and begin the periodic maintenance."""
@@ -110,12 +136,14 @@ class Managers:
             self.notebooks.changed(session_id)
         self._maintenance = asyncio.create_task(self._maintain())
         self.tasks.start()
+        self.access.requests.start()
 
     async def stop(self) -> None:
         """Each part stops before the parts that it uses."""
         await self.tasks.stop()
         if self._maintenance:
             self._maintenance.cancel()
+        await self.access.stop()
         await self.sessions.stop()
         await self.restorer.stop()
         await self._pool.close()
@@ -138,6 +166,8 @@ class Managers:
             self.store, self._workspace, self._notebook_folder, self._log
         )
         self.history.sweep()
+        with contextlib.suppress(StorageUnavailable):
+            self.access.sweep()
         return recovery.fail_unfinished_runs(self.store, self._repository, self._clock)
 
     async def _maintain(self) -> None:
@@ -145,12 +175,21 @@ class Managers:
             await asyncio.sleep(_MAINTENANCE_INTERVAL_SECS)
             try:
                 self._repository.retry_unsaved()
+                self.access.requests.expire_overdue()
                 await self._culler.cull(list(self.sessions.live.values()))
             except Exception:  # the next attempt may succeed
                 self._log.exception("Could not check the idle sessions")
 
-    async def _serve_tools(self, session_id: str, kernel: Kernel) -> None:
+    async def _set_up_kernel(self, session_id: str, kernel: Kernel) -> None:
         await self.toolbox.serve(session_id, kernel)
+        await self.access.enforcer.attach(self.sessions.get(session_id), kernel)
+
+    async def _on_session_closed(self, session_id: str) -> None:
+        with contextlib.suppress(StorageUnavailable):  # the next server then sweeps them up
+            await self.access.on_session_closed(session_id)
+
+    def _add_host(self, run_id: str, host: str) -> None:
+        self._repository.add_host(self.sessions.find_run(run_id)[0], host)
 
     def _on_run_saved(self, record: RunRecord, status_changed: bool) -> None:
         self.notebooks.changed(record.session_id, record.run_id)

@@ -14,6 +14,7 @@ from .errors import ExecutionDisabled, KernelUnavailable, StorageUnavailable
 from .kernels.factory import KernelFactory
 from .managers import Managers
 from .models import Isolation, Provider
+from .network.dialer import Dialer
 from .record.store import Store
 from .sandbox.backends import is_confined
 from .sandbox.confinement import Confinement
@@ -43,6 +44,7 @@ class Service:
         log: logging.Logger,
         emit_event: Callable[[dict[str, Any]], None],
         config_files: Iterable[str] = (),
+        own_port: Callable[[], int | None] = lambda: None,
     ) -> None:
         self.settings = settings
         self.paths = paths
@@ -53,6 +55,7 @@ class Service:
         self.kernel_factory = KernelFactory(kernel_manager, settings, paths, self.confinement)
         self.replays = ReplayManager()
         self._emit_event = emit_event
+        self._dialer = Dialer(own_port)
         self._managers: Managers | None = None
         self._opening = asyncio.Lock()
         self._stopped = False
@@ -64,6 +67,11 @@ class Service:
     @property
     def has_record(self) -> bool:
         return self._managers is not None or Store.exists(self.paths.state)
+
+    @property
+    def has_granted_hosts(self) -> bool:
+        grants = self._managers.access.grants.all() if self._managers else []
+        return bool(self.settings.allowed_hosts) or any(grant.kind == "host" for _, grant in grants)
 
     @property
     def history_max_bytes(self) -> int:
@@ -149,6 +157,7 @@ class Service:
                 workspace=self.workspace,
                 confinement=self.confinement,
                 kernel_factory=self.kernel_factory,
+                dialer=self._dialer,
                 changes=ChangeNotifier(self._publish_change),
                 clock=time.monotonic,
                 log=self.log,
@@ -174,5 +183,6 @@ class Service:
                 "run_ids": change.run_ids,
                 "job_ids": change.job_ids,
                 "attention": change.attention,
+                "access": change.access,
             }
         )

@@ -25,6 +25,7 @@ from traitlets import (
 from traitlets.config import Configurable
 
 from . import cgroups
+from .hosts import HostPattern
 from .models import Profile
 
 KiB, MiB, GiB = 2**10, 2**20, 2**30
@@ -210,6 +211,26 @@ class ExecAgentSettings(Configurable):
         "run code unconfined. `none` turns confinement off.",
     )
     allow_network = Bool(False, config=True, help="Whether confined code may use the network.")
+    allow_access_requests = Bool(
+        True,
+        config=True,
+        help="Whether agents may ask the person for hosts, packages and folders. Earlier grants "
+        "hold either way.",
+    )
+    access_request_expiry_secs = Float(
+        3600, min=0.001, config=True, help="Seconds after which an unanswered request expires."
+    )
+    allowed_hosts = List(
+        Unicode(),
+        config=True,
+        help="Hosts that confined code may reach without asking: a name (ports 80 and 443), "
+        "`*.name`, or `name:port`.",
+    )
+    allowed_packages = List(
+        Unicode(),
+        config=True,
+        help="Packages whose installation needs no approval: a name, in which `*` is a wildcard.",
+    )
     read_paths = List(Unicode(), config=True, help="Additional paths that confined code may read.")
     write_paths = List(
         Unicode(), config=True, help="Additional paths that confined code may write."
@@ -301,6 +322,15 @@ class ExecAgentSettings(Configurable):
         except pydantic.ValidationError as error:
             raise TraitError(f"ExecAgentApp.profiles: {error}") from None
         return {**DEFAULT_PROFILES, **proposal["value"]}
+
+    @validate("allowed_hosts")
+    def _check_allowed_hosts(self, proposal: dict[str, Any]) -> list[str]:
+        for text in proposal["value"]:
+            try:
+                HostPattern.parse(text)
+            except ValueError as error:
+                raise TraitError(f"ExecAgentApp.allowed_hosts: {text!r}: {error}.") from None
+        return list(proposal["value"])
 
     def named_profiles(self) -> dict[str, Profile]:
         return {name: Profile(**limits) for name, limits in self.profiles.items()}

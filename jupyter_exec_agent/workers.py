@@ -147,3 +147,5 @@ HISTORY = WorkerPool("history")
 """Storing, checking and removing checkpoints."""
 RUN_OUTPUTS = WorkerPool("outputs")
 """Saving and hashing what runs produce, and writing their notebooks. No other call shares it."""
+INSTALL = WorkerPool("install")
+"""Installing and removing packages."""

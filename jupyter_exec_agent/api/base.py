@@ -4,10 +4,12 @@ import errno
 from typing import Any
 
 from jupyter_core.utils import ensure_async
+from jupyter_server.auth import IdentityProvider, User
 from jupyter_server.base.handlers import APIHandler
 from jupyter_server.utils import url_path_join
 from tornado import web
 
+from ..access.tokens import TokenMaker, TokenRecord
 from ..errors import (
     ExecAgentError,
     Forbidden,
@@ -18,9 +20,10 @@ from ..errors import (
     TooLarge,
 )
 from ..models import Refusal, RefusalDetails
-from ..operations import Call, Operation
+from ..operations import OPERATIONS, Call, Operation
 from ..service import Service
 from ..settings import MiB
+from .identity import AgentIdentityProvider, agent_token_in
 
 PREFIX = "exec-agent/v1"
 AUTH_RESOURCE = "exec_agent"
@@ -64,6 +67,9 @@ class BaseHandler(APIHandler):
     then the HTTP method. A refusal from the first two steps is held until the body has been read.
     """
 
+    _agent_identity: AgentIdentityProvider | None = None
+    _token: TokenRecord | None = None
+
     def initialize(self, service: Service) -> None:
         self.service = service
         self.body = bytearray()
@@ -73,11 +79,26 @@ class BaseHandler(APIHandler):
 
     @property
     def call(self) -> Call:
-        return Call(self.service, self.current_user.username, url_path_join(self.base_url, PREFIX))
+        return Call(
+            self.service,
+            self.current_user.username,
+            url_path_join(self.base_url, PREFIX),
+            token=self._token,
+            describe_user=self._describe_user,
+        )
+
+    @property
+    def identity_provider(self) -> IdentityProvider:
+        """Jupyter's own never accepts an agent token, so no other handler does."""
+        return self._agent_identity or super().identity_provider
 
     async def prepare(self) -> None:  # type: ignore[override]
         connection: Any = self.request.connection
         connection.set_max_body_size(2**62)  # our own limits apply, with a clear refusal
+        if token := agent_token_in(self.request.headers):
+            self._agent_identity = AgentIdentityProvider()
+            self.current_user = None  # for the log, if it is refused
+            self._token = await self._agent_identity.authenticate(self.service, token)
         await super().prepare()
         if self.request.method == "OPTIONS":
             return
@@ -125,15 +146,32 @@ class BaseHandler(APIHandler):
             raise self._refusal
 
     async def authorize(self, operation: Operation) -> None:
-        for resource in filter(None, (AUTH_RESOURCE, operation.jupyter_resource)):
-            allowed = self.authorizer.is_authorized(
-                self, self.current_user, operation.action, resource
+        if operation.person_only and self._token:
+            raise Forbidden(
+                "Only a person may do this, and the call came with an agent token.",
+                "Ask them to do it in JupyterLab, or with `jupyter exec-agent`.",
             )
-            if not await ensure_async(allowed):
+        for resource in _resources_of(operation):
+            if not await self._is_authorized(operation.action, resource):
                 raise Forbidden(
                     f"This user lacks the permission {operation.action!r} on {resource}.",
                     "Ask the server's owner for that permission.",
                 )
+
+    async def _is_authorized(self, action: str, resource: str) -> bool:
+        if self._token and f"{action} {resource}" not in self._token.permissions:
+            return False
+        if self._token and not self._token.has_plain_user:
+            return True  # the authorizer may need more than a name, such as JupyterHub's scopes
+        allowed = self.authorizer.is_authorized(self, self.current_user, action, resource)
+        return bool(await ensure_async(allowed))
+
+    async def _describe_user(self) -> TokenMaker:
+        pairs = {
+            (op.action, resource) for op in OPERATIONS.values() for resource in _resources_of(op)
+        }
+        allowed = [" ".join(pair) for pair in sorted(pairs) if await self._is_authorized(*pair)]
+        return TokenMaker(self.current_user.username, allowed, type(self.current_user) is User)
 
     def log_exception(self, typ: Any, value: BaseException | None, tb: Any) -> None:
         if not isinstance(value, ExecAgentError):
@@ -152,3 +190,7 @@ class BaseHandler(APIHandler):
         details = RefusalDetails(**error.details) if error.details else None
         refusal = Refusal(code=error.code, message=error.message, hint=error.hint, details=details)
         self.finish(refusal.model_dump_json())
+
+
+def _resources_of(operation: Operation) -> list[str]:
+    return list(filter(None, (AUTH_RESOURCE, operation.jupyter_resource)))

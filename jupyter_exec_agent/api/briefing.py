@@ -53,6 +53,16 @@ connection: make that again."""
 _CHECKPOINTS_STEP = (
     " execution_restore undoes a run or a crash, and fork_of copies a session (local Python only)."
 )
+_ACCESS_STEP = " For a host, package or folder, ask the user with execution_request_access."
+_ACCESS = """\
+If you need a host, a package or a folder, call `execution_request_access` once with all of \
+them and a reason. A `sandbox_denied` notice gives the exact call. The person answers in \
+JupyterLab, and your variables are kept. Ask for as little as will do. If they have not answered, \
+tell them that you are waiting. If they say no, do not look for a workaround."""
+_NO_ACCESS = (
+    "A `sandbox_denied` notice names the setting that only the owner can change: tell them, and "
+    "do not look for a workaround."
+)
 _INSTRUCTIONS = """\
 ${disabled_note}\
 Runs code on the user's Jupyter server, where they watch it and a notebook records it. \
@@ -167,6 +177,7 @@ def _template_values(service: Service) -> dict[str, object]:
         "summary_bytes": _format_size(settings.summary_max_bytes),
         "preview_bytes": _format_size(settings.preview_max_bytes),
         "sessions": settings.max_sessions,
+        "access": _ACCESS if settings.allow_access_requests else _NO_ACCESS,
         "checkpoints": _describe_checkpoints(settings),
         "disabled_note": "" if settings.enabled else _DISABLED_NOTE,
         **(_SUBPROCESS_MODE_TEXT if is_subprocess_mode else _PERSISTENT_MODE_TEXT),
@@ -178,6 +189,8 @@ def instructions(service: Service, toolset: Toolset) -> str:
     steps = _MINIMAL_STEPS if toolset == "minimal" else _STEPS
     if toolset != "minimal" and service.settings.local_python_mode != "subprocess":
         steps += _CHECKPOINTS_STEP
+    if toolset != "minimal" and service.settings.allow_access_requests:
+        steps += _ACCESS_STEP
     text = _INSTRUCTIONS
     if _has_toolbox(service):
         text += _TOOLBOX_NOTE

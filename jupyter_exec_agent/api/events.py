@@ -19,5 +19,6 @@ SCHEMA: dict[str, Any] = {
         "run_ids": {**_IDS, "description": "Runs that are new, or have a new status or output."},
         "job_ids": {**_IDS, "description": "Those runs that are jobs with a new status."},
         "attention": {"type": "boolean", "description": "Whether GET /attention has changed."},
+        "access": {"type": "boolean", "description": "Whether requests or grants have changed."},
     },
 }

@@ -16,7 +16,7 @@ from pydantic import BaseModel
 from .. import models, workers
 from .._version import __version__
 from ..errors import ExecAgentError, NotFound
-from ..operations import OPERATIONS, Call, Operation
+from ..operations import OPERATIONS, Call, Operation, invoke
 from ..service import Service
 from ..workspace.folder import Folder
 from . import briefing, images, tools
@@ -91,6 +91,8 @@ async def _image_blocks(workspace: Folder, paths: list[str]) -> list[types.Image
 
 
 def _is_error(name: str, reply: BaseModel) -> bool:
+    if isinstance(reply, models.AccessRequest):
+        return reply.status == "failed"
     has_error = (
         isinstance(reply, models.Run | models.PythonResult | models.Task)
         and reply.error is not None
@@ -127,7 +129,7 @@ async def _run_operation(
     arguments = operation.arguments.parse(given)
     # The SDK cancels the current task whenever the connection closes, and an operation that changes
     # something must not be abandoned halfway. So it gets its own task, which the handler awaits.
-    task = asyncio.ensure_future(operation.function(call, arguments))
+    task = asyncio.ensure_future(invoke(operation, call, arguments))
     pending.task = task
     if operation.cancellable:
         pending.cancellation.add_done_callback(lambda _: task.cancel())

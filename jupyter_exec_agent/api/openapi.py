@@ -90,7 +90,7 @@ def document(api_url: str) -> dict[str, Any]:
         "type": "apiKey",
         "in": "header",
         "name": "Authorization",
-        "description": "The word `token`, a space, and Jupyter's token.",
+        "description": "The word `token`, a space, and Jupyter's token or an agent token.",
     }
     return {
         "openapi": "3.1.0",

@@ -11,7 +11,7 @@ from tornado import iostream, web
 
 from .. import workers
 from ..errors import ExecAgentError, InvalidArgument, MethodNotAllowed, NotFound
-from ..operations import OPERATIONS, Document, Operation, files
+from ..operations import OPERATIONS, Document, Operation, files, invoke
 from .base import PREFIX, BaseHandler
 
 # Jupyter's own parameters, and Lab's cache busters: `v`, and a timestamp as a parameter's name.
@@ -108,13 +108,13 @@ class RestHandler(BaseHandler):
         if self._upload_stack:
             self._upload_stack.close()
         if operation.cancellable:
-            self._cancellable_task = asyncio.ensure_future(operation.function(self.call, arguments))
+            self._cancellable_task = asyncio.ensure_future(invoke(operation, self.call, arguments))
             await asyncio.wait([self._cancellable_task])
             if self._cancellable_task.cancelled():
                 return
             reply = self._cancellable_task.result()
         else:
-            reply = await operation.function(self.call, arguments)
+            reply = await invoke(operation, self.call, arguments)
         self.set_status(operation.status)
         if isinstance(reply, Document):
             await self._stream(reply, getattr(arguments, "download", False))

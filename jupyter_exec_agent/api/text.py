@@ -8,6 +8,7 @@ from functools import singledispatch
 from pydantic import BaseModel, JsonValue
 
 from .. import models
+from ..access.wording import describe_request
 from ..checkpoints.wording import describe_missing, short_list
 from ..models.base import Page
 from ..outputs.bounds import one_line
@@ -132,9 +133,10 @@ def _session_as_text(session: models.Session) -> str:
     fork = f", fork of {session.fork_of}" if session.fork_of else ""
     if session.restorable:
         fork += ", has lost variables that execution_restore brings back"
+    granted = f", granted {short_list(session.grants)}" if session.grants else ""
     line = (
         f"{session.session_id}{name}: {session.state}{reason}{stated}{active}, {session.language}, "
-        f"{session.run_count} runs{fork}, {session.isolation.description}, {notebook}"
+        f"{session.run_count} runs{fork}, {session.isolation.description}{granted}, {notebook}"
     )
     if session.restore:
         return "\n".join([line, *_restored_lines(session.restore)])
@@ -178,6 +180,11 @@ def _restored_lines(restore: models.Restore) -> list[str]:
 
 
 @as_text.register
+def _access_request_as_text(request: models.AccessRequest) -> str:
+    return describe_request(request)
+
+
+@as_text.register
 def _info_as_text(info: models.Info) -> str:
     def gib(size: int) -> str:
         return f"{size / GiB:.3g} GiB"
@@ -204,6 +211,10 @@ def _info_as_text(info: models.Info) -> str:
     ]
     if is_local:
         lines.append(f"code is {info.isolation.description}")
+    if info.allowed_hosts and not info.isolation.network:
+        lines.append(f"hosts that code can reach: {short_list(info.allowed_hosts)}")
+    if info.allowed_packages:
+        lines.append(f"packages that are installed on request: {short_list(info.allowed_packages)}")
     lines += [
         f"workspace (working folder, writable): {info.sandbox_dir}",
         f"project (the person's files; list and read them from code): {info.project_dir}",

@@ -29,6 +29,7 @@ _TOOLSETS = {
         "execution_variables",
         "execution_checkpoint",
         "execution_restore",
+        "execution_request_access",
         "execution_artifact_list",
         "execution_report",
         "glob_files",
@@ -54,7 +55,7 @@ _ADVANCED_ARGUMENTS = {
     "partial",
     "by_person",
 }
-_KEPT_SCHEMA_KEYS = ("type", "enum", "description", "additionalProperties")
+_KEPT_SCHEMA_KEYS = ("type", "enum", "description", "additionalProperties", "items")
 
 
 def tools_in(toolset: Toolset, has_providers: bool = False) -> list[Operation]:
@@ -96,6 +97,8 @@ async def code_reaches_outside(service: Service) -> bool:
     settings = service.settings
     specs = service.kernel_factory.specs
     if (settings.mcp_servers or settings.tools_dir) and settings.allowed_tools != []:
+        return True
+    if service.has_granted_hosts:
         return True
     if specs.on_gateway or (await service.capabilities()).isolation.network:
         return True

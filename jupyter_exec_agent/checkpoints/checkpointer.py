@@ -161,6 +161,11 @@ class Checkpointer(RunHook):
         async with self._one_save_at_a_time:
             return self._saved_present_state() or await self._save(self._history.max_bytes)
 
+    async def save_for_new_kernel(self) -> CheckpointRecord:
+        """In a paused session, where queued runs wait for it. It can have any size."""
+        async with self._one_save_at_a_time:
+            return await self._save(self._history.max_bytes, is_for_restore=True)
+
     async def save_before_stop(self) -> None:
         """Never raises, and takes a bounded time."""
         self._cancel_timer()

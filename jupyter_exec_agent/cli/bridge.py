@@ -17,12 +17,16 @@ from .. import models
 from .._version import __version__
 from ..client import Client, auth_headers
 from ..errors import ExecAgentError, ServerUnreachable
+from .bridge_token import BridgeToken
 
 
 class _Refused(Exception):
     """A failure that the bridge reports as a tool error. Its message starts with the error code."""
 
     def __init__(self, refusal: ExecAgentError | models.Refusal) -> None:
+        details = refusal.details if isinstance(refusal, models.Refusal) else None
+        self.has_stale_token = details is not None and details.token in ("expired", "unknown")
+        """Whether a new token would help. One that the person has revoked is not replaced."""
         super().__init__(f"{refusal.code}: {refusal.message}\n{refusal.hint}")
 
 
@@ -36,6 +40,7 @@ class Bridge:
     def __init__(self, find_server: Callable[[], Client], toolset: str) -> None:
         self._find_server = find_server
         self._toolset = toolset
+        self._token = BridgeToken()
         self._tools: list[types.Tool] = []
 
     async def serve(self, note: str) -> None:
@@ -55,8 +60,9 @@ class Bridge:
             on_list_tools=self._list_tools,
             on_call_tool=self._call_tool,
         )
-        async with stdio_server() as (reading, writing):
-            await server.run(reading, writing, server.create_initialization_options())
+        with contextlib.closing(self._token):
+            async with stdio_server() as (reading, writing):
+                await server.run(reading, writing, server.create_initialization_options())
 
     async def _list_tools(self, context: object, params: object) -> types.ListToolsResult:
         """Ask each time, as a restart can change the tools. If it is down, use the last list."""
@@ -68,23 +74,33 @@ class Bridge:
     async def _call_tool(
         self, context: ServerRequestContext[Any, Any], params: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        try:
-            async with self._connect() as upstream:
-                result = await upstream.call_tool(
+        async def forward() -> types.CallToolResult:
+            async with self._connect(as_agent=True) as upstream:
+                return await upstream.call_tool(
                     params.name, params.arguments, progress_callback=context.session.report_progress
                 )
+
+        try:
+            try:
+                result = await forward()
+            except _Refused as refusal:
+                if not refusal.has_stale_token:
+                    raise
+                self._token.forget()
+                result = await forward()
         except _Refused as refusal:
             text = types.TextContent(type="text", text=str(refusal))
             return types.CallToolResult(content=[text], is_error=True)
         return types.CallToolResult(content=result.content, is_error=result.is_error)
 
     @contextlib.asynccontextmanager
-    async def _connect(self) -> AsyncIterator[mcp.Client]:
+    async def _connect(self, *, as_agent: bool = False) -> AsyncIterator[mcp.Client]:
         """Connect. The server's protocol errors pass through; others are `_Refused`."""
         try:
             jupyter = await asyncio.to_thread(self._find_server)
         except ExecAgentError as error:
             raise _Refused(error) from None
+        token = await asyncio.to_thread(self._token.get, jupyter) if as_agent else jupyter.token
         refusals: list[models.Refusal] = []
 
         async def keep_refusal(response: httpx2.Response) -> None:
@@ -98,7 +114,7 @@ class Bridge:
         try:
             async with (
                 httpx2.AsyncClient(
-                    headers=auth_headers(jupyter.token),
+                    headers=auth_headers(token),
                     timeout=httpx2.Timeout(600, connect=10),
                     trust_env=jupyter._http.trust_env,
                     event_hooks={"response": [keep_refusal]},

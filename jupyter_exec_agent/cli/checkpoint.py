@@ -89,7 +89,7 @@ def _state(arguments: argparse.Namespace) -> RestoreOptions:
 def _line(checkpoint: models.Checkpoint) -> str:
     label = checkpoint.name or ("(automatic)" if checkpoint.automatic else "(no name)")
     return (
-        f"{checkpoint.checkpoint_id}  {checkpoint.created_at.astimezone():%Y-%m-%d %H:%M}  "
+        f"{checkpoint.checkpoint_id}  {display.minute(checkpoint.created_at)}  "
         f"after {checkpoint.after_run_id or 'no run'}  {checkpoint.variable_count} variable(s)  "
         f"{checkpoint.size_bytes / 2**20:,.1f} MiB  {label}"
     )

@@ -1,6 +1,7 @@
 """Prints runs on a terminal. Their output is always plain text, never Rich markup."""
 
 import json
+from datetime import datetime
 
 from rich.console import Console
 
@@ -28,6 +29,10 @@ def show_status(out: Console, run: models.Run) -> None:
 
 def result_text(run: models.Run) -> str:
     return run.result if isinstance(run.result, str) else json.dumps(run.result, ensure_ascii=False)
+
+
+def minute(time: datetime) -> str:
+    return f"{time.astimezone():%Y-%m-%d %H:%M}"
 
 
 def printable(text: str) -> str:

@@ -14,5 +14,6 @@ Where to start reading:
     checkpoints.py saving and restoring the variables
     patches.py     everything that we change in IPython and ipykernel, and why
 
-`agent_tools.py` and `startup.py` stand alone, and reach the kernel by other ways.
+`agent_tools.py`, `startup.py`, `sitecustomize.py` and the two `exec_agent_*.py` stand alone, and
+reach the kernel by other ways.
 """

@@ -5,6 +5,7 @@ from __future__ import annotations
 import faulthandler
 import importlib
 import os
+import sys
 from typing import Any
 
 from IPython.core.getipython import get_ipython
@@ -84,6 +85,8 @@ def install(options: InstallOptions) -> Runner:
     faulthandler.enable(file=2, all_threads=False)
     if options["packages"]:
         packages.use_overlay(shell, options["packages"])
+    if options["library"]:
+        _use_grants(shell, options["library"])
 
     # Work and messages of upstream's that are of no use here
     patches.skip_pause_before_reply(kernel)
@@ -93,6 +96,16 @@ def install(options: InstallOptions) -> Runner:
     patches.silence_interactive_warnings()
     patches.silence_missing_comm_errors()
     return runner
+
+
+def _use_grants(shell: Any, library: str) -> None:
+    """`sitecustomize.py` does this too, unless a wrapper has reset PYTHONPATH."""
+    sys.path.insert(0, library)
+    try:
+        importlib.import_module("exec_agent_sockets").install()
+        patches.add_pre_execute_hook(shell, importlib.import_module("exec_agent_packages").refresh)
+    finally:
+        sys.path.remove(library)
 
 
 def preload(modules: list[str]) -> None:

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from . import patches
-from .protocol import InstalledAnswer
+from .protocol import InstalledAnswer, PythonAnswer
 
 _SITE_PACKAGES = "lib/python{}.{}/site-packages".format(*sys.version_info)
 # It makes the kernel's own packages visible to the overlay's Python, and so to pip.
@@ -67,6 +67,16 @@ def installed() -> InstalledAnswer:
             names = os.listdir(entry)
             folders += [name for name in names if name.endswith((".dist-info", ".egg-info"))]
     return {"folders": folders}
+
+
+def describe_python() -> PythonAnswer:
+    """A virtual environment may hold a copy of its interpreter, which is useless without it."""
+    name = "python{}.{}".format(*sys.version_info)
+    base = os.path.join(sys.base_exec_prefix, "bin", name)
+    return {
+        "executable": os.path.realpath(base if os.path.exists(base) else sys.executable),
+        "site_folders": [entry for entry in sys.path if entry.endswith("-packages")],
+    }
 
 
 def create_overlay(overlay: Path, python: str) -> None:

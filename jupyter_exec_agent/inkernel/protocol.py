@@ -45,6 +45,8 @@ class InstallOptions(TypedDict):
     """A larger format of a display is left out before it is sent."""
     packages: str | None
     """The folder for the environment that `%pip install` fills. None for a remote kernel."""
+    library: str | None
+    """The folder of the modules that stand alone. None for a remote kernel."""
     chart_scripts: str | None
     """The folder for copies of the scripts that draw charts. None for a remote kernel."""
     env: dict[str, str]
@@ -254,7 +256,7 @@ class RunReport(TypedDict, total=False):
 # Queries
 
 QueryName = Literal[
-    "variables", "installed", "last_run", "enter_workspace", "read", "write", "save"
+    "variables", "installed", "python", "last_run", "enter_workspace", "read", "write", "save"
 ]
 
 
@@ -266,6 +268,7 @@ class Query(TypedDict):
         query            arguments                  answer
         variables        none                       VariablesAnswer
         installed        none                       InstalledAnswer
+        python           none                       PythonAnswer
         last_run         none                       LastRunAnswer
         enter_workspace  EnterWorkspaceArguments    EnterWorkspaceAnswer
         read             ReadArguments              ReadAnswer
@@ -307,6 +310,13 @@ class InstalledAnswer(TypedDict):
     """The installed packages, as the names of their `.dist-info` and `.egg-info` folders."""
 
     folders: list[str]
+
+
+class PythonAnswer(TypedDict):
+    """The real interpreter, and the folders of its packages in the order of the search."""
+
+    executable: str
+    site_folders: list[str]
 
 
 class LastRunAnswer(TypedDict, total=False):

@@ -23,6 +23,7 @@ class QueryHandler:
         self._functions: dict[QueryName, Callable[[Any], Mapping[str, object]]] = {
             "variables": lambda _: values.variables(shell),
             "installed": lambda _: packages.installed(),
+            "python": lambda _: packages.describe_python(),
             "last_run": lambda _: self.last_run,
             "enter_workspace": files.enter_workspace,
             "read": files.read,

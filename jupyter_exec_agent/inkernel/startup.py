@@ -59,7 +59,8 @@ def enter_before_first_cell(**arguments: Any) -> None:
 
 def _complete_search_paths(private: str) -> None:
     """Puts our `tools` and this Python's programs on the paths, which a wrapper may have reset."""
-    own = [f"{private}/bin", sysconfig.get_path("scripts"), os.path.join(sys.prefix, "bin")]
+    own = [f"{private}/bin", f"{private}/packages/bin"]
+    own += [sysconfig.get_path("scripts"), os.path.join(sys.prefix, "bin")]
     # The environment that `%pip install` fills stays ahead of them.
     overlay = [os.path.dirname(sys.executable)] if "VIRTUAL_ENV" in os.environ else []
     folders = [*overlay, *own, *os.environ.get("PATH", os.defpath).split(os.pathsep)]

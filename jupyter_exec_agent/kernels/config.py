@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..models import Isolation
 from ..sandbox.command import KernelCommand
-from ..sandbox.policy import Policy
+from ..sandbox.policy import NO_PATHS, GrantedPaths, Policy
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class KernelConfig:
     """See `WorkspaceTracker`."""
     command: KernelCommand | None = None
     """None for a remote kernel."""
+    granted: GrantedPaths = NO_PATHS
 
     @property
     def is_local(self) -> bool:

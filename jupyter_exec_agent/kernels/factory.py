@@ -7,18 +7,19 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from jupyter_client.kernelspec import KernelSpec, NoSuchKernel
+from pydantic import ValidationError
 
 from ..errors import ExecAgentError, IsolationUnavailable, KernelUnavailable
 from ..inkernel.protocol import CheckpointFolders, InstallOptions
 from ..models import Isolation
 from ..sandbox.command import KernelCommand
 from ..sandbox.confinement import Confinement
-from ..sandbox.policy import Policy
+from ..sandbox.policy import NO_PATHS, GrantedPaths, Policy
 from ..settings import ExecAgentSettings, Paths
 from ..workspace.layout import CHART_SCRIPT_DIR, SUPPORT
 from . import bootstrap, start_checks
 from .config import KernelConfig
-from .kernel import Kernel
+from .kernel import Kernel, KernelPython
 from .spawner import KernelSpawner, OnQueued
 from .specs import KernelSpecs
 from .workspace_tracker import WorkspaceTracker
@@ -49,11 +50,15 @@ class KernelFactory:
         self._spawner = KernelSpawner(kernels, paths, confinement)
         self._workspace_tracker = WorkspaceTracker(paths.workspace)
 
-    async def config(self, kernel_name: str, cwd: Path, env: dict[str, str]) -> KernelConfig:
+    async def config(
+        self, kernel_name: str, cwd: Path, env: dict[str, str], granted: GrantedPaths = NO_PATHS
+    ) -> KernelConfig:
         """Describe a kernel under the current settings and kernelspec. Raises if none can start."""
         generation = self.workspace_generation()
-        isolation, command, policy = await asyncio.to_thread(self._sandboxing, kernel_name, cwd)
-        return KernelConfig(kernel_name, cwd, policy, isolation, env, generation, command)
+        isolation, command, policy = await asyncio.to_thread(
+            self._sandboxing, kernel_name, cwd, granted
+        )
+        return KernelConfig(kernel_name, cwd, policy, isolation, env, generation, command, granted)
 
     async def start(self, config: KernelConfig, on_queued: OnQueued = lambda _: None) -> Kernel:
         """Start a kernel, and wait until it is ready."""
@@ -100,7 +105,9 @@ class KernelFactory:
         """Remove our kernels' files, or those that an earlier server left when it crashed."""
         self._spawner.remove_runtime_files()
 
-    def _sandboxing(self, kernel_name: str, cwd: Path) -> _Sandboxing:
+    def _sandboxing(
+        self, kernel_name: str, cwd: Path, granted: GrantedPaths = NO_PATHS
+    ) -> _Sandboxing:
         """It blocks."""
         self._paths.notebooks.mkdir(parents=True, exist_ok=True)  # the policy names this folder
         spec = self._kernel_spec(kernel_name)
@@ -117,7 +124,7 @@ class KernelFactory:
             )
         self.confinement.check()
         command = self.confinement.command(spec, cwd)
-        policy = self.confinement.policy(command)
+        policy = self.confinement.policy(command, granted)
         return _Sandboxing(self.confinement.isolation_of(command), command, policy)
 
     def _kernel_spec(self, kernel_name: str) -> KernelSpec:
@@ -136,6 +143,8 @@ class KernelFactory:
             local_kernel = start_checks.require_confined(kernel)
             await start_checks.wait_for_local(local_kernel, config.kernel_name)
             await self._instrument(kernel, config)
+            if kernel.capabilities.instrumented:
+                kernel.python = await _describe_python(kernel)
             # Last, because from here on the kernel can import the workspace's modules.
             await local_kernel.enter_session()
         else:
@@ -156,6 +165,7 @@ class KernelFactory:
             chart_scripts=None,
             env=config.env,
             checkpoints=None,
+            library=None,
         )
         if config.is_local:
             options["checkpoints"] = CheckpointFolders(
@@ -164,6 +174,7 @@ class KernelFactory:
                 lent=str(kernel.lent_folder),
             )
             options["crash_log"] = str(kernel.private_folder)
+            options["library"] = f"{kernel.private_folder}/lib"
             options["packages"] = str(self._paths.workspace / SUPPORT / "packages")
             options["chart_scripts"] = str(self._paths.workspace / CHART_SCRIPT_DIR)
         if self.specs.on_gateway:
@@ -187,3 +198,9 @@ class KernelFactory:
                 f"The kernel has no folder to work in: {error}", "Choose another cwd."
             ) from None
         kernel.capabilities = replace(kernel.capabilities, remote_workspace=answer["workspace"])
+
+
+async def _describe_python(kernel: Kernel) -> KernelPython | None:
+    with contextlib.suppress(OSError, ValidationError):
+        return KernelPython.model_validate(await kernel.query("python"))
+    return None

@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+from pydantic import BaseModel
 
 from ..errors import KernelUnavailable
 from ..inkernel.protocol import ACKNOWLEDGE, KEY, Acknowledge, OutputMarks, Query, QueryName
 from ..models import Stream
+from ..sandbox.policy import NO_PATHS, GrantedPaths
 from .capabilities import KernelCapabilities
 from .connection import Channel, KernelConnection, Message
 
@@ -36,6 +38,13 @@ class KernelExit:
     """Whether it could not be reached to be stopped."""
 
 
+class KernelPython(BaseModel):
+    """A kernel's interpreter and the folders of its packages, as the kernel itself says."""
+
+    executable: Path
+    site_folders: list[Path]
+
+
 class Kernel(abc.ABC):
     """One kernel process, seen through its messages. After a restart there is a new `Kernel`.
 
@@ -53,6 +62,8 @@ class Kernel(abc.ABC):
         """The content of its `kernel_info_reply`."""
         self.process: psutil.Process | None = None
         """Of a local kernel that has answered."""
+        self.python: KernelPython | None = None
+        """Of a local kernel that is instrumented."""
         self.missed_count = 0
         """How many output messages did not arrive."""
         self.reconnect_count = 0
@@ -106,6 +117,11 @@ class Kernel(abc.ABC):
     def lent_folder(self) -> Path | None:
         """Of a local kernel: a folder in `state_dir` that it can read, and no code can change."""
         return None
+
+    @property
+    def granted_paths(self) -> GrantedPaths:
+        """What its sandbox was opened to, which cannot change while it lives."""
+        return NO_PATHS
 
     @property
     def connection_problem(self) -> str:

@@ -9,6 +9,7 @@ import psutil
 from ..errors import KernelUnavailable
 from ..models import Stream
 from ..outputs.terminal import fold
+from ..sandbox.policy import GrantedPaths
 from . import compat
 from .activity import ActivityTracker
 from .connection import Message
@@ -35,6 +36,10 @@ class LocalKernel(ManagedKernel):
     @property
     def lent_folder(self) -> Path:
         return self.provisioner.plan.lent_folder
+
+    @property
+    def granted_paths(self) -> GrantedPaths:
+        return self.provisioner.plan.granted
 
     @property
     def process_has_exited(self) -> bool:

@@ -4,13 +4,10 @@ import asyncio
 import contextlib
 import json
 import os
-import shlex
 import shutil
 import signal
-import subprocess
 import sys
 from dataclasses import dataclass, replace
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +15,15 @@ import psutil
 from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.provisioning.local_provisioner import LocalProvisioner
 
-from .. import inkernel
 from ..sandbox.command import KernelCommand
 from ..sandbox.confinement import Confinement, Transport
 from ..sandbox.environment import launcher_environment
-from ..sandbox.policy import Policy
+from ..sandbox.policy import GrantedPaths, Policy
+from ..sandbox.proxy_variables import proxy_variables
 from .crash_log import CrashLog
+from .lifeline import Lifeline
 from .runtime_files import remove_folder
+from .session_files import copy_hosts_file, install_library
 from .startup import Startup, prepare_startup
 
 _LOOPBACK = "127.0.0.1"
@@ -48,6 +47,11 @@ class LaunchPlan:
     cwd: Path
     env: dict[str, str]
     """The session's own variables."""
+    granted: GrantedPaths
+
+    @property
+    def has_proxy(self) -> bool:
+        return not self.confinement.isolation.network
 
     @property
     def transport(self) -> Transport:
@@ -62,13 +66,15 @@ class LaunchPlan:
 class ConfinedProvisioner(LocalProvisioner):
     """Starts a kernel beneath the sandbox's launcher, and sends signals to the kernel itself.
 
-    The launcher's stdin is a pipe from the server. When that closes, even because the server has
-    crashed, the launcher kills the kernel and all its processes.
+    The launcher's stdin is a `Lifeline`. When that closes, the launcher kills the kernel and all
+    its processes.
     """
 
     plan: LaunchPlan
     crash_log: CrashLog | None = None
     """Of the current process. The `LocalKernel` that takes it closes it."""
+    lifeline: Lifeline | None = None
+    """Of the current process."""
     enter_session_code = ""
     """Python that the current process must run before any user's code, if there is any."""
     _kernel: psutil.Process | None = None
@@ -110,15 +116,21 @@ class ConfinedProvisioner(LocalProvisioner):
         )
         self.enter_session_code = startup.enter_session_code
         self.crash_log = CrashLog(plan.private_folder)
+        self.lifeline = Lifeline()
         return {
             **kwargs,
             "cmd": list(self._argv),
             "cwd": str(startup.folder),
             "env": launcher_environment(plan.policy.write, os.environ),
-            "stdin": subprocess.PIPE,
+            "stdin": self.lifeline.launchers_end.fileno(),
             "stdout": self.crash_log.console["stdout"],
             "stderr": self.crash_log.console["stderr"],
         }
+
+    async def post_launch(self, **kwargs: Any) -> None:
+        if self.lifeline:
+            self.lifeline.launchers_end.close()
+        await super().post_launch(**kwargs)
 
     async def send_signal(self, signum: int) -> None:
         if not self.runs_our_command:  # there is no launcher
@@ -151,7 +163,7 @@ class ConfinedProvisioner(LocalProvisioner):
         # Clients stay connected through a restart, so the transport must not change.
         if plan.confinement.transport(command) != plan.transport:
             command = plan.command
-        return replace(plan, command=command, policy=plan.confinement.policy(command))
+        return replace(plan, command=command, policy=plan.confinement.policy(command, plan.granted))
 
     def _confine(self, argv: list[str], connection_file: str) -> tuple[list[str], Startup]:
         """Fill the private folder, and return the command that runs `argv` in the sandbox."""
@@ -165,8 +177,12 @@ class ConfinedProvisioner(LocalProvisioner):
         argv = [part.replace(original, str(plan.connection_file)) for part in argv]
         if "ipykernel_launcher" in argv:
             argv.append("--HistoryManager.enabled=False")
-        env = _install_tools_client({**plan.command.env, **plan.env}, plan.private_folder)
+        env = dict(plan.command.env)
         policy = replace(plan.policy, read=(*plan.policy.read, plan.lent_folder))
+        if plan.has_proxy:
+            env |= proxy_variables(plan.private_folder)
+            policy = replace(policy, hosts_file=copy_hosts_file(plan.lent_folder))
+        env = install_library({**env, **plan.env}, plan.private_folder, plan.lent_folder)
         if policy.programs is not None:  # the command `tools` is allowed whatever else is
             tools = (plan.private_folder / "bin" / "tools", Path(sys.executable).resolve())
             policy = replace(policy, programs=(*policy.programs, *tools))
@@ -196,8 +212,8 @@ class ConfinedProvisioner(LocalProvisioner):
 
     def _close_launcher_stdin(self) -> None:
         """The launcher then kills the whole tree, and is the last to exit."""
-        if self.process and self.process.stdin:
-            self.process.stdin.close()
+        if self.lifeline:
+            self.lifeline.close()
 
 
 def _change_to_relayed_ports(connection_file: Path) -> dict[str, int]:
@@ -239,29 +255,3 @@ def _signal_kernel(kernel: psutil.Process, signum: int) -> None:
             with contextlib.suppress(ProcessLookupError, psutil.Error):
                 if os.getpgid(process.pid) == group:
                     process.send_signal(signum)
-
-
-def _install_tools_client(env: dict[str, str], private_folder: Path) -> dict[str, str]:
-    """Write the module `agent_tools` and the command `tools`, which call the server's tools.
-
-    Returns `env` with the variables through which code finds them.
-    """
-    module = private_folder / "lib" / "agent_tools.py"
-    module.parent.mkdir()
-    module.write_bytes((files(inkernel) / module.name).read_bytes())
-
-    command = private_folder / "bin" / "tools"
-    command.parent.mkdir()
-    run_module = shlex.join([os.path.realpath(sys.executable), "-IS", str(module)])
-    command.write_text(f'#!/bin/sh\nexec {run_module} "$@"\n', "utf-8")
-    command.chmod(0o700)
-    return {
-        **env,
-        "PATH": _prepend(command.parent, env.get("PATH")),
-        "PYTHONPATH": _prepend(module.parent, env.get("PYTHONPATH")),
-        "EXEC_TOOLS_SOCKET": str(private_folder / "tools"),
-    }
-
-
-def _prepend(folder: Path, search_path: str | None) -> str:
-    return f"{folder}{os.pathsep}{search_path}" if search_path else str(folder)

@@ -157,6 +157,7 @@ class KernelSpawner:
                 workspace=self._paths.workspace,
                 cwd=config.cwd,
                 env=config.env,
+                granted=config.granted,
             )
 
     async def _abort(self, start: _PendingStart, start_task: asyncio.Task[str]) -> None:

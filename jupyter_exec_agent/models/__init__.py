@@ -3,6 +3,20 @@
 Their docstrings become the descriptions in the OpenAPI document.
 """
 
+from .access import (
+    AccessItem,
+    AccessKind,
+    AccessRequest,
+    AccessRequestList,
+    AccessStatus,
+    AgentToken,
+    AgentTokenList,
+    Grant,
+    GrantList,
+    GrantScope,
+    NewAgentToken,
+    Revocation,
+)
 from .attention import AttentionItem, AttentionKind, AttentionList
 from .audit import Problem, Replay, ReplayedCell, Verification
 from .base import Refusal, RefusalDetails, UnsavedState
@@ -52,7 +66,14 @@ from .tasks import Task, TaskCancellation, TaskList, TaskResult, TaskStatus, Tas
 from .toolbox import Mail, MailList, ToolCall, ToolCallList, ToolUse
 
 __all__ = [
+    "AccessItem",
+    "AccessKind",
+    "AccessRequest",
+    "AccessRequestList",
+    "AccessStatus",
     "Actor",
+    "AgentToken",
+    "AgentTokenList",
     "ArtifactLimits",
     "ArtifactList",
     "Attachment",
@@ -70,6 +91,9 @@ __all__ = [
     "FilePreview",
     "FoundRun",
     "FoundRunList",
+    "Grant",
+    "GrantList",
+    "GrantScope",
     "Info",
     "Isolation",
     "JobList",
@@ -79,6 +103,7 @@ __all__ = [
     "Match",
     "MatchList",
     "MissingVariable",
+    "NewAgentToken",
     "Notice",
     "OutputView",
     "Problem",
@@ -92,6 +117,7 @@ __all__ = [
     "Report",
     "Restore",
     "RestoredState",
+    "Revocation",
     "Run",
     "RunError",
     "RunList",

@@ -60,6 +60,8 @@ class ReplayedCell(Model):
     outcome: Outcome
     detail: str = ""
     """A short diff, the error, or why it was skipped."""
+    needed_access: list[str] = Field(default_factory=list)
+    """The hosts that it reached, or if it was not reproduced, the grants that it ran with."""
 
 
 class Replay(Model):

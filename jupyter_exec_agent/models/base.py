@@ -1,6 +1,7 @@
 """Base classes of the API's models."""
 
 from datetime import UTC, datetime
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -35,6 +36,8 @@ class RefusalDetails(Model):
     unsaved: UnsavedState | None = None
     allows_partial: bool = False
     """True if a restore or a fork failed only because a package's version has changed."""
+    token: Literal["unknown", "expired", "revoked"] | None = None
+    """What is wrong with an agent token."""
 
 
 class Refusal(Model):

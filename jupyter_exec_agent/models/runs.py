@@ -104,6 +104,8 @@ class Status(Model):
     """True if it ran no code, but restored a checkpoint or began a fork."""
     undone_by: str | None = None
     """The restore that took back what this run did to the variables."""
+    hosts: list[str] = Field(default_factory=list)
+    """Each granted `name:port` that its code reached. At most 100."""
     code: str | None = None
     """Only in a list that was asked for `with_code`. Long code loses its middle."""
 

@@ -16,7 +16,7 @@ class Isolation(Model):
 
     backend: Literal["bubblewrap", "landlock", "none"]
     network: bool
-    """Whether code can reach the network."""
+    """Whether code can reach the whole network. Granted hosts do not count."""
     description: str
     """One line for people. It starts with "not confined" when nothing is enforced."""
     not_stopped: list[str] = Field(default_factory=list)
@@ -59,6 +59,8 @@ class Session(Model):
     """The session that it was forked from, whose record may have been deleted since."""
     forked_after_run_id: str | None = None
     """The last run of that session that it descends from."""
+    grants: list[str] = Field(default_factory=list)
+    """The kind and target of each grant that it has, its own or the project's."""
     restore: Restore | None = None
     """Only in the reply that made a fork."""
 
@@ -158,6 +160,12 @@ class Info(Model):
     """0 if no checkpoints are taken unasked."""
     history_max_bytes: int = 0
     """The disk space that all checkpoints may take."""
+    allow_access_requests: bool = False
+    """Whether an agent can ask the person for hosts, packages and folders."""
+    allowed_hosts: list[str] = Field(default_factory=list)
+    """Code reaches these without asking."""
+    allowed_packages: list[str] = Field(default_factory=list)
+    """A request for these is approved at once."""
     profiles: dict[str, Profile]
     artifact_limits: ArtifactLimits
     artifact_root_relative: str

@@ -1,6 +1,7 @@
 """Everything that a caller can do, as one table of operations. `table.py` shows how to add one."""
 
 from . import (  # noqa: F401 (importing a module registers its operations)
+    access,
     attention,
     checkpoints,
     exports,
@@ -14,8 +15,10 @@ from . import (  # noqa: F401 (importing a module registers its operations)
     sessions,
     shortcuts,
     tasks,
+    tokens,
     toolbox,
 )
+from .scope import invoke
 from .table import OPERATIONS, Call, Document, Operation
 
-__all__ = ["OPERATIONS", "Call", "Document", "Operation"]
+__all__ = ["OPERATIONS", "Call", "Document", "Operation", "invoke"]

@@ -20,9 +20,9 @@ class MarkSeenArguments(Arguments):
     item_ids: Annotated[list[Name], Field(max_length=500)]
 
 
-@operation("GET /attention", tool=False)
+@operation("GET /attention", tool=False, person_only=True)
 async def list_attention(call: Call, arguments: ListAttentionArguments) -> models.AttentionList:
-    """The messages, ended jobs and ended tasks that the person has not seen, newest first."""
+    """The messages, access requests, and ended jobs and tasks that the person has not seen."""
     if not call.service.has_record:
         return models.AttentionList(items=[], total=0)
     attention = (await call.service.managers()).attention
@@ -30,7 +30,7 @@ async def list_attention(call: Call, arguments: ListAttentionArguments) -> model
     return models.AttentionList(items=items, total=attention.count(), next_cursor=cursor)
 
 
-@operation("POST /attention/seen", action="write", status=204, tool=False)
+@operation("POST /attention/seen", action="write", status=204, tool=False, person_only=True)
 async def mark_seen(call: Call, arguments: MarkSeenArguments) -> None:
     """Take items off that list. An id that is not on it is ignored."""
     if call.service.has_record:

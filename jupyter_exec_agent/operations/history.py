@@ -95,6 +95,7 @@ async def find_runs(call: Call, arguments: FindRunsArguments) -> models.FoundRun
         statuses=arguments.status,
         created_after=arguments.created_after,
         created_before=arguments.created_before,
+        token_id=call.limited_to,
     )
 
     def find() -> tuple[list[tuple[RunRecord, str | None]], str | None]:
@@ -127,6 +128,7 @@ async def execution_job_list(call: Call, arguments: ListJobsArguments) -> models
         arguments.fetch_count,
         session_id=managers.sessions.row(session).record.session_id if session else None,
         statuses=arguments.status,
+        token_id=call.limited_to,
         jobs=True,
     )
     page, cursor = arguments.page(records)

@@ -172,6 +172,7 @@ def _status_fields(record: RunRecord) -> dict[str, Any]:
         "tool_call_count": sum(use.calls for use in record.tools),
         "is_restore": record.restore is not None,
         "undone_by": record.undone_by,
+        "hosts": record.hosts,
     }
 
 

@@ -64,7 +64,9 @@ async def execution_session_create(call: Call, arguments: CreateSessionArguments
     call.service.check_enabled()
     managers = await call.service.managers()
     state_fields = set(StateArguments.model_fields)
-    options = SessionOptions(**arguments.model_dump(exclude_none=True, exclude=state_fields))
+    options = SessionOptions(
+        **arguments.model_dump(exclude_none=True, exclude=state_fields), token_id=call.limited_to
+    )
     restore = None
     if arguments.fork_of:
         parent = managers.sessions.get(arguments.fork_of)
@@ -87,7 +89,9 @@ async def execution_session_list(
         return models.SessionList(sessions=[])
     managers = await call.service.managers()
     rows = _rows_in_states(managers, set(arguments.state), arguments.before, arguments.fetch_count)
-    page, cursor = arguments.page((row.seq, row) for row in rows)
+    page, cursor = arguments.page(
+        (row.seq, row) for row in rows if row.record.is_visible_to(call.limited_to)
+    )
     views = await session_views(managers, call.service.paths, call.service.kernel_factory, page)
     return models.SessionList(sessions=views, next_cursor=cursor)
 
@@ -145,6 +149,7 @@ async def execution_session_close(call: Call, arguments: SessionArguments) -> mo
     jupyter_resource="contents",
     status=204,
     tool=False,
+    person_only=True,
 )
 async def delete_record(call: Call, arguments: SessionArguments) -> None:
     """Remove a closed session's record, notebook, attachments and checkpoints."""

@@ -57,37 +57,48 @@ async def _session_for_call(call: Call, name: str | None, language: str) -> Asyn
     call.service.check_enabled()
     managers = await call.service.managers()
     if name:
-        yield await _named_session(managers, name, language)
+        yield await _named_session(managers, name, language, call.limited_to)
     else:
-        async with _scratch_session(managers, language) as session:
+        async with _scratch_session(managers, language, call.limited_to) as session:
             yield session
 
 
-async def _named_session(managers: Managers, name: str, language: str) -> Session:
+async def _named_session(
+    managers: Managers, name: str, language: str, token_id: str | None
+) -> Session:
     async with _name_locks.setdefault(name, asyncio.Lock()):
         row = managers.store.session(name)
         # A closed session's name can be reused. `name` may also be an id, which cannot.
-        if row is None or (row.record.closed and row.record.name == name):
-            await managers.sessions.create(SessionOptions(name=name, language=language))
+        is_free = row is None or (row.record.closed and row.record.name == name)
+        if row is None or is_free or not row.record.is_visible_to(token_id):  # that one raises
+            options = SessionOptions(name=name, language=language, token_id=token_id)
+            return await managers.sessions.create(options)
     return managers.sessions.get(name)
 
 
 @asynccontextmanager
-async def _scratch_session(managers: Managers, language: str) -> AsyncIterator[Session]:
+async def _scratch_session(
+    managers: Managers, language: str, token_id: str | None
+) -> AsyncIterator[Session]:
     """Reserve a session in which every run starts clean.
 
     Calls reuse these sessions, so that each call does not leave a notebook of its own.
     """
     sessions = managers.sessions
+    first_name = f"scratch-{language}-{token_id}" if token_id else f"scratch-{language}"
     for number in itertools.count(1):
-        name = f"scratch-{language}" if number == 1 else f"scratch-{language}-{number}"
+        name = first_name if number == 1 else f"{first_name}-{number}"
         lock = _name_locks.setdefault(name, asyncio.Lock())
         row = managers.store.session(name)
         existing = sessions.get(name) if row and not row.record.closed else None
-        is_usable = existing is None or (existing.record.clean and not existing.runs)
+        is_usable = existing is None or (
+            existing.record.clean and existing.record.token_id == token_id and not existing.runs
+        )
         if is_usable and not lock.locked():
             async with lock:
-                options = SessionOptions(name=name, language=language, clean=True)
+                options = SessionOptions(
+                    name=name, language=language, clean=True, token_id=token_id
+                )
                 yield existing or await sessions.create(options)
             return
 

@@ -17,7 +17,7 @@ its annotations give the schemas. Its second parameter must be named `arguments`
 raise an exception from `errors.py`. Then:
 
 1. If it does more than read, pass `action`, `destructive` and `reach`: see `Operation` below.
-   The default lets anyone who may read call it.
+   The default lets anyone who may read call it. If it lists, filter by `call.limited_to`.
 2. Define the reply in `models/`, and export it from `models/__init__.py`.
 3. If the function is in a new module, import that in `operations/__init__.py`.
 4. The tool is in the `all` toolset. To list it by default, add it to `execution` in `_TOOLSETS` in
@@ -37,6 +37,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
+from ..access.tokens import TokenMaker, TokenRecord
 from ..service import Service
 from .arguments import Arguments
 
@@ -60,6 +61,18 @@ class Call:
     """Done once the caller has cancelled the call. Only MCP has a way to do that."""
     for_model: bool = False
     """Whether the reply becomes text for a model. A run's output is then made compact."""
+    token: TokenRecord | None = None
+    """The agent token that it came with, if any."""
+    describe_user: Callable[[], Awaitable[TokenMaker]] | None = None
+    """Asks the authorizer for all that the caller may do."""
+
+    @property
+    def limited_to(self) -> str | None:
+        """The id of the caller's token, if that sees only the sessions that it has made.
+
+        `scope.py` checks the ids in the arguments. An operation that lists must filter by this.
+        """
+        return self.token.token_id if self.token and not self.token.all_sessions else None
 
 
 @dataclass(frozen=True)
@@ -97,6 +110,8 @@ class Operation:
     """What it can contact: only this server, whatever the sandbox allows, or outside services."""
     cancellable: bool
     """Whether it stops when its caller cancels or disconnects."""
+    person_only: bool
+    """Whether an agent token is refused."""
 
     @cached_property
     def method(self) -> str:
@@ -134,6 +149,7 @@ def operation(
     destructive: bool = False,
     reach: Reach = "server",
     cancellable: bool = False,
+    person_only: bool = False,
 ) -> Callable[[OperationFunction], OperationFunction]:
     """Register the decorated function in `OPERATIONS`. The arguments are fields of `Operation`."""
     if action == "execute":
@@ -159,6 +175,7 @@ def operation(
             destructive=destructive,
             reach=reach,
             cancellable=cancellable,
+            person_only=person_only,
         )
         return function
 

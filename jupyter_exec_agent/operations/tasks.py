@@ -105,7 +105,7 @@ async def agent_run(call: Call, arguments: StartTaskArguments) -> Task:
         arguments.test_timeout_secs,
     )
     tasks = (await call.service.managers()).tasks
-    return Task(**_reply_fields(await tasks.create(request)))
+    return Task(**_reply_fields(await tasks.create(request, call.limited_to)))
 
 
 @operation("GET /agent-runs/{runId}")
@@ -130,7 +130,9 @@ async def agent_run_list(call: Call, arguments: ListTasksArguments) -> TaskList:
     session_id = None
     if arguments.session_id:
         session_id = managers.sessions.row(arguments.session_id).record.session_id
-    records = managers.tasks.page(arguments.before, arguments.fetch_count, session_id)
+    records = managers.tasks.page(
+        arguments.before, arguments.fetch_count, session_id, call.limited_to
+    )
     page, cursor = arguments.page(
         ((seq, TaskSummary(**_reply_fields(record))) for seq, record in records),
         lambda summary: len(summary.model_dump_json()),

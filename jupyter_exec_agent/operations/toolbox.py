@@ -51,7 +51,9 @@ async def list_mail(call: Call, arguments: ListMailArguments) -> models.MailList
     return models.MailList(messages=page, next_cursor=cursor)
 
 
-@operation("POST /sessions/{session_id}/mail", action="write", status=201, tool=False)
+@operation(
+    "POST /sessions/{session_id}/mail", action="write", status=201, tool=False, person_only=True
+)
 async def send_mail(call: Call, arguments: SendMailArguments) -> models.Mail:
     """Write to a session as the user. The reply to its next run says that mail is waiting."""
     managers = await call.service.managers()

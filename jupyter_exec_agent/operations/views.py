@@ -59,6 +59,7 @@ def session_view(managers: Managers, paths: Paths, row: SessionRow) -> models.Se
         last_activity=row.last_activity,
         can_checkpoint=why_unsupported(record) is None,
         restorable=restorable.view() if restorable else None,
+        grants=[] if record.closed else managers.access.grants.labels(record.session_id),
         fork_of=record.fork_of,
         forked_after_run_id=record.forked_after_run_id,
     )

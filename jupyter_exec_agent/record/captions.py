@@ -1,13 +1,16 @@
 """The Markdown that a notebook shows above a session and above each run."""
 
 import re
+from collections.abc import Sequence
 
+from .access import AccessEvent
 from .records import RunRecord, SessionRecord
 
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>&$~|#!]")
 # A server that only checks a token makes up a name like this, which tells a reader nothing.
 _GENERATED_USER_NAME = re.compile("[0-9a-f]{32}")
 _MAX_LISTED = 10
+_MAX_ACCESS_LINES = 30
 
 
 def escape_markdown(text: str) -> str:
@@ -15,7 +18,7 @@ def escape_markdown(text: str) -> str:
     return _MARKDOWN_SYNTAX.sub(lambda match: f"&#{ord(match[0])};", " ".join(text.split()))
 
 
-def session_heading(session: SessionRecord) -> str:
+def session_heading(session: SessionRecord, access: Sequence[AccessEvent]) -> str:
     environment = session.environment
     details = [
         str(environment.get("interpreter") or session.language),
@@ -27,11 +30,33 @@ def session_heading(session: SessionRecord) -> str:
     if session.fork_of:
         details.append(f"fork of {session.fork_of}")
     title = f"# Agent session {escape_markdown(session.name or session.session_id)}"
-    return f"{title}\n\n{escape_markdown(' · '.join(details))}"
+    paragraphs = [title, escape_markdown(" · ".join(details))]
+    if access:
+        lines = [f"- {_access_line(event)}" for event in access[-_MAX_ACCESS_LINES:]]
+        if len(access) > _MAX_ACCESS_LINES:
+            lines.insert(0, "- … (the notebook's metadata has the earlier ones)")
+        paragraphs += ["**Access**", "\n".join(lines)]
+    return "\n\n".join(paragraphs)
+
+
+def _access_line(event: AccessEvent) -> str:
+    what: str = event.event
+    if event.event == "approved":
+        what = f"approved for the {event.scope}" if event.user else "allowed without asking"
+    if event.user and not _GENERATED_USER_NAME.fullmatch(event.user):
+        what += f" ({event.user})"
+    items = _short_list([f"{item.kind} {item.target}" for item in event.items])
+    parts = [f"{event.at:%Y-%m-%d %H:%M:%S} UTC, {escape_markdown(what)}: {items}"]
+    if event.installed:
+        versions = [f"{name} {version}" for name, version in event.installed.items()]
+        parts.append(f"installed {_short_list(versions)}")
+    if words := event.reason or event.note:
+        parts.append(f"“{escape_markdown(words)}”")
+    return " · ".join(parts)
 
 
 def run_caption(record: RunRecord) -> str:
-    """A run's title, its byline, the files that it wrote and the tools that it called."""
+    """A run's title, its byline, and the files, tools and hosts that it used."""
     title = escape_markdown(record.description or record.first_line) or "Run"
     lines = [f"**{title}**", escape_markdown(byline(record))]
     if record.files:
@@ -39,6 +64,8 @@ def run_caption(record: RunRecord) -> str:
     if record.tools:
         calls = [f"{tool.name} ({tool.calls})" for tool in record.tools]
         lines.append(f"Called {_short_list(calls)}")
+    if record.hosts:
+        lines.append(f"Reached {_short_list(record.hosts)}")
     if record.restore and record.restore.is_done:
         lines.append(f"Restored {record.restore.count} variable(s)")
     if record.restore and record.restore.missing:

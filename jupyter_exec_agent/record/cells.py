@@ -1,12 +1,14 @@
 """Builds the nbformat cells, and their outputs, for a session and its runs."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ..models import Attachment, RunError, Stream
 from ..outputs.bounds import head_and_tail
 from . import captions
+from .access import AccessEvent
 from .integrity import Gap, StoredRun, output_part, summary_part
 from .logs import Transcript
 from .metadata import run_metadata
@@ -37,8 +39,8 @@ def code_cell(cell_id: str, source: str) -> Node:
     }
 
 
-def heading_cell(session: SessionRecord) -> Node:
-    return markdown_cell(session.session_id, captions.session_heading(session))
+def heading_cell(session: SessionRecord, access: Sequence[AccessEvent]) -> Node:
+    return markdown_cell(session.session_id, captions.session_heading(session, access))
 
 
 def run_cells(run: StoredRun, code: str) -> list[Node]:

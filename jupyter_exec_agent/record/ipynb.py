@@ -4,10 +4,11 @@ The notebook's metadata holds a manifest, with the id and digest of each cell, a
 """
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from . import digests
+from .access import AccessEvent
 from .cells import Node
 from .metadata import FORMAT_VERSION, session_metadata
 from .records import SessionRecord
@@ -18,13 +19,17 @@ View = Literal["audit", "clean"]
 
 
 def encode_notebook(
-    key: SigningKey, session: SessionRecord, view: View, cells: Iterable[Node]
+    key: SigningKey,
+    session: SessionRecord,
+    view: View,
+    cells: Iterable[Node],
+    access: Sequence[AccessEvent] = (),
 ) -> Iterator[bytes]:
     manifest: list[str] = []
     for cell in cells:
         yield encode_next_cell(cell) if manifest else encode_first_cell(cell)
         manifest.append(manifest_line(cell))
-    yield encode_end(key, session, view, manifest)
+    yield encode_end(key, session, view, manifest, access)
 
 
 def encode_first_cell(cell: Node) -> bytes:
@@ -35,7 +40,13 @@ def encode_next_cell(cell: Node) -> bytes:
     return b",\n" + _encode(cell)
 
 
-def encode_end(key: SigningKey, session: SessionRecord, view: View, manifest: list[str]) -> bytes:
+def encode_end(
+    key: SigningKey,
+    session: SessionRecord,
+    view: View,
+    manifest: list[str],
+    access: Sequence[AccessEvent],
+) -> bytes:
     """All that follows the last cell: the notebook's metadata, with the manifest and the seal."""
     signed = {
         "format": FORMAT_VERSION,
@@ -43,6 +54,8 @@ def encode_end(key: SigningKey, session: SessionRecord, view: View, manifest: li
         **session_metadata(session),
         "cells": manifest,
     }
+    if access:
+        signed["access"] = [event.model_dump(mode="json") for event in access]
     metadata: Node = {"kernelspec": session.kernelspec} if session.kernelspec else {}
     metadata["exec_agent"] = {**signed, "seal": make_seal(key, "notebook", notebook_head(signed))}
     return b'\n],\n"metadata": ' + _encode(metadata) + b',\n"nbformat": 4, "nbformat_minor": 5}\n'

@@ -45,7 +45,15 @@ _RUN_FIELDS = {
     "max_output_bytes",
     "tools",
 }
-_RESTORE_FIELDS = {"checkpoint_id", "after_run_id", "fork_of", "is_done", "count", "missing"}
+_RESTORE_FIELDS = {
+    "checkpoint_id",
+    "after_run_id",
+    "fork_of",
+    "for_access",
+    "is_done",
+    "count",
+    "missing",
+}
 _ATTACHMENT_FIELDS = {"path", "mime", "size_bytes", "sha256", "summary"}
 
 
@@ -58,6 +66,7 @@ def run_metadata(run: StoredRun) -> dict[str, Any]:
     metadata = record.model_dump(mode="json", include=_RUN_FIELDS)
     if run.gaps:
         metadata["gaps"] = [gap._asdict() for gap in run.gaps]
+    metadata |= record.model_dump(include={"hosts", "grants"}, exclude_defaults=True)
     if record.restore:
         metadata["restore"] = record.restore.model_dump(include=_RESTORE_FIELDS)
     if record.undone_by:

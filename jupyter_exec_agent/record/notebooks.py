@@ -23,6 +23,7 @@ from ..models.base import now
 from ..workers import RUN_OUTPUTS
 from ..workspace.folder import Folder
 from . import cells, ipynb
+from .access import AccessTable
 from .integrity import load_run
 from .records import RunRecord, SessionRecord
 from .signing import SigningKey
@@ -166,7 +167,8 @@ class NotebookWriter:
         name = session.notebook_name
         own_stamps = self._store.notebook_stamps(session_id)
         key = SigningKey(self._store.folder)
-        heading = cells.heading_cell(session)
+        access = AccessTable(self._store).events(session_id)
+        heading = cells.heading_cell(session, access)
         with contextlib.ExitStack() as stack:
             old = None
             with contextlib.suppress(NotFound):
@@ -194,7 +196,7 @@ class NotebookWriter:
                 stamps.append(_stamp(old))
                 if _would_lose_output(old, finished_runs, state.finished_runs):
                     self._back_up(name, old, BEFORE_LOSS_LABEL)
-            new.write(ipynb.encode_end(key, session, "audit", manifest))
+            new.write(ipynb.encode_end(key, session, "audit", manifest, access))
             new.flush()
             stamps.append(_stamp(new))
             # Saved before the rename, so that after a crash either file is known to be ours.

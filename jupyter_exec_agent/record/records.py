@@ -56,7 +56,13 @@ class SessionRecord(BaseModel):
     """The interpreter, its packages and the project's commit, when the session began."""
     fork_of: str | None = None
     forked_after_run_id: str | None = None
+    token_id: str | None = None
+    """The agent token that made it, if that token sees only its own sessions."""
     created_at: datetime = Field(default_factory=now)
+
+    def is_visible_to(self, token_id: str | None) -> bool:
+        """None stands for a caller who sees every session."""
+        return token_id in (None, self.token_id)
 
 
 class ReportedVariables(BaseModel):
@@ -92,6 +98,8 @@ class RestoreRecord(ReportedVariables):
     after_run_id: str | None
     """The run after which the state was saved. None for the state of a new kernel."""
     fork_of: str | None = None
+    for_access: bool = False
+    """Whether it carried the variables to a kernel with other paths."""
     is_done: bool = False
     """Whether it took effect. A cancel that came too late can leave its run with any status."""
     is_exact: bool = False
@@ -173,6 +181,10 @@ class RunRecord(BaseModel):
     notices: list[Notice] = []
     usage: Usage = Field(default_factory=Usage)
     tools: list[ToolUse] = []
+    hosts: list[str] = []
+    """Each `name:port` that its code reached through the server's proxy."""
+    grants: list[str] = []
+    """The kind and target of each grant of a package or a path that its session had."""
     logs: dict[Stream, LogTotals] = {}
     outputs: list[OutputRecord] = []
     files: list[Attachment] = []

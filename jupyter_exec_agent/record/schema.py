@@ -123,5 +123,37 @@ MIGRATIONS = [
         PRIMARY KEY (checkpoint_id, blob)
     ) WITHOUT ROWID;
     CREATE INDEX checkpoint_blobs_by_blob ON checkpoint_blobs (blob);
+    CREATE TABLE access_requests (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        id TEXT NOT NULL UNIQUE,
+        session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+        status TEXT NOT NULL,
+        record TEXT NOT NULL
+    );
+    CREATE INDEX access_requests_by_session ON access_requests (session_id);
+    CREATE TABLE access_events (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+        record TEXT NOT NULL
+    );
+    CREATE INDEX access_events_by_session ON access_events (session_id);
+    CREATE TABLE access_notices (
+        session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+        id TEXT NOT NULL,
+        code TEXT NOT NULL,
+        message TEXT NOT NULL,
+        PRIMARY KEY (session_id, id)
+    );
+    CREATE TABLE grants (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        id TEXT NOT NULL UNIQUE,
+        record TEXT NOT NULL
+    );
+    CREATE TABLE tokens (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        id TEXT NOT NULL UNIQUE,
+        hash TEXT NOT NULL UNIQUE,
+        record TEXT NOT NULL
+    );
     """,
 ]

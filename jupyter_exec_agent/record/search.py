@@ -8,7 +8,7 @@ from datetime import datetime
 from ..workers import check_cancelled
 from .records import RunRecord
 from .search_terms import index_query, normalize, searched_text
-from .store import Store
+from .store import OWNED_BY_TOKEN, Store
 
 # The store is locked during a query, so each is kept short.
 _RUNS_PER_QUERY = 100
@@ -24,6 +24,7 @@ class RunSearch:
     statuses: Sequence[str] = ()
     created_after: datetime | None = None
     created_before: datetime | None = None
+    token_id: str | None = None
 
     @property
     def words(self) -> list[str]:
@@ -67,6 +68,8 @@ def _candidate_query(
         conditions[" AND ".join("id = ?" for _ in run_ids)] = run_ids
     if search.session_id:
         conditions["session_id = ?"] = [search.session_id]
+    if search.token_id:
+        conditions[OWNED_BY_TOKEN] = [search.token_id]
     if search.statuses:
         conditions[f"status IN ({', '.join('?' for _ in search.statuses)})"] = search.statuses
     if search.created_after:

@@ -23,13 +23,17 @@ from .search_terms import index_terms
 DATABASE_FILE = "record.db"
 NEWEST = 2**62
 """A sequence number above every row's. As `before`, it gives the first page."""
+OWNED_BY_TOKEN = (
+    "session_id IN (SELECT id FROM sessions WHERE json_extract(record, '$.token_id') = ?)"
+)
+"""A condition on any table that has a `session_id`. Its value is a token's id."""
 
 _DELETION_MARKER_SUFFIX = ".deleting"
 _ROOM_TO_OPEN_BYTES = RESERVE_BYTES // 8
 _RUNS_PER_QUERY = 50
 _RUN_TABLES = ("inherited_runs", "runs")
 
-_Statement = tuple[str, Sequence[object]]
+Statement = tuple[str, Sequence[object]]
 
 
 class SessionRow(NamedTuple):
@@ -241,6 +245,7 @@ class Store:
         *,
         session_id: str | None = None,
         statuses: Sequence[str] = (),
+        token_id: str | None = None,
         jobs: bool = False,
         with_attachments: bool = False,
     ) -> list[tuple[int, RunRecord]]:
@@ -250,6 +255,9 @@ class Store:
         if session_id:
             conditions.append("session_id = ?")
             values.append(session_id)
+        if token_id:
+            conditions.append(OWNED_BY_TOKEN)
+            values.append(token_id)
         if jobs:
             conditions.append("background")
         if with_attachments:
@@ -319,11 +327,15 @@ class Store:
         """Commit one statement. Returns the number of the row that it inserted."""
         return self._commit((sql, values))
 
-    def write_together(self, *statements: _Statement) -> None:
+    def write_together(self, *statements: Statement) -> None:
         """Commit all of these pairs of SQL and values, or none."""
         self._commit(*statements)
 
-    def _mark_undone_runs(self, restore: RunRecord) -> list[_Statement]:
+    def write_urgently(self, *statements: Statement) -> None:
+        """Like `write_together`, for a revocation. It may use all of a full disk's reserve."""
+        self._commit(*statements, is_ending=True)
+
+    def _mark_undone_runs(self, restore: RunRecord) -> list[Statement]:
         """The statements for a restore that is ending. It can also bring undone runs back."""
         lineage = self.lineage(restore.session_id)
         if restore.run_id in lineage:  # it has been saved before
@@ -343,7 +355,7 @@ class Store:
             for table in _RUN_TABLES
         ]
 
-    def _commit(self, *statements: _Statement, is_ending: bool = False) -> int:
+    def _commit(self, *statements: Statement, is_ending: bool = False) -> int:
         """Run the statements as one transaction. On a full disk, release reserve and retry.
 
         Any commit may use half of the reserve, so that an agent can run code that makes room. The
@@ -440,7 +452,7 @@ def _hint_for(error: Exception) -> str:
     )
 
 
-def _update_session(record: RunRecord, runs_added: int) -> _Statement:
+def _update_session(record: RunRecord, runs_added: int) -> Statement:
     """The statement that brings a session's row up to date with one of its runs."""
     last_activity = record.finished_at or record.started_at or record.created_at
     sql = (

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from ..models.base import Refusal, now
 from ..models.tasks import TaskResult, TaskStatus, TaskUsage
-from .store import Store
+from .store import OWNED_BY_TOKEN, Store
 
 
 class TaskRecord(BaseModel):
@@ -62,11 +62,15 @@ class TaskTable:
     def running(self) -> list[TaskRecord]:
         return [record for _, record in self._select("status = 'running'")]
 
-    def page(self, before: int, limit: int, session_id: str | None) -> list[tuple[int, TaskRecord]]:
+    def page(
+        self, before: int, limit: int, session_id: str | None, token_id: str | None
+    ) -> list[tuple[int, TaskRecord]]:
         """Tasks with their sequence numbers, newest first, from the one below `before`."""
         where = "seq < ? ORDER BY seq DESC LIMIT ?"
         if session_id:
             return self._select(f"session_id = ? AND {where}", session_id, before, limit)
+        if token_id:
+            return self._select(f"{OWNED_BY_TOKEN} AND {where}", token_id, before, limit)
         return self._select(where, before, limit)
 
     def _select(self, where: str, *values: object) -> list[tuple[int, TaskRecord]]:

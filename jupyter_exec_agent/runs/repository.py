@@ -16,6 +16,8 @@ from .output.links import RunIndex, latest_runs_with_attachments
 
 # A record counts the calls of this many tools by name, and those of the rest together.
 _MAX_TOOL_NAMES = 100
+_MAX_HOSTS = 100
+_OTHERS = "(others)"
 
 
 class RunStore(RunIndex, Protocol):
@@ -102,9 +104,14 @@ class RunRepository:
             record.is_unfetched = False
             self.save(record)
 
+    def add_host(self, record: RunRecord, host: str) -> None:
+        if host not in record.hosts and record.hosts[-1:] != [_OTHERS]:
+            record.hosts = [*record.hosts, host if len(record.hosts) < _MAX_HOSTS else _OTHERS]
+            self.save(record)
+
     def count_tool_call(self, record: RunRecord, call: ToolCall) -> None:
         uses = {use.name: use for use in record.tools}
-        name = call.name if call.name in uses or len(uses) < _MAX_TOOL_NAMES else "(others)"
+        name = call.name if call.name in uses or len(uses) < _MAX_TOOL_NAMES else _OTHERS
         use = uses.setdefault(name, ToolUse(name=name))
         use.calls += 1
         if call.outcome != "ok":

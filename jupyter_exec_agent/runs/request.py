@@ -40,6 +40,11 @@ class RunRequest:
     restore: RestoreRequest | None = None
     """The code is then only a comment."""
 
+    @property
+    def carries_variables(self) -> bool:
+        """Whether it restores them in a replaced kernel, and so must go before any queued run."""
+        return self.restore is not None and self.restore.record.for_access
+
 
 def execute_request(
     request: RunRequest,

@@ -12,7 +12,7 @@ from typing import Literal
 from jupyter_client.kernelspec import KernelSpec
 
 from ..errors import IsolationUnavailable
-from ..models import Isolation, Notice
+from ..models import Isolation
 from ..settings import ExecAgentSettings, Paths
 from . import git_identity, launcher
 from .backends import CONFINING_BACKENDS, backend_of, is_confined
@@ -24,9 +24,10 @@ from .filesystem import existing, list_folder, real_path
 from .kernelspec.dependencies import Dependencies
 from .launch_plan import write_plan
 from .path_settings import PathSettings
-from .policy import ExtraAccess, Policy
+from .policy import NO_PATHS, ExtraAccess, GrantedPaths, Policy
 from .policy_builder import PolicyBuilder
 from .private_folders import KERNELS_PREFIX, temporary_root
+from .remedies import ONLY_SETTINGS, Remedies
 from .selection import BackendSelector
 
 Transport = Literal["ipc", "relayed", "tcp"]
@@ -51,6 +52,7 @@ class Confinement:
             settings, paths.root, self._policies, self._path_settings.find_trusted_program
         )
         self.secrets = self._path_settings.secrets
+        self.grantable = self._policies.grantable
 
     # Choosing a back end.
 
@@ -120,13 +122,13 @@ class Confinement:
             command.dependencies.readable.append(Path(spec.resource_dir).absolute())
         return command
 
-    def policy(self, command: KernelCommand | str) -> Policy:
+    def policy(self, command: KernelCommand | str, granted: GrantedPaths = NO_PATHS) -> Policy:
         """The policy for a kernelspec's command, or for the program at a path."""
         if isinstance(command, str):
             dependencies = Dependencies(programs=[Path(command)])
         else:
             dependencies = command.dependencies
-        policy = self._policies.build(dependencies, nested_rules=not self.backend.grants_only)
+        policy = self._policies.build(dependencies, not self.backend.grants_only, granted)
         bound_paths = [*policy.write, *policy.hidden]
         if self.backend.grants_only and policy.access(self._paths.root) == "read":
             bound_paths += list_folder(self._paths.root)  # they are granted one by one
@@ -135,6 +137,9 @@ class Confinement:
             with contextlib.suppress(OSError):
                 inodes.append(path.stat().st_ino)
         return replace(policy, inodes=tuple(inodes))
+
+    def installer_policy(self, python: Path, readable: Sequence[Path]) -> Policy:
+        return self._policies.for_installer(python, readable)
 
     def wrap(
         self,
@@ -180,6 +185,16 @@ class Confinement:
         """Where to keep kernels' private folders."""
         return temporary_root(self._policies.build())
 
+    def distrust(self, granted_to_write: Iterable[Path]) -> None:
+        """Take these as all that any session has been granted to write, and rely on none of it."""
+        self._path_settings.writable_by_grants = [
+            part for path in granted_to_write for part in self.grantable.writable_parts(path)
+        ]
+
+    def code_can_change(self, path: Path) -> bool:
+        """Whether the code of any confined session can."""
+        return self._path_settings.code_can_change(path, not self.backend.grants_only)
+
     def _check_not_writable(self, secrets: Sequence[Path], policy: Policy) -> None:
         for secret in secrets:
             for folder in policy.write:
@@ -220,16 +235,25 @@ class Confinement:
         """A sentence for each path or command in the settings that has no effect."""
         return self._path_settings.ignored()
 
-    def explain(self, failure: str, isolation: Isolation) -> Notice | None:
-        """A notice, if the text of a failure shows that the sandbox caused it."""
+    def explain(
+        self,
+        failure: str,
+        isolation: Isolation,
+        granted: GrantedPaths = NO_PATHS,
+        remedies: Remedies = ONLY_SETTINGS,
+        *,
+        about_network: bool = True,
+    ) -> str | None:
+        """The cause and the remedy, if the text of a failure shows that the sandbox caused it."""
         if not is_confined(isolation):
             return None
         explainer = DenialExplainer(
             backend_of(isolation),
-            lambda: self.policy(sys.executable),
+            lambda: self.policy(sys.executable, granted),
             self._settings,
             self._paths.workspace,
             self.secrets,
+            self.grantable,
+            remedies,
         )
-        message = explainer.explain(failure)
-        return Notice(code="sandbox_denied", message=message) if message else None
+        return explainer.explain(failure, about_network=about_network)

@@ -1,4 +1,4 @@
-"""Recognises a run's failure that the sandbox caused, and names the setting that would allow it."""
+"""Recognises a run's failure that the sandbox caused, and says how to get the access."""
 
 import functools
 import os
@@ -14,7 +14,10 @@ from ..workspace.layout import SUPPORT
 from .backends.protocol import SandboxBackend
 from .environment import is_never_passed, is_passed, search_path
 from .filesystem import is_inside, real_path
-from .policy import Policy
+from .grantable import GrantablePaths
+from .policy import Access, Policy
+from .proxy_variables import LOOPBACK, PROXY_PORT
+from .remedies import Remedies
 
 # How much of a failure's text is examined, and how much of a name is quoted.
 _MAX_NETWORK_CHARS = 20_000
@@ -27,10 +30,17 @@ _NETWORK_ERROR = re.compile(
     r"|Failed to establish a new connection|Connection refused|Could(?: not|n't) connect to server"
     r"|Cannot assign requested address|urlopen error|ConnectError: "
 )
+# How programs that ignore proxies name what they could not reach.
+_HOST = re.compile(
+    r"(?:host name|server host|resolve host:?|resolve hostname|server at|connect to)"
+    r""" ["']?([\w-]+(?:\.[\w-]+)+)"""
+)
+_PORT = re.compile(r"\bport[ =](\d{1,5})\b")
 _NOTHING_LISTENS = (
     "Nothing listens on that port of the session's own loopback. A server that the code starts "
-    "is reachable once it is up. For one outside the sandbox, the owner can set allow_network."
+    "is reachable once it is up. For one outside the sandbox:"
 )
+_ONLY_PYTHON = "Here only Python's own sockets reach a granted host, and no other program does."
 _MISSING_VARIABLE = re.compile(r"KeyError:? '(\w+)'|(\w+): (?:unbound variable|parameter n)")
 
 _READ_ONLY = "Read-only file system"
@@ -52,15 +62,17 @@ class DenialExplainer:
     settings: ExecAgentSettings
     workspace: Path
     secrets: Sequence[Path]
+    grantable: GrantablePaths
+    remedies: Remedies
 
     @functools.cached_property
     def _policy(self) -> Policy:
         """Built on demand, since most failures have nothing to do with files."""
         return self.get_policy()
 
-    def explain(self, failure: str) -> str | None:
+    def explain(self, failure: str, *, about_network: bool) -> str | None:
         """`failure` is the end of a failed run's stderr, its traceback and its message."""
-        if message := self._explain_network(failure[-_MAX_NETWORK_CHARS:]):
+        if about_network and (message := self._explain_network(failure[-_MAX_NETWORK_CHARS:])):
             return message
         for whole_line in reversed(failure.splitlines()[-_MAX_LINES:]):
             line = whole_line[:_MAX_LINE_CHARS]
@@ -73,8 +85,11 @@ class DenialExplainer:
             return None
         # Only the session's own loopback can refuse. Other addresses are unreachable.
         if self.backend.has_own_network and "Connection refused" in text:
-            return _NOTHING_LISTENS
-        return "The sandbox has no network. The owner can set allow_network."
+            return f"{_NOTHING_LISTENS} {self.remedies.for_hosts([_host_in(text, LOOPBACK)])}"
+        cause = "The sandbox has no network."
+        if not self.backend.has_own_network and self.remedies.session_id:
+            cause += f" {_ONLY_PYTHON}"
+        return f"{cause} {self.remedies.for_hosts([_host_in(text, 'NAME')])}"
 
     def _explain_variable(self, line: str) -> str | None:
         match = _MISSING_VARIABLE.search(line)
@@ -95,7 +110,7 @@ class DenialExplainer:
             if message := self._explain_program(name, error) or self._explain_path(name, error):
                 return message
         if error == _READ_ONLY:  # the name is relative to some other folder than the workspace
-            return _not_writable("there")
+            return self._not_writable("there", None)
         return None
 
     def _explain_program(self, name: str, error: str) -> str | None:
@@ -122,7 +137,7 @@ class DenialExplainer:
         if access == "write":
             # Nothing here would be refused, so the name must be relative to some other folder.
             if error == _DENIED and not os.path.isabs(name) and _could_be_created(path):
-                return _not_readable(name)
+                return self._not_readable(name, None)
             return None
         if is_inside(path, self.secrets):
             return f"The sandbox keeps code from {name}. No setting opens secrets or the record."
@@ -130,16 +145,16 @@ class DenialExplainer:
             # What is not mounted looks missing, so ask whether it is really there.
             in_hidden_folder = not self._policy.access(path.parent) and os.path.isdir(path.parent)
             if not access and (os.path.exists(path) or in_hidden_folder):
-                return _not_readable(name)
+                return self._not_readable(name, path)
             return None
         if error == _READ_ONLY or not os.path.exists(path):
-            return _not_writable(name)
+            return self._not_writable(name, path)
         if not access:
-            return _not_readable(name)
+            return self._not_readable(name, path)
         if self.backend.grants_only:
             return (
-                f"{_not_writable(name)} If it was only read: a file that came to the top of the "
-                "project after this kernel started is readable in a new session."
+                f"{self._not_writable(name, path)} If it was only read: a file that came to the "
+                "top of the project after this kernel started is readable in a new session."
             )
         return None
 
@@ -151,8 +166,33 @@ class DenialExplainer:
         meant = real_path(Path.home() / path.relative_to(kernel_home))
         if not os.path.exists(meant):
             return None
-        advice = "Name it so." if self._policy.access(meant) else _not_readable("it")
+        advice = "Name it so." if self._policy.access(meant) else self._not_readable("it", meant)
         return f"In the sandbox, ~ is not the person's home. Theirs has {meant}. {advice}"
+
+    def _not_readable(self, name: str, path: Path | None) -> str:
+        return (
+            f"The sandbox keeps code from {name}. Code writes in the workspace and $TMPDIR, and "
+            f"reads the project less its dot entries. {self._remedy(path, 'read')}"
+        )
+
+    def _not_writable(self, name: str, path: Path | None) -> str:
+        return (
+            f"The sandbox does not let code write {name}. Write in the workspace or in $TMPDIR. "
+            f"{self._remedy(path, 'write')}"
+        )
+
+    def _remedy(self, path: Path | None, access: Access) -> str:
+        """A grant needs a path that exists, so a missing file gives way to its folder."""
+        is_missing = path is not None and not os.path.exists(path)
+        if path and is_missing:
+            path = next(parent for parent in path.parents if os.path.exists(parent))
+        if path and (
+            self.grantable.why_never(path, access)
+            # A grant of the whole project does not let code add an entry to it.
+            or (is_missing and access == "write" and self.grantable.writable_parts(path) != [path])
+        ):
+            path = None
+        return self.remedies.for_path(path, access)
 
 
 def _file_names(line: str, error: str) -> list[str]:
@@ -172,15 +212,12 @@ def _could_be_created(path: Path) -> bool:
     return is_open and not os.path.lexists(path)
 
 
-def _not_readable(name: str) -> str:
-    return (
-        f"The sandbox keeps code from {name}. Code writes in the workspace and $TMPDIR, and reads "
-        "the project less its dot entries. The owner can add to read_paths or write_paths."
-    )
-
-
-def _not_writable(name: str) -> str:
-    return (
-        f"The sandbox does not let code write {name}. Write in the workspace or in $TMPDIR. "
-        "The server's owner can list other existing folders in write_paths."
-    )
+def _host_in(text: str, default: str) -> str:
+    """The host that an error names, as a request would. Capitals stand for what it does not."""
+    host, port = _HOST.search(text), _PORT.search(text)
+    if port and int(port[1]) == PROXY_PORT:
+        return "NAME"
+    name = host[1][:_MAX_NAME_CHARS] if host else default
+    if port and (port[1] not in ("80", "443") or name == LOOPBACK):
+        return f"{name}:{port[1]}"
+    return f"{name}:PORT" if name == LOOPBACK else name

@@ -3,6 +3,7 @@
 import contextlib
 import glob
 import os
+import stat
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -24,6 +25,25 @@ def is_inside(path: Path, folders: Iterable[Path]) -> bool:
 def existing(paths: Iterable[Path]) -> tuple[Path, ...]:
     """The paths that exist, sorted and without duplicates."""
     return tuple(sorted(path for path in set(paths) if os.path.exists(path)))
+
+
+def inode_without_symlinks(path: Path) -> int | None:
+    """The inode at a path, unless it is missing or a symlink is followed to reach it.
+
+    Each step is opened from the one before, so a symlink cannot slip in between two checks.
+    """
+    flags = getattr(os, "O_PATH", os.O_RDONLY) | os.O_NOFOLLOW | os.O_NONBLOCK
+    descriptor = os.open("/", flags)
+    try:
+        for name in path.parts[1:]:
+            parent, descriptor = descriptor, os.open(name, flags, dir_fd=descriptor)
+            os.close(parent)
+        status = os.fstat(descriptor)
+    except OSError:
+        return None
+    finally:
+        os.close(descriptor)
+    return None if stat.S_ISLNK(status.st_mode) else status.st_ino
 
 
 def list_folder(folder: Path) -> list[Path]:

@@ -36,6 +36,8 @@ def write_plan(
         "abi": launcher.landlock_abi(),
         "landlock": restrictions.landlock_rules,
         "programs": None if policy.programs is None else list(map(str, policy.programs)),
+        "inodes": {str(path): inode for path, inode in policy.granted_inodes},
+        "writable": [str(path) for path, _ in policy.granted_inodes if path in policy.write],
         "seccomp": restrictions.seccomp_filter.hex(),
     }
     plan_file = private / "plan.json"

@@ -28,7 +28,8 @@ class Plan(TypedDict):
     server: int
     """The server's process ID."""
     lifeline: bool
-    """Whether to kill the kernel when our standard input ends, as it does if the server dies."""
+    """Whether to kill the kernel when our standard input ends, as it does if the server dies.
+    Until then, the server can ask there for listening sockets: see `_send_listener`."""
     relays: Mapping[str, int]
     """Unix sockets to listen on, each with a TCP port in the kernel's network to forward to."""
     confined: bool
@@ -39,6 +40,10 @@ class Plan(TypedDict):
     """Rules, each a kind of access and a path. See `_apply_landlock`."""
     programs: list[str] | None
     """The only files and folders to execute from. None allows any that can be read."""
+    inodes: Mapping[str, int]
+    """The paths that a person granted, each with the inode that the server found there."""
+    writable: Sequence[str]
+    """Those of them that were granted to write."""
     seccomp: str
     """The filter, in hexadecimal."""
 
@@ -50,11 +55,15 @@ ABI_DEVICE_IOCTL = 5
 ABI_SCOPES = 6
 ABI_UNIX_SOCKETS = 9
 
+LISTEN_REQUEST_BYTES = 64
+"""The length of a request for a listening socket: an address and a port, padded with spaces."""
+
 _IS_LINUX = sys.platform == "linux"
 _MARK_VARIABLE = "EXEC_KERNEL_MARK"
 _MAX_KILL_ROUNDS = 20
 _RELAY_BUFFER_BYTES = 2**16
 _RELAY_RETRY_SECS = 0.02
+_LISTEN_BACKLOG = 1024
 _EXIT_CANNOT_START = 127
 _EXIT_SIGNAL_BASE = 128
 
@@ -127,8 +136,9 @@ def main(plan_file: str) -> int:
 
     def watch_lifeline() -> None:
         """Our standard input ends when the server closes it or dies, at whatever moment."""
-        while os.read(0, 1):
-            pass
+        with contextlib.suppress(OSError):
+            while request := os.read(0, LISTEN_REQUEST_BYTES):
+                _send_listener(request)
         kill_kernel()
 
     if plan["lifeline"]:
@@ -177,17 +187,27 @@ def _exec_kernel(plan: Plan) -> None:
         # When memory runs out, Linux should kill this process and not the server.
         with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
             score.write("1000")
+    granted = {path: _open_granted(path, plan) for path in plan.get("inodes", ())}
     if plan["confined"]:
         _libc("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
         # Root becomes an ordinary user.
         _libc("capset", struct.pack("Ii", _CAPABILITY_VERSION_3, 0), _NO_CAPABILITIES)
     if plan["landlock"]:
-        _apply_landlock(plan["abi"], plan["landlock"], plan["programs"])
+        _apply_landlock(plan["abi"], plan["landlock"], plan["programs"], granted)
     if plan["seccomp"]:
         _apply_seccomp(bytes.fromhex(plan["seccomp"]))
     with contextlib.suppress(OSError):
         os.makedirs(plan["env"]["HOME"], exist_ok=True)
     os.execvpe(plan["argv"][0], plan["argv"], plan["env"])
+
+
+def _open_granted(path: str, plan: Plan) -> int:
+    """Refuse to start if a symlink has led a mount, or would lead a rule, to some other place."""
+    descriptor = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+    is_mounted_elsewhere = path in plan["writable"] and not os.access(path, os.W_OK)
+    if os.fstat(descriptor).st_ino != plan["inodes"][path] or is_mounted_elsewhere:
+        raise OSError(0, f"{path} was replaced as the kernel started")
+    return descriptor
 
 
 def landlock_abi() -> int:
@@ -200,7 +220,12 @@ def landlock_abi() -> int:
         return 0
 
 
-def _apply_landlock(abi: int, rules: Sequence[tuple[str, str]], programs: list[str] | None) -> None:
+def _apply_landlock(
+    abi: int,
+    rules: Sequence[tuple[str, str]],
+    programs: list[str] | None,
+    granted: Mapping[str, int],
+) -> None:
     all_rights = _RIGHTS_OF_ABI_1
     for first_abi, right in _RIGHTS_ADDED_BY_ABI.items():
         if abi >= first_abi:
@@ -220,18 +245,18 @@ def _apply_landlock(abi: int, rules: Sequence[tuple[str, str]], programs: list[s
     attributes = struct.pack("QQQ", all_rights, network_rights, scopes)
     ruleset = _libc("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
     for kind, path in rules:
-        _add_landlock_rule(ruleset, path, rights_by_kind[kind])
+        _add_landlock_rule(ruleset, path, rights_by_kind[kind], granted.get(path))
     for path in programs or []:
         _add_landlock_rule(ruleset, path, rights_by_kind["run"])
     _libc("syscall", _RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
 
 
-def _add_landlock_rule(ruleset: int, path: str, rights: int) -> None:
+def _add_landlock_rule(ruleset: int, path: str, rights: int, opened: int | None = None) -> None:
     """Errors are ignored, which is safe: a rule that is left out grants nothing."""
     try:
         # The policy's paths hold no symlinks. If one does now, it has been swapped since.
-        target = os.open(path, os.O_PATH | os.O_NOFOLLOW)
+        target = os.open(path, os.O_PATH | os.O_NOFOLLOW) if opened is None else os.dup(opened)
     except OSError:
         return
     if not stat.S_ISDIR(os.fstat(target).st_mode):
@@ -332,11 +357,36 @@ def _find_marked(mark: str) -> set[int]:
     return found - {os.getpid(), ps.pid}
 
 
-# Reaching a kernel that has only TCP, in a network of its own.
+# Crossing the border of a kernel's own network.
+
+
+def _send_listener(request: bytes) -> None:
+    """Listen on an address in here, and hand the socket to the server, which accepts on it.
+
+    The reply is one byte: 0 with the socket, or else the number of the error.
+    """
+    import _socket  # `socket` would take several times as long to import
+
+    address, port = request.decode().split()
+    server = _socket.socket(fileno=os.dup(0))
+    try:
+        listener = _socket.socket(_socket.AF_INET6 if ":" in address else _socket.AF_INET)
+        try:
+            listener.setsockopt(_socket.SOL_SOCKET, _socket.SO_REUSEADDR, 1)
+            listener.bind((address, int(port)))
+            listener.listen(_LISTEN_BACKLOG)
+            descriptor = struct.pack("i", listener.fileno())
+            server.sendmsg([bytes(1)], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, descriptor)])
+        finally:
+            listener.close()
+    except OSError as error:
+        server.send(bytes([error.errno or 1]))
+    finally:
+        server.close()
 
 
 def _relay(path: str, port: int) -> None:
-    """Forward each connection to the Unix socket at `path` to a TCP port of the kernel."""
+    """Forward each connection to the Unix socket at `path` to a kernel that has only TCP."""
     import socket
     import time
 

@@ -25,6 +25,8 @@ class PathSettings:
         self._settings = settings
         self._paths = paths
         self._trusted_programs: dict[str, str | None] = {}
+        self.writable_by_grants: Sequence[Path] = ()
+        """What the code of any session can write because a person granted it."""
         self.secrets = secret_paths(paths, [*config_files, *self._tool_paths()])
 
     def absolute(self, name: str) -> Path:
@@ -90,7 +92,7 @@ class PathSettings:
 
     def _writable_folders(self) -> list[Path]:
         named = [real_path(self.absolute(name)) for name in self._settings.write_paths]
-        return [self._paths.workspace, *named]
+        return [self._paths.workspace, *named, *self.writable_by_grants]
 
     def _reason_to_ignore(self, path: Path) -> str | None:
         if is_inside(real_path(path), self.secrets):

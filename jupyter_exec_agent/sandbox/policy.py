@@ -10,6 +10,23 @@ Access = Literal["read", "write"]
 
 
 @dataclass(frozen=True)
+class GrantedPaths:
+    """The files and folders that a person has opened to a session, as they saw them."""
+
+    read: frozenset[Path] = frozenset()
+    write: frozenset[Path] = frozenset()
+
+    def __bool__(self) -> bool:
+        return bool(self.read or self.write)
+
+    def includes(self, other: "GrantedPaths") -> bool:
+        return self.read >= other.read and self.write >= other.write
+
+
+NO_PATHS = GrantedPaths()
+
+
+@dataclass(frozen=True)
 class Policy:
     """One kernel's rights. For any file, the deepest listed path that contains it decides."""
 
@@ -29,6 +46,11 @@ class Policy:
     inodes: tuple[int, ...] = ()
     """Rules bind to inodes, not names. When a path is replaced, these make the policy compare
     unequal, so that a warm kernel with the old rules is not used."""
+    granted_inodes: tuple[tuple[Path, int], ...] = ()
+    """The paths in `read` and `write` that come from grants, each with what must be there.
+    Another session may be able to swap one for a symlink while this kernel starts."""
+    hosts_file: Path | None = None
+    """What stands in for /etc/hosts, where the back end can do that."""
 
     def access(self, path: Path) -> Access | None:
         """What code may do with a path that holds no symlinks. None if it may do nothing."""

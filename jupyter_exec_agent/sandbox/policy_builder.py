@@ -1,6 +1,7 @@
 """Builds a kernel's `Policy` from the settings, the project and what its command needs."""
 
 import functools
+import os
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -8,10 +9,18 @@ from pathlib import Path
 from ..settings import ExecAgentSettings, Paths
 from ..workspace.layout import is_private_entry
 from . import installation
-from .filesystem import existing, is_inside, list_folder, real_path, symlinks_followed
+from .filesystem import (
+    existing,
+    inode_without_symlinks,
+    is_inside,
+    list_folder,
+    real_path,
+    symlinks_followed,
+)
+from .grantable import GrantablePaths
 from .kernelspec.dependencies import Dependencies
 from .path_settings import PathSettings, find_allowed_command, is_protected_environment
-from .policy import Policy
+from .policy import NO_PATHS, GrantedPaths, Policy
 
 DEVICES = Path("/dev")
 _GPU_DEVICES = ("nvidia*", "dri", "kfd", "dxg", "accel")
@@ -33,8 +42,14 @@ class PolicyBuilder:
         self._settings = settings
         self._paths = paths
         self._path_settings = path_settings
+        self.grantable = GrantablePaths(paths, path_settings.secrets)
 
-    def build(self, dependencies: Dependencies | None = None, nested_rules: bool = True) -> Policy:
+    def build(
+        self,
+        dependencies: Dependencies | None = None,
+        nested_rules: bool = True,
+        granted: GrantedPaths = NO_PATHS,
+    ) -> Policy:
         """Without `dependencies`, this is what every kernel may do."""
         settings, paths, path_settings = self._settings, self._paths, self._path_settings
         dependencies = dependencies or Dependencies()
@@ -59,6 +74,10 @@ class PolicyBuilder:
         write = [paths.workspace, *map(real_path, write_paths)]
         if is_inside(paths.notebooks, write):
             read.append(paths.notebooks)
+
+        granted_read, granted_write = self._usable(granted)
+        read += granted_read
+        write += granted_write
 
         # Packages that were installed as editable, without the rest of their checkouts.
         trusted = [path for path in kernel_installation if not code_can_change(path)]
@@ -101,7 +120,45 @@ class PolicyBuilder:
             listed=existing(listed),
             links=existing(link for path in unresolved for link in symlinks_followed(path)),
             nested_rules=nested_rules,
+            granted_inodes=tuple(sorted({**granted_read, **granted_write}.items())),
         )
+
+    def for_installer(self, python: Path, readable: Sequence[Path]) -> Policy:
+        """For pip: the network and a Python, but neither the project nor the workspace."""
+        paths, home = self._paths, real_path(Path.home())
+        launcher_python = real_path(sys.executable)
+        installed = [installation.program_paths(each)[0] for each in (python, launcher_python)]
+        unresolved = [*map(Path, _SYSTEM_PATHS), *installed, *readable]
+        system = [real_path(path) for path in _SYSTEM_PATHS]
+        hidden = [*self._path_settings.secrets, paths.root, paths.workspace, paths.notebooks]
+        if home not in system and home != Path("/"):
+            hidden.append(home)
+        read = [path for path in map(real_path, unresolved) if path not in hidden]
+        return Policy(
+            read=existing(read),
+            write=(),
+            hidden=existing(hidden),
+            devices=(),
+            network=True,
+            programs=None,
+            links=existing(link for path in unresolved for link in symlinks_followed(path)),
+        )
+
+    def _usable(self, granted: GrantedPaths) -> tuple[dict[Path, int], dict[Path, int]]:
+        """The granted paths to read and to write that are still safe, with their inodes."""
+        parts = (part for path in granted.write for part in self.grantable.writable_parts(path))
+        write = [part for part in parts if os.access(part, os.W_OK)]
+        read = [
+            path
+            for path in granted.read
+            # In a writable folder, a path to read would become read-only.
+            if not is_inside(path, write) and not self.grantable.why_never(path, "read")
+        ]
+        return _with_inodes(read), _with_inodes(write)
+
+
+def _with_inodes(paths: Sequence[Path]) -> dict[Path, int]:
+    return {path: inode for path in paths if (inode := inode_without_symlinks(path))}
 
 
 def _installation_paths(dependencies: Dependencies, code_can_change: _PathTest) -> list[Path]:

@@ -13,12 +13,16 @@ _ROOT_LIMIT_BYTES = 55
 _LEAST_ACCESS_FIRST = (None, "read", "write")
 
 
+def temporary_folders() -> list[Path]:
+    names = [tempfile.gettempdir(), "/tmp", "/var/tmp", os.environ.get("XDG_RUNTIME_DIR")]
+    return [Path(name).resolve() for name in names if name]
+
+
 def temporary_root(policy: Policy) -> Path:
     """Of the system's temporary folders with a short path, the one that code can do least with."""
-    names = [tempfile.gettempdir(), "/tmp", "/var/tmp", os.environ.get("XDG_RUNTIME_DIR")]
     usable = [
         path
-        for path in (Path(name).resolve() for name in names if name)
+        for path in temporary_folders()
         if len(os.fsencode(path)) < _ROOT_LIMIT_BYTES and os.access(path, os.W_OK)
     ]
     if not usable:

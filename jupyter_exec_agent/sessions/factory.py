@@ -1,6 +1,7 @@
 """Assembles a session from its parts. The list of hooks is here."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..changes import ChangeNotifier
@@ -9,6 +10,7 @@ from ..checkpoints.history import History
 from ..clock import Clock
 from ..kernels.factory import KernelFactory
 from ..kernels.pool import KernelPool
+from ..record.access import AccessTable
 from ..record.notebooks import NotebookWriter
 from ..record.records import SessionRecord
 from ..record.store import NEWEST, Store
@@ -19,11 +21,14 @@ from ..runs.repository import RunRepository
 from ..sandbox.confinement import Confinement
 from ..settings import ExecAgentSettings, Paths
 from ..workspace.workspace import Workspace
+from .access_notices import AccessNotices
+from .granted import GrantSource
 from .hints.session import SessionHints
 from .job_notices import JobNotices
 from .kernel_slot import KernelSlot
 from .kernel_starter import KernelSetup, KernelStarter
 from .loop_detector import LoopDetector
+from .network_activity import NetworkActivity
 from .notices import SessionNotices
 from .session import Session
 from .stale_modules import StaleModuleNotices
@@ -47,6 +52,9 @@ class SessionFactory:
     kernel_factory: KernelFactory
     pool: KernelPool
     set_up_kernel: KernelSetup
+    grants: GrantSource
+    add_host: Callable[[str, str], None]
+    """Takes a run's id and a host that its code has reached."""
     changes: ChangeNotifier
     clock: Clock
     log: logging.Logger
@@ -59,6 +67,7 @@ class SessionFactory:
             kernel_factory=self.kernel_factory,
             pool=self.pool,
             set_up_kernel=self.set_up_kernel,
+            grants=self.grants,
             store=self.store,
             notebooks=self.notebooks,
             workspace=self.workspace,
@@ -76,12 +85,15 @@ class SessionFactory:
             clock=self.clock,
             log=self.log,
         )
+        network = NetworkActivity(lambda: self.grants.host_rules(record.session_id), self.add_host)
         hooks: list[RunHook] = [
+            network,
             notices,
+            AccessNotices(record.session_id, AccessTable(self.store)),
             checkpointer,
             JobNotices(self.repository.get, None if is_new else self._last_job_id(record)),
             StaleModuleNotices(),
-            SessionHints(record, self.settings, self.paths, self.confinement, self.log),
+            SessionHints(record, self.settings, self.paths, self.confinement, network, self.log),
             LoopDetector(),
         ]
         executor = RunExecutor(
@@ -100,6 +112,8 @@ class SessionFactory:
             slot=slot,
             checkpointer=checkpointer,
             notices=notices,
+            network=network,
+            grants=self.grants,
             executor=executor,
             router=router,
             settings=self.settings,

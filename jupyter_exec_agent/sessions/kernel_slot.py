@@ -79,6 +79,11 @@ class KernelSlot:
         if startup.done() and not startup.cancelled():
             startup.result()
 
+    async def wait_until_started(self) -> None:
+        """If a kernel is starting, wait until it has, or has failed to."""
+        while self._startup and not self._startup.done():
+            await asyncio.wait([self._startup])
+
     async def drop_unusable_kernel(self) -> None:
         """Called before a run, so that it gets a new kernel and does not fail on a broken one."""
         kernel = self.ready_kernel
@@ -87,14 +92,17 @@ class KernelSlot:
         elif kernel and self._starter.lost_workspace():
             self.release("the workspace was deleted or replaced")
 
-    def release(self, reason: str) -> None:
-        """Begin to shut the kernel down. `wait_closed` waits for that."""
+    def release(self, reason: str | None) -> None:
+        """Begin to shut the kernel down. `wait_closed` waits for that.
+
+        There is no reason if nothing is lost with it.
+        """
         kernel, self.kernel = self.kernel, None
         # A second cancellation would cut the first one's clean-up short.
         if self._startup and not self._startup.cancelling():
             self._startup.cancel()
         if kernel:
-            self.loss_reason = reason
+            self.loss_reason = reason or self.loss_reason
             self._in_background(kernel.kill())
         self._on_change()
 

@@ -15,6 +15,7 @@ from ..record.store import Store
 from ..sandbox.backends import is_confined
 from ..settings import Paths
 from ..workspace.workspace import Workspace
+from .granted import GrantSource
 
 KernelSetup = Callable[[str, Kernel], Awaitable[None]]
 """Takes a session's id and each kernel that it gets, before any run is sent there."""
@@ -31,6 +32,7 @@ class KernelStarter:
         kernel_factory: KernelFactory,
         pool: KernelPool,
         set_up_kernel: KernelSetup,
+        grants: GrantSource,
         store: Store,
         notebooks: NotebookWriter,
         workspace: Workspace,
@@ -41,6 +43,7 @@ class KernelStarter:
         self._kernel_factory = kernel_factory
         self._pool = pool
         self._set_up_kernel = set_up_kernel
+        self._grants = grants
         self._store = store
         self._notebooks = notebooks
         self._workspace = workspace
@@ -49,7 +52,8 @@ class KernelStarter:
 
     async def config(self) -> KernelConfig:
         cwd = self._workspace.resolve(self._session.cwd)
-        return await self._kernel_factory.config(self._session.kernel_name, cwd, self._env)
+        granted = self._grants.paths(self._session.session_id)
+        return await self._kernel_factory.config(self._session.kernel_name, cwd, self._env, granted)
 
     async def start(
         self,
@@ -96,6 +100,7 @@ class KernelStarter:
         return (
             config.is_local
             and not config.env
+            and not self._grants.has_own_paths(self._session.session_id)
             and self._session.cwd == "."
             and self._session.language in ("python", "shell")
         )

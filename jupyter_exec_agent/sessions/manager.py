@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+from collections.abc import Awaitable, Callable
 
 from ..changes import ChangeNotifier
 from ..checkpoints.history import History
@@ -50,6 +51,7 @@ class SessionManager:
         repository: RunRepository,
         notebooks: NotebookWriter,
         notebook_folder: Folder,
+        on_closed: Callable[[str], Awaitable[None]],
         changes: ChangeNotifier,
     ) -> None:
         self.live: dict[str, Session] = {}
@@ -63,6 +65,7 @@ class SessionManager:
         self._repository = repository
         self._notebooks = notebooks
         self._notebook_folder = notebook_folder
+        self._on_closed = on_closed
         self._changes = changes
         self._deletions: set[asyncio.Task[None]] = set()
         self._stopping = False
@@ -80,9 +83,7 @@ class SessionManager:
     def row(self, id_or_name: str) -> SessionRow:
         row = self._store.session(id_or_name)
         if row is None:
-            raise NotFound(
-                f"There is no session {id_or_name!r}.", "List the sessions, or create one."
-            )
+            raise no_such_session(id_or_name)
         return row
 
     def state(self, record: SessionRecord) -> SessionState:
@@ -104,7 +105,7 @@ class SessionManager:
     def find_run(self, run_id: str) -> tuple[RunRecord, LiveRun | None]:
         record = self._store.run(run_id)
         if record is None:
-            raise NotFound(f"There is no run {run_id!r}.", "List the session's runs, or the jobs.")
+            raise no_such_run(run_id)
         return self.current(record)
 
     def current(self, stored: RunRecord) -> tuple[RunRecord, LiveRun | None]:
@@ -127,7 +128,7 @@ class SessionManager:
         )
         # Nothing is awaited from the checks to the insertion, so no other call gets between them.
         self._check_not_stopping()
-        self._check_name_is_free(options.name)
+        self._check_name_is_free(options.name, options.token_id)
         self._check_session_limit()
         self._store.save_session(record)
         session = self._session_factory.create(record, options.env, is_new=True)
@@ -211,6 +212,7 @@ class SessionManager:
             self._store.save_session(session.record.model_copy(update={"closed": True}))
             session.record.closed = True
             await session.shut_down(CLOSED)
+            await self._on_closed(session.id)
             await self._notebooks.release(session.id)
             self.live.pop(session.id, None)
             self._changes.session_changed(session.id)
@@ -241,12 +243,14 @@ class SessionManager:
         if self._stopping:
             raise ExecutionDisabled("The server is shutting down.", "Call again once it is back.")
 
-    def _check_name_is_free(self, name: str | None) -> None:
+    def _check_name_is_free(self, name: str | None, token_id: str | None) -> None:
         """A closed session's name can be used again. No session's id can be a name."""
         if name == USER:
             raise NameTaken(f"In messages, {USER!r} means the person.", "Choose another name.")
         other = self._store.session(name) if name else None
         if other and (not other.record.closed or other.record.name != name):
+            if not other.record.is_visible_to(token_id):
+                raise NameTaken(f"Another agent has the name {name!r}.", "Choose another name.")
             raise NameTaken(
                 f"Session {other.record.session_id} has the name {name!r}.",
                 "Use that session, close it, or choose another name.",
@@ -260,3 +264,11 @@ class SessionManager:
                 f"{limit} sessions already have a kernel, the most that max_sessions allows.",
                 "Close a session that you no longer need, or reuse one.",
             )
+
+
+def no_such_session(id_or_name: str) -> NotFound:
+    return NotFound(f"There is no session {id_or_name!r}.", "List the sessions, or create one.")
+
+
+def no_such_run(run_id: str) -> NotFound:
+    return NotFound(f"There is no run {run_id!r}.", "List the session's runs, or the jobs.")

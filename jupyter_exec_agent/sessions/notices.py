@@ -64,13 +64,13 @@ class SessionNotices(RunHook):
         notices = []
         if lacking := describe_missing(restore.missing):
             notices.append(Notice(code="not_restored", message=lacking))
-        if run.record.actor == "human":
+        if run.record.actor == "agent":
+            notices += self._take_human_activity()
+        elif not restore.for_access:  # a notice on the access tells of that
             state = restore.after_run_id
             when = f"as they were after {state}" if state else "as in a new kernel"
             what = "forked this session from another" if restore.fork_of else "restored a state"
             self.tell(f"A person {what} ({run.id}), so the variables are {when}. {lacking}".strip())
-        else:
-            notices += self._take_human_activity()
         has_new_kernel = self._kernel_loss_reason or restore.fork_of
         self._kernel_loss_reason = None
         if has_new_kernel and self._lost_env_names:

@@ -28,6 +28,7 @@ class SessionOptions:
     clean: bool = False
     fork_of: str | None = None
     forked_after_run_id: str | None = None
+    token_id: str | None = None
     lost_env_names: Sequence[str] = ()
     """Those of a fork's parent, whose values may be in its variables even if `env` lacks them."""
 
@@ -67,6 +68,7 @@ async def new_session_record(
         env_names=sorted({*options.env, *options.lost_env_names}),
         fork_of=options.fork_of,
         forked_after_run_id=options.forked_after_run_id,
+        token_id=options.token_id,
         clean=options.clean or (is_local_python and settings.local_python_mode == "subprocess"),
         notebook_name=_notebook_name(session_id, options.name),
         kernelspec={

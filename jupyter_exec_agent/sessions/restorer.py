@@ -39,6 +39,8 @@ class RestoreOptions:
     partial: bool = False
     by_person: bool = False
     user: str | None = None
+    new_kernel_cause: str | None = None
+    """Why the kernel is replaced, if that is what the restore is for."""
 
     @property
     def names_a_state(self) -> bool:
@@ -82,6 +84,24 @@ class Restorer:
         """If it fails, nothing of the new session is left."""
         check_supported(parent.record)
         return await self._to_the_end(self._fork(parent, _inherited(parent, new), options))
+
+    async def move(
+        self, session: Session, checkpoint: CheckpointRecord, cause: str, user: str | None
+    ) -> Restore:
+        """Stop a paused session's kernel, and restore its last checkpoint in a new one."""
+        options = RestoreOptions(partial=True, by_person=True, user=user, new_kernel_cause=cause)
+        return await self._to_the_end(self._move(session, checkpoint, options))
+
+    async def _move(
+        self, session: Session, checkpoint: CheckpointRecord, options: RestoreOptions
+    ) -> Restore:
+        async with self._history.lease() as lease:
+            parts = await HISTORY.run(self._hold, checkpoint, lease)
+            session.stop_kernel(options.new_kernel_cause or "")
+            restore = await self._load(session, checkpoint, parts, options)
+        if not session.checkpointer.is_automatic:  # it was only for this move
+            await HISTORY.run(self._history.remove, checkpoint.checkpoint_id)
+        return restore
 
     async def _to_the_end(self, work: Coroutine[Any, Any, T]) -> T:
         """A caller that hangs up must not leave it half done."""
@@ -260,6 +280,8 @@ def _request(
         when += f" (checkpoint {checkpoint.title})"
     if parent:
         description = f"Fork of {parent.record.name or parent.id}"
+    elif options.new_kernel_cause:
+        description = f"New kernel, because {options.new_kernel_cause}"
     elif checkpoint and checkpoint.name and options.checkpoint:
         description = f"Restore of {checkpoint.title}"
     elif options.names_a_state:
@@ -271,6 +293,7 @@ def _request(
             checkpoint_id=checkpoint.checkpoint_id if checkpoint else None,
             after_run_id=state,
             fork_of=parent.id if parent else None,
+            for_access=options.new_kernel_cause is not None,
         ),
         RestoreSetup(
             manifest=checkpoint.manifest if checkpoint else None,

@@ -1,9 +1,11 @@
 """One open session, and the queue that gives its runs the kernel one at a time."""
 
 import asyncio
+import contextlib
 import logging
 import math
 import secrets
+from collections.abc import AsyncIterator
 
 from ..changes import ChangeNotifier
 from ..checkpoints.checkpointer import Checkpointer
@@ -20,10 +22,13 @@ from ..runs.output.router import OutputRouter
 from ..runs.request import RunRequest
 from ..runs.state import Stop
 from ..settings import ExecAgentSettings
+from .granted import GrantSource
 from .kernel_slot import KernelSlot
+from .network_activity import NetworkActivity
 from .notices import SessionNotices
 
 MAX_WAITING = 16
+_MAX_RECORDED_GRANTS = 50
 
 
 class Session:
@@ -37,6 +42,8 @@ class Session:
         slot: KernelSlot,
         checkpointer: Checkpointer,
         notices: SessionNotices,
+        network: NetworkActivity,
+        grants: GrantSource,
         executor: RunExecutor,
         router: OutputRouter,
         settings: ExecAgentSettings,
@@ -51,9 +58,11 @@ class Session:
         self.slot = slot
         self.checkpointer = checkpointer
         self.notices = notices
+        self.network = network
         self.runs: dict[str, LiveRun] = {}
         """The unfinished runs, oldest first."""
         self.used_at = clock()
+        self._grants = grants
         self._executor = executor
         self._router = router
         self._settings = settings
@@ -62,6 +71,8 @@ class Session:
         self._log = log
         self._run_tasks: set[asyncio.Task[None]] = set()
         self._between_clean_runs = False
+        self._pause_count = 0
+        self._one_pause_at_a_time = asyncio.Lock()
         slot.listen(on_message=self._on_message, on_change=self._on_kernel_change)
 
     @property
@@ -83,10 +94,14 @@ class Session:
         return None
 
     @property
+    def running(self) -> LiveRun | None:
+        return next((run for run in self.runs.values() if run.record.status == "running"), None)
+
+    @property
     def active_run(self) -> LiveRun | None:
         """The run that is running, or else the next in the queue."""
-        running = (run for run in self.runs.values() if run.record.status == "running")
-        return next(running, None) or next(iter(self.runs.values()), None)
+        queue = sorted(self.runs.values(), key=lambda run: not run.request.carries_variables)
+        return self.running or next(iter(queue), None)
 
     @property
     def used_kernel(self) -> Kernel | None:
@@ -105,19 +120,9 @@ class Session:
     def submit(self, request: RunRequest, timeout_secs: float, notices: list[Notice]) -> LiveRun:
         """Queue an agent's run, or a restore. It starts with these notices."""
         self.check_open()
-        for run in self.runs.values():
-            if run.record.background:
-                raise SessionBusy(
-                    f"Job {run.id} is {run.record.status} in this session.",
-                    "Wait for it with execution_job_result and wait_secs, cancel it, "
-                    "or use another session.",
-                )
-        if len(self.runs) > MAX_WAITING:
-            raise SessionBusy(
-                f"{MAX_WAITING} runs are waiting in this session.",
-                "Wait for them, or use another session.",
-            )
-        kernel = None if self.runs else self.slot.healthy_kernel
+        if not request.carries_variables:
+            self._check_room_in_queue()
+        kernel = None if self.runs or self._pause_count else self.slot.healthy_kernel
         actor: Actor = "human" if request.restore and request.restore.by_person else "agent"
         return self._add(request, self._new_record(request, actor, notices), timeout_secs, kernel)
 
@@ -132,9 +137,9 @@ class Session:
         startup = None
         while not run.state.stop:
             run.wakeup.clear()
-            if self.active_run is run:
+            if self._is_next(run):
                 await self.slot.drop_unusable_kernel()
-            if self.active_run is run and not run.state.stop:
+            if self._is_next(run) and not run.state.stop:
                 if kernel := self.slot.ready_kernel:
                     return kernel
                 if startup and startup.done() and not startup.cancelled():
@@ -143,6 +148,30 @@ class Session:
                     startup = self.slot.start()
             await run.wakeup.wait()
         return None
+
+    @contextlib.asynccontextmanager
+    async def paused(self) -> AsyncIterator[None]:
+        """For replacing the kernel. From this call on, only the run that carries the variables
+        over can start. The block begins once no code runs and no kernel is starting."""
+        self._pause_count += 1
+        try:
+            async with self._one_pause_at_a_time:
+                await self.wait_until_nothing_runs()
+                await self.slot.wait_until_started()
+                yield
+        finally:
+            self._pause_count -= 1
+            self._wake_runs()
+
+    async def wait_until_nothing_runs(self) -> None:
+        while run := self.running:
+            await run.done.wait()
+
+    def replace_unused_kernel(self) -> None:
+        """It has no variables, so the next run is not told of a loss."""
+        self.slot.release(None)
+        if not self.record.closed:
+            self.slot.start()
 
     def stop_kernel(self, reason: str) -> None:
         self._between_clean_runs = False
@@ -167,7 +196,26 @@ class Session:
             await asyncio.wait(self._run_tasks)
         await self._router.wait_until_saved()
 
+    def _check_room_in_queue(self) -> None:
+        for run in self.runs.values():
+            if run.record.background:
+                raise SessionBusy(
+                    f"Job {run.id} is {run.record.status} in this session.",
+                    "Wait for it with execution_job_result and wait_secs, cancel it, "
+                    "or use another session.",
+                )
+        if len(self.runs) > MAX_WAITING:
+            raise SessionBusy(
+                f"{MAX_WAITING} runs are waiting in this session.",
+                "Wait for them, or use another session.",
+            )
+
+    def _is_next(self, run: LiveRun) -> bool:
+        is_held = self._pause_count and not run.request.carries_variables
+        return self.active_run is run and not is_held
+
     def _new_record(self, request: RunRequest, actor: Actor, notices: list[Notice]) -> RunRecord:
+        labels = self._grants.labels(self.id)
         return RunRecord(
             run_id=f"run-{secrets.token_hex(6)}",
             session_id=self.id,
@@ -183,6 +231,9 @@ class Session:
             idempotency_key=request.idempotency_key,
             max_output_bytes=request.max_output_bytes or self._settings.max_output_bytes,
             notices=notices,
+            grants=[label for label in labels if not label.startswith("host ")][
+                :_MAX_RECORDED_GRANTS
+            ],
             restore=request.restore.record if request.restore else None,
         )
 

@@ -90,12 +90,13 @@ class TaskManager:
         reason = aborted("cancelled", "server_shutdown", "The Jupyter server was shut down.")
         await asyncio.gather(*(self._stop_task(live, reason) for live in list(self._live.values())))
 
-    async def create(self, request: TaskRequest) -> TaskRecord:
+    async def create(self, request: TaskRequest, token_id: str | None = None) -> TaskRecord:
         """Create a task and its session. The work goes on in the background."""
         settings = self._settings
         model = await asyncio.to_thread(_create_model_client, settings)
         task_id = f"task-{secrets.token_hex(5)}"
-        session = await self._sessions.create(SessionOptions(language="python", name=task_id))
+        options = SessionOptions(language="python", name=task_id, token_id=token_id)
+        session = await self._sessions.create(options)
         record = TaskRecord(
             task_id=task_id,
             session_id=session.id,
@@ -120,9 +121,11 @@ class TaskManager:
             raise NotFound(f"There is no agent run {task_id!r}.", "Pass the runId from agent_run.")
         return self._latest(stored)
 
-    def page(self, before: int, limit: int, session_id: str | None) -> list[tuple[int, TaskRecord]]:
+    def page(
+        self, before: int, limit: int, session_id: str | None, token_id: str | None = None
+    ) -> list[tuple[int, TaskRecord]]:
         """Tasks with their sequence numbers, newest first."""
-        found = self._table.page(before, limit, session_id)
+        found = self._table.page(before, limit, session_id, token_id)
         return [(seq, self._latest(stored)) for seq, stored in found]
 
     async def wait(self, task_id: str, secs: float) -> None:

@@ -92,6 +92,7 @@ class BuiltinTools:
 
     async def list_sessions(self, session_id: str, _: _Arguments) -> Any:
         """List the open sessions of other agents and your own, with what each says it is doing."""
+        token_id = self._sessions.row(session_id).record.token_id
         return [
             {
                 "session_id": row.record.session_id,
@@ -100,6 +101,7 @@ class BuiltinTools:
                 "stated_state": self._table.stated_state(row.record.session_id),
             }
             for row in self._store.sessions(NEWEST, _MAX_LISTED_SESSIONS, False)
+            if row.record.is_visible_to(token_id)
         ]
 
     async def set_state(self, session_id: str, arguments: _SetState) -> Any:

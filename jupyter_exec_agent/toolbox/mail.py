@@ -9,7 +9,7 @@ from ..models.base import now
 from ..outputs.bounds import one_line
 from ..record.attention import Attention
 from ..record.toolbox import USER, ToolCallTable
-from ..sessions.manager import SessionManager
+from ..sessions.manager import SessionManager, no_such_session
 
 MAX_UNREAD = 1000
 
@@ -32,7 +32,7 @@ class Mailer:
     def post(self, sender: str, to: str, subject: str, body: str, kind: str) -> models.Mail:
         """`sender` is a session's id or `user`. The server sets it, and never the calling code."""
         if to != USER:
-            to = self._recipient_id(to)
+            to = self._recipient_id(sender, to)
         mail = models.Mail(
             message_id=f"mail-{secrets.token_hex(6)}",
             sender=sender,
@@ -50,10 +50,14 @@ class Mailer:
             self._attention.add("message", sender, mail.message_id, title, None)
         return mail
 
-    def _recipient_id(self, id_or_name: str) -> str:
+    def _recipient_id(self, sender: str, id_or_name: str) -> str:
         """Raises unless the session can receive mail."""
         recipient = self._sessions.row(id_or_name).record
         session_id = recipient.session_id
+        if sender != USER and not recipient.is_visible_to(
+            self._sessions.row(sender).record.token_id
+        ):
+            raise no_such_session(id_or_name)
         if recipient.closed:
             raise SessionClosed(f"Session {session_id} is closed.", "Write to one that is open.")
         if recipient.remote:

@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 from ..support.commands import audit_lines, export
+from ..support.network import serve_folder
 from ..support.server import Server
 from .conftest import play_branches, play_story
 
@@ -49,6 +50,9 @@ def main(samples):
             saved.value(VARIABLES)
             saved.checkpoint("all")
             saved.close()
+            granted = play_access(server)
+            (samples / "access.ipynb").write_bytes(export(granted))
+            (samples / "access.jsonl").write_bytes(audit_lines(granted))
             for session in play_branches(server):
                 (samples / f"{session.created['name']}.ipynb").write_bytes(export(session))
                 (samples / f"{session.created['name']}.jsonl").write_bytes(audit_lines(session))
@@ -64,6 +68,22 @@ def main(samples):
             (version,) = store.execute("PRAGMA user_version").fetchone()
             dump = [*statements(store), f"PRAGMA user_version = {version};\n"]
         (samples / "record.sql").write_text("\n".join(dump), "utf-8")
+
+
+def play_access(server):
+    """Leaves a grant, a pending request, an answer that was not seen, and a token."""
+    (server.home / "shelf").mkdir()
+    session = server.session(name="access")
+    with serve_folder(server.home / "shelf") as site:
+        session.value("import urllib.request")
+        request = session.grant(hosts=[site.authority], read=["../shelf"])
+        session.value(f"urllib.request.urlopen('http://{site.authority}/').status")
+    server.revoke(request)
+    session.grant("project", hosts=["*.example.org"])
+    server.decide(session.ask(hosts=["*.example.net"]), approve=False, note="Not that one.")
+    session.ask(hosts=["*.example.com"])
+    server.post("/tokens", name="sample")
+    return session
 
 
 def statements(store):

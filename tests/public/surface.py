@@ -25,9 +25,11 @@ def _signature(function):
 
 
 def _python():
-    for owner in (client.Client, client.Session):
+    for owner in (client.Client, client.Session, client.Access):
         for name, member in vars(owner).items():
-            if re.fullmatch(r"[a-z]\w*|__(init|enter)__", name):
+            if isinstance(member, property):
+                yield f"client.{owner.__name__}.{name}"
+            elif re.fullmatch(r"[a-z]\w*|__(init|enter)__", name):
                 yield f"client.{owner.__name__}.{name}{_signature(member)}"
     yield from (f"client.RunOptions.{name}" for name in client.RunOptions.__annotations__)
     for kind in (errors.ExecAgentError, *errors.ExecAgentError.__subclasses__()):

@@ -147,6 +147,14 @@ class Server:
     def session(self, **arguments):
         return Session(self, self.post("/sessions", **arguments))
 
+    def decide(self, request, approve=True, **arguments):
+        path = f"/access-requests/{request['request_id']}/decision"
+        return self.post(path, approve=approve, **arguments)
+
+    def revoke(self, request):
+        """Revoke each grant that a request led to."""
+        return [self.call("DELETE", f"/grants/{grant_id}") for grant_id in request["grant_ids"]]
+
 
 class Session:
     """A session, as an agent uses it over REST."""
@@ -187,6 +195,16 @@ class Session:
 
     def fork(self, **arguments):
         return self.server.session(fork_of=self.id, **arguments)
+
+    def ask(self, wait_secs=0, reason="For the test.", **wanted):
+        path = f"{self.path}/access-requests"
+        return self.server.post(path, reason=reason, wait_secs=wait_secs, **wanted)
+
+    def grant(self, scope="session", **wanted):
+        """Ask, and approve as the person. Returns the request."""
+        request = self.server.decide(self.ask(**wanted), scope=scope)
+        assert request["status"] == "approved", request
+        return request
 
     def notebook(self):
         notebook = nbformat.reads(self.server.http.get(f"{self.path}/notebook").text, 4)

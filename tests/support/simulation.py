@@ -15,6 +15,7 @@ from jupyter_exec_agent.changes import ChangeNotifier
 from jupyter_exec_agent.kernels.capabilities import KernelCapabilities
 from jupyter_exec_agent.managers import Managers
 from jupyter_exec_agent.models import Isolation
+from jupyter_exec_agent.network.dialer import Dialer
 from jupyter_exec_agent.record.logs import Transcript
 from jupyter_exec_agent.record.store import Store
 from jupyter_exec_agent.runs.request import RunRequest
@@ -69,7 +70,7 @@ class FakeKernelFactory:
     async def choose(self, provider, language, kernel_name):
         return "local", "python3", {"language": "python", "display_name": "Python"}
 
-    async def config(self, kernel_name, cwd, env):
+    async def config(self, kernel_name, cwd, env, granted=None):
         is_local = self._capabilities.is_local
         return SimpleNamespace(
             is_local=is_local, env=env, isolation=ISOLATION, workspace_generation=self.generation
@@ -142,7 +143,8 @@ class Simulation:
             settings=self.settings,
             paths=self.paths,
             workspace=Workspace(self.paths, ()),
-            confinement=SimpleNamespace(explain=lambda failure, isolation: None),
+            confinement=SimpleNamespace(explain=lambda *_, **__: None),
+            dialer=Dialer(lambda: None, resolver=lambda name: []),
             kernel_factory=self.kernel_factory,
             changes=ChangeNotifier(lambda change: None),
             clock=self.loop.time,

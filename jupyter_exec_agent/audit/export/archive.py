@@ -65,7 +65,10 @@ def _members(
 ) -> Iterator[tuple[str, Iterator[bytes]]]:
     """Each member's name and content. Read the content before asking for the next member."""
     session = snapshot.session
-    yield session.notebook_name, encode_notebook(key, session, view, view_cells(snapshot, view))
+    yield (
+        session.notebook_name,
+        encode_notebook(key, session, view, view_cells(snapshot, view), snapshot.access),
+    )
     yield zip_layout.AUDIT_LINES_FILE, render_audit_lines(snapshot, key)
     missing = []
     for record in snapshot.runs:

@@ -57,7 +57,9 @@ def _render(
     snapshot: Snapshot, view: View, file_format: Format, key: SigningKey, workspace: Folder
 ) -> Iterator[bytes]:
     if file_format == "ipynb":
-        return encode_notebook(key, snapshot.session, view, view_cells(snapshot, view))
+        return encode_notebook(
+            key, snapshot.session, view, view_cells(snapshot, view), snapshot.access
+        )
     if file_format == "html":
         return seal_text(key, render_html(snapshot, view), snapshot.seal_fields, HTML_COMMENT)
     if file_format == "py":

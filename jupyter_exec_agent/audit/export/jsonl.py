@@ -25,6 +25,8 @@ def render_audit_lines(snapshot: Snapshot, key: SigningKey) -> Iterator[bytes]:
 
 def _entries(snapshot: Snapshot) -> Iterator[Node]:
     yield {"type": "session", "format": FORMAT_VERSION, **session_metadata(snapshot.session)}
+    for event in snapshot.access:
+        yield {"type": "access", **event.model_dump(mode="json")}
     for record in snapshot.runs:
         metadata = run_metadata(snapshot.load(record))
         yield {"type": "run", **metadata, "code": snapshot.store.code(record.run_id)}

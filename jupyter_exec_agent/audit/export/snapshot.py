@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ...errors import NotFound, StorageUnavailable
+from ...record.access import AccessTable
 from ...record.cells import Node
 from ...record.integrity import Gap, StoredRun, load_run
 from ...record.records import RunRecord, SessionRecord
@@ -17,6 +18,7 @@ class Snapshot:
         self.store = store
         self.session = session
         self.workspace_dir = workspace_dir
+        self.access = AccessTable(store).events(session.session_id)
         self.runs = _read_all_runs(store, session.session_id)
         self.gaps: dict[tuple[str, Gap], None] = {}
         """An ordered set of each gap that `load` has found so far, with its run's id."""

@@ -22,7 +22,7 @@ _TOOLS_WARNING = (
 
 
 def view_cells(snapshot: Snapshot, view: View) -> Iterator[Node]:
-    yield cells.heading_cell(snapshot.session)
+    yield cells.heading_cell(snapshot.session, snapshot.access)
     yield from _clean_cells(snapshot) if view == "clean" else _audit_cells(snapshot)
 
 

@@ -95,6 +95,8 @@ class RecordedRun(BaseModel):
     error: RunError | None
     attachments: list[RecordedAttachment]
     tools: list[ToolUse] = []
+    hosts: list[str] = []
+    grants: list[str] = []
     gaps: list[Node] = []
     restore: RecordedRestore | None = None
     inherited_from: _SafeId | None = None
@@ -119,6 +121,9 @@ class RecordedRun(BaseModel):
         if self.tools:  # calling them again could send a message or change a database twice
             names = ", ".join(tool.name for tool in self.tools)
             return one_line(f"It called tools, whose answers are not recorded: {names}.")
+        if self.hosts:
+            hosts = ", ".join(self.hosts)
+            return one_line(f"It needed hosts that a replay does not grant: {hosts}.")
         return None
 
 

@@ -34,6 +34,7 @@ from ...workspace.workspace import Workspace
 from . import scratch
 from .attempt import Attempt
 from .interpreter import Interpreter
+from .no_network import refuse_all_hosts
 from .original_paths import OriginalPaths, workspace_in_project
 from .recorded import Recorded, RecordedCell, RecordedRun, RecordedSession
 from .report import ReplayReport
@@ -236,6 +237,7 @@ class _Replayer:
             env["EXEC_WORKSPACE"] = str(self._paths.workspace)
         config = await factory.config(kernel_name, self._workspace.resolve(session.cwd), env)
         kernel = await factory.start(config)
+        await refuse_all_hosts(kernel)
         self._interpreter = Interpreter(
             kernel,
             isolation=config.isolation.backend,

@@ -8,6 +8,8 @@ from ...outputs.bounds import one_line
 from ...record.cells import SHELL_MAGIC
 from .recorded import RecordedCell
 
+_MAX_LABELS = 10
+
 
 class ReplayReport:
     """The outcomes of a replay's cells so far. Each change is passed to `on_progress`."""
@@ -40,6 +42,10 @@ class ReplayReport:
         self._count(outcome, 1)
         if outcome == "fails" and self._skipped_a_started_run:
             detail += "\nIt may rely on an earlier run that was skipped."
+        needed_access = _needed_access(cell, outcome)
+        if needed_access and outcome != "skipped":
+            listed = one_line(", ".join(needed_access), 600)
+            detail += f"\nIt ran with access that a replay does not grant: {listed}."
         description = cell.run.description if cell.run else None
         first_line = cell.source.removeprefix(SHELL_MAGIC).lstrip().partition("\n")[0]
         self._cells[cell.number] = ReplayedCell(
@@ -48,6 +54,7 @@ class ReplayReport:
             description=one_line(description or first_line, 120),
             outcome=outcome,
             detail=detail,
+            needed_access=needed_access,
         )
         self._replay.done = len(self._cells)
         self._on_progress(self._replay)
@@ -71,8 +78,21 @@ class ReplayReport:
         replay.status = "completed"
         replay.reproduced = not replay.differs and not replay.fails
         replay.cells = [self._cells[number] for number in sorted(self._cells)]
+        if numbers := [str(cell.cell) for cell in replay.cells if cell.needed_access]:
+            listed = one_line(", ".join(numbers))
+            self.note(f"A replay grants nothing. These cells may have needed access: {listed}.")
         return replay
 
     def _count(self, outcome: Outcome, change: int) -> None:
         """`Replay` has a counter named after each outcome."""
         setattr(self._replay, outcome, getattr(self._replay, outcome) + change)
+
+
+def _needed_access(cell: RecordedCell, outcome: Outcome) -> list[str]:
+    """Only the use of a host is recorded. A package or a path shows its use by its absence."""
+    if cell.run is None or outcome == "same":
+        return []
+    labels = (
+        [f"host {host}" for host in cell.run.hosts] if outcome == "skipped" else cell.run.grants
+    )
+    return [one_line(label) for label in labels[:_MAX_LABELS]]

@@ -13,6 +13,7 @@ from .protocol import USE_LINUX, BackendName, FindProgram, LandlockRule, Restric
 
 _PROGRAM = "bwrap"
 _ROOT = Path("/")
+_HOSTS = "/etc/hosts"
 
 
 class Bubblewrap:
@@ -90,6 +91,8 @@ class Bubblewrap:
         if not root_mount:
             placeholders.append(_ROOT)
 
+        if policy.hosts_file and os.path.isfile(_HOSTS):
+            argv += [_Mount.READ_ONLY.value, str(policy.hosts_file), os.path.realpath(_HOSTS)]
         argv += _symlink_arguments(policy)
         for device in policy.devices:
             argv += ["--dev-bind-try", str(device), str(device)]

@@ -81,9 +81,11 @@ def read_only_database(evidence: Evidence) -> str | None:
     if _READ_ONLY not in evidence.errors:
         return None
     for path in _read_only_databases(evidence):
+        folder = None if path.parent == evidence.context.project else path.parent
         return (
             f"Code can read {path} but not change it. Copy it into the workspace with "
-            "shutil.copyfile and change the copy, or the owner can add its folder to write_paths."
+            "shutil.copyfile and change the copy. Changing it in place takes its folder. "
+            + evidence.context.remedies.for_path(folder, "write")
         )
     return None
 

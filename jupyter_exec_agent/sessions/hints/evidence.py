@@ -11,6 +11,8 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...sandbox.remedies import ONLY_SETTINGS, Remedies
+
 _MAX_SEARCH_SECS = 0.25
 _MAX_ENTRIES_PER_FOLDER = 2000
 _SKIPPED = re.compile(r"\..*|node_modules|site-packages|__pycache__")
@@ -88,6 +90,7 @@ class Context:
     access: Callable[[Path], str | None]
     """What confined code may do with a resolved path: `read`, `write` or None."""
     disk: Disk
+    remedies: Remedies = ONLY_SETTINGS
 
     def can_read(self, path: Path) -> bool:
         """Whether it exists for the code, which must not learn of files that are hidden from it."""

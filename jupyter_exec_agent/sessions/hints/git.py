@@ -32,8 +32,8 @@ def hidden_repository(evidence: Evidence) -> str | None:
     cause = f"Git finds no repository, because the sandbox keeps it from {metadata}."
     if context.access(metadata) is None:
         return (
-            f"{cause} {_GIT_INIT_ADVICE} To let code read the person's history with "
-            f"`git -C {repository}`, the owner can add {metadata} to read_paths."
+            f"{cause} {_GIT_INIT_ADVICE} To read the person's history with `git -C {repository}`, "
+            f"code needs {metadata}. {context.remedies.for_path(metadata, 'read')}"
         )
     if "GIT_DISCOVERY_ACROSS_FILESYSTEM" in evidence.errors:  # git stops at the workspace's mount
         return (

@@ -22,7 +22,7 @@ def home_folder(evidence: Evidence) -> str | None:
         if is_only_in_real_home(evidence, name):
             path = context.real_home / name
             is_hidden = context.is_confined and not context.access(context.disk.resolve(path))
-            advice = "The owner can add it to read_paths." if is_hidden else "Use that path."
+            advice = context.remedies.for_path(path, "read") if is_hidden else "Use that path."
             return (
                 f"In a session, ~ is a folder in the workspace and not the person's home. "
                 f"Theirs has {path}. {advice}"

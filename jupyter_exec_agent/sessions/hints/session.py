@@ -22,8 +22,11 @@ from ...sandbox import seccomp
 from ...sandbox.backends import backend_of
 from ...sandbox.confinement import Confinement
 from ...sandbox.environment import is_never_passed, is_passed
+from ...sandbox.policy import NO_PATHS, GrantedPaths
+from ...sandbox.remedies import Remedies
 from ...settings import ExecAgentSettings, Paths
 from ...workspace.layout import SUPPORT
+from ..network_activity import NetworkActivity
 from .escapes import escaped_newlines
 from .evidence import Code, Context, Disk, Evidence
 from .rules import hints
@@ -43,7 +46,7 @@ _IGNORED_VARIABLES = re.compile(
 
 
 class SessionHints(RunHook):
-    """Adds `sandbox_denied`, `escaped_newlines` and `hint` to an agent's runs."""
+    """Adds `sandbox_denied`, `host_unreachable`, `escaped_newlines` and `hint` to agents' runs."""
 
     def __init__(
         self,
@@ -51,12 +54,14 @@ class SessionHints(RunHook):
         settings: ExecAgentSettings,
         paths: Paths,
         confinement: Confinement,
+        network: NetworkActivity,
         log: logging.Logger,
     ) -> None:
         self._session = session
         self._settings = settings
         self._paths = paths
         self._confinement = confinement
+        self._network = network
         self._log = log
         self._real_home = Path(os.path.expanduser("~"))
         self._session_home = paths.workspace / SUPPORT / "home"
@@ -69,13 +74,10 @@ class SessionHints(RunHook):
             return []
         stderr = run.log_tail("stderr")
         traceback = _displayed_tracebacks(run.record)
-        notices = []
-        # A shell script goes on after a refused write, and so can complete.
-        if outcome.status == "failed" or "Read-only file system" in stderr:
-            message = outcome.error.message if outcome.error else ""
-            failure = f"{stderr}\n{traceback}\n{message}"
-            if denial := self._confinement.explain(failure, self._session.isolation):
-                notices.append(denial)
+        denial = self._explain_denial(run, outcome, stderr, traceback)
+        notices = [Notice(code="sandbox_denied", message=denial)] if denial else []
+        if run.kernel and (failures := self._network.explain_failures()):
+            notices.append(Notice(code="host_unreachable", message=failures))
         if run.kernel is None or outcome.status == "cancelled":
             return notices
         if run.record.fresh_kernel:  # what earlier code set up is gone
@@ -86,7 +88,7 @@ class SessionHints(RunHook):
             status=outcome.status,
             errors=_error_text(run, outcome.error, stderr),
             traceback=traceback,
-            is_denied=bool(notices),
+            is_denied=bool(denial),
             context=self._context(run),
             earlier_attachments=tuple(self._earlier_attachments),
         )
@@ -103,6 +105,32 @@ class SessionHints(RunHook):
             self._hints_given.append(hint)
             notices.append(Notice(code="hint", message=valid_text(hint[:_MAX_HINT_CHARS])))
         return notices
+
+    @property
+    def _remedies(self) -> Remedies:
+        can_ask = self._settings.allow_access_requests and not self._session.remote
+        return Remedies(self._session.session_id if can_ask else None)
+
+    def _explain_denial(
+        self, run: LiveRun, outcome: RunOutcome, stderr: str, traceback: str
+    ) -> str:
+        failed = outcome.status != "completed"
+        causes = []
+        if run.kernel:
+            causes.append(self._network.explain_refusals(self._remedies, failed=failed))
+        # A shell script goes on after a refused write, and so can complete.
+        if outcome.status == "failed" or "Read-only file system" in stderr:
+            message = outcome.error.message if outcome.error else ""
+            causes.append(
+                self._confinement.explain(
+                    f"{stderr}\n{traceback}\n{message}",
+                    self._session.isolation,
+                    _granted_paths(run),
+                    self._remedies,
+                    about_network=not self._network.used_proxy,
+                )
+            )
+        return " ".join(filter(None, causes))
 
     async def _find_hint(self, evidence: Evidence) -> str | None:
         # Only an error makes rules search the disk. Without one, a thread would cost more.
@@ -122,7 +150,9 @@ class SessionHints(RunHook):
         backend = backend_of(session.isolation)
         is_root = os.geteuid() == 0
         has_other_home = "HOME" in self._settings.pass_env or "HOME" in session.env_names
-        policy = functools.cache(lambda: self._confinement.policy(sys.executable))
+        policy = functools.cache(
+            lambda: self._confinement.policy(sys.executable, _granted_paths(run))
+        )
         return Context(
             is_local=not session.remote,
             is_confined=backend.confines,
@@ -138,6 +168,7 @@ class SessionHints(RunHook):
             withheld=functools.cache(lambda: self._withheld_variables(run)),
             access=lambda path: policy().access(path),
             disk=Disk(),
+            remedies=self._remedies,
         )
 
     def _withheld_variables(self, run: LiveRun) -> set[str]:
@@ -157,6 +188,10 @@ class SessionHints(RunHook):
                 or is_never_passed(name)
             )
         }
+
+
+def _granted_paths(run: LiveRun) -> GrantedPaths:
+    return run.kernel.granted_paths if run.kernel else NO_PATHS
 
 
 def _displayed_tracebacks(record: RunRecord) -> str:

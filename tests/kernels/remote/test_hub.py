@@ -11,6 +11,7 @@ import httpx2
 import pytest
 
 from jupyter_exec_agent.client import Client
+from jupyter_exec_agent.errors import Forbidden
 
 from ...support.daemons import daemon, free_port, isolated_jupyter_env
 from ...support.server import PANEL_EXTENSION, wait_for
@@ -103,6 +104,17 @@ def test_hub_tokens_work_and_a_silent_job_counts_as_activity(hub):
             json={"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call},
         )
         assert "\\n42" in reply.text
+
+        agents = client.access.create_token("agent").token
+        with Client(url, agents) as agent, agent.create_session() as own:
+            assert own.run("6 * 7").result == 42
+            assert [each.session_id for each in agent.sessions()] == [own.id]
+            request = own.request_access("To test.", hosts=["10.9.8.7:80"], wait_secs=0)
+            with pytest.raises(Forbidden):
+                agent.access.approve(request.request_id)
+            assert client.access.approve(request.request_id).decided_by == "owner"
+        for path in (f"{url}api/kernels", f"{url}api/contents", "/hub/api/user"):
+            assert hub.get(path, headers={"Authorization": f"token {agents}"}).status_code == 403
 
         session.start("import time; time.sleep(600)")
         last_call = datetime.now(UTC)

@@ -1,4 +1,4 @@
-"""A typed Python client. A refused call raises an exception from `jupyter_exec_agent.errors`."""
+"""The connection to a server, and the calls that concern no one session."""
 
 import json
 import os
@@ -7,42 +7,19 @@ import ssl
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal, Self, TypedDict, Unpack
+from typing import Any, Literal, Self
 from urllib.parse import parse_qs, quote, urlsplit
 
 import certifi
 import httpx2
 
-from . import discovery, models
-from .errors import ExecAgentError, Forbidden, ServerUnreachable
+from .. import discovery, models
+from ..errors import ExecAgentError, Forbidden, ServerUnreachable
+from .access import Access
+from .calls import POLL_WAIT_SECS, given
+from .session import Session
 
-__all__ = ["Client", "RestoreOptions", "RunOptions", "Session"]
-
-# The longest that one request waits for a run. A longer wait is a series of requests.
-_POLL_WAIT_SECS = 30
 _TIMEOUT = httpx2.Timeout(600, connect=10)
-
-
-class RunOptions(TypedDict, total=False):
-    """The optional arguments of `Session.run` and `Session.start`, as `execution_run` takes."""
-
-    description: str | None
-    timeout_secs: float | None
-    profile: str | None
-    language: str | None
-    cwd: str | None
-    max_output_bytes: int | None
-    result_variable: str | None
-    idempotency_key: str | None
-
-
-class RestoreOptions(TypedDict, total=False):
-    """The optional arguments of `Session.restore` and `Session.fork`."""
-
-    before_run: str | None
-    after_run: str | None
-    partial: bool
-    by_person: bool
 
 
 class Client:
@@ -77,6 +54,11 @@ class Client:
             trust_env=trust_env,
             verify=_tls_context(trust_env) if parts.scheme == "https" else True,
         )
+
+    @property
+    def access(self) -> Access:
+        """The person's side of access: requests, grants and agent tokens."""
+        return Access(self)
 
     def __enter__(self) -> Self:
         return self
@@ -151,7 +133,7 @@ class Client:
 
         `status` filters them, as in `"failed,timeout"`. A time without a zone is in UTC.
         """
-        conditions = _given(
+        conditions = given(
             query=query,
             status=status,
             session_id=session_id,
@@ -168,9 +150,9 @@ class Client:
 
         With an earlier reply's `cursor` as `since`, it has only the output that came later.
         """
-        arguments = {"job_id": run_id, **_given(since=since)}
+        arguments = {"job_id": run_id, **given(since=since)}
         while True:
-            secs = _POLL_WAIT_SECS if wait_secs is None else min(wait_secs, _POLL_WAIT_SECS)
+            secs = POLL_WAIT_SECS if wait_secs is None else min(wait_secs, POLL_WAIT_SECS)
             run = models.Run(
                 **self.call_tool("execution_job_result", {**arguments, "wait_secs": secs})
             )
@@ -278,118 +260,6 @@ class Client:
         error = kinds.get(refusal.code, ExecAgentError)(refusal.message, refusal.hint)
         error.details = refusal.details.model_dump() if refusal.details else {}
         return error
-
-
-class Session:
-    """A handle on one session. Get it from `Client.create_session` or `Client.session`."""
-
-    def __init__(self, client: Client, session_id: str) -> None:
-        self.id = session_id
-        self.restored: models.Restore | None = None
-        """On the handle that `fork` returns: what the fork began with."""
-        self._client = client
-        self._path = f"/sessions/{quote(session_id, safe='')}"
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def describe(self) -> models.Session:
-        """The session's current state."""
-        return models.Session(**self._client._request("GET", self._path).json())
-
-    def run(self, code: str, **options: Unpack[RunOptions]) -> models.Run:
-        """Run code and wait until it ends. If it fails, this returns a failed run."""
-        if "wait_secs" in options:
-            raise TypeError("run() waits until the code ends. Use start() and Client.result().")
-        run = models.Run(
-            **self._call("execution_run", code=code, wait_secs=_POLL_WAIT_SECS, **options)
-        )
-        return run if run.terminal else self._client.result(run.run_id)
-
-    def start(self, code: str, **options: Unpack[RunOptions]) -> models.Run:
-        """Start a job. `Client.result` waits for it."""
-        return models.Run(**self._call("execution_run_background", code=code, **options))
-
-    def runs(self, query: str | None = None, *, with_code: bool = False) -> Iterator[models.Status]:
-        """The session's runs, newest first. `query` has words from their description or code."""
-        arguments = _given(session_id=self.id, query=query, with_code=with_code)
-        for item in self._client._list_all("execution_run_list", "runs", **arguments):
-            yield models.Status(**item)
-
-    def variables(self) -> Iterator[models.Variable]:
-        """A Python session's variables."""
-        for item in self._client._list_all("execution_variables", "variables", session_id=self.id):
-            yield models.Variable(**item)
-
-    def checkpoint(self, name: str | None = None) -> models.Checkpoint:
-        """Save the variables. The checkpoint stays until it is deleted."""
-        return models.Checkpoint(**self._call("execution_checkpoint", name=name))
-
-    def checkpoints(self) -> Iterator[models.Checkpoint]:
-        """The session's checkpoints, newest first."""
-        for item in self._client._get_all(f"{self._path}/checkpoints", "checkpoints"):
-            yield models.Checkpoint(**item)
-
-    def delete_checkpoint(self, id_or_name: str) -> None:
-        """Sessions that were restored or forked from it are not affected."""
-        self._client._request("DELETE", f"{self._path}/checkpoints/{quote(id_or_name, safe='')}")
-
-    def restore(
-        self, checkpoint: str | None = None, **options: Unpack[RestoreOptions]
-    ) -> models.Restore:
-        """Put the variables back. By default, as they last were in a kernel that was lost."""
-        return models.Restore(**self._call("execution_restore", checkpoint=checkpoint, **options))
-
-    def fork(
-        self,
-        name: str | None = None,
-        *,
-        checkpoint: str | None = None,
-        **options: Unpack[RestoreOptions],
-    ) -> "Session":
-        """A new session with this one's variables. Its `restored` says what it got."""
-        arguments = {"fork_of": self.id, "name": name, "checkpoint": checkpoint, **options}
-        created = models.Session(**self._client.call_tool("execution_session_create", arguments))
-        fork = Session(self._client, created.session_id)
-        fork.restored = created.restore
-        return fork
-
-    def send_file(self, path: str) -> models.FileEntry:
-        """Copy a file from the server's workspace to a remote session's."""
-        return models.FileEntry(**self._call("execution_send_file", path=path))
-
-    def export(
-        self,
-        view: Literal["audit", "clean"] = "audit",
-        format: Literal["ipynb", "html", "py", "zip"] = "ipynb",
-    ) -> bytes:
-        """The session's record, as the bytes of a file in this format."""
-        return self._client._request(
-            "GET", f"{self._path}/notebook", params={"view": view, "format": format}
-        ).content
-
-    def report(
-        self, markdown: str | None = None, *, title: str | None = None, path: str | None = None
-    ) -> models.Report:
-        """Write an HTML page in the workspace. By default it has the summaries and figures."""
-        return models.Report(
-            **self._call("execution_report", markdown=markdown, title=title, path=path)
-        )
-
-    def close(self) -> models.Session:
-        """Stop the kernel. The record and files stay."""
-        return models.Session(**self._call("execution_session_close"))
-
-    def _call(self, tool: str, **arguments: Any) -> dict[str, Any]:
-        return self._client.call_tool(tool, {"session_id": self.id, **arguments})
-
-
-def _given(**arguments: Any) -> dict[str, Any]:
-    """Without those that are unused, as an older server refuses a name that it does not know."""
-    return {name: value for name, value in arguments.items() if value}
 
 
 def _is_valid(url: str) -> bool:

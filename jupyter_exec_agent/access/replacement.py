@@ -1,0 +1,105 @@
+"""Replaces a session's kernel, as no sandbox can open or close a folder to a live process."""
+
+import asyncio
+from dataclasses import dataclass
+
+from ..checkpoints.checkpointer import why_unsupported
+from ..checkpoints.history import History
+from ..checkpoints.wording import short_list
+from ..errors import ExecAgentError, SessionBusy
+from ..models import Restore
+from ..record.checkpoints import CheckpointRecord
+from ..sessions.restorer import Restorer
+from ..sessions.session import Session
+from .grants import Grants
+
+_MAX_SAVES = 3
+
+
+@dataclass(frozen=True)
+class Replacement:
+    """How it went. With neither field, there was nothing to carry over."""
+
+    restore: Restore | None = None
+    problem: str | None = None
+
+
+class KernelReplacer:
+    """Gives a session a kernel with its present paths, and a checkpoint carries the variables."""
+
+    def __init__(self, grants: Grants, restorer: Restorer, history: History) -> None:
+        self._grants = grants
+        self._restorer = restorer
+        self._history = history
+
+    def warning(self, session: Session) -> str | None:
+        """What a replacement would lose, for the person to read before they decide."""
+        if session.record.clean:
+            return None
+        start = "The session gets a new kernel, once any running code has ended."
+        if why_unsupported(session.record):
+            return f"{start} Its variables are lost."
+        text = (
+            f"{start} Its variables are saved and brought back, but open connections, threads "
+            "and child processes are lost."
+        )
+        for _, checkpoint in self._history.table.page(session.id):
+            names = [variable.name for variable in checkpoint.missing]
+            if names and checkpoint.first_run_id == session.checkpointer.first_run_id:
+                text += f" So are these, which cannot be saved: {short_list(names, len(names))}."
+        return text
+
+    def holds_revoked_paths(self, session: Session) -> bool:
+        kernel = session.slot.ready_kernel
+        return bool(kernel and not self._grants.paths(session.id).includes(kernel.granted_paths))
+
+    async def replace(
+        self, session: Session, cause: str, user: str | None, *, only_to_narrow: bool
+    ) -> Replacement:
+        """Waits for the running code to end. Queued runs wait for the new kernel.
+
+        `cause` is in words that can follow "because".
+        """
+        async with session.paused():
+            kernel = session.slot.ready_kernel
+            if kernel is None or kernel.granted_paths == self._grants.paths(session.id):
+                return Replacement()
+            if only_to_narrow and not self.holds_revoked_paths(session):
+                return Replacement()
+            replacement = await self._replace(session, cause, user)
+            if session.slot.kernel is not kernel:
+                await asyncio.wait([kernel.exited])
+            return replacement
+
+    async def _replace(self, session: Session, cause: str, user: str | None) -> Replacement:
+        if session.used_kernel is None or session.record.clean:
+            session.replace_unused_kernel()
+            return Replacement()
+        if why_unsupported(session.record):
+            session.stop_kernel(cause)
+            return Replacement(problem="The kernel was stopped, and its variables are gone.")
+        kernel = session.slot.ready_kernel
+        try:
+            checkpoint = await self._save(session)
+            return Replacement(await self._restorer.move(session, checkpoint, cause, user))
+        except ExecAgentError as error:
+            if session.slot.ready_kernel is kernel and not self.holds_revoked_paths(session):
+                return Replacement(
+                    problem="The kernel was kept and lacks the new paths, because its variables "
+                    f"could not be saved. {error.message} Delete large ones and ask again."
+                )
+            if session.slot.ready_kernel is kernel:
+                session.stop_kernel(cause)
+            return Replacement(problem=f"The variables did not come over. {error.message}")
+
+    async def _save(self, session: Session) -> CheckpointRecord:
+        """A person's console cannot be paused, and its cell makes a save out of date."""
+        for _ in range(_MAX_SAVES):
+            await session.wait_until_nothing_runs()
+            try:
+                checkpoint = await session.checkpointer.save_for_new_kernel()
+            except SessionBusy:
+                continue
+            if not session.running and checkpoint.after_run_id == session.checkpointer.state:
+                return checkpoint
+        raise SessionBusy("Its kernel kept running a person's code, or has exited.", "")

@@ -1,0 +1,95 @@
+"""Which paths a person can open to code by a grant, and what such a grant leaves out.
+
+Code that could write what later runs outside the sandbox could approve its own next request.
+"""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from jupyter_core.paths import jupyter_config_path, jupyter_path
+
+from ..settings import Paths
+from ..workspace.layout import is_private_entry
+from . import installation
+from .filesystem import is_inside, list_folder, real_path
+from .policy import Access
+from .private_folders import KERNELS_PREFIX, temporary_folders
+
+_NOT_FILES = (Path("/proc"), Path("/dev"))
+_SYSTEM_FOLDERS = ("/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/sys", "/boot", "/nix")
+# Data can be kept beneath these, so only they themselves are refused.
+_SHARED_FOLDERS = ("/usr", "/opt", "/var", "/run")
+_OWN_PACKAGE = Path(__file__).parents[1]
+_RECORD = "the record or Jupyter's secrets"
+
+
+class GrantablePaths:
+    """The limits of grants in one project. Every path here is absolute and has no symlinks."""
+
+    def __init__(self, paths: Paths, secrets: Sequence[Path]) -> None:
+        self._paths = paths
+        self._secrets = secrets
+
+    def why_never(self, path: Path, access: Access) -> str | None:
+        """Why no grant can give this, in words that can follow "because"."""
+        if is_inside(path, self._secrets):
+            return f"it holds {_RECORD}"
+        if path == Path("/"):
+            return "it is the whole machine"
+        if is_inside(path, _NOT_FILES):
+            return "it leads to processes or devices"
+        if path in temporary_folders() or _is_in_kernels_folder(path):
+            return "it holds other sessions' private files"
+        if access == "write" and path != self._paths.root:
+            return self._why_never_written(path)
+        return None
+
+    def writable_parts(self, path: Path) -> list[Path]:
+        """What a grant to write opens: for the whole project, its ordinary entries one by one.
+
+        Landlock cannot protect anything inside a writable folder, and bubblewrap cannot protect
+        a `.envrc` that does not exist yet.
+        """
+        if path != self._paths.root:
+            return [] if self.why_never(path, "write") else [path]
+        entries = (entry for entry in list_folder(path) if not entry.is_symlink())
+        return [entry for entry in entries if not self.why_never(entry, "write")]
+
+    def _why_never_written(self, path: Path) -> str | None:
+        project, home = self._paths.root, real_path(Path.home())
+        for protected, contents in self._protected():
+            if protected.is_relative_to(path):
+                return f"it holds {contents}"
+            if path.is_relative_to(protected) and not project.is_relative_to(protected):
+                return f"it is part of {contents}"
+        for folder in (project, home, *temporary_folders(), *map(real_path, _SHARED_FOLDERS)):
+            if folder.is_relative_to(path):
+                return f"it is too wide: it takes in {folder}"
+        if installation.environment_of(path):
+            return "it is part of a Python environment"
+        folder = project if path.is_relative_to(project) else home
+        if path.is_relative_to(folder):
+            top, *rest = path.relative_to(folder).parts
+            is_one_cache = folder == home and top == ".cache" and bool(rest)
+            if is_private_entry(top) and not is_one_cache:
+                return f"{top} holds what the person's own tools run or obey unasked"
+        return None
+
+    def _protected(self) -> Iterator[tuple[Path, str]]:
+        for path in (*self._secrets, self._paths.notebooks):
+            yield path, _RECORD
+        for name in (*jupyter_config_path(), *jupyter_path()):
+            yield real_path(name), "Jupyter's configuration"
+        for path in (*installation.server_paths(), _OWN_PACKAGE):
+            yield real_path(path), "the server's own code"
+        for name in (*filter(os.path.isabs, os.get_exec_path()), *_SYSTEM_FOLDERS):
+            yield real_path(name), "the programs that run outside the sandbox"
+
+
+def _is_in_kernels_folder(path: Path) -> bool:
+    roots = temporary_folders()
+    return any(
+        folder.name.startswith(KERNELS_PREFIX) and folder.parent in roots
+        for folder in (path, *path.parents)
+    )

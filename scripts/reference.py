@@ -51,7 +51,8 @@ def operations_table() -> str:
         reply = str(operation.status)
         if issubclass(operation.reply, BaseModel):
             reply += f" {operation.reply.__name__}"
-        rows.append([names, operation.description, arguments, reply, operation.action])
+        permission = f"{operation.action}, *person*" if operation.person_only else operation.action
+        rows.append([names, operation.description, arguments, reply, permission])
     return table(["Route and tool", "What it does", "Arguments", "Reply", "Permission"], rows)
 
 

@@ -91,7 +91,7 @@ class Reviewer:
         item = AccessItem(
             kind="host",
             target=text,
-            allows=f"Code can download from {where}, and can send what it reads there.",
+            allows=f"Code can connect to {where}, and can send what it reads there.",
         )
         if session.isolation.network:
             item.is_allowed = True

@@ -114,6 +114,11 @@ class BaseHandler(APIHandler):
                 raise
             self._refusal = refusal_for(error)
 
+    def check_xsrf_cookie(self) -> None:
+        """JupyterHub replaces Jupyter's check with one that knows only its own tokens."""
+        if self._token is None:
+            super().check_xsrf_cookie()
+
     async def check_request(self) -> None:
         """Raise to refuse the request on its URL and headers, before the body is read."""
 

@@ -181,6 +181,7 @@ class ConfinedProvisioner(LocalProvisioner):
         policy = replace(plan.policy, read=(*plan.policy.read, plan.lent_folder))
         if plan.has_proxy:
             env |= proxy_variables(plan.private_folder)
+        if plan.has_proxy and plan.confinement.backend.has_own_network:
             policy = replace(policy, hosts_file=copy_hosts_file(plan.lent_folder))
         env = install_library({**env, **plan.env}, plan.private_folder, plan.lent_folder)
         if policy.programs is not None:  # the command `tools` is allowed whatever else is

@@ -13,7 +13,7 @@ import h11
 from ..hosts import Target
 from .dialer import Dialer, Route, open_tunnel
 from .rules import HostRule, Refused, rules_for
-from .streams import HttpPeer, copy
+from .streams import HttpPeer, copy, receive_block
 
 _REQUEST_TIMEOUT_SECS = 30
 _DRAIN_SECS = 1
@@ -170,8 +170,8 @@ class Exchange:
     async def _client_left(self) -> None:
         """Whatever else it sends is dropped: this connection carries one request."""
         with contextlib.suppress(OSError):
-            while await asyncio.get_running_loop().sock_recv(self._client.socket, 2**16):
-                await asyncio.sleep(0)
+            while await receive_block(self._client.socket):
+                pass
 
     async def _connect(self, target: Target, scheme: Literal["http", "https"]) -> Route:
         self._target = target

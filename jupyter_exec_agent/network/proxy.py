@@ -23,6 +23,8 @@ from .exchange import Exchange, NetworkOwner
 # Each takes two of the server's file descriptors. Further ones wait for a place.
 MAX_CONNECTIONS = 128
 _BACKLOG = 1024
+# TCP grows its buffer by itself. With the default one, a Unix socket slows a download.
+_UNIX_BUFFER_BYTES = 2**20
 _ACCEPT_RETRY_SECS = 0.1
 _FIRST_ALIAS = ipaddress.IPv4Address("127.61.0.1")
 _PEER_CREDENTIALS = struct.Struct("iII")
@@ -164,7 +166,9 @@ class KernelProxy:
         try:
             if client.family != socket.AF_UNIX:
                 client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            elif not self._is_from_kernel(client):
+            elif self._is_from_kernel(client):
+                client.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _UNIX_BUFFER_BYTES)
+            else:
                 return
             await (
                 exchange.serve_forwarded_port(target) if target else exchange.serve_proxy_request()

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 
 import h11
 
-_HEAD_BLOCK_BYTES = 2**16
-_BLOCK_BYTES = 2**19
+_BLOCK_BYTES = 2**16
+_MAX_BUFFER_BYTES = 2**20
 
 
 class HttpPeer:
@@ -30,7 +30,7 @@ class HttpPeer:
     async def receive(self) -> object:
         """The next of h11's events. Raises `h11.ProtocolError` or OSError."""
         while (event := self._parser.next_event()) is h11.NEED_DATA:
-            self._parser.receive_data(await _receive(self.socket, _HEAD_BLOCK_BYTES))
+            self._parser.receive_data(await receive_block(self.socket))
         return event
 
     async def receive_response(self) -> h11.Response:
@@ -55,16 +55,20 @@ class HttpPeer:
         await self.send_bytes(b"\r\n".join(lines))
 
 
+async def receive_block(sock: socket.socket) -> bytes:
+    await asyncio.sleep(0)  # with data always ready, `sock_recv` would never let others run
+    return await asyncio.get_running_loop().sock_recv(sock, _BLOCK_BYTES)
+
+
 async def copy(source: socket.socket, target: socket.socket, on_data: Callable[[], None]) -> None:
     """Copy until the source ends, and pass that end on."""
     loop = asyncio.get_running_loop()
-    while block := await _receive(source, _BLOCK_BYTES):
+    buffer = memoryview(bytearray(_BLOCK_BYTES))
+    while size := await loop.sock_recv_into(source, buffer):
         on_data()
-        await loop.sock_sendall(target, block)
+        await loop.sock_sendall(target, buffer[:size])
+        if size == len(buffer) < _MAX_BUFFER_BYTES:  # only a fast transfer gets a large buffer
+            buffer = memoryview(bytearray(2 * size))
+        await asyncio.sleep(0)
     with contextlib.suppress(OSError):
         target.shutdown(socket.SHUT_WR)
-
-
-async def _receive(sock: socket.socket, max_bytes: int) -> bytes:
-    await asyncio.sleep(0)  # with data always ready, `sock_recv` would never let others run
-    return await asyncio.get_running_loop().sock_recv(sock, max_bytes)

@@ -4,6 +4,7 @@ Code that could write what later runs outside the sandbox could approve its own 
 """
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -21,6 +22,7 @@ _SYSTEM_FOLDERS = ("/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/sys", 
 # Data can be kept beneath these, so only they themselves are refused.
 _SHARED_FOLDERS = ("/usr", "/opt", "/var", "/run")
 _OWN_PACKAGE = Path(__file__).parents[1]
+_KERNELS_FOLDER = re.compile(rf"{KERNELS_PREFIX}\w{{8}}")  # as `mkdtemp` names it
 _RECORD = "the record or Jupyter's secrets"
 
 
@@ -90,6 +92,6 @@ class GrantablePaths:
 def _is_in_kernels_folder(path: Path) -> bool:
     roots = temporary_folders()
     return any(
-        folder.name.startswith(KERNELS_PREFIX) and folder.parent in roots
+        _KERNELS_FOLDER.fullmatch(folder.name) and folder.parent in roots
         for folder in (path, *path.parents)
     )

@@ -20,8 +20,10 @@ class Remedies:
 
     def for_path(self, path: Path | None, access: Access) -> str:
         """`path` is None if it is unknown, or cannot be granted."""
-        settings = "read_paths or write_paths" if access == "read" else "write_paths"
-        return self._advice(access, [str(path)] if path else [], f"add to {settings}")
+        owners_way = "add to read_paths or write_paths"
+        if access == "write":
+            owners_way = "list other existing folders in write_paths"
+        return self._advice(access, [str(path)] if path else [], owners_way)
 
     def call(self, argument: str, values: Sequence[str]) -> str | None:
         if not (self.session_id and values):

@@ -21,6 +21,9 @@ export function describeAttention(item: IAttentionItem, trans: TranslationBundle
   if (kind === 'message') {
     return { heading: trans.__('Message from %1', session), type: 'info', needsAnswer: true };
   }
+  if (kind === 'access') {
+    return { heading: trans.__('%1 asks for access', session), type: 'warning', needsAnswer: true };
+  }
   const outcome =
     status === 'exhausted' ? trans.__('Out of budget') : statusLabel(status as RunStatus, trans);
   const heading =
@@ -29,8 +32,11 @@ export function describeAttention(item: IAttentionItem, trans: TranslationBundle
   return { heading, type, needsAnswer: false };
 }
 
-/** Open the item's session, which counts as seeing it. */
+/** Open the item's session, which counts as seeing it. A request leads to where it is answered. */
 export function showAttention(item: IAttentionItem, commands: CommandRegistry): Promise<unknown> {
+  if (item.kind === 'access') {
+    return commands.execute(CommandIDs.showAccess);
+  }
   const runId = item.kind === 'job' ? item.item_id : undefined;
   return commands.execute(CommandIDs.openSession, { sessionId: item.session_id, runId });
 }

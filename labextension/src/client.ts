@@ -3,12 +3,16 @@
 import type {
   ExportFormat,
   ExportView,
+  GrantScope,
+  IAccessRequest,
+  IAgentToken,
   IAttachment,
   IAttentionList,
   ICheckpoint,
   IFileEntry,
   IFilePreview,
   IFoundRun,
+  IGrant,
   IInfo,
   IListFields,
   ILogPage,
@@ -16,6 +20,7 @@ import type {
   IMail,
   IReplay,
   IRestore,
+  IRevocation,
   IRun,
   IRunOutputs,
   IRunQuery,
@@ -105,6 +110,36 @@ export class Client implements IClient {
 
   fork(sessionId: string, state: IStateChoice, name: string): Promise<ISession> {
     return this._send('POST', 'sessions', { ...state, name, fork_of: sessionId, by_person: true });
+  }
+
+  pendingRequests(paging: IPaging, sessionId?: string): Promise<IPage<IAccessRequest>> {
+    const query = { ...paging, status: 'pending', session_id: sessionId };
+    return this._list('access-requests', 'access_requests', query);
+  }
+
+  accessRequest(requestId: string): Promise<IAccessRequest> {
+    return this._get(`access-requests/${requestId}`);
+  }
+
+  decide(requestId: string, scope: GrantScope | null, note: string): Promise<IAccessRequest> {
+    const body = { approve: scope !== null, scope, note, wait_secs: 0 };
+    return this._send('POST', `access-requests/${requestId}/decision`, body);
+  }
+
+  grants(paging: IPaging): Promise<IPage<IGrant>> {
+    return this._list('grants', 'grants', { ...paging });
+  }
+
+  revokeGrant(grantId: string): Promise<IRevocation> {
+    return this._send('DELETE', `grants/${grantId}`);
+  }
+
+  agentTokens(paging: IPaging): Promise<IPage<IAgentToken>> {
+    return this._list('tokens', 'tokens', { ...paging });
+  }
+
+  async revokeAgentToken(tokenId: string): Promise<void> {
+    await this._request(this._url(`tokens/${tokenId}`), { method: 'DELETE' });
   }
 
   attention(paging: IPaging): Promise<IAttentionList> {

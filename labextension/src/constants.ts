@@ -8,6 +8,7 @@ export const CommandIDs = {
   search: 'exec-agent:search',
   selectSessions: 'exec-agent:select-sessions',
   markAllSeen: 'exec-agent:mark-all-seen',
+  showAccess: 'exec-agent:show-access',
   connectAgent: 'exec-agent:connect-agent',
   playDemo: 'exec-agent:play-demo',
   startTask: 'exec-agent:start-task',

@@ -1,5 +1,6 @@
 /** The entry point: the plugins that JupyterLab loads. */
 
+import { accessPlugin } from './plugins/access';
 import { actionsPlugin } from './plugins/actions';
 import { attachmentsPlugin } from './plugins/attachments';
 import { attentionPlugin } from './plugins/attention';
@@ -28,6 +29,7 @@ export default [
   actionsPlugin,
   tidyPlugin,
   checkpointsPlugin,
+  accessPlugin,
   consolePlugin,
   auditPlugin,
   tasksPlugin,

@@ -3,6 +3,9 @@
 import type {
   ExportFormat,
   ExportView,
+  GrantScope,
+  IAccessRequest,
+  IAgentToken,
   IAttachment,
   IAttentionItem,
   IAttentionList,
@@ -10,12 +13,14 @@ import type {
   IFileEntry,
   IFilePreview,
   IFoundRun,
+  IGrant,
   IInfo,
   ILogPage,
   ILogRange,
   IMail,
   IReplay,
   IRestore,
+  IRevocation,
   IRun,
   IRunOutputs,
   IRunQuery,
@@ -216,6 +221,8 @@ export interface IChange {
   job_ids: string[];
   /** Whether what waits for the person has changed. */
   attention: boolean;
+  /** Whether the session's requests or grants have changed. */
+  access: boolean;
 }
 
 /** The REST API of the server extension. A method rejects with an `ApiError` on an error reply. */
@@ -248,6 +255,16 @@ export interface IClient {
   restore(sessionId: string, state: IStateChoice): Promise<IRestore>;
   /** With no state chosen, the latest. The agent is told that a person did it. */
   fork(sessionId: string, state: IStateChoice, name: string): Promise<ISession>;
+
+  /** Newest first. Those that are being applied count too. */
+  pendingRequests(paging: IPaging, sessionId?: string): Promise<IPage<IAccessRequest>>;
+  accessRequest(requestId: string): Promise<IAccessRequest>;
+  /** Without a scope, the answer is no. It does not wait for an approval to be applied. */
+  decide(requestId: string, scope: GrantScope | null, note: string): Promise<IAccessRequest>;
+  grants(paging: IPaging): Promise<IPage<IGrant>>;
+  revokeGrant(grantId: string): Promise<IRevocation>;
+  agentTokens(paging: IPaging): Promise<IPage<IAgentToken>>;
+  revokeAgentToken(tokenId: string): Promise<void>;
 
   attention(paging: IPaging): Promise<IAttentionList>;
   markSeen(itemIds: string[]): Promise<void>;

@@ -3,4 +3,5 @@ import './sidebar.css';
 import './session.css';
 import './cards.css';
 import './checkpoints.css';
+import './access.css';
 import './outputs.css';

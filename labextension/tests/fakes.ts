@@ -23,6 +23,7 @@ export class FakeFeed implements IChangeFeed {
         run_ids: [],
         job_ids: [],
         attention: false,
+        access: false,
         ...change
       });
     }
@@ -69,6 +70,7 @@ export class FakeServer implements IConnection {
       name: null,
       language: 'python',
       kernel_id: null,
+      grants: [],
       state: 'idle',
       isolation: { backend: 'bubblewrap', network: false, description: '', not_stopped: [] },
       provider: 'local',
@@ -112,6 +114,7 @@ export class FakeServer implements IConnection {
       background: false,
       description: null,
       first_line: '',
+      hosts: [],
       language: 'python',
       actor: 'agent',
       created_at: this.tick(),

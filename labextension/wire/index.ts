@@ -43,6 +43,16 @@ export type ICheckpoint = Schemas['Checkpoint'];
 export type IMissingVariable = Schemas['MissingVariable'];
 /** What a restore or a fork brought back. */
 export type IRestore = Schemas['Restore'];
+/** What an agent has asked the person for, and their answer. */
+export type IAccessRequest = Schemas['AccessRequest'];
+/** One host, package or path of a request, with what it would allow. */
+export type IAccessItem = Schemas['AccessItem'];
+/** Access that is in force. */
+export type IGrant = Schemas['Grant'];
+/** A grant that has just been revoked. */
+export type IRevocation = Schemas['Revocation'];
+/** A token with which an agent can ask, but not answer. */
+export type IAgentToken = Schemas['AgentToken'];
 /** What one run wrote for its session's summary. */
 export type ISummarySection = Schemas['SummarySection'];
 /** One call that a run's code made to a tool. */
@@ -55,7 +65,7 @@ export type IVerification = Schemas['Verification'];
 export type IReplay = Schemas['Replay'];
 /** Work that was handed to the server's own model, which writes, tests and fixes code. */
 export type ITask = Schemas['Task'];
-/** A message, or an ended job or task, that the person has not seen. */
+/** A message, an access request, or an ended job or task, that the person has not seen. */
 export type IAttentionItem = Schemas['AttentionItem'];
 /** A page of those items, and how many there are in all. */
 export type IAttentionList = Schemas['AttentionList'];
@@ -73,9 +83,12 @@ export type IErrorBody = Schemas['Refusal'];
 export type IRefusalDetails = Schemas['RefusalDetails'];
 
 /** The fields of all paged replies. Each reply has `next_cursor` and one of the lists. */
-export type IListFields = Schemas['ArtifactList'] &
+export type IListFields = Schemas['AccessRequestList'] &
+  Schemas['AgentTokenList'] &
+  Schemas['ArtifactList'] &
   Schemas['CheckpointList'] &
   Schemas['FileList'] &
+  Schemas['GrantList'] &
   Schemas['JobList'] &
   Schemas['MailList'] &
   Schemas['RunList'] &
@@ -92,6 +105,8 @@ export type IRunQuery = QueryOf<'find_runs'>;
 /** Which saved state to restore or fork. It has at most one of a checkpoint and a run. */
 export type IStateChoice = Omit<BodyOf<'execution_restore'>, 'by_person'>;
 
+export type AccessKind = IAccessItem['kind'];
+export type GrantScope = IGrant['scope'];
 export type FileKind = IFilePreview['kind'];
 export type SessionState = ISession['state'];
 export type RunStatus = IStatus['status'];

@@ -89,7 +89,7 @@ def test_every_other_route_treats_it_as_no_token_at_all(jupyter, with_token):
     examples = {pattern: example(re._parser.parse(pattern)) for pattern in others}
     assert all(re.match(pattern, path) for pattern, path in examples.items())
     paths = {"/" + path.lstrip("/") for path in examples.values()}
-    assert {"/api/kernels", "/api/terminals", "/api/contents", "/exec-agent/frame"} <= paths
+    assert {"/api/kernels", "/api/terminals", "/api/contents/a", "/exec-agent/frame"} <= paths
 
     def status(method, path, token):
         agent.http.cookies.clear()

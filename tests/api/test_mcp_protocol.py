@@ -261,16 +261,17 @@ def open_world_tools(server):
     return {name for name in hints if hints[name]}
 
 
+ALWAYS_OPEN = {"agent_run", "execution_request_access"}  # a model; a package index
 RUN_CODE = {"execution_run", "execution_run_background", "execute_python", "execute_code"}
 RUN_CODE |= {"execution_restore"}  # a checkpoint is code
 
 
 def test_confined_code_is_a_closed_world_until_a_remote_kernel_is_installed(server, request):
-    assert open_world_tools(server) == {"agent_run"}
+    assert open_world_tools(server) == ALWAYS_OPEN
     metadata = {"kernel_provisioner": {"provisioner_name": "exec-agent-slurm"}}
     folder = install_kernelspec(server, "cluster", ["python"], metadata=metadata)
     request.addfinalizer(partial(shutil.rmtree, folder))
-    assert open_world_tools(server) == {"agent_run", *RUN_CODE}
+    assert open_world_tools(server) == ALWAYS_OPEN | RUN_CODE
 
 
 @pytest.mark.parametrize(
@@ -282,7 +283,7 @@ def test_confined_code_is_a_closed_world_until_a_remote_kernel_is_installed(serv
 )
 def test_the_owners_settings_decide_annotations_and_origins(start_server, settings, origins):
     server = start_server(config={"ServerApp": origins}, **settings)
-    assert open_world_tools(server) == {"agent_run", *RUN_CODE}
+    assert open_world_tools(server) == ALWAYS_OPEN | RUN_CODE
     assert status_from(server, "https://app.example") == 200
     assert status_from(server, "https://foreign.example") == 403
     preflight = httpx2.options(

@@ -121,7 +121,7 @@ def test_code_cannot_alter_a_stored_checkpoint(start_server, require, backend):
     assert session.restore(checkpoint="start")["missing"] == []
     assert session.value("table[:] = 2; done") == []
     assert {path: path.read_bytes() for path in before} == before
-    assert not list(server.home.glob("data/exec-agent/*/lent/*/*"))
+    assert {path.name for path in server.home.glob("data/exec-agent/*/lent/*/*")} <= {"hosts"}
 
 
 def test_the_limits_hold_and_deleting_a_record_deletes_its_checkpoints(start_server):

@@ -91,7 +91,9 @@ def patch_names():
 
 def other_modules():
     paths = Path(patches.__file__).parent.glob("*.py")
-    return {path.name: path.read_text() for path in paths if path.name != "patches.py"}
+    # The second patches only sockets, and runs in Pythons that have none of our other code.
+    patchers = ("patches.py", "exec_agent_sockets.py")
+    return {path.name: path.read_text() for path in paths if path.name not in patchers}
 
 
 def test_every_patch_has_a_reason_a_caller_and_a_test():

@@ -160,6 +160,6 @@ def test_an_agent_can_work_in_the_project_itself(variant):
             "import os; os.rename('var', 'moved')",
         ):
             assert session.run(code)["status"] == "failed", code
-        # All that it sees of the record is its own empty folder for the blobs of a restore.
+        # All that it sees of the record is its own lent folder, with its /etc/hosts.
         seen = session.value("import glob; glob.glob('**/*', root_dir='var/state', recursive=True)")
-        assert (len(seen), seen[0]) == (2, "lent")
+        assert seen == ["lent", seen[1], f"{seen[1]}/hosts"]

@@ -1,4 +1,4 @@
-import type { ICheckpoint, IRun, ISession } from '@jupyter-exec-agent/wire';
+import type { IAccessRequest, ICheckpoint, IRun, ISession } from '@jupyter-exec-agent/wire';
 import { expect } from '@playwright/test';
 import { randomUUID } from 'node:crypto';
 import { rmSync, writeFileSync } from 'node:fs';
@@ -68,6 +68,12 @@ export class Agent {
 
   startJob({ session_id }: ISession, code: string, description?: string): Promise<IRun> {
     return this.request('POST', `exec-agent/v1/sessions/${session_id}/jobs`, { code, description });
+  }
+
+  /** It resolves with the person's answer. */
+  requestAccess({ session_id }: ISession, reason: string, wanted: object): Promise<IAccessRequest> {
+    const route = `exec-agent/v1/sessions/${session_id}/access-requests`;
+    return this.request('POST', route, { reason, wait_secs: 200, ...wanted });
   }
 
   /** A gate that starts closed. */

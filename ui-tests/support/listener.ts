@@ -20,7 +20,8 @@ export class Listener {
       listener.requests.push(url);
       const file = files[url];
       response.setHeader('Access-Control-Allow-Origin', '*');
-      response.setHeader('Content-Type', url.endsWith('.css') ? 'text/css' : 'text/javascript');
+      const type = url.endsWith('/') ? 'html' : url.endsWith('.css') ? 'css' : 'javascript';
+      response.setHeader('Content-Type', `text/${type}`);
       response.end(file ? readFileSync(file) : '[{"x": 1}]');
     });
     await once(listener._http.listen(0, '127.0.0.1'), 'listening');

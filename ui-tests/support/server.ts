@@ -21,7 +21,7 @@ export class JupyterServer {
   }
 
   /** Start the server. After `stop`, it keeps its address and its record. */
-  async start(): Promise<void> {
+  async start(extra: { args?: string[]; env?: NodeJS.ProcessEnv } = {}): Promise<void> {
     this._port ||= await freePort();
     mkdirSync(this.root, { recursive: true });
     const settings = path.join(
@@ -39,7 +39,8 @@ export class JupyterServer {
       `--config=${path.join(__dirname, '../jupyter_server_config.py')}`,
       `--ServerApp.port=${this._port}`,
       `--ServerApp.base_url=${BASE_PATH}/`,
-      `--ServerApp.root_dir=${this.root}`
+      `--ServerApp.root_dir=${this.root}`,
+      ...(extra.args ?? [])
     ];
     const env = {
       ...process.env,
@@ -49,7 +50,8 @@ export class JupyterServer {
       JUPYTER_CONFIG_DIR: path.join(this._home, 'config'),
       JUPYTER_DATA_DIR: path.join(this._home, 'data'),
       JUPYTER_RUNTIME_DIR: path.join(this._home, 'runtime'),
-      IPYTHONDIR: path.join(this._home, 'ipython')
+      IPYTHONDIR: path.join(this._home, 'ipython'),
+      ...extra.env
     };
     const child = spawn('jupyter', args, {
       env,

@@ -26,8 +26,10 @@ export class AttentionModel extends LiveModel implements IAttentionModel {
   }
 
   markSessionSeen(sessionId: string): void {
-    // If it fails, the items stay listed.
-    this.markSeen(item => item.session_id === sessionId).catch(console.warn);
+    // A request waits until it is answered. If this fails, the other items stay listed too.
+    this.markSeen(item => item.session_id === sessionId && item.kind !== 'access').catch(
+      console.warn
+    );
   }
 
   protected isAffectedBy(change: IChange): boolean {

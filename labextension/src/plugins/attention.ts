@@ -18,7 +18,7 @@ const MAX_NOTIFICATIONS = 3;
 /** Raises a notification for whatever begins to wait for the person. */
 export const attentionPlugin: JupyterFrontEndPlugin<void> = {
   id: 'jupyter-exec-agent:attention',
-  description: 'Tells the person of messages, and of jobs and tasks that have ended.',
+  description: 'Tells the person of messages and requests, and of jobs and tasks that have ended.',
   autoStart: true,
   requires: [IExecAgent, ITranslator],
   optional: [ISettingRegistry, ICommandPalette],

@@ -11,6 +11,7 @@ const FOR_PEOPLE = new Set([
   'exited',
   'font_substituted',
   'fresh_kernel',
+  'host_unreachable',
   'log_limit',
   'missing_glyphs',
   'output_lost',

@@ -72,7 +72,7 @@ export const RunCell = React.memo(function RunCell({ run, revealed, ...actions }
 });
 
 const RunBody = React.memo(function RunBody({ runId }: { runId: string }) {
-  const { agent } = useServices();
+  const { agent, trans } = useServices();
   const model = useLiveModel(React.useMemo(() => runModel(agent, runId), [agent, runId]));
   if (!model.value) {
     return model.error ? <LoadError model={model} /> : <div className="jp-ExecAgent-pending" />;
@@ -92,6 +92,11 @@ const RunBody = React.memo(function RunBody({ runId }: { runId: string }) {
       )}
       <Outputs outputs={outputs} views={views} />
       {run.tool_call_count > 0 && <ToolCalls run={run} />}
+      {run.hosts.length > 0 && (
+        <p className="jp-ExecAgent-facts jp-mod-wrap jp-ExecAgent-hosts">
+          {trans.__('Reached %1', run.hosts.join(', '))}
+        </p>
+      )}
       <Notices run={run} />
       <Attachments items={attachments} />
       <LoadError model={model} />

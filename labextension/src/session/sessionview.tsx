@@ -1,11 +1,14 @@
 import type { ISession } from '@jupyter-exec-agent/wire';
 import * as React from 'react';
+import { RequestCards } from '../access/requestcard';
+import { LinkButton } from '../components/buttons';
 import { useServices } from '../components/context';
 import { ConnectionBanner, LoadError } from '../components/errors';
 import { ForkOrigin } from '../components/forkorigin';
 import { useLiveModel } from '../components/hooks';
 import { SessionDetails, StartingReason, StatedState } from '../components/sessiondetails';
 import { SessionTask } from '../components/task';
+import { CommandIDs } from '../constants';
 import { isApiError } from '../errors';
 import { sessionTitle } from '../labels';
 import type { ValueModel } from '../models/value';
@@ -23,7 +26,7 @@ interface IProps extends Omit<React.ComponentProps<typeof Timeline>, 'session'> 
  * The content of a `SessionWidget`: the session's heading, its task, the timeline and the cards.
  */
 export function SessionView({ model, renderCards, ...timeline }: IProps): React.ReactElement {
-  const { trans } = useServices();
+  const { commands, trans } = useServices();
   const { value: session, error } = useLiveModel(model);
   if (isApiError(error, 'not_found')) {
     return (
@@ -40,6 +43,13 @@ export function SessionView({ model, renderCards, ...timeline }: IProps): React.
           <header className="jp-ExecAgent-viewHeader">
             <h2 className="jp-ExecAgent-title">{sessionTitle(session)}</h2>
             <SessionDetails session={session} />
+            {session.grants.length > 0 && (
+              <span className="jp-ExecAgent-detail">
+                <LinkButton onClick={() => void commands.execute(CommandIDs.showAccess)}>
+                  {trans._n('%1 grant', '%1 grants', session.grants.length)}
+                </LinkButton>
+              </span>
+            )}
             <StartingReason session={session} />
             <StatedState session={session} />
             {session.fork_of && (
@@ -57,6 +67,9 @@ export function SessionView({ model, renderCards, ...timeline }: IProps): React.
               checkpoint={restorable}
             />
           )}
+          <div className="jp-ExecAgent-sessionRequests">
+            <RequestCards sessionId={session.session_id} />
+          </div>
           <div className="jp-ExecAgent-viewBody">
             <RestorableContext.Provider value={restorable}>
               <Timeline session={session} {...timeline} />

@@ -1,5 +1,6 @@
+import { lockIcon } from '@jupyterlab/ui-components';
 import * as React from 'react';
-import { TextButton } from '../components/buttons';
+import { IconButton, TextButton } from '../components/buttons';
 import { useServices } from '../components/context';
 import { ConnectionBanner, LoadError } from '../components/errors';
 import { useLiveModel } from '../components/hooks';
@@ -29,6 +30,11 @@ export function Sidebar({ runsPerPage }: { runsPerPage: number }): React.ReactEl
             {trans.__('New task')}
           </TextButton>
         )}
+        <IconButton
+          icon={lockIcon}
+          label={trans.__('Access')}
+          onClick={() => void commands.execute(CommandIDs.showAccess)}
+        />
       </header>
       <ConnectionBanner />
       <LoadError model={sessions} />

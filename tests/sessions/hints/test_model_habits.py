@@ -74,7 +74,7 @@ def test_a_module_of_the_project_imports_as_the_hint_says(session):
 
 
 def test_a_missing_package_is_named_as_pip_knows_it(session):
-    assert "pip install opencv-python-headless" in hint(session.run("import cv2"))
+    assert 'packages=["opencv-python-headless"]' in hint(session.run("import cv2"))
 
 
 @pytest.mark.parametrize("code", ["git status", "git -C .. status", "cd .. && git status"])
@@ -108,6 +108,6 @@ def test_an_output_folder_that_was_kept_in_a_variable_is_told(session):
 
 
 def test_a_package_that_pandas_needs_is_named(session):
-    assert "pip install tabulate" in hint(
+    assert 'packages=["tabulate"]' in hint(
         session.run("import pandas; pandas.Series().to_markdown()")
     )

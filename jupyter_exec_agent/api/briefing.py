@@ -9,6 +9,7 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
+from ..checkpoints.wording import short_list
 from ..operations import Call, Document
 from ..operations.arguments import Arguments
 from ..operations.table import operation
@@ -121,7 +122,7 @@ def _format_size(count: int) -> str:
 
 
 def _describe_file_access(service: Service) -> str:
-    """What code may do with files, by the policy that a new kernel gets."""
+    """What code may do with files and hosts, by the policy that a new kernel gets."""
     if service.kernel_factory.specs.default_remote_isolation():
         return _REMOTE_FOLDERS
     workspace = service.paths.workspace
@@ -142,6 +143,8 @@ def _describe_file_access(service: Service) -> str:
         sentences.append(f"Code can also write in {_format_paths(extra.write)}.")
     if extra and extra.read:
         sentences.append(f"Code can also read {_format_paths(extra.read)}.")
+    if extra and service.settings.allowed_hosts and not service.isolation.network:
+        sentences.append(f"It can reach {short_list(service.settings.allowed_hosts)}.")
     return " ".join(sentences)
 
 

@@ -164,6 +164,8 @@ def _patch_names(socket: Any) -> None:
     def gethostbyname(host: Any) -> Any:
         return address_of(host, 0) if is_outside_name(host) else real_gethostbyname(host)
 
+    for function in (getaddrinfo, gethostbyname):  # so that a checkpoint saves them by name
+        function.__module__, function.__qualname__ = "socket", function.__name__
     socket.getaddrinfo, socket.gethostbyname = getaddrinfo, gethostbyname
 
 

@@ -23,6 +23,13 @@ from .protocol import InstalledAnswer, PythonAnswer
 _SITE_PACKAGES = "lib/python{}.{}/site-packages".format(*sys.version_info)
 # It makes the kernel's own packages visible to the overlay's Python, and so to pip.
 _BASE_PACKAGES_FILE = "beneath.pth"
+# It keeps our `sitecustomize` in reach of a command such as `PYTHONPATH=src python`.
+_LIBRARY_FILE = "session.pth"
+_LIBRARY_LINE = (
+    "import os, sys; socket = os.environ.get('EXEC_TOOLS_SOCKET'); "
+    "library = socket and os.path.join(os.path.dirname(socket), 'lib'); "
+    "library and library not in sys.path and sys.path.insert(0, library)\n"
+)
 _PIP_SCRIPTS = ("pip", "pip3")
 _MAX_SCRIPT_BYTES = 2**16
 
@@ -35,14 +42,17 @@ def use_overlay(shell: Any, folder: str) -> None:
     overlay_python = str(overlay / "bin" / "python")
     own_python = sys.executable
     real_python = os.path.realpath(own_python)
-    seen = {_BASE_PACKAGES_FILE}
+    seen = {_BASE_PACKAGES_FILE, _LIBRARY_FILE}
 
     def refresh() -> None:
         """Code may have removed the overlay, or installed a package that works by a .pth file."""
         with contextlib.suppress(OSError):
             if not os.path.lexists(overlay_python):
                 create_overlay(overlay, real_python)
-            for file in sorted(set(os.listdir(site_packages)) - seen):
+            files = set(os.listdir(site_packages))
+            if _LIBRARY_FILE not in files:
+                Path(site_packages, _LIBRARY_FILE).write_text(_LIBRARY_LINE)
+            for file in sorted(files - seen):
                 seen.add(file)
                 if file.endswith(".pth"):
                     site.addpackage(site_packages, file, None)

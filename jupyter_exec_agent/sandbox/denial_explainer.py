@@ -40,7 +40,10 @@ _NOTHING_LISTENS = (
     "Nothing listens on that port of the session's own loopback. A server that the code starts "
     "is reachable once it is up. For one outside the sandbox:"
 )
-_ONLY_PYTHON = "Here only Python's own sockets reach a granted host, and no other program does."
+_ONLY_PYTHON = (
+    "Under Landlock only Python's own sockets reach a granted host, so use a Python library. "
+    "If the host is not granted yet:"
+)
 _MISSING_VARIABLE = re.compile(r"KeyError:? '(\w+)'|(\w+): (?:unbound variable|parameter n)")
 
 _READ_ONLY = "Read-only file system"

@@ -17,12 +17,15 @@ from .filesystem import is_inside, list_folder, real_path
 from .policy import Access
 from .private_folders import KERNELS_PREFIX, temporary_folders
 
-_NOT_FILES = (Path("/proc"), Path("/dev"))
+_NOT_FILES = (Path("/proc"), Path("/dev"), Path("/run"))
+_REMOVABLE_DISKS = Path("/run/media")
 _SYSTEM_FOLDERS = ("/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/sys", "/boot", "/nix")
 # Data can be kept beneath these, so only they themselves are refused.
-_SHARED_FOLDERS = ("/usr", "/opt", "/var", "/run")
+_SHARED_FOLDERS = ("/usr", "/opt", "/var")
 _OWN_PACKAGE = Path(__file__).parents[1]
 _KERNELS_FOLDER = re.compile(rf"{KERNELS_PREFIX}\w{{8}}")  # as `mkdtemp` names it
+# Each becomes a mount, and bubblewrap takes only so many arguments.
+_MAX_PROJECT_ENTRIES = 500
 _RECORD = "the record or Jupyter's secrets"
 
 
@@ -39,12 +42,14 @@ class GrantablePaths:
             return f"it holds {_RECORD}"
         if path == Path("/"):
             return "it is the whole machine"
-        if is_inside(path, _NOT_FILES):
-            return "it leads to processes or devices"
+        if is_inside(path, _NOT_FILES) and not path.is_relative_to(_REMOVABLE_DISKS):
+            return "it leads to processes, devices or services"
         if path in temporary_folders() or _is_in_kernels_folder(path):
             return "it holds other sessions' private files"
         if access == "write" and path != self._paths.root:
             return self._why_never_written(path)
+        if access == "write" and len(list_folder(path)) > _MAX_PROJECT_ENTRIES:
+            return f"the project has over {_MAX_PROJECT_ENTRIES} entries at its top"
         return None
 
     def writable_parts(self, path: Path) -> list[Path]:
@@ -53,8 +58,10 @@ class GrantablePaths:
         Landlock cannot protect anything inside a writable folder, and bubblewrap cannot protect
         a `.envrc` that does not exist yet.
         """
+        if self.why_never(path, "write"):
+            return []
         if path != self._paths.root:
-            return [] if self.why_never(path, "write") else [path]
+            return [path]
         entries = (entry for entry in list_folder(path) if not entry.is_symlink())
         return [entry for entry in entries if not self.why_never(entry, "write")]
 

@@ -214,7 +214,7 @@ def test_what_can_never_be_granted_is_refused_at_once(confined):
         ("write", "..", "record"),
         ("write", ".vscode", "run or obey"),
         ("write", Path(sys.prefix, "lib"), "server's own code"),
-        ("write", "~", "it "),
+        ("write", "/etc", "it holds"),
     ):
         session = confined.session()
         body = {"reason": "Please.", argument: [str(path)]}

@@ -15,10 +15,11 @@ from jupyter_exec_agent.access.packages.requirements import normalize_requiremen
 from jupyter_exec_agent.sandbox.confinement import Confinement
 from jupyter_exec_agent.settings import ExecAgentSettings, Paths
 
+from ..sandbox.test_launcher import is_running
 from ..support.commands import audit_lines, json_report, save_export
 from ..support.network import add_wheel
 from ..support.replies import notice
-from ..support.server import notices
+from ..support.server import notices, wait_for
 
 
 def installations(server):
@@ -55,7 +56,7 @@ def test_one_approval_gives_a_package_a_download_and_a_folder(agent, tmp_path):
     )
     assert run["result"] == [42, "a,b", "from outside"]
     assert notices(run) == ["access_decided"]
-    shell = agent.run("tiny && python -c 'import tiny_base'", language="shell")
+    shell = agent.run("tiny && PYTHONPATH=src python -c 'import tiny_base'", language="shell")
     assert (shell["status"], shell["stdout"]) == ("completed", "tiny runs\n")
     assert agent.run("open(tiny.__file__, 'a')")["status"] == "failed"
     assert sorted(Path(sys.prefix).glob("lib/*/site-packages/*")) == own_packages
@@ -125,6 +126,23 @@ def test_a_project_grant_outlasts_a_restart_and_a_session_grant_ends_with_its_se
 
 
 @pytest.mark.integration
+@pytest.mark.parametrize("ending", ["crash", "stop"])
+def test_a_server_that_ends_during_an_install_leaves_nothing(start_sealed, outside, ending):
+    with start_sealed() as server:
+        session, seen = server.session(), len(outside.http.requests)
+        request = session.ask(packages=["endless"], hosts=["data.example.test"])
+        assert server.decide(request, wait_secs=0)["is_applying"]
+        wait_for(lambda: outside.http.requests[seen:])
+        assert session.value("1 + 1") == 2
+        processes = server.descendants()
+        getattr(server, ending)()
+        wait_for(lambda: not any(map(is_running, processes)))
+        server.start()
+        assert server.get(f"/access-requests/{request['request_id']}")["status"] == "failed"
+        assert (server.get("/grants")["grants"], installations(server)) == ([], [])
+
+
+@pytest.mark.integration
 @pytest.mark.parametrize("backend", ["bubblewrap", "landlock"])
 def test_pips_sandbox_has_neither_the_project_nor_the_workspace(require, tmp_path, backend):
     require(backend)
@@ -181,3 +199,8 @@ def test_an_index_that_is_down_is_not_taken_for_a_lack_of_wheels():
     retry = "WARNING: Retrying (Retry(total=%d)) after connection broken by 'refused': /simple/x/\n"
     output = "".join(retry % n for n in range(5)) + "ERROR: No matching distribution found for x"
     assert installer.cause_of_failure(output).splitlines() == output.splitlines()[-2:]
+
+
+def test_a_key_in_the_indexs_path_is_kept_from_the_agent():
+    config = pip_config.PipConfig({"PIP_INDEX_URL": "https://a.test/s3cret/simple/"}, [])
+    assert config.redact("refused: /s3cret/simple/x/") == "refused: /…/simple/x/"

@@ -38,8 +38,9 @@ class Handler(SimpleHTTPRequestHandler):
         url = urlsplit(self.path)
         if url.path == "/redirect":
             self.reply(302, b"", Location=parse_qs(url.query)["to"][0])
-        elif url.path == "/endless":
+        elif url.path.rstrip("/").endswith("/endless"):
             self.send_response(200)
+            self.send_header("Content-Type", "text/html")
             self.end_headers()
             self.close_connection = True
             with contextlib.suppress(OSError):

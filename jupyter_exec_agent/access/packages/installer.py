@@ -179,7 +179,8 @@ class Installer:
                 time.sleep(_POLL_SECS)
             if process.returncode:
                 output.seek(max(0, output.seek(0, os.SEEK_END) - _MAX_OUTPUT_BYTES))
-                raise InstallFailed(cause_of_failure(output.read().decode(errors="replace")))
+                printed = config.redact(output.read().decode(errors="replace"))
+                raise InstallFailed(cause_of_failure(printed))
 
 
 def cause_of_failure(output: str) -> str:

@@ -31,6 +31,14 @@ class PipConfig:
     readable: list[Path]
     """The local indexes, certificates and logins that `env` names."""
 
+    def redact(self, output: str) -> str:
+        """pip hides a password in a URL, but some indexes have their key in its path."""
+        indexes = (self.env.get(name, "") for name in ("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL"))
+        for url in " ".join(indexes).split():
+            if folder := urlsplit(url).path.rstrip("/").removesuffix("/simple"):
+                output = output.replace(f"{folder}/", "/…/")
+        return output
+
 
 def read_pip_config() -> PipConfig:
     """Ask the server's own pip, each time, so that a change needs no restart. It blocks."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Literal
 
 from ..errors import ExecAgentError, StorageUnavailable
@@ -65,6 +65,7 @@ class Approvals:
             if installation.versions:
                 grant = _grant_of(request, _packages_item(request), package_grant_id)
                 grant.installed, grant.environment = installation.versions, environment
+                grant.replaced = sorted(installation.replaced)
                 grants.append(grant)
             self._store(grants, request, installation)
         except BaseException:
@@ -199,14 +200,15 @@ def _grant_of(request: AccessRequest, item: AccessItem, grant_id: str) -> GrantR
     )
 
 
-def _installation_notices(request: AccessRequest, installation: Installation) -> list[Notice]:
+def _installation_notices(request: AccessRequest, installation: Installation) -> Iterator[Notice]:
+    for warning in installation.warnings:
+        yield Notice(code="access_limited", message=f"{warning}.")
     if request.packages and not installation.versions:
-        return [Notice(code="already_installed", message="The packages were installed already.")]
-    if not installation.replaced:
-        return []
-    old = ", ".join(f"{name} {version}" for name, version in installation.replaced.items())
-    message = (
-        f"They take the place of {old}. A module that the kernel has imported already stays as "
-        "it is, until the session gets a new kernel."
-    )
-    return [Notice(code="packages_replaced", message=message)]
+        yield Notice(code="already_installed", message="The packages were installed already.")
+    if old := ", ".join(f"{name} {version}" for name, version in installation.replaced.items()):
+        message = (
+            f"They take the place of {old}. If the session has imported one of those, it keeps "
+            "the old version, and its objects cannot be restored in a later kernel. To start "
+            "afresh with the new one, run `import os; os._exit(0)`, which loses the variables."
+        )
+        yield Notice(code="packages_replaced", message=message)

@@ -136,7 +136,7 @@ class Enforcer:
             return
         environment = self._installer.environment_id(python)
         async with attached.lending:
-            names = self._grants.installations(session_id, environment)
+            names = list(self._grants.installations(session_id, environment))
             if names != attached.lent:
                 installations = [self._installer.folder / name for name in names]
                 await INSTALL.run(lend, installations, folder / PACKAGES_FOLDER)

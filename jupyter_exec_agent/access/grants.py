@@ -11,6 +11,7 @@ from ..record.access import AccessEvent, AccessTable, GrantRecord
 from ..sandbox.confinement import Confinement
 from ..sandbox.policy import GrantedPaths
 from ..settings import ExecAgentSettings
+from .packages.requirements import name_of
 
 
 class Grants:
@@ -64,10 +65,15 @@ class Grants:
 
         return GrantedPaths(targets("read"), targets("write"))
 
-    def installations(self, session_id: str | None, environment: str) -> list[str]:
-        """The ids of the grants of packages that suit this environment, oldest first."""
+    def installations(self, session_id: str | None, environment: str) -> dict[str, list[str]]:
+        """The grants of packages that suit this environment, oldest first: each one's id, and
+        the names that were asked for."""
         grants = self.of_session(session_id, "package")
-        return [grant.grant_id for grant in grants if grant.environment == environment]
+        return {
+            grant.grant_id: [*map(name_of, grant.target.split())]
+            for grant in grants
+            if grant.environment == environment
+        }
 
     def has_own_paths(self, session_id: str) -> bool:
         own = (grant for grant in self.of_session(session_id) if grant.scope == "session")

@@ -56,7 +56,7 @@ class AccessManager:
         self.grants = grants
         self.tokens = AgentTokens(store)
         reviewer = Reviewer(settings, paths, confinement, grants, dialer)
-        replacer = KernelReplacer(grants, restorer, history)
+        replacer = KernelReplacer(grants, restorer, history, confinement)
         self.enforcer = Enforcer(
             grants=grants,
             table=self.table,

@@ -7,8 +7,11 @@ from ..checkpoints.checkpointer import why_unsupported
 from ..checkpoints.history import History
 from ..checkpoints.wording import short_list
 from ..errors import ExecAgentError, SessionBusy
+from ..kernels.kernel import Kernel
 from ..models import Restore
 from ..record.checkpoints import CheckpointRecord
+from ..sandbox.confinement import Confinement
+from ..sandbox.policy import GrantedPaths
 from ..sessions.restorer import Restorer
 from ..sessions.session import Session
 from .grants import Grants
@@ -27,7 +30,10 @@ class Replacement:
 class KernelReplacer:
     """Gives a session a kernel with its present paths, and a checkpoint carries the variables."""
 
-    def __init__(self, grants: Grants, restorer: Restorer, history: History) -> None:
+    def __init__(
+        self, grants: Grants, restorer: Restorer, history: History, confinement: Confinement
+    ) -> None:
+        self._confinement = confinement
         self._grants = grants
         self._restorer = restorer
         self._history = history
@@ -43,10 +49,19 @@ class KernelReplacer:
             f"{start} Its variables are saved and brought back, but open connections, threads "
             "and child processes are lost."
         )
+        checkpointer = session.checkpointer
         for _, checkpoint in self._history.table.page(session.id):
+            is_of_kernel = checkpoint.first_run_id == checkpointer.first_run_id
+            # What a restore into a new kernel lacked is gone already.
+            is_restored = (
+                checkpointer.has_restored and checkpoint.after_run_id == checkpoint.first_run_id
+            )
             names = [variable.name for variable in checkpoint.missing]
-            if names and checkpoint.first_run_id == session.checkpointer.first_run_id:
-                text += f" So are these, which cannot be saved: {short_list(names, len(names))}."
+            if names and is_of_kernel and not is_restored:
+                text += f" So are these, which cannot be saved: {short_list(names)}."
+        granted = self._grants.of_session(session.id, "package")
+        if changed := sorted({name for grant in granted for name in grant.replaced}):
+            text += f" Objects from an earlier version of {short_list(changed)} are lost too."
         return text
 
     def holds_revoked_paths(self, session: Session) -> bool:
@@ -62,7 +77,7 @@ class KernelReplacer:
         """
         async with session.paused():
             kernel = session.slot.ready_kernel
-            if kernel is None or kernel.granted_paths == self._grants.paths(session.id):
+            if kernel is None or await self._is_up_to_date(kernel, self._grants.paths(session.id)):
                 return Replacement()
             if only_to_narrow and not self.holds_revoked_paths(session):
                 return Replacement()
@@ -70,6 +85,14 @@ class KernelReplacer:
             if session.slot.kernel is not kernel:
                 await asyncio.wait([kernel.exited])
             return replacement
+
+    async def _is_up_to_date(self, kernel: Kernel, granted: GrantedPaths) -> bool:
+        if kernel.granted_paths != granted:
+            return False
+        changed = await asyncio.to_thread(
+            self._confinement.changed_paths, granted, kernel.granted_inodes
+        )
+        return not changed
 
     async def _replace(self, session: Session, cause: str, user: str | None) -> Replacement:
         if session.used_kernel is None or session.record.clean:

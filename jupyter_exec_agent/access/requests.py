@@ -129,6 +129,10 @@ class AccessRequests:
             self._limiter.count(session.id)
             items = await self._reviewer.review(session.record, wanted)
             session.check_open()
+            turned_down = self._table.turned_down(session.id)
+            for item in items:
+                if (item.kind, item.target) in turned_down and not item.is_allowed:
+                    item.warnings.append("You have denied or revoked this in this session before.")
             needs_person = not all(item.is_allowed for item in items)
             if needs_person:
                 self._check_may_ask(session.id)

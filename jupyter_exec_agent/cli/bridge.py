@@ -19,6 +19,8 @@ from ..client import Client, auth_headers
 from ..errors import ExecAgentError, ServerUnreachable
 from .bridge_token import BridgeToken
 
+_REVOKED_HINT = "Stop here. If the person wants you back, they reconnect this MCP server."
+
 
 class _Refused(Exception):
     """A failure that the bridge reports as a tool error. Its message starts with the error code."""
@@ -27,7 +29,8 @@ class _Refused(Exception):
         details = refusal.details if isinstance(refusal, models.Refusal) else None
         self.has_stale_token = details is not None and details.token in ("expired", "unknown")
         """Whether a new token would help. One that the person has revoked is not replaced."""
-        super().__init__(f"{refusal.code}: {refusal.message}\n{refusal.hint}")
+        hint = _REVOKED_HINT if details and details.token == "revoked" else refusal.hint
+        super().__init__(f"{refusal.code}: {refusal.message}\n{hint}")
 
 
 class Bridge:

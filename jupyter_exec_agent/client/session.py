@@ -1,5 +1,6 @@
 """The client's handle on one session."""
 
+import os
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack
 from urllib.parse import quote
@@ -116,12 +117,12 @@ class Session:
         *,
         hosts: Sequence[str] = (),
         packages: Sequence[str] = (),
-        read: Sequence[str] = (),
-        write: Sequence[str] = (),
+        read: Sequence[str | os.PathLike[str]] = (),
+        write: Sequence[str | os.PathLike[str]] = (),
         wait_secs: float | None = None,
     ) -> models.AccessRequest:
         """Ask the person, and wait for the answer. After `wait_secs`, return even without one."""
-        wanted = given(hosts=hosts, packages=packages, read=read, write=write)
+        wanted = given(hosts=hosts, packages=packages, read=_as_texts(read), write=_as_texts(write))
         asked = self._call("execution_request_access", reason=reason, wait_secs=0, **wanted)
         return self._client.access.request(asked["request_id"], wait_secs)
 
@@ -153,3 +154,10 @@ class Session:
 
     def _call(self, tool: str, **arguments: Any) -> dict[str, Any]:
         return self._client.call_tool(tool, {"session_id": self.id, **arguments})
+
+
+def _as_texts(paths: Sequence[str | os.PathLike[str]]) -> list[str]:
+    """A string is a sequence too, but never means a list of letters."""
+    return [
+        os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)
+    ]

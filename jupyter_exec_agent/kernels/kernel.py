@@ -124,6 +124,11 @@ class Kernel(abc.ABC):
         return NO_PATHS
 
     @property
+    def granted_inodes(self) -> Mapping[Path, int]:
+        """What was at those paths when it started, and is all that it can reach there."""
+        return {}
+
+    @property
     def connection_problem(self) -> str:
         """Why there is no connection to the kernel, if that is known."""
         return ""

@@ -42,6 +42,10 @@ class LocalKernel(ManagedKernel):
         return self.provisioner.plan.granted
 
     @property
+    def granted_inodes(self) -> dict[Path, int]:
+        return dict(self.provisioner.plan.policy.granted_inodes)
+
+    @property
     def process_has_exited(self) -> bool:
         try:
             return self.process is not None and self.process.status() == psutil.STATUS_ZOMBIE

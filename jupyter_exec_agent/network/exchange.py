@@ -36,6 +36,9 @@ class NetworkOwner(Protocol):
 
     def on_unreachable(self, target: Target, cause: str) -> None: ...
 
+    def on_cut(self, target: Target) -> None:
+        """On a Unix socket, code cannot tell a connection that was cut from one that ended."""
+
 
 class Exchange:
     """Serves one connection. It leads to one target at most, so each request is checked."""
@@ -56,6 +59,10 @@ class Exchange:
         if any(rule.allows_private for rule in self._rules):
             return any(rule.allows_private for rule in remaining)
         return bool(remaining)
+
+    def report_cut(self) -> None:
+        if self._target:
+            self._owner.on_cut(self._target)
 
     async def serve_proxy_request(self) -> None:
         """CONNECT opens a tunnel, `OPTIONS *` asks whether a host is granted, and any other
@@ -128,6 +135,11 @@ class Exchange:
             except (OSError, h11.ProtocolError) as error:
                 raise self._unreachable(target, error) from None
             headers = [*_without(response.headers.raw_items(), _HOP_HEADERS), _CLOSE]
+            if not {b"content-length", b"transfer-encoding"} & dict(response.headers).keys():
+                await _first_to_end(
+                    self._send_in_chunks(response, headers, host, target), self._client_left()
+                )
+                return
             await self._client.send_head(response.status_code, response.reason, headers)
             await self._client.send_bytes(host.unread)
             await _first_to_end(
@@ -159,6 +171,18 @@ class Exchange:
                 self._owner.on_traffic(target)
                 await host.send(h11.Data(event.data))
             await host.send(h11.EndOfMessage())
+
+    async def _send_in_chunks(
+        self, head: h11.Response, headers: list[tuple[bytes, bytes]], host: HttpPeer, target: Target
+    ) -> None:
+        """For a body that only the connection's end delimits, and that would look whole if cut."""
+        await self._client.send(
+            h11.Response(status_code=head.status_code, reason=head.reason, headers=headers)
+        )
+        while isinstance(event := await host.receive(), h11.Data):
+            self._owner.on_traffic(target)
+            await self._client.send(h11.Data(event.data))
+        await self._client.send(h11.EndOfMessage())
 
     async def _unless_client_leaves(self, host: HttpPeer) -> h11.Response:
         response = asyncio.ensure_future(host.receive_response())

@@ -70,6 +70,8 @@ class KernelProxy:
     async def update(self) -> list[str]:
         """Follow a change of the grants. Returns a sentence on each port that is not forwarded."""
         revoked = [task for task, each in self._exchanges.items() if not each.is_still_allowed]
+        for task in revoked:
+            self._exchanges[task].report_cut()
         await _cancel(revoked)
         if not self._has_own_network:
             return []

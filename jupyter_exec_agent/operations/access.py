@@ -1,5 +1,6 @@
 """Operations with which an agent asks for access, and a person answers and revokes."""
 
+import json
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -18,7 +19,9 @@ _DECISION_WAIT_SECS = 120
 
 
 def _as_list(value: Any) -> Any:
-    """Models send one string where they mean a list of one."""
+    """Models send one string where they mean a list of one, or a list as JSON text."""
+    if isinstance(value, str) and value.startswith('["'):
+        return json.loads(value)
     return [value] if isinstance(value, str) else value
 
 

@@ -18,6 +18,8 @@ class GrantRecord(Grant):
     allows_private: bool = False
     environment: str | None = None
     """Of packages: a hash that tells the Python they were installed for from any other."""
+    replaced: list[str] = Field(default_factory=list)
+    """Of packages: those of which the kernel had another version."""
 
 
 class AccessEvent(BaseModel):
@@ -111,6 +113,22 @@ class AccessTable:
         sql = "SELECT record FROM access_events WHERE session_id = ? ORDER BY seq"
         rows = self._store.query(sql, session_id)
         return [AccessEvent.model_validate_json(record) for (record,) in rows]
+
+    def turned_down(self, session_id: str) -> set[tuple[str, str]]:
+        """The kind and target of each thing whose last answer was a denial or a revocation."""
+        found: set[tuple[str, str]] = set()
+        for event in self.events(session_id):
+            items = {
+                (item.kind, target)
+                for item in event.items
+                for target in (item.target.split() if item.kind == "package" else [item.target])
+                if not item.is_allowed
+            }
+            if event.event in ("denied", "revoked"):
+                found |= items
+            elif event.event == "approved":
+                found -= items
+        return found
 
     def tell(self, session_id: str, subject_id: str, notice: Notice) -> None:
         """Keep a notice for the agent's next run. It replaces any on that request or grant."""

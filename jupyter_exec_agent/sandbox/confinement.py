@@ -24,7 +24,7 @@ from .filesystem import existing, list_folder, real_path
 from .kernelspec.dependencies import Dependencies
 from .launch_plan import write_plan
 from .path_settings import PathSettings
-from .policy import NO_PATHS, ExtraAccess, GrantedPaths, Policy
+from .policy import NO_PATHS, Access, ExtraAccess, GrantedPaths, Policy
 from .policy_builder import PolicyBuilder
 from .private_folders import KERNELS_PREFIX, temporary_root
 from .remedies import ONLY_SETTINGS, Remedies
@@ -191,6 +191,17 @@ class Confinement:
             part for path in granted_to_write for part in self.grantable.writable_parts(path)
         ]
 
+    def changed_paths(
+        self, granted: GrantedPaths, inodes: Mapping[Path, int]
+    ) -> dict[Path, Access]:
+        """The granted paths that have been replaced or added since a kernel got these inodes."""
+        read, write = self._policies.usable(granted)
+        changed: dict[Path, Access] = {}
+        for path, inode in (*read.items(), *write.items()):
+            if inodes.get(path) != inode:
+                changed[path] = "write" if path in write else "read"
+        return changed
+
     def code_can_change(self, path: Path) -> bool:
         """Whether the code of any confined session can."""
         return self._path_settings.code_can_change(path, not self.backend.grants_only)
@@ -240,6 +251,7 @@ class Confinement:
         failure: str,
         isolation: Isolation,
         granted: GrantedPaths = NO_PATHS,
+        inodes: Mapping[Path, int] | None = None,
         remedies: Remedies = ONLY_SETTINGS,
         *,
         about_network: bool = True,
@@ -255,5 +267,6 @@ class Confinement:
             self.secrets,
             self.grantable,
             remedies,
+            lambda: self.changed_paths(granted, inodes or {}),
         )
         return explainer.explain(failure, about_network=about_network)

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from .environment import is_never_passed, is_passed, search_path
 from .filesystem import is_inside, real_path
 from .grantable import GrantablePaths
 from .policy import Access, Policy
-from .proxy_variables import LOOPBACK, PROXY_PORT
+from .proxy_variables import LOOPBACK
 from .remedies import Remedies
 
 # How much of a failure's text is examined, and how much of a name is quoted.
@@ -29,26 +29,30 @@ _NETWORK_ERROR = re.compile(
     r"Network is unreachable|name resolution|Name or service not known|Could(?: not|n't) resolve"
     r"|Failed to establish a new connection|Connection refused|Could(?: not|n't) connect to server"
     r"|Cannot assign requested address|urlopen error|ConnectError: "
+    r"|connection is bad: no error details"  # psycopg, when it can open no socket
 )
 # How programs that ignore proxies name what they could not reach.
 _HOST = re.compile(
     r"(?:host name|server host|resolve host:?|resolve hostname|server at|connect to)"
     r""" ["']?([\w-]+(?:\.[\w-]+)+)"""
 )
-_PORT = re.compile(r"\bport[ =](\d{1,5})\b")
+_PORT = re.compile(r"\b(?:port[ =]|127\.0\.0\.1:|localhost:)(\d{1,5})\b")
+_DEFAULT_PORTS = {"could not translate host name": "5432", "server host": "3306"}
 _NOTHING_LISTENS = (
     "Nothing listens on that port of the session's own loopback. A server that the code starts "
     "is reachable once it is up. For one outside the sandbox:"
 )
 _ONLY_PYTHON = (
-    "Under Landlock only Python's own sockets reach a granted host, so use a Python library. "
-    "If the host is not granted yet:"
+    "The sandbox has no network. Under Landlock only Python's own sockets can reach a granted "
+    "host, and no other program or compiled client does. Use urllib, requests, or a driver such "
+    "as pg8000 or PyMySQL. Else the owner can install bubblewrap, or set allow_network."
 )
 _MISSING_VARIABLE = re.compile(r"KeyError:? '(\w+)'|(\w+): (?:unbound variable|parameter n)")
 
 _READ_ONLY = "Read-only file system"
 _DENIED = "Permission denied"
 _NOT_FOUND = ("No such file or directory", "non-existent directory")
+_WRITING = re.compile("non-existent directory|[Cc]annot create")
 _FILE_ERROR = re.compile("|".join([_READ_ONLY, _DENIED, *_NOT_FOUND]))
 # A name in quotes, or one that stands before a colon as in "cat: ../.env: Permission denied".
 _FILE_NAME = re.compile(r"""['‘"]([^'’"\0]+)['’"]|(?:^|(?<=: ))([^:'"\0]+)(?=: )""")  # noqa: RUF001
@@ -67,6 +71,8 @@ class DenialExplainer:
     secrets: Sequence[Path]
     grantable: GrantablePaths
     remedies: Remedies
+    get_changed_paths: Callable[[], Mapping[Path, Access]]
+    """The granted paths that are no longer what the kernel was given."""
 
     @functools.cached_property
     def _policy(self) -> Policy:
@@ -88,11 +94,10 @@ class DenialExplainer:
             return None
         # Only the session's own loopback can refuse. Other addresses are unreachable.
         if self.backend.has_own_network and "Connection refused" in text:
-            return f"{_NOTHING_LISTENS} {self.remedies.for_hosts([_host_in(text, LOOPBACK)])}"
-        cause = "The sandbox has no network."
-        if not self.backend.has_own_network and self.remedies.session_id:
-            cause += f" {_ONLY_PYTHON}"
-        return f"{cause} {self.remedies.for_hosts([_host_in(text, 'NAME')])}"
+            return f"{_NOTHING_LISTENS} {self.remedies.for_hosts(_hosts_in(text, LOOPBACK))}"
+        if not self.backend.has_own_network:
+            return _ONLY_PYTHON
+        return f"The sandbox has no network. {self.remedies.for_hosts(_hosts_in(text, None))}"
 
     def _explain_variable(self, line: str) -> str | None:
         match = _MISSING_VARIABLE.search(line)
@@ -110,7 +115,9 @@ class DenialExplainer:
             return None
         error = match[0]
         for name in _file_names(line, error):
-            if message := self._explain_program(name, error) or self._explain_path(name, error):
+            if message := self._explain_program(name, error) or self._explain_path(
+                name, error, line
+            ):
                 return message
         if error == _READ_ONLY:  # the name is relative to some other folder than the workspace
             return self._not_writable("there", None)
@@ -128,7 +135,7 @@ class DenialExplainer:
         shown = name[:_MAX_NAME_CHARS]
         return f"The sandbox does not start {shown}. The owner can add it to allowed_commands."
 
-    def _explain_path(self, name: str, error: str) -> str | None:
+    def _explain_path(self, name: str, error: str, line: str) -> str | None:
         try:
             path = real_path(self.workspace / name)
         except ValueError:
@@ -137,6 +144,14 @@ class DenialExplainer:
         access = self._policy.access(path)
         if message := self._explain_home(path):
             return message
+        for changed, granted in self.get_changed_paths().items():
+            if path.is_relative_to(changed) and (
+                call := self.remedies.call(granted, [str(changed)])
+            ):
+                return (
+                    f"{changed} is granted, but was replaced or made after this kernel started. "
+                    f"This opens it again, without asking the person: {call}."
+                )
         if access == "write":
             # Nothing here would be refused, so the name must be relative to some other folder.
             if error == _DENIED and not os.path.isabs(name) and _could_be_created(path):
@@ -147,9 +162,13 @@ class DenialExplainer:
         if error in _NOT_FOUND:
             # What is not mounted looks missing, so ask whether it is really there.
             in_hidden_folder = not self._policy.access(path.parent) and os.path.isdir(path.parent)
-            if not access and (os.path.exists(path) or in_hidden_folder):
-                return self._not_readable(name, path)
-            return None
+            if access or not (os.path.exists(path) or in_hidden_folder):
+                return None
+            if not os.path.exists(path):  # a wrong name, or a new file in a folder that is hidden
+                return f"There is no {name}. If it was to be made: {self._not_writable('it', path)}"
+            if _WRITING.search(line):
+                return self._not_writable(name, path)
+            return self._not_readable(name, path)
         if error == _READ_ONLY or not os.path.exists(path):
             return self._not_writable(name, path)
         if not access:
@@ -191,6 +210,7 @@ class DenialExplainer:
             path = next(parent for parent in path.parents if os.path.exists(parent))
         if path and (
             self.grantable.why_never(path, access)
+            or real_path(Path.home()).is_relative_to(path)  # too wide to suggest
             # A grant of the whole project does not let code add an entry to it.
             or (is_missing and access == "write" and self.grantable.writable_parts(path) != [path])
         ):
@@ -215,12 +235,10 @@ def _could_be_created(path: Path) -> bool:
     return is_open and not os.path.lexists(path)
 
 
-def _host_in(text: str, default: str) -> str:
-    """The host that an error names, as a request would. Capitals stand for what it does not."""
+def _hosts_in(text: str, default: str | None) -> list[str]:
+    """The `name:port` that a program which ignores proxies could not reach, if its error says."""
     host, port = _HOST.search(text), _PORT.search(text)
-    if port and int(port[1]) == PROXY_PORT:
-        return "NAME"
     name = host[1][:_MAX_NAME_CHARS] if host else default
-    if port and (port[1] not in ("80", "443") or name == LOOPBACK):
-        return f"{name}:{port[1]}"
-    return f"{name}:PORT" if name == LOOPBACK else name
+    usual = (number for words, number in _DEFAULT_PORTS.items() if words in text)
+    number = port[1] if port else next(usual, None)
+    return [f"{name}:{number}"] if name and number else []

@@ -75,7 +75,7 @@ class PolicyBuilder:
         if is_inside(paths.notebooks, write):
             read.append(paths.notebooks)
 
-        granted_read, granted_write = self._usable(granted)
+        granted_read, granted_write = self.usable(granted)
         read += granted_read
         write += granted_write
 
@@ -144,7 +144,7 @@ class PolicyBuilder:
             links=existing(link for path in unresolved for link in symlinks_followed(path)),
         )
 
-    def _usable(self, granted: GrantedPaths) -> tuple[dict[Path, int], dict[Path, int]]:
+    def usable(self, granted: GrantedPaths) -> tuple[dict[Path, int], dict[Path, int]]:
         """The granted paths to read and to write that are still safe, with their inodes."""
         parts = (part for path in granted.write for part in self.grantable.writable_parts(path))
         write = [part for part in parts if os.access(part, os.W_OK)]

@@ -86,14 +86,17 @@ class SessionFactory:
             log=self.log,
         )
         network = NetworkActivity(lambda: self.grants.host_rules(record.session_id), self.add_host)
+        access = AccessTable(self.store)
         hooks: list[RunHook] = [
             network,
             notices,
-            AccessNotices(record.session_id, AccessTable(self.store)),
+            AccessNotices(record.session_id, access),
             checkpointer,
             JobNotices(self.repository.get, None if is_new else self._last_job_id(record)),
             StaleModuleNotices(),
-            SessionHints(record, self.settings, self.paths, self.confinement, network, self.log),
+            SessionHints(
+                record, self.settings, self.paths, self.confinement, network, access, self.log
+            ),
             LoopDetector(),
         ]
         executor = RunExecutor(

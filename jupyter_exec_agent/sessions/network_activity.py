@@ -7,10 +7,8 @@ from ..models import Notice
 from ..network.rules import HostRule, Refused
 from ..runs.hooks import RunHook
 from ..runs.live import LiveRun
-from ..sandbox.remedies import Remedies
 
 _MAX_NAMED = 5
-_MAX_REMEMBERED = 200
 
 
 class NetworkActivity(RunHook):
@@ -28,7 +26,6 @@ class NetworkActivity(RunHook):
         self._reached: set[Target] = set()
         self._refusals: dict[str, Refused] = {}
         self._failures: dict[Target, str] = {}
-        self._told: set[str] = set()
 
     async def before_run(self, run: LiveRun) -> list[Notice]:
         self._run_id = run.id
@@ -48,27 +45,21 @@ class NetworkActivity(RunHook):
 
     def on_unreachable(self, target: Target, cause: str) -> None:
         if len(self._failures) < _MAX_NAMED:
-            self._failures[target] = cause
+            self._failures[target] = f"{target} is granted, but could not be reached: {cause}."
 
-    def explain_refusals(self, remedies: Remedies, *, failed: bool) -> str | None:
-        """A run that completed hears of each refusal once, as a library may keep calling home."""
-        reasons = [reason for reason in self._refusals if failed or reason not in self._told]
-        if not reasons:
-            return None
-        if len(self._told) < _MAX_REMEMBERED:
-            self._told.update(reasons)
-        hosts = dict.fromkeys(filter(None, (self._refusals[each].ask_for for each in reasons)))
-        remedy = remedies.for_hosts(list(hosts)) if hosts else "No grant can allow that."
-        return f"The sandbox refused the network: {'; '.join(reasons)}. {remedy}"
-
-    def explain_failures(self) -> str | None:
-        return (
-            " ".join(
-                f"{target} is granted, but the server could not reach it: {cause}."
-                for target, cause in self._failures.items()
+    def on_cut(self, target: Target) -> None:
+        if len(self._failures) < _MAX_NAMED:
+            self._failures[target] = (
+                f"A revocation cut a connection to {target}, so what code read may be incomplete."
             )
-            or None
-        )
+
+    @property
+    def refusals(self) -> list[Refused]:
+        """The first few of this run."""
+        return list(self._refusals.values())
+
+    def explain_failures(self) -> str:
+        return " ".join(self._failures.values())
 
     @property
     def used_proxy(self) -> bool:

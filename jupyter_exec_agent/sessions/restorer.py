@@ -314,5 +314,7 @@ def _failure(run: RunRecord) -> ExecAgentError:
     message = f"The checkpoint was not restored. {cause}{outcome}"
     if run.error and run.error.type == "PackagesChanged":
         hint = "Install those versions, or pass partial=true to restore the other variables."
+        if run.restore and run.restore.fork_of:
+            hint += " A fork has a granted package only if that was granted for the project."
         return CheckpointUnusable(message, hint, {"allows_partial": True})
     return CheckpointUnusable(message, "Restore another checkpoint, or run the code again.")

@@ -93,6 +93,23 @@ def test_running_code_is_not_cut_short_and_a_queued_run_gets_the_new_kernel(agen
     assert agent.value("late") == 7
 
 
+def test_a_folder_that_was_made_anew_opens_again_without_the_person(agent, shelf):
+    agent.value("x = 1")
+    agent.grant(read=[str(shelf)])
+    shelf.rename(shelf.with_name("was"))
+    shelf.mkdir()
+    (shelf / "b.txt").write_text("newer")
+    assert f'read=["{shelf}"]' in notice(agent.run(read(shelf / "b.txt")), "sandbox_denied")
+    assert agent.ask(read=[str(shelf)], wait_secs=120)["status"] == "approved"
+    assert agent.value(f"[x, {read(shelf / 'b.txt')}]") == [1, "newer"]
+
+
+def test_the_advice_fits_what_the_code_tried(agent, shelf):
+    assert "read=" not in notice(agent.run(read(shelf / "typo.txt")), "sandbox_denied")
+    for code in (write(shelf / "new.txt"), f"!cp /etc/hosts {shelf}/new.txt"):
+        assert f'write=["{shelf}"]' in notice(agent.run(code), "sandbox_denied")
+
+
 def test_a_symlink_that_is_swapped_in_widens_nothing(agent, shelf):
     def swap():
         shelf.rename(shelf.with_name("was"))

@@ -59,6 +59,7 @@ def test_pythons_clients_work_unchanged_once_a_host_is_granted(agent, outside):
     assert agent.value("kept") == 42
     assert agent.server.get(agent.path)["kernel_id"] == kernel_id
 
+    assert agent.value("requests.get('http://data.example.test/unsized').text") == "all of it"
     posted = "requests.post('http://data.example.test/', data=%s).text"
     assert agent.value(f"len({posted % 'bytes(3_000_000)'})") == 3_000_000
     assert agent.value(posted % "iter([b'in ', b'chunks'])") == "in chunks"
@@ -81,8 +82,11 @@ def test_a_refusal_gives_the_exact_call_and_looks_no_name_up(agent):
         assert call % f'"{host}"' in notice(run, "sandbox_denied")
         assert run["hosts"] == []
     caught = f"try:\n {fetch('https://caught.example.test/')}\nexcept OSError: pass"
-    assert notices(agent.run(caught)) == ["sandbox_denied"]
-    assert notices(agent.run(caught)) == []
+    assert [notices(agent.run(caught)) for _ in range(2)] == [["sandbox_denied"]] * 2
+    pip = agent.run(
+        "pip install --isolated -q --retries 0 -i https://index.example.test x", language="shell"
+    )
+    assert "packages by name" in notice(pip, "sandbox_denied")
     assert not {"unasked.example.test", "caught.example.test"} & set(agent.server.lookups())
 
 
@@ -144,7 +148,11 @@ def test_a_revocation_ends_open_connections(agent, outside, url):
     ended = agent.server.get(path, wait_secs=60)
     assert ended["terminal"]
     assert host in notice(ended, "access_revoked")
-    assert agent.run(fetch(f"{url}/data.csv"))["status"] == "failed"
+    assert "incomplete" in notice(ended, "host_unreachable")
+    if url == "http://data.example.test":  # the reply has no length, and must not look whole
+        assert ended["status"] == "failed"
+    denial = notice(agent.run(fetch(f"{url}/data.csv")), "sandbox_denied")
+    assert ("revoked" in denial, "execution_request_access" in denial) == (True, False)
 
 
 def test_a_name_is_checked_again_at_each_connection(agent, outside):

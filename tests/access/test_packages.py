@@ -111,13 +111,17 @@ def test_a_project_grant_outlasts_a_restart_and_a_session_grant_ends_with_its_se
         first.grant("project", packages=["tiny"])
         older = first.ask(packages=["tiny-base<2"], wait_secs=120)
         assert (older["status"], older["decided_by"]) == ("approved", None)
-        assert notices(older) == ["packages_replaced"]
+        assert "tiny-base 2.0" in notice(older, "packages_replaced")
         assert first.value("import tiny, tiny_base; tiny_base.VERSION") == "1.0"
 
         report = json_report(server.home, "replay", save_export(first, tmp_path))
         (cell,) = report["cells"]
         assert (cell["outcome"], cell["needed_access"][0]) == ("fails", "package tiny")
 
+        # Asked for by name, a dependency gets a grant of its own. A wrong extra is pointed out.
+        named = server.session().ask(packages=["tiny-base[nope]"], wait_secs=120)
+        assert (named["installed"], notices(named)) == ({"tiny-base": "2.0"}, ["access_limited"])
+        server.revoke(named)
         first.close()
         assert len(installations(server)) == 1
         server.stop()
@@ -183,6 +187,12 @@ def test_a_package_is_named_as_it_will_be_installed(given, normal):
 def test_a_url_a_path_or_an_option_is_no_package(given):
     with pytest.raises(ValueError, match="name"):
         normalize_requirement(given)
+
+
+def test_pips_environment_does_not_see_the_systems_packages(tmp_path):
+    installer._write_empty_environment(tmp_path, Path(sys.executable).resolve())
+    code = "import sys; print([path for path in sys.path if path.endswith('-packages')])"
+    assert subprocess.check_output([tmp_path / "bin/python", "-Ic", code]) == b"[]\n"
 
 
 def test_only_pips_settings_about_the_index_are_taken():

@@ -62,6 +62,7 @@ def test_a_later_reply_brings_a_denial_once(sealed, asker):
     run = asker.run(FETCH)
     assert run["status"] == "failed"
     assert "Use the copy in the project." in notice(run, "access_decided")
+    assert "execution_request_access" not in notice(run, "sandbox_denied")
     assert notices(asker.run("1")) == []
     again = sealed.http.post(
         f"/access-requests/{request['request_id']}/decision", json={"approve": True}
@@ -69,7 +70,8 @@ def test_a_later_reply_brings_a_denial_once(sealed, asker):
     refused(again, 409, "already_decided")
 
     # Sent again before the answer was seen, it gets that answer and does not ask anew.
-    second = asker.ask(**HOST)
+    second = asker.ask(hosts='["data.example.test"]')
+    assert "denied" in second["items"][0]["warnings"][0]
     sealed.decide(second, approve=False)
     assert (asker.ask(**HOST)["status"], pending(sealed)) == ("denied", [])
 

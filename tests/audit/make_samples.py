@@ -71,7 +71,7 @@ def main(samples):
 
 
 def play_access(server):
-    """Leaves a grant, a pending request, an answer that was not seen, and a token."""
+    """Leaves a grant, an answer that was not seen, and a token."""
     (server.home / "shelf").mkdir()
     session = server.session(name="access")
     with serve_folder(server.home / "shelf") as site:
@@ -81,7 +81,6 @@ def play_access(server):
     server.revoke(request)
     session.grant("project", hosts=["*.example.org"])
     server.decide(session.ask(hosts=["*.example.net"]), approve=False, note="Not that one.")
-    session.ask(hosts=["*.example.com"])
     server.post("/tokens", name="sample")
     return session
 

@@ -14,6 +14,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from jupyter_exec_agent.audit.verify.verifier import verify
 
 from ..support.commands import audit_lines, json_report
+from ..support.replies import notice
 from ..support.server import Session
 from .sample_record import SAMPLES, restore_sample
 
@@ -90,6 +91,17 @@ def test_an_old_checkpoint_can_be_forked(start_server, tmp_path):
     assert fork.value("[len(large), sum(large), random.randrange(100)]") == [300_000, 1, 17]
 
 
+def test_old_grants_requests_and_tokens_are_still_there(start_server, tmp_path):
+    restore_sample(SAMPLES / "2", tmp_path)
+    server = start_server(state_dir=str(tmp_path))
+    assert server.session().created["grants"] == ["host *.example.org"]
+    requests = server.get("/access-requests")["access_requests"]
+    assert [request["status"] for request in requests] == ["denied", "approved", "approved"]
+    assert [token["name"] for token in server.get("/tokens")["tokens"]] == ["sample"]
+    run = Session(server, server.get("/sessions/access")).run("1")
+    assert "Not that one." in notice(run, "access_decided")
+
+
 def test_the_documented_recipe_checks_the_audit_lines_without_this_package():
     def canonical(value):
         return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
@@ -110,8 +122,9 @@ def test_each_field_and_table_of_today_is_documented(server, story):
     notebook = story.notebook()
     ours = notebook.metadata.exec_agent
     names = [*ours, *ours.environment, *ours.seal, *notebook.cells[2].metadata.exec_agent]
-    for line in parse_lines((FORMATS[-1] / "branch.jsonl").read_bytes()):
-        names += [*line, *line.get("restore", ())]
+    for name in ("branch.jsonl", "access.jsonl"):
+        for line in parse_lines((FORMATS[-1] / name).read_bytes()):
+            names += [*line, *line.get("restore", ()), *line.get("items", [()])[0]]
     (path,) = (server.home / "data").rglob("record.db")
     with contextlib.closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as store:
         tables = store.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()

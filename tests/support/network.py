@@ -28,7 +28,7 @@ PRIVATE = "10.9.8.7"
 
 
 class Handler(SimpleHTTPRequestHandler):
-    """Files, and /redirect?to=URL, /endless and a POST that echoes."""
+    """Files, and /redirect?to=URL, /unsized, /endless and a POST that echoes."""
 
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
@@ -38,6 +38,9 @@ class Handler(SimpleHTTPRequestHandler):
         url = urlsplit(self.path)
         if url.path == "/redirect":
             self.reply(302, b"", Location=parse_qs(url.query)["to"][0])
+        elif url.path == "/unsized":
+            self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\nall of it")
+            self.close_connection = True
         elif url.path.rstrip("/").endswith("/endless"):
             self.send_response(200)
             self.send_header("Content-Type", "text/html")

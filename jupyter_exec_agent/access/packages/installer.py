@@ -16,7 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,6 +34,7 @@ from ...workers import check_cancelled
 from ...workspace.layout import SUPPORT
 from . import pip_child
 from .pip_config import read_pip_config
+from .requirements import name_of
 
 TIMEOUT_SECS = 1800
 _POLL_SECS = 0.05
@@ -47,6 +48,7 @@ _PIP_OPTIONS = (
     *("--disable-pip-version-check", "--no-warn-script-location"),
 )
 _CAUSE = re.compile(r"(?i)^(error|warning: retrying)|requested|depends on")
+_UNKNOWN_EXTRA = re.compile(r"(?m)^WARNING: (.* does not provide the extra .*)")
 _ONLY_WHEELS = "Only wheels are installed: a package that has only source code counts as missing."
 
 
@@ -60,7 +62,8 @@ class Installation:
 
     versions: dict[str, str]
     replaced: dict[str, str]
-    """Of those, the ones that the kernel had already, with the versions that they had."""
+    """Of those, the ones that the kernel had in another version, with that version."""
+    warnings: Sequence[str] = ()
 
 
 class Installer:
@@ -80,9 +83,14 @@ class Installer:
         return hashlib.sha256(repr([python.executable, *own]).encode()).hexdigest()[:16]
 
     def install(
-        self, name: str, requirements: Sequence[str], python: KernelPython, earlier: Sequence[str]
+        self,
+        name: str,
+        requirements: Sequence[str],
+        python: KernelPython,
+        earlier: Mapping[str, Collection[str]],
     ) -> Installation:
-        """`earlier` names the installations that this one may rely on, oldest first."""
+        """`earlier` has the installations that this one may rely on, oldest first, each with
+        the names that were asked for in it."""
         try:
             self.folder.mkdir(exist_ok=True)
             private = Path(tempfile.mkdtemp(prefix="draft-", dir=self.folder))
@@ -107,18 +115,24 @@ class Installer:
         target: Path,
         requirements: Sequence[str],
         python: KernelPython,
-        earlier: Sequence[str],
+        earlier: Mapping[str, Collection[str]],
     ) -> Installation:
         executable = self._trusted_executable(python)
-        granted = [site for name in earlier for site in glob_in(self.folder / name, _SITE_PACKAGES)]
+        # What was only a dependency is installed again, so that this grant does not end with that.
+        wanted = set(map(name_of, requirements))
+        left_out = {
+            site: wanted - set(asked)
+            for name, asked in reversed(list(earlier.items()))
+            for site in glob_in(self.folder / name, _SITE_PACKAGES)
+        }
         # Code could name any package as a dependency in metadata that it can write.
         own = [site for site in map(real_path, python.site_folders) if not self._is_untrusted(site)]
-        present = _copy_metadata([*reversed(granted), *own], private / "present")
+        present = _copy_metadata({**left_out, **dict.fromkeys(own, ())}, private / "present")
         pip = _find_pip(executable, own)
         (private / "present" / "pip").symlink_to(pip)
         environment = private / "environment"
         _write_empty_environment(environment, executable)
-        self._run_pip(private, executable, pip, requirements)
+        printed = self._run_pip(private, executable, pip, requirements)
 
         report = json.loads((private / "report.json").read_bytes())
         versions = {
@@ -128,8 +142,11 @@ class Installer:
         if versions:
             _detach(environment)
             environment.rename(target)
-        replaced = {name: present[name] for name in versions if name in present}
-        return Installation(dict(sorted(versions.items())), replaced)
+        replaced = {
+            name: present[name] for name, new in versions.items() if present.get(name, new) != new
+        }
+        warnings = [one_line(text) for text in dict.fromkeys(_UNKNOWN_EXTRA.findall(printed))]
+        return Installation(dict(sorted(versions.items())), replaced, warnings[:_MAX_CAUSE_LINES])
 
     def _is_untrusted(self, path: Path) -> bool:
         return self._confinement.backend.confines and self._confinement.code_can_change(path)
@@ -146,7 +163,8 @@ class Installer:
 
     def _run_pip(
         self, private: Path, executable: Path, pip: Path, requirements: Sequence[str]
-    ) -> None:
+    ) -> str:
+        """Returns the end of what it printed."""
         config = read_pip_config()
         script = shutil.copy(pip_child.__file__, private)
         argv = [
@@ -177,10 +195,11 @@ class Installer:
                 if time.monotonic() > deadline:
                     raise InstallFailed(f"pip did not finish in {TIMEOUT_SECS} s.")
                 time.sleep(_POLL_SECS)
-            if process.returncode:
-                output.seek(max(0, output.seek(0, os.SEEK_END) - _MAX_OUTPUT_BYTES))
-                printed = config.redact(output.read().decode(errors="replace"))
-                raise InstallFailed(cause_of_failure(printed))
+            output.seek(max(0, output.seek(0, os.SEEK_END) - _MAX_OUTPUT_BYTES))
+            printed = config.redact(output.read().decode(errors="replace"))
+        if process.returncode:
+            raise InstallFailed(cause_of_failure(printed))
+        return printed
 
 
 def cause_of_failure(output: str) -> str:
@@ -196,18 +215,23 @@ def cause_of_failure(output: str) -> str:
     return "\n".join(shown) or "pip failed without a message."
 
 
-def _copy_metadata(site_folders: Sequence[Path], target: Path) -> dict[str, str]:
-    """Returns each package's version. Of two with one name, Python imports the first."""
+def _copy_metadata(site_folders: Mapping[Path, Collection[str]], target: Path) -> dict[str, str]:
+    """Each folder comes with the names to leave out. Returns each package's version, theirs too.
+
+    Of two with one name, Python imports the first.
+    """
     target.mkdir()
     chosen: dict[str, Path] = {}
-    for site in site_folders:
+    versions: dict[str, str] = {}
+    for site, left_out in site_folders.items():
         for file in (file for pattern in _METADATA_FILES for file in glob_in(site, pattern)):
             name = canonicalize_name(file.parent.stem.partition("-")[0])
-            if chosen.setdefault(name, file.parent) == file.parent:
+            versions.setdefault(name, f"{file.parent.stem}-".split("-")[1])
+            if name not in left_out and chosen.setdefault(name, file.parent) == file.parent:
                 with contextlib.suppress(FileNotFoundError, PermissionError):
                     (target / file.parent.name).mkdir(exist_ok=True)
                     shutil.copyfile(file, target / file.parent.name / file.name)
-    return {name: f"{folder.stem}-".split("-")[1] for name, folder in chosen.items()}
+    return versions
 
 
 def _find_pip(executable: Path, site_folders: Sequence[Path]) -> Path:
@@ -226,7 +250,8 @@ def _find_pip(executable: Path, site_folders: Sequence[Path]) -> Path:
 def _write_empty_environment(folder: Path, python: Path) -> None:
     (folder / "bin").mkdir(parents=True)
     (folder / "bin" / "python").symlink_to(python)
-    (folder / "pyvenv.cfg").write_text(f"home = {python.parent}\n", "utf-8")
+    configuration = f"home = {python.parent}\ninclude-system-site-packages = false\n"
+    (folder / "pyvenv.cfg").write_text(configuration, "utf-8")
 
 
 def _detach(environment: Path) -> None:

@@ -22,6 +22,9 @@ class _NothingGranted:
     def on_unreachable(self, target: Target, cause: str) -> None:
         pass
 
+    def on_cut(self, target: Target) -> None:
+        pass
+
 
 async def refuse_all_hosts(kernel: Kernel) -> None:
     """The proxy ends with the kernel."""

@@ -13,9 +13,6 @@ _NO_MODULE = re.compile(
 _NO_OPTIONAL_PACKAGE = re.compile(
     r"(?m)^ImportError: (?:Missing optional dependency '(\w+)'|`Import (\w+)` failed)"
 )
-_PIP_INSTALL = re.compile(r"\bpip3? +install +((?:[^\n;&|#>]|>=){1,1000})")
-_REQUIREMENT = re.compile(r"[A-Za-z][\w.\[\],<>=!~*-]*")
-_MAX_NAMED = 10
 _NO_R_PACKAGE = re.compile(r"there is no package called .([\w.]+)")
 # Well-known packages that are installed by another name than they are imported by.
 _DISTRIBUTIONS = {
@@ -28,11 +25,15 @@ _DISTRIBUTIONS = {
     "dotenv": "python-dotenv",
     "fitz": "pymupdf",
     "pptx": "python-pptx",
+    "psycopg": "psycopg[binary]",
+    "psycopg2": "psycopg2-binary",
     "skimage": "scikit-image",
     "sklearn": "scikit-learn",
     "umap": "umap-learn",
     "yaml": "pyyaml",
 }
+# Many packages install beneath each of these, and none has its name.
+_NAMESPACES = {"azure", "backports", "google", "jaraco", "opentelemetry", "ruamel", "zope"}
 # These were in the standard library once, and pip does not bring them back.
 _REMOVED_MODULES = {"Queue", "StringIO", "cPickle", "distutils", "imp", "urllib2"}
 
@@ -62,9 +63,11 @@ def missing_package(evidence: Evidence) -> str | None:
         if context.can_read(file):
             return f"{name} is not installed. If you mean {file}, add its folder to sys.path."
     package = _DISTRIBUTIONS.get(name, name)
-    call = context.remedies.call("packages", [package])
-    if call and not context.has_network:
-        return f"{name} is not installed. If it is a public package, ask the person with {call}."
+    if context.remedies.session_id and not context.has_network:
+        if name in _NAMESPACES:
+            return f"No package under {name} is installed. {context.remedies.for_packages([])}"
+        advice = context.remedies.for_packages([package])
+        return f"{name} is not installed. If it is a public package: {advice}"
     if context.has_network:
         pip = "pip" if evidence.code.language == "shell" else "%pip"
         return f"{name} is not installed. If it is a public package, run `{pip} install {package}`."
@@ -73,18 +76,6 @@ def missing_package(evidence: Evidence) -> str | None:
         f"that execution_env_info lists, or ask the person to run `pip install {package}` in the "
         "kernel's environment."
     )
-
-
-def pip_without_network(evidence: Evidence) -> str | None:
-    """A grant of the index's hosts would allow much more than the packages."""
-    found = _PIP_INSTALL.search(evidence.code.text) if evidence.is_denied else None
-    if not found or evidence.context.has_network:
-        return None
-    words = [word.strip("\"'") for word in found[1].split()]
-    has_file = any(word in ("-r", "-e", "-c", "--requirement") for word in words)
-    names = [word for word in words if _REQUIREMENT.fullmatch(word) and not has_file]
-    call = evidence.context.remedies.call("packages", names[:_MAX_NAMED] or ["NAME"])
-    return call and f"pip has no network here. Do not ask for its hosts, but with {call}."
 
 
 def missing_r_package(evidence: Evidence) -> str | None:

@@ -38,7 +38,6 @@ RULES = (
     Rule(scripts.earlier_test_class, "any"),
     Rule(packages.module_in_project, "local"),
     Rule(packages.missing_package, "any"),
-    Rule(packages.pip_without_network, "confined", after_denial=True),
     Rule(packages.missing_r_package, "any"),
     Rule(databases.missing_database, "confined"),
     Rule(databases.wal_database, "confined"),

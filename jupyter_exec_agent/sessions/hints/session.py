@@ -14,6 +14,7 @@ import psutil
 from ... import workers
 from ...models import Notice, RunError
 from ...outputs.bounds import valid_text
+from ...record.access import AccessTable
 from ...record.records import RunRecord, SessionRecord
 from ...runs.hooks import RunHook
 from ...runs.live import LiveRun
@@ -29,6 +30,7 @@ from ...workspace.layout import SUPPORT
 from ..network_activity import NetworkActivity
 from .escapes import escaped_newlines
 from .evidence import Code, Context, Disk, Evidence
+from .refusals import explain_refusals
 from .rules import hints
 
 # These bound the time that the rules take, and the memory that a session holds for them.
@@ -55,6 +57,7 @@ class SessionHints(RunHook):
         paths: Paths,
         confinement: Confinement,
         network: NetworkActivity,
+        access: AccessTable,
         log: logging.Logger,
     ) -> None:
         self._session = session
@@ -62,6 +65,7 @@ class SessionHints(RunHook):
         self._paths = paths
         self._confinement = confinement
         self._network = network
+        self._access = access
         self._log = log
         self._real_home = Path(os.path.expanduser("~"))
         self._session_home = paths.workspace / SUPPORT / "home"
@@ -109,15 +113,18 @@ class SessionHints(RunHook):
     @property
     def _remedies(self) -> Remedies:
         can_ask = self._settings.allow_access_requests and not self._session.remote
-        return Remedies(self._session.session_id if can_ask else None)
+        session_id = self._session.session_id
+        turned_down = functools.cache(lambda: self._access.turned_down(session_id))
+        return Remedies(session_id if can_ask else None, turned_down)
 
     def _explain_denial(
         self, run: LiveRun, outcome: RunOutcome, stderr: str, traceback: str
     ) -> str:
-        failed = outcome.status != "completed"
-        causes = []
-        if run.kernel:
-            causes.append(self._network.explain_refusals(self._remedies, failed=failed))
+        causes: list[str | None] = []
+        if run.kernel and (refusals := self._network.refusals):
+            causes.append(
+                explain_refusals(refusals, run.request.code[:_MAX_CODE_CHARS], self._remedies)
+            )
         # A shell script goes on after a refused write, and so can complete.
         if outcome.status == "failed" or "Read-only file system" in stderr:
             message = outcome.error.message if outcome.error else ""
@@ -126,6 +133,7 @@ class SessionHints(RunHook):
                     f"{stderr}\n{traceback}\n{message}",
                     self._session.isolation,
                     _granted_paths(run),
+                    run.kernel.granted_inodes if run.kernel else None,
                     self._remedies,
                     about_network=not self._network.used_proxy,
                 )

@@ -9,7 +9,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jupyter_exec_agent.sandbox.remedies import Remedies
 from jupyter_exec_agent.sessions.hints.evidence import Code, Context, Disk, Evidence
 from jupyter_exec_agent.sessions.hints.rules import RULES, hints
 
@@ -163,18 +162,6 @@ TRIGGERS = {
         ("%pip install scikit-learn", case("import sklearn", no_module("sklearn"))),
         ("ask the person", case("import xgboost", no_module("xgboost"), has_network=False)),
         ("tools/helper.py", case("import helper", no_module("helper"))),
-    ],
-    "pip_without_network": [
-        (
-            'packages=["scipy>=1.11", "polars"]',
-            case(
-                "%pip install -q 'scipy>=1.11' polars",
-                "ERROR: No matching distribution found for polars",
-                is_denied=True,
-                has_network=False,
-                remedies=Remedies("session-1"),
-            ),
-        ),
     ],
     "missing_r_package": [
         (

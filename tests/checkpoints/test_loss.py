@@ -3,7 +3,7 @@
 import pytest
 
 from ..support.replies import notice
-from ..support.runs import begun, install_kernelspec, refusal, result, state
+from ..support.runs import begun, refusal, result, state
 from ..support.server import notices, offers_restore, stored, wait_for
 
 
@@ -93,9 +93,7 @@ def test_a_stale_state_names_the_runs_that_it_lacks(server, fork):
 
 @pytest.mark.needs("R", "r-cran-irkernel")
 def test_a_session_that_cannot_be_saved_says_so(server):
-    argv = ["R", "--slave", "-e", "IRkernel::main()", "--args", "{connection_file}"]
-    install_kernelspec(server, "r-for-checkpoints", argv, language="R")
-    in_r = server.session(kernel_name="r-for-checkpoints")
+    in_r = server.session(language="R")
     clean = server.post("/tools/execute_python", code="1")["session_id"]
     for session_id, cause in ((in_r.id, "not Python"), (clean, "clean interpreter")):
         assert server.get(f"/sessions/{session_id}")["can_checkpoint"] is False

@@ -26,7 +26,7 @@ from .tokens import AgentTokens
 
 
 class AccessManager:
-    """Operations use its `requests`, `grants`, `approvals` and `tokens`."""
+    """Holds the parts that deal with requests, grants and agent tokens, for operations to use."""
 
     def __init__(
         self,

@@ -21,7 +21,7 @@ _MAX_SAVES = 3
 
 @dataclass(frozen=True)
 class Replacement:
-    """How it went. With neither field, there was nothing to carry over."""
+    """The result of replacing a kernel. With neither field, there was nothing to carry over."""
 
     restore: Restore | None = None
     problem: str | None = None

@@ -32,6 +32,8 @@ from .review import Reviewer, Wanted
 from .wording import describe_request
 
 _Outcome = Literal["approved", "denied", "expired", "failed"]
+# The setting may be infinite, but a date cannot be.
+_MAX_EXPIRY_SECS = 1e9
 
 
 @dataclass(frozen=True)
@@ -184,7 +186,7 @@ class AccessRequests:
 
     @property
     def _expiry_secs(self) -> float:
-        return min(self._settings.access_request_expiry_secs, 1e9)
+        return min(self._settings.access_request_expiry_secs, _MAX_EXPIRY_SECS)
 
     def _find_same(self, session_id: str, wanted: Wanted) -> AccessRequest | None:
         own = [p.request for p in self._pending.values() if p.request.session_id == session_id]

@@ -110,7 +110,9 @@ class Reviewer:
         addresses, machine = await self._dialer.resolve(pattern.host), self._dialer.machine()
         try:
             for port in pattern.ports:
-                check_addresses(Target(pattern.host, port), addresses, True, machine)
+                check_addresses(
+                    Target(pattern.host, port), addresses, allows_private=True, machine=machine
+                )
         except Refused as refusal:
             hint = f'Ask for the address and port, as in "{refusal.ask_for}".'
             raise Forbidden(

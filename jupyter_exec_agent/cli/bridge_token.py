@@ -23,8 +23,10 @@ class BridgeToken:
         self._lock = threading.Lock()
 
     def get(self, jupyter: Client) -> str:
-        """The bridge's own token if none can be made: it may be an agent token itself, or a
-        reader's, or the server may be an older release or have a full disk."""
+        """An agent token, or else the token that the bridge was given.
+
+        None can be made with an agent's or a reader's token, by an older server, or on a full disk.
+        """
         with self._lock:
             if self._made is None or self._made[0] is not jupyter:
                 self._made = None

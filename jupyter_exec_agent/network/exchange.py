@@ -96,7 +96,7 @@ class Exchange:
             pass
 
     async def _answer_lookup(self, target: Target) -> None:
-        """Port 0 stands for any."""
+        """Says whether a host is granted, and dials nothing. Port 0 stands for any port."""
         rules = self._owner.rules()
         if target.port or not any(rule.pattern.matches_host(target.host) for rule in rules):
             rules_for(target if target.port else target._replace(port=443), rules)
@@ -131,7 +131,7 @@ class Exchange:
             path = (url.path or "/") + (f"?{url.query}" if url.query else "")
             try:
                 await self._send_request(request, host, route, target, path)
-                response = await self._unless_client_leaves(host)
+                response = await self._receive_response(host)
             except (OSError, h11.ProtocolError) as error:
                 raise self._unreachable(target, error) from None
             headers = [*_without(response.headers.raw_items(), _HOP_HEADERS), _CLOSE]
@@ -159,10 +159,9 @@ class Exchange:
         if route.upstream:
             path = f"http://{authority}{path}"
             headers += route.upstream.headers
+        # With both a length and chunks, one request could hide another in its body.
         if any(name == b"transfer-encoding" for name, _ in request.headers):
-            headers = _without(
-                headers, {b"content-length"}
-            )  # with both, a request can hide another
+            headers = _without(headers, {b"content-length"})
         await host.send(h11.Request(method=request.method, target=path, headers=headers))
         if self._client.awaits_continue:
             await self._client.send(h11.InformationalResponse(status_code=100, headers=[]))
@@ -184,7 +183,8 @@ class Exchange:
             await self._client.send(h11.Data(event.data))
         await self._client.send(h11.EndOfMessage())
 
-    async def _unless_client_leaves(self, host: HttpPeer) -> h11.Response:
+    async def _receive_response(self, host: HttpPeer) -> h11.Response:
+        """Gives up if the client leaves first, so that a silent host holds no connection."""
         response = asyncio.ensure_future(host.receive_response())
         await _first_to_end(response, self._client_left())
         if response.cancelled():

@@ -139,8 +139,8 @@ class KernelProxy:
         """In place, since the kernel has it mounted."""
         names = sorted({target.host for target in list(self._forwarded) if not target.address})
         lines = "".join(f"{self._aliases[name]} {name}\n" for name in names)
-        with open("/etc/hosts", "rb") as machines:
-            content = lines.encode() + machines.read()
+        with open("/etc/hosts", "rb") as system_hosts:
+            content = lines.encode() + system_hosts.read()
         with open(self._kernel.lent_folder / HOSTS_FILE, "r+b") as file:
             file.write(content)
             file.truncate()
@@ -172,9 +172,10 @@ class KernelProxy:
                 client.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _UNIX_BUFFER_BYTES)
             else:
                 return
-            await (
-                exchange.serve_forwarded_port(target) if target else exchange.serve_proxy_request()
-            )
+            if target:
+                await exchange.serve_forwarded_port(target)
+            else:
+                await exchange.serve_proxy_request()
         except (Exception, asyncio.CancelledError) as error:
             # Else a download that is cut short could look complete.
             with contextlib.suppress(OSError):

@@ -20,32 +20,33 @@ function startIndex(folder: string): Promise<Listener> {
   });
 }
 
-test('one click gives a package, a host and a folder, and another takes the host back', async ({
-  agent,
-  lab,
-  page,
-  server
-}) => {
-  test.slow();
-  const shelf = path.join(server.root, '../shelf');
-  mkdirSync(shelf, { recursive: true });
-  writeFileSync(path.join(shelf, 'notes.txt'), 'from outside');
-  const site = await startIndex(shelf);
-  const host = new URL(site.url).host;
-  const download = `import urllib.request; text = urllib.request.urlopen("${site.url}/x").read()`;
-  const pipSettings = Object.keys(process.env).filter(name => name.startsWith('PIP_'));
-  const env = {
-    ...Object.fromEntries(pipSettings.map(name => [name, undefined])),
-    PIP_CONFIG_FILE: devNull,
-    PIP_INDEX_URL: `${site.url}/simple`,
-    no_proxy: '*'
-  };
-  const accessPage = page.getByRole('region', { name: 'Agent Access' });
-  await lab.open();
-  try {
-    for (const backend of ['bubblewrap', 'landlock']) {
+for (const backend of ['bubblewrap', 'landlock']) {
+  test(`one click gives a package, a host and a folder, and another takes the host back (${backend})`, async ({
+    agent,
+    lab,
+    page,
+    server
+  }) => {
+    test.slow();
+    const shelf = path.join(server.root, '../shelf');
+    mkdirSync(shelf, { recursive: true });
+    writeFileSync(path.join(shelf, 'notes.txt'), 'from outside');
+    const site = await startIndex(shelf);
+    const host = new URL(site.url).host;
+    const download = `import urllib.request; text = urllib.request.urlopen("${site.url}/x").read()`;
+    const pipSettings = Object.keys(process.env).filter(name => name.startsWith('PIP_'));
+    const env = {
+      ...Object.fromEntries(pipSettings.map(name => [name, undefined])),
+      PIP_CONFIG_FILE: devNull,
+      PIP_INDEX_URL: `${site.url}/simple`,
+      no_proxy: '*'
+    };
+    const accessPage = page.getByRole('region', { name: 'Agent Access' });
+    try {
       await server.stop();
       await server.start({ args: [`--ExecAgentApp.isolation=${backend}`], env });
+      // Not before the restart: Lab would answer the outage with a dialog that covers the page.
+      await lab.open();
       const session = await agent.createSession(backend);
       await agent.runAndSave(session, 'total = 41; stream = (n for n in [1])');
       const wanted = { packages: ['Tiny'], hosts: [host], read: [shelf] };
@@ -76,13 +77,13 @@ test('one click gives a package, a host and a folder, and another takes the host
       await expect.poll(async () => (await agent.run(session, download)).status).toBe('failed');
       await agent.closeSession(session);
       await expect(grants).toHaveCount(0);
+    } finally {
+      site.close();
+      await server.stop();
+      await server.start();
     }
-  } finally {
-    site.close();
-    await server.stop();
-    await server.start();
-  }
-});
+  });
+}
 
 test('a request shows in its session until it is answered, and a token can be revoked', async ({
   agent,

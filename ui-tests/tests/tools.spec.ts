@@ -21,6 +21,15 @@ agent_tools.call("send_message", to="user", subject="Which year?", body="<i>2008
   await expect(lab.sidebarTab).toHaveAttribute('data-waiting', '1');
 
   await lab.waitForSavedLayout(/"left": ?\{\s*"collapsed": ?true/);
+  // Lab waits 200 to 500 ms for other windows before it builds the sidebar. Make that longer, so
+  // that the message loads first.
+  await page.addInitScript(() => {
+    const wait = window.setTimeout;
+    window.setTimeout = ((callback: () => void, ms = 0, ...args: unknown[]) => {
+      const hasSidebar = document.querySelector('[data-id=jp-exec-agent-sidebar]') !== null;
+      return wait(callback, !hasSidebar && ms >= 200 && ms < 500 ? 2000 : ms, ...args);
+    }) as typeof wait;
+  });
   await lab.reload();
   await expect(lab.sidebarTab).toHaveAccessibleName(/1 waiting for you/);
   await lab.runFromPalette('Show Agent Sessions');

@@ -20,14 +20,17 @@ export class SidebarWidget extends LiveWidget {
     this.node.setAttribute('aria-label', label);
 
     const { agent, trans } = services;
-    agent.attention.changed.connect(() => {
+    const updateBadge = () => {
       const { total } = agent.attention;
       const badge = total > MAX_BADGE_COUNT ? `${MAX_BADGE_COUNT}+` : String(total);
       // Lab copies the dataset to the tab, and the style sheet draws the badge from it.
       const others = Object.entries(this.title.dataset).filter(([key]) => key !== 'waiting');
       this.title.dataset = Object.fromEntries(total > 0 ? [...others, ['waiting', badge]] : others);
       this.title.caption = total > 0 ? trans.__('%1 (%2 waiting for you)', label, total) : label;
-    }, this);
+    };
+    // The model may have loaded before Lab builds the sidebar.
+    updateBadge();
+    agent.attention.changed.connect(updateBadge, this);
   }
 
   /** How many of a session's runs are listed before "Show earlier runs". */

@@ -1,11 +1,13 @@
 """The server extension: wiring, start and stop."""
 
+import os
 from pathlib import Path
 from typing import Any
 
 from jupyter_server.extension.application import ExtensionApp
 from jupyter_server.serverapp import ServerApp
 from jupyter_server.services.contents.filemanager import FileContentsManager
+from jupyter_server.services.contents.manager import ContentsManager
 from tornado.ioloop import PeriodicCallback
 
 from .api import consoles, events
@@ -45,6 +47,9 @@ class ExecAgentApp(ExtensionApp, ExecAgentSettings):
             lambda: server.port,
         )
         consoles.redirect_kernel_starts(server.session_manager, self._service)
+        server.event_logger.add_listener(
+            schema_id=ContentsManager.event_schema_id, listener=self._on_contents_event
+        )
         self._mcp = McpEndpoint(self._service)
         self._heartbeat = PeriodicCallback(self._report_activity, 1000)
 
@@ -74,6 +79,13 @@ class ExecAgentApp(ExtensionApp, ExecAgentSettings):
         for kernel_id in self._service.busy_kernel_ids():
             if kernel_id in server.kernel_manager:
                 server.kernel_manager.get_kernel(kernel_id).last_activity = now()
+
+    async def _on_contents_event(self, logger: Any, schema_id: str, data: dict[str, Any]) -> None:
+        """What a person saves in Lab during a run is not that run's to undo."""
+        if data.get("action") != "get":
+            for path in filter(None, (data.get("path"), data.get("source_path"))):
+                real = os.path.realpath(self._service.paths.root / path.lstrip("/"))
+                self._service.note_write(Path(real), "human")
 
     def _emit(self, change: dict[str, Any]) -> None:
         self._server.event_logger.emit(schema_id=events.SCHEMA_ID, data=change)

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+from collections.abc import Awaitable, Callable
 
 from .access.grants import Grants
 from .access.manager import AccessManager
@@ -10,6 +11,7 @@ from .changes import ChangeNotifier
 from .checkpoints.history import History
 from .clock import Clock
 from .errors import StorageUnavailable
+from .file_history.manager import FileHistory
 from .kernels.factory import KernelFactory
 from .kernels.kernel import Kernel
 from .kernels.pool import KernelPool
@@ -22,11 +24,17 @@ from .record.records import RunRecord
 from .record.store import Store
 from .runs.repository import RunRepository
 from .sandbox.confinement import Confinement
+from .sandbox.file_access import FileAccess
+from .sandbox.remedies import Remedies
 from .sessions import recovery
 from .sessions.culler import Culler
 from .sessions.factory import SessionFactory
+from .sessions.files.recorder import FileRunRecorder
+from .sessions.files.reverter import FileReverter
+from .sessions.files.tools import FileTools
 from .sessions.manager import SessionManager
 from .sessions.restorer import Restorer
+from .sessions.session import Session
 from .settings import ExecAgentSettings, Paths, data_dir
 from .tasks import TaskManager
 from .toolbox.toolbox import Toolbox
@@ -57,10 +65,11 @@ class Managers:
         self._settings = settings
         self._paths = paths
         self._workspace = workspace
+        self._confinement = confinement
         self._kernel_factory = kernel_factory
         self._clock = clock
         self._log = log
-        self._maintenance: asyncio.Task[None] | None = None
+        self._maintenance: list[asyncio.Task[None]] = []
 
         self.store = store
         self.changes = changes
@@ -72,13 +81,24 @@ class Managers:
         self._pool = KernelPool(kernel_factory, settings, log, clock=clock)
         self._culler = Culler(settings, self._pool, clock)
         grants = Grants(AccessTable(store), settings, confinement)
-        session_factory = SessionFactory(
+        self.files = FileHistory(
+            store=store,
+            history=self.history,
+            settings=settings,
+            paths=paths,
+            secrets=confinement.secrets,
+            get_granted=grants.all_paths,
+            clock=clock,
+            log=log,
+        )
+        self._session_factory = SessionFactory(
             settings=settings,
             paths=paths,
             workspace=workspace,
             confinement=confinement,
             store=store,
             history=self.history,
+            files=self.files,
             notebooks=self.notebooks,
             repository=self._repository,
             kernel_factory=kernel_factory,
@@ -91,7 +111,7 @@ class Managers:
             log=log,
         )
         self.sessions = SessionManager(
-            session_factory=session_factory,
+            session_factory=self._session_factory,
             kernel_factory=kernel_factory,
             settings=settings,
             workspace=workspace,
@@ -103,7 +123,16 @@ class Managers:
             on_closed=self._on_session_closed,
             changes=changes,
         )
-        self.restorer = Restorer(self.sessions, store, self.history)
+        recorder = FileRunRecorder(self._repository, self.files, self.notebooks)
+        self.file_tools = FileTools(self.files, recorder)
+        reverter = FileReverter(
+            store=store,
+            files=self.files,
+            recorder=recorder,
+            paths=paths,
+            get_access=self.file_access,
+        )
+        self.restorer = Restorer(self.sessions, store, self.history, reverter)
         self.access = AccessManager(
             grants=grants,
             sessions=self.sessions,
@@ -127,6 +156,16 @@ class Managers:
     def is_busy(self) -> bool:
         return self.sessions.is_busy or self.tasks.is_busy or self.access.requests.is_applying
 
+    def remedies(self, session: Session) -> Remedies:
+        return self._session_factory.remedies(session.record)
+
+    def file_access(self, session: Session) -> FileAccess:
+        """What the file tools may do for this session. It blocks."""
+        granted = self.access.grants.paths(session.id)
+        return self._confinement.file_access(
+            granted, self.remedies(session), in_project=session.record.project
+        )
+
     async def start(self) -> None:
         """Recover from any crash of the previous server, and begin the periodic maintenance."""
         for record in await asyncio.to_thread(self._recover):
@@ -134,18 +173,23 @@ class Managers:
         self._kernel_factory.shut_down_orphans()
         for session_id in self.store.stale_notebooks():
             self.notebooks.changed(session_id)
-        self._maintenance = asyncio.create_task(self._maintain())
+        # Copying a large project's files must not hold up the rest.
+        for step in (self._maintain_sessions, self.files.tracker.maintain):
+            self._maintenance.append(asyncio.create_task(self._repeat(step)))
         self.tasks.start()
         self.access.requests.start()
 
     async def stop(self) -> None:
         """Each part stops before the parts that it uses."""
         await self.tasks.stop()
-        if self._maintenance:
-            self._maintenance.cancel()
+        for task in self._maintenance:
+            task.cancel()
+        await asyncio.gather(*self._maintenance, return_exceptions=True)
         await self.access.stop()
         await self.sessions.stop()
         await self.restorer.stop()
+        await self.file_tools.stop()
+        self.files.close()
         await self._pool.close()
         self._repository.retry_unsaved()
         await self.notebooks.close()
@@ -168,17 +212,20 @@ class Managers:
         self.history.sweep()
         with contextlib.suppress(StorageUnavailable):
             self.access.sweep()
-        return recovery.fail_unfinished_runs(self.store, self._repository, self._clock)
+        return recovery.fail_unfinished_runs(self.store, self._repository, self.files, self._clock)
 
-    async def _maintain(self) -> None:
+    async def _repeat(self, step: Callable[[], Awaitable[None]]) -> None:
         while True:
             await asyncio.sleep(_MAINTENANCE_INTERVAL_SECS)
             try:
-                self._repository.retry_unsaved()
-                self.access.requests.expire_overdue()
-                await self._culler.cull(list(self.sessions.live.values()))
+                await step()
             except Exception:  # the next attempt may succeed
-                self._log.exception("Could not check the idle sessions")
+                self._log.exception("Periodic maintenance failed")
+
+    async def _maintain_sessions(self) -> None:
+        self._repository.retry_unsaved()
+        self.access.requests.expire_overdue()
+        await self._culler.cull(list(self.sessions.live.values()))
 
     async def _set_up_kernel(self, session_id: str, kernel: Kernel) -> None:
         await self.toolbox.serve(session_id, kernel)
@@ -187,6 +234,7 @@ class Managers:
     async def _on_session_closed(self, session_id: str) -> None:
         with contextlib.suppress(StorageUnavailable):  # the next server then sweeps them up
             await self.access.on_session_closed(session_id)
+            self.files.tracker.forget_session(session_id)
 
     def _add_host(self, run_id: str, host: str) -> None:
         self._repository.add_host(self.sessions.find_run(run_id)[0], host)

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from .audit.replay.manager import ReplayManager
@@ -13,7 +14,7 @@ from .checkpoints.history import quota_bytes
 from .errors import ExecutionDisabled, KernelUnavailable, StorageUnavailable
 from .kernels.factory import KernelFactory
 from .managers import Managers
-from .models import Isolation, Provider
+from .models import Isolation, OtherAuthor, Provider
 from .network.dialer import Dialer
 from .record.store import Store
 from .sandbox.backends import is_confined
@@ -102,6 +103,11 @@ class Service:
         )
         providers = self.kernel_factory.specs.providers(specs, local_isolation)
         return Capabilities(sorted(languages), providers, default_isolation)
+
+    def note_write(self, path: Path, author: OtherAuthor) -> None:
+        """A file was changed by no run. See `FileTracker.note_write`."""
+        if self._managers:
+            self._managers.files.tracker.note_write(path, author)
 
     def busy_kernel_ids(self) -> list[str]:
         sessions = self._managers.sessions.live.values() if self._managers else ()

@@ -198,8 +198,24 @@ class ExecAgentSettings(Configurable):
         min=0,
         allow_none=True,
         config=True,
-        help="Maximum disk space for all checkpoints. The oldest automatic ones make room, and "
-        "named ones never do. The default is 10 GiB, or a tenth of the free disk if that is less.",
+        help="Maximum disk space for all checkpoints and file history, which takes at most half. "
+        "The oldest automatic checkpoints make room, and named ones never do. The default is "
+        "10 GiB, or a tenth of the free disk if that is less.",
+    )
+    track_changes = Enum(
+        ["auto", "scan", "off"],
+        "auto",
+        config=True,
+        help="How to find the files that a run changed. `auto` uses inotify, and scans where that "
+        "is missing or would miss changes, as on NFS. `scan` always scans. With `off`, only what "
+        "the file tools change is listed and can be undone.",
+    )
+    file_history_max_file_bytes = Int(
+        32 * MiB,
+        min=0,
+        config=True,
+        help="Maximum size of a file whose content is kept, so that a run's change to it can be "
+        "undone.",
     )
 
     isolation = Enum(
@@ -362,6 +378,11 @@ class Paths:
         return cls(
             root, resolve(settings.sandbox_dir), resolve(settings.notebook_dir), resolve(state)
         )
+
+    @property
+    def installations(self) -> Path:
+        """Holds a folder of packages for each grant of them."""
+        return self.state / "packages"
 
     def named(self, setting: str) -> Path | None:
         """The absolute path that a setting's value names, or None if the value is empty."""

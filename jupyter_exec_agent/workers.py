@@ -9,9 +9,9 @@ import contextlib
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Coroutine, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -52,6 +52,23 @@ class WorkerPool:
                 await asyncio.wait([future])
             raise
         return future.result()
+
+
+class ShieldedTasks:
+    """Work that a caller who hangs up must not leave half done."""
+
+    def __init__(self) -> None:
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    async def run(self, work: Coroutine[Any, Any, T]) -> T:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(_ignore_exception)
+        return await asyncio.shield(task)
+
+    async def wait(self) -> None:
+        await asyncio.gather(*self._tasks, return_exceptions=True)
 
 
 def check_cancelled() -> None:
@@ -144,7 +161,7 @@ SEARCH = WorkerPool("search")
 FILES = WorkerPool("files")
 """Reading, writing and deleting files for a caller; exports and verification."""
 HISTORY = WorkerPool("history")
-"""Storing, checking and removing checkpoints."""
+"""Storing, checking and removing checkpoints and file history."""
 RUN_OUTPUTS = WorkerPool("outputs")
 """Saving and hashing what runs produce, and writing their notebooks. No other call shares it."""
 INSTALL = WorkerPool("install")

@@ -7,6 +7,7 @@ from typing import Literal
 
 from ..errors import ExecAgentError, StorageUnavailable
 from ..kernels.kernel import KernelPython
+from ..kernels.project import LacksIpykernel
 from ..models import AccessItem, AccessRequest, Notice, Revocation
 from ..models.base import now
 from ..record.access import AccessEvent, GrantRecord
@@ -137,7 +138,7 @@ class Approvals:
             return Installation({}, {}), None
         try:
             python = await self._python_of(session)
-            environment = self._installer.environment_id(python)
+            environment = python.environment_id
             async with self._one_install_at_a_time:
                 # What every session gets must not rely on what only this one has.
                 visible_to = session.id if request.scope == "session" else None
@@ -151,7 +152,10 @@ class Approvals:
 
     async def _python_of(self, session: Session) -> KernelPython:
         await session.slot.wait_until_started()
-        kernel = session.slot.ready_kernel or await self._sessions.idle_kernel(session)
+        try:
+            kernel = session.slot.ready_kernel or await self._sessions.idle_kernel(session)
+        except LacksIpykernel as error:  # this may be the very package that is asked for
+            return error.python
         if kernel.python is None:
             raise InstallFailed("The session's kernel is not a local ipykernel.")
         return kernel.python

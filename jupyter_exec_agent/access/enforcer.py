@@ -134,9 +134,8 @@ class Enforcer:
         python, folder = attached.kernel.python, attached.kernel.lent_folder
         if python is None or folder is None:
             return
-        environment = self._installer.environment_id(python)
         async with attached.lending:
-            names = list(self._grants.installations(session_id, environment))
+            names = list(self._grants.installations(session_id, python.environment_id))
             if names != attached.lent:
                 installations = [self._installer.folder / name for name in names]
                 await INSTALL.run(lend, installations, folder / PACKAGES_FOLDER)

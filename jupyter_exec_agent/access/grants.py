@@ -60,10 +60,11 @@ class Grants:
         ]
 
     def paths(self, session_id: str) -> GrantedPaths:
-        def targets(kind: AccessKind) -> frozenset[Path]:
-            return frozenset(Path(grant.target) for grant in self.of_session(session_id, kind))
+        return _paths_of(self.of_session(session_id))
 
-        return GrantedPaths(targets("read"), targets("write"))
+    def all_paths(self) -> GrantedPaths:
+        """Those of every session."""
+        return _paths_of([grant for _, grant in self._numbered])
 
     def installations(self, session_id: str | None, environment: str) -> dict[str, list[str]]:
         """The grants of packages that suit this environment, oldest first: each one's id, and
@@ -95,5 +96,11 @@ class Grants:
         had_any = bool(self._numbered)
         self._numbered = self._table.grants()
         if had_any or self._numbered:
-            written = (Path(grant.target) for _, grant in self._numbered if grant.kind == "write")
-            self._confinement.distrust(written)
+            self._confinement.distrust(self.all_paths().write)
+
+
+def _paths_of(grants: Sequence[GrantRecord]) -> GrantedPaths:
+    def targets(kind: AccessKind) -> frozenset[Path]:
+        return frozenset(Path(grant.target) for grant in grants if grant.kind == kind)
+
+    return GrantedPaths(targets("read"), targets("write"))

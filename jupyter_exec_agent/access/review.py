@@ -3,11 +3,11 @@
 import asyncio
 import fnmatch
 import os
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..checkpoints.wording import short_list
 from ..errors import Forbidden, InvalidArgument
 from ..hosts import HostPattern, Target
 from ..models import AccessItem
@@ -16,7 +16,7 @@ from ..network.rules import AddressKind, Refused, check_addresses, kind_of
 from ..outputs.bounds import one_line
 from ..record.records import SessionRecord
 from ..sandbox.confinement import Confinement
-from ..sandbox.filesystem import inode_without_symlinks, real_path
+from ..sandbox.filesystem import inode_without_symlinks, list_folder, real_path
 from ..sandbox.policy import Access
 from ..settings import ExecAgentSettings, Paths
 from ..workspace.layout import is_private_entry
@@ -168,7 +168,7 @@ class Reviewer:
     def _path_item(self, session: SessionRecord, path: Path, access: Access) -> AccessItem:
         confinement = self._confinement
         granted = self._grants.paths(session.session_id)
-        has = confinement.policy(sys.executable, granted).access(path)
+        has = confinement.session_policy(granted, in_project=session.project).access(path)
         is_allowed = has in (access, "write") or path in granted.write
         if not is_allowed and (reason := confinement.grantable.why_never(path, access)):
             raise Forbidden(
@@ -193,10 +193,14 @@ class Reviewer:
     def _describe_path(self, path: Path, access: Access) -> str:
         if access == "write" and path == self._paths.root:
             parts = self._confinement.grantable.writable_parts(path)
+            others = set(list_folder(path)) - {*parts, self._paths.workspace, self._paths.notebooks}
+            names = sorted(entry.name for entry in others if not is_private_entry(entry.name))
+            left_out = f" It also leaves out {one_line(short_list(names))}." if names else ""
             return (
                 f"Code can change the project's ordinary files and folders ({len(parts)} at its "
-                "top), and add and delete files in those folders. It cannot add to the top, nor "
-                "change dot entries such as .git, an environment or the record."
+                "top), and add and delete files in those folders. Only the file tools can add to "
+                "the top. Nothing can change dot entries such as .git, an environment or the "
+                f"record.{left_out}"
             )
         what = f"everything in the folder {path}" if path.is_dir() else f"the file {path}"
         if access == "read":
@@ -206,6 +210,11 @@ class Reviewer:
     def _path_warnings(self, path: Path, access: Access) -> list[str]:
         if access == "write":
             return ["A script or a setting that code changes there can run unconfined later."]
+        if path.name == ".git":
+            return [
+                "It has every file that was ever committed, hidden ones too, and any password in "
+                "a remote's URL."
+            ]
         home = real_path(Path.home())
         if home.is_relative_to(path):
             return ["This takes in your whole home folder, with any keys and passwords in it."]

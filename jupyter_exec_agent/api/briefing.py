@@ -49,10 +49,11 @@ _CHECKPOINTS = """\
 - After a crash or a restart, the notice `restorable` says what `execution_restore` brings back.
 - To try several approaches, call `execution_session_create` with `fork_of` for each.
 
-Files are not restored, and forks share them. The reply names what could not be saved, such as a \
+Forks share files. The reply names what could not be saved, such as a \
 connection: make that again."""
 _CHECKPOINTS_STEP = (
-    " execution_restore undoes a run or a crash, and fork_of copies a session (local Python only)."
+    " execution_restore undoes a run (with files=true, its files too) or a crash, and fork_of "
+    "copies a session (local Python only)."
 )
 _ACCESS_STEP = " For a host, package or folder, ask the user with execution_request_access."
 _ACCESS = """\
@@ -87,11 +88,12 @@ _UNCONFINED = (
     "asked to."
 )
 _FILE_TOOLS_NOTE = (
-    "List and read it from code, by absolute path: the file tools see only the workspace."
+    'The file tools reach it with root="project". To work on its code, in its own environment, '
+    "create a session with project=true."
 )
 _REMOTE_FOLDERS = (
     "By default it runs on a remote provider, in a folder of its own there. The file tools see "
-    "only this server's workspace."
+    "only this server's files."
 )
 _STEPS = (
     "Call execution_env_info first. Then execution_session_create, execution_run in small steps "

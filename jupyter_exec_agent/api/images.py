@@ -27,12 +27,12 @@ def image_paths(reply: BaseModel) -> list[str]:
     return []
 
 
-def downsize(workspace: Folder, path: str) -> tuple[bytes, str] | None:
+def downsize(folder: Folder, path: str) -> tuple[bytes, str] | None:
     """The image's bytes and type. None if it is gone, broken or too large to decode."""
     unusable = (ExecAgentError, OSError, ValueError, SyntaxError, Image.DecompressionBombError)
     with (
         contextlib.suppress(*unusable),
-        workspace.open(path) as file,
+        folder.open(path) as file,
         warnings.catch_warnings(action="ignore"),
     ):
         source = Image.open(file, formats=("PNG", "JPEG", "GIF", "WEBP"))

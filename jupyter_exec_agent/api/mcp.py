@@ -17,8 +17,10 @@ from .. import models, workers
 from .._version import __version__
 from ..errors import ExecAgentError, NotFound
 from ..operations import OPERATIONS, Call, Operation, invoke
+from ..operations.file_roots import FileScope
+from ..operations.files import ReadFileArguments
+from ..sandbox.file_access import Located
 from ..service import Service
-from ..workspace.folder import Folder
 from . import briefing, images, tools
 from .asgi import McpHandler
 from .base import SCOPE_KEY, refusal_for
@@ -68,7 +70,10 @@ async def _call_tool(context: Context, params: types.CallToolRequestParams) -> t
 
     text = as_brief_text(reply) if params.name == "execute_code" else as_text(reply)
     paths = images.image_paths(reply)
-    shown = await _image_blocks(handler.service.workspace, paths[: images.MAX_IMAGES])
+    files = [Located(handler.service.workspace, path) for path in paths[: images.MAX_IMAGES]]
+    if files and isinstance(reply, models.FileContent):
+        files = [await _locate_read_file(handler, params.arguments or {})]
+    shown = await _image_blocks(files)
     if len(shown) < len(paths):
         text += (
             f"\n[{len(shown)} of {len(paths)} images are shown; read_file shows one by its path]"
@@ -80,10 +85,16 @@ async def _call_tool(context: Context, params: types.CallToolRequestParams) -> t
     )
 
 
-async def _image_blocks(workspace: Folder, paths: list[str]) -> list[types.ImageContent]:
+async def _locate_read_file(handler: McpHandler, given: dict[str, Any]) -> Located:
+    arguments = ReadFileArguments.parse(given)
+    scope = await FileScope.of(handler.call, arguments, arguments.path)
+    return await workers.FILES.run(scope.locate, arguments.path)
+
+
+async def _image_blocks(files: list[Located]) -> list[types.ImageContent]:
     blocks = []
-    for path in paths:
-        if image := await workers.FILES.run(images.downsize, workspace, path):
+    for folder, path in files:
+        if image := await workers.FILES.run(images.downsize, folder, path):
             data, mime = image
             encoded = base64.b64encode(data).decode()
             blocks.append(types.ImageContent(type="image", data=encoded, mime_type=mime))

@@ -18,6 +18,8 @@ from ..settings import GiB
 _MAX_ERROR_CHARS = 300
 # A shorter time tells a model nothing that it would act on.
 _MIN_SHOWN_DURATION_MS = 1000
+_MAX_SHOWN_FILES = 10
+_OTHER_AUTHORS = {"agent": "another session", "human": "a person", "unknown": "someone else"}
 
 
 @singledispatch
@@ -30,7 +32,7 @@ def as_brief_text(reply: BaseModel) -> str:
     """Like `as_text`, but omits the run's id if it only printed, as there is nothing to fetch."""
     if isinstance(reply, models.Run) and reply.status == "completed" and reply.result is None:
         extras = (reply.stderr, reply.truncated, reply.attachments, reply.notices, reply.summaries)
-        if not any(extras):
+        if not any(extras) and not reply.changes:
             return f"completed\n{reply.stdout}".rstrip()
     return as_text(reply)
 
@@ -64,7 +66,23 @@ def _closing_lines(run: models.Run | models.PythonResult) -> list[str]:
     if run.status in ("queued", "running"):
         arguments = f'job_id="{run.run_id}", since="{run.cursor}", wait_secs=45'
         lines.append(f"It has not ended. Call execution_job_result({arguments}).")
-    return _sections(("attachments", "\n".join(map(as_text, run.attachments)))) + lines
+    changes = list(map(_change_as_text, run.changes))
+    if more := run.change_count - len(changes):
+        changes.append(f"and {more:,} more")
+    attachments = "\n".join(map(as_text, run.attachments))
+    return _sections(("attachments", attachments), ("changes", "\n".join(changes))) + lines
+
+
+def _path_as_text(file: models.ChangedPath) -> str:
+    """A name can hold a line break, with which it could pass for another line of the reply."""
+    path = file.path if file.path.isprintable() else ascii(file.path)
+    return f"{path} (project)" if file.root == "project" else path
+
+
+def _change_as_text(change: models.Change) -> str:
+    not_kept = ", earlier content not kept" if change.not_kept else ""
+    doubt = f", perhaps by {_OTHER_AUTHORS[change.also_by]}" if change.also_by else ""
+    return f"{change.kind} {_path_as_text(change)}{not_kept}{doubt}"
 
 
 def _headline(status: models.Status) -> str:
@@ -133,14 +151,20 @@ def _session_as_text(session: models.Session) -> str:
     fork = f", fork of {session.fork_of}" if session.fork_of else ""
     if session.restorable:
         fork += ", has lost variables that execution_restore brings back"
+    if session.project:
+        fork += (
+            f", in the project with {session.interpreter}"
+            if session.interpreter
+            else ", in the project"
+        )
     granted = f", granted {short_list(session.grants)}" if session.grants else ""
     line = (
         f"{session.session_id}{name}: {session.state}{reason}{stated}{active}, {session.language}, "
         f"{session.run_count} runs{fork}, {session.isolation.description}{granted}, {notebook}"
     )
-    if session.restore:
-        return "\n".join([line, *_restored_lines(session.restore)])
-    return line
+    restored = _restored_lines(session.restore) if session.restore else []
+    notices = (f"notice {notice.code}: {notice.message}" for notice in session.notices)
+    return "\n".join([line, *restored, *notices])
 
 
 @as_text.register
@@ -158,15 +182,34 @@ def _checkpoint_as_text(checkpoint: models.Checkpoint) -> str:
 
 @as_text.register
 def _restore_as_text(restore: models.Restore) -> str:
-    lines = _restored_lines(restore)
+    lines = _restored_lines(restore) if restore.has_variables else ["Variables were not changed."]
+    has_files = restore.file_counts is not None
     if restore.undone:
         undone = short_list(restore.undone, restore.undone_count)
-        lines.append(f"Undone: {undone}. Files that they wrote stay.")
+        files = "" if has_files else " Files that they wrote stay, as files=true was not given."
+        lines.append(f"Undone: {undone}.{files}")
+    if restore.file_counts is not None:
+        lines += _reverted_lines(restore.files, restore.file_counts)
     if restore.can_undo:
-        lines.append(f'To undo this restore, pass before_run="{restore.run_id}".')
+        arguments = ", files=true" if has_files else ""
+        lines.append(f'To undo this restore, pass before_run="{restore.run_id}"{arguments}.')
     else:
         lines.append("This restore cannot be undone: the state before it was not saved.")
     return "\n".join(lines)
+
+
+def _reverted_lines(
+    files: list[models.RevertedFile], counts: dict[models.RevertOutcome, int]
+) -> list[str]:
+    reverted = [_path_as_text(file) for file in files if file.outcome == "reverted"]
+    lines = [f"Files reverted: {short_list(reverted, counts.get('reverted')) or 'none'}"]
+    left = [file for file in files if file.outcome != "reverted"][:_MAX_SHOWN_FILES]
+    lines += [
+        f"{file.outcome}, left as it is: {_path_as_text(file)}. {file.reason}" for file in left
+    ]
+    if more := sum(counts.values()) - counts.get("reverted", 0) - len(left):
+        lines.append(f"and {more:,} more were left")
+    return lines
 
 
 def _restored_lines(restore: models.Restore) -> list[str]:
@@ -217,7 +260,7 @@ def _info_as_text(info: models.Info) -> str:
         lines.append(f"packages that are installed on request: {short_list(info.allowed_packages)}")
     lines += [
         f"workspace (working folder, writable): {info.sandbox_dir}",
-        f"project (the person's files; list and read them from code): {info.project_dir}",
+        f"project (the person's files): {info.project_dir}",
     ]
     if info.local_python_mode == "subprocess":
         lines.append("each Python run gets a clean interpreter, so there are no checkpoints")
@@ -281,9 +324,31 @@ def _file_as_text(file: models.FileEntry) -> str:
     return f"{file.path} ({file.size_bytes:,} bytes)"
 
 
+def _record_lines(file: models.WrittenFile) -> list[str]:
+    notices = [f"notice {notice.code}: {notice.message}" for notice in file.notices]
+    return [f"recorded as {file.run_id}", *notices] if file.run_id else notices
+
+
+@as_text.register
+def _written_file_as_text(file: models.WrittenFile) -> str:
+    return "\n".join([_file_as_text(file), *_record_lines(file)])
+
+
 @as_text.register
 def _deleted_file_as_text(file: models.DeletedFile) -> str:
-    return f"Deleted {file.path} ({file.size_bytes:,} bytes)."
+    return "\n".join([f"Deleted {file.path} ({file.size_bytes:,} bytes).", *_record_lines(file)])
+
+
+@as_text.register
+def _edited_file_as_text(file: models.EditedFile) -> str:
+    lines = [
+        f"Edited {file.path}, {file.replacements} replacement(s):",
+        file.diff.removesuffix("\n"),
+    ]
+    if file.diff_truncated:
+        lines.append("[the diff is cut short]")
+    unrecorded = ["Without session_id it is not recorded, and cannot be undone."]
+    return "\n".join([*lines, *(_record_lines(file) or unrecorded)])
 
 
 @as_text.register
@@ -336,6 +401,8 @@ def _page_as_text(page: Page) -> str:
             lines.append(f"[{page.skipped_binary} binary file(s) were not searched]")
         for path, encoding in page.guessed_encodings.items():
             lines.append(f"[{path} was read as {encoding}, which is a guess]")
+    if isinstance(page, models.FileList | models.MatchList) and page.skipped_ignored and not items:
+        lines.append("[what git ignores was passed over; include_ignored=true takes it too]")
     if page.next_cursor:
         lines.append(f'[there are more: pass cursor="{page.next_cursor}"]')
     return "\n".join(lines)

@@ -35,6 +35,7 @@ _TOOLSETS = {
         "glob_files",
         "search_text",
         "read_file",
+        "edit_file",
         "write_file",
         "delete_file",
     ),
@@ -54,6 +55,9 @@ _ADVANCED_ARGUMENTS = {
     "after_run",
     "partial",
     "by_person",
+    "only_run",
+    "paths",
+    "include_ignored",
 }
 _KEPT_SCHEMA_KEYS = ("type", "enum", "description", "additionalProperties", "items")
 
@@ -73,7 +77,7 @@ def _input_schema(entry: Operation, toolset: Toolset, has_providers: bool) -> di
         name: {key: field[key] for key in _KEPT_SCHEMA_KEYS if key in field}
         for name, field in schema["properties"].items()
         if toolset == "all"
-        or name not in _ADVANCED_ARGUMENTS
+        or (name not in _ADVANCED_ARGUMENTS and (entry.name, name) != ("execution_restore", "root"))
         or (has_providers and name == "provider")
     }
     return schema

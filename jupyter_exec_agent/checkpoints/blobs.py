@@ -102,6 +102,9 @@ class BlobStore:
         with self._lock:
             return set(self._sizes)
 
+    def has(self, digest: str) -> bool:
+        return digest in self._sizes
+
     def size_of(self, digests: Iterable[str]) -> int:
         return sum(self._sizes.get(digest, 0) for digest in digests)
 
@@ -113,16 +116,21 @@ class BlobStore:
 
     def new_draft(self) -> Draft:
         self._folder.mkdir(parents=False, exist_ok=True)
-        return Draft(self._folder / f"{secrets.token_hex(8)}{_DRAFT_SUFFIX}")
+        return Draft(self._draft_path())
 
     def add(self, draft: Draft, digest: str) -> None:
         """It replaces any blob of that name, which the caller has found to be damaged."""
-        draft.path.chmod(0o400)
-        with self._lock:
-            draft.path.replace(self._folder / digest)
-            self.used_bytes += disk_bytes(draft.size) - self._sizes.get(digest, 0)
-            self._sizes[digest] = disk_bytes(draft.size)
-            self._checked_stamps[digest] = self._stamp(digest)
+        self._adopt(draft.path, draft.size, digest)
+
+    def add_bytes(self, data: bytes | bytearray, digest: str) -> None:
+        """Like `add`, and several times as fast for a small blob."""
+        path = self._draft_path()
+        try:
+            path.write_bytes(data)
+            self._adopt(path, len(data), digest)
+        except OSError:
+            path.unlink(missing_ok=True)
+            raise
 
     def remove(self, digest: str) -> None:
         with self._lock:
@@ -162,6 +170,17 @@ class BlobStore:
         for digest in digests:
             with contextlib.suppress(OSError), self._changing_links(digest):
                 os.unlink(folder / digest)
+
+    def _draft_path(self) -> Path:
+        return self._folder / f"{secrets.token_hex(8)}{_DRAFT_SUFFIX}"
+
+    def _adopt(self, path: Path, size: int, digest: str) -> None:
+        path.chmod(0o400)
+        with self._lock:
+            path.replace(self._folder / digest)
+            self.used_bytes += disk_bytes(size) - self._sizes.get(digest, 0)
+            self._sizes[digest] = disk_bytes(size)
+            self._checked_stamps[digest] = self._stamp(digest)
 
     @contextlib.contextmanager
     def _changing_links(self, digest: str) -> Iterator[None]:

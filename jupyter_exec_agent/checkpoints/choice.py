@@ -7,6 +7,7 @@ from ..models import UnsavedState
 from ..outputs.bounds import one_line
 from ..record.checkpoints import CheckpointRecord, CheckpointTable
 from ..record.lineage import Lineage
+from ..record.run_order import last_kernel_run, seq_of
 from ..record.store import Store
 from .wording import short_list
 
@@ -38,11 +39,25 @@ class CheckpointChooser:
         )
 
     def before_run(self, run_id: str) -> CheckpointRecord | None:
+        if self._is_file_run(run_id):
+            return self._at_file_run(run_id)
         lineage = self._lineage_with(run_id)
         return self._of_state(lineage, lineage.state_before(run_id), f"before {run_id}")
 
     def after_run(self, run_id: str) -> CheckpointRecord | None:
+        if self._is_file_run(run_id):
+            return self._at_file_run(run_id)
         return self._of_state(self._lineage_with(run_id), run_id, f"after {run_id}")
+
+    def _is_file_run(self, run_id: str) -> bool:
+        run = self._store.run(run_id)
+        return bool(run and run.file_action and run.session_id == self._session_id)
+
+    def _at_file_run(self, run_id: str) -> CheckpointRecord | None:
+        """It left the variables as the last run of a kernel had."""
+        seq = seq_of(self._store, self._session_id, run_id) or 0
+        state = last_kernel_run(self._store, self._session_id, seq)
+        return self._of_state(self._store.lineage(self._session_id), state, f"at {run_id}")
 
     def _lineage_with(self, run_id: str) -> Lineage:
         lineage = self._store.lineage(self._session_id)

@@ -5,12 +5,13 @@ import contextlib
 import shutil
 import threading
 from collections import Counter
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from pathlib import Path
 
 from ..errors import StorageUnavailable, TooLarge
 from ..inkernel.protocol import StoredPart
 from ..record.checkpoints import CheckpointRecord, CheckpointTable
+from ..record.file_changes import FileBlobs
 from ..record.store import Store
 from ..settings import ExecAgentSettings, GiB, MiB
 from ..workers import HISTORY
@@ -34,15 +35,19 @@ def quota_bytes(settings: ExecAgentSettings, state_dir: Path) -> int:
 
 
 class History:
-    """All sessions' checkpoints. A blob stays while a checkpoint needs it or a lease holds it.
+    """The blobs of all checkpoints and of file history. One stays while either needs it, or a
+    lease holds it.
 
     Its methods block, apart from `lease`. Any thread may call them.
     """
 
     def __init__(self, store: Store, settings: ExecAgentSettings) -> None:
         self.table = CheckpointTable(store)
+        self.file_blobs = FileBlobs(store)
         self.blobs = BlobStore(store.folder / "blobs")
         self.max_bytes = quota_bytes(settings, store.folder)
+        self.max_file_bytes = self.max_bytes // 2
+        """File history's share. Checkpoints never push it out: no code can make a file again."""
         self._lock = threading.RLock()
         self._hold_counts = Counter[str]()
         self._reserved_bytes = 0
@@ -64,16 +69,30 @@ class History:
 
     def remove(self, checkpoint_id: str) -> None:
         with self._lock:
-            self._remove_if_unused(self.table.remove(checkpoint_id))
+            self.remove_if_unused(self.table.remove(checkpoint_id))
+
+    def give_up_file_content(self, digest: str) -> None:
+        with self._lock:
+            self.file_blobs.give_up(digest)
+            self.remove_if_unused([digest])
+
+    def remove_if_unused(self, digests: Iterable[str]) -> None:
+        for digest in digests:
+            with self._lock:
+                is_needed = digest in self._hold_counts or self.file_blobs.is_needed(digest)
+                if not is_needed and not self.table.is_needed(digest):
+                    self.blobs.remove(digest)
 
     def sweep(self) -> None:
         """Remove the blobs of deleted sessions, and those of saves that a crash cut off."""
-        with self._lock:
-            self._remove_if_unused(self.blobs.digests() - self.table.needed_blobs())
+        needed = self.table.needed_blobs() | self.file_blobs.all()
+        self.remove_if_unused(self.blobs.digests() - needed)
 
     def own_bytes(self, session_id: str) -> int:
         """What deleting the session would free."""
-        return self.blobs.size_of(self.table.own_blobs(session_id))
+        return self.blobs.size_of(
+            self.table.own_blobs(session_id) | self.file_blobs.own(session_id)
+        )
 
     def hold(self, digest: str) -> None:
         with self._lock:
@@ -82,8 +101,8 @@ class History:
     def release(self, digests: set[str]) -> None:
         with self._lock:
             self._hold_counts -= Counter(digests)
-            with contextlib.suppress(StorageUnavailable, OSError):  # the next sweep will do it
-                self._remove_if_unused(digests)
+        with contextlib.suppress(StorageUnavailable, OSError):  # the next sweep will do it
+            self.remove_if_unused(digests)
 
     def reserve(self, size: int) -> None:
         """Make room for a draft to grow by this much, or raise."""
@@ -114,7 +133,8 @@ class History:
 
     def _make_room_for(self, size: int) -> None:
         """It removes nothing if that would not be enough."""
-        staying = self.blobs.size_of(self.table.blobs_that_stay() | set(self._hold_counts))
+        needed = self.table.blobs_that_stay() | self.file_blobs.all()
+        staying = self.blobs.size_of(needed | set(self._hold_counts))
         if staying + self._reserved_bytes + size <= self.max_bytes:
             for checkpoint_id in self.table.in_order_of_removal():
                 self.remove(checkpoint_id)
@@ -122,14 +142,9 @@ class History:
                     return
         raise self.quota_error()
 
-    def _remove_if_unused(self, digests: Iterable[str]) -> None:
-        for digest in digests:
-            if digest not in self._hold_counts and not self.table.is_needed(digest):
-                self.blobs.remove(digest)
-
 
 class Lease:
-    """What one save or restore has of the history: blobs that must stay, and drafts. It blocks."""
+    """What one piece of work has of the history: blobs that must stay, and drafts. It blocks."""
 
     def __init__(self, history: History) -> None:
         self.blobs = history.blobs
@@ -137,20 +152,30 @@ class Lease:
         self._held: set[str] = set()
         self._reserved_by_draft: dict[Draft, int] = {}
 
-    def hold(self, digest: str) -> bool:
-        """Keep a blob from being removed. Returns whether it is there, and intact."""
+    def pin(self, digest: str) -> None:
+        """Keep a blob from being removed."""
         if digest not in self._held:
             self._held.add(digest)
             self._history.hold(digest)
-        return self.blobs.is_intact(digest)
 
-    def put(self, data: bytes | bytearray) -> str:
-        """Store a small blob, unless it is there already. Returns its digest."""
+    def hold(self, digest: str) -> bool:
+        """Like `pin`. Returns whether the blob is there, and intact."""
+        self.pin(digest)
+        return self.blobs.has(digest) and self.blobs.is_intact(digest)
+
+    def put(self, data: bytes | bytearray, on_new: Callable[[int], None] = lambda _: None) -> str:
+        """Store a small blob, unless it is there already. Returns its digest.
+
+        `on_new` gets the size of a blob that is about to be written, and can raise to refuse it.
+        """
         digest = digest_of(data)
         if not self.hold(digest):
-            draft = self.new_draft(len(data))
-            self.write(draft, data)
-            self.finish(draft)
+            on_new(len(data))
+            self._history.reserve(disk_bytes(len(data)))
+            try:
+                self.blobs.add_bytes(data, digest)
+            finally:
+                self._history.unreserve(disk_bytes(len(data)))
         return digest
 
     def new_draft(self, expected_bytes: int) -> Draft:

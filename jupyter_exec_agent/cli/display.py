@@ -19,6 +19,10 @@ def show_outcome(out: Console, run: models.Run) -> None:
         out.print(run.error.as_text(), style="red")
     for attachment in run.attachments:
         out.print(f"{attachment.path} ({attachment.summary})", style="cyan")
+    for change in run.changes:
+        out.print(printable(f"{change.kind} {change.path} ({change.root})"), style="cyan")
+    if more := run.change_count - len(run.changes):
+        out.print(f"and {more:,} more changes", style="cyan")
     for notice in run.notices:
         out.print(f"{notice.code}: {notice.message}", style="yellow")
 

@@ -35,6 +35,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--language",
         help="default: from the file's extension or #! line, or else the session's",
     )
+    parser.add_argument(
+        "--project", action="store_true", help="a new session works in the project, with its Python"
+    )
     parser.add_argument("-d", "--description", type=_utf8_argument, help="what the code does")
     parser.add_argument("--timeout-secs", type=float, help="stop the code after this long")
     parser.add_argument("--profile", help="named limits on time and memory, such as quick")
@@ -48,7 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
         source = read_source(arguments.file, arguments.language)
     with Client(arguments.url) as client, contextlib.ExitStack() as stack:
         session = _find_session(client, arguments.session) or client.create_session(
-            arguments.session, language=source.language
+            arguments.session, language=source.language, project=arguments.project
         )
         if not arguments.session:
             stack.callback(_close, session)

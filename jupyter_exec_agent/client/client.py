@@ -99,6 +99,7 @@ class Client:
         provider: str | None = None,
         cwd: str | None = None,
         env: Mapping[str, str] | None = None,
+        project: bool = False,
     ) -> "Session":
         """A new session. As a context manager, it is closed at the end of the block."""
         arguments = {
@@ -108,8 +109,12 @@ class Client:
             "provider": provider,
             "cwd": cwd,
             "env": env and dict(env),
+            **given(project=project),
         }
-        return Session(self, self.call_tool("execution_session_create", arguments)["session_id"])
+        created = models.Session(**self.call_tool("execution_session_create", arguments))
+        session = Session(self, created.session_id)
+        session.notices = created.notices
+        return session
 
     def session(self, id_or_name: str) -> "Session":
         """An existing session."""
@@ -189,6 +194,12 @@ class Client:
             "pattern": pattern,
         }
         return models.LogPage(**self.call_tool("execution_read_log", arguments))
+
+    def changes(self, run_id: str, *, path: str | None = None) -> Iterator[models.ChangeDiff]:
+        """The files that a run changed, with diffs. With `path`, that file with its whole texts."""
+        route = f"/runs/{quote(run_id, safe='')}/changes"
+        for item in self._get_all(route, "changes", **given(path=path)):
+            yield models.ChangeDiff(**item)
 
     def read_file(self, path: str) -> bytes:
         """The bytes of a file in the workspace."""

@@ -1,5 +1,6 @@
 """The client's handle on one session."""
 
+import base64
 import os
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack
@@ -10,6 +11,8 @@ from .calls import POLL_WAIT_SECS, given
 
 if TYPE_CHECKING:
     from .client import Client
+
+Root = Literal["workspace", "project"]
 
 
 class RunOptions(TypedDict, total=False):
@@ -41,6 +44,8 @@ class Session:
         self.id = session_id
         self.restored: models.Restore | None = None
         """On the handle that `fork` returns: what the fork began with."""
+        self.notices: list[models.Notice] = []
+        """On the handle that `Client.create_session` returns: those of that reply."""
         self._client = client
         self._path = f"/sessions/{quote(session_id, safe='')}"
 
@@ -92,10 +97,47 @@ class Session:
         self._client._request("DELETE", f"{self._path}/checkpoints/{quote(id_or_name, safe='')}")
 
     def restore(
-        self, checkpoint: str | None = None, **options: Unpack[RestoreOptions]
+        self,
+        checkpoint: str | None = None,
+        *,
+        variables: bool = True,
+        files: bool = False,
+        only_run: str | None = None,
+        paths: Sequence[str | os.PathLike[str]] = (),
+        **options: Unpack[RestoreOptions],
     ) -> models.Restore:
-        """Put the variables back. By default, as they last were in a kernel that was lost."""
-        return models.Restore(**self._call("execution_restore", checkpoint=checkpoint, **options))
+        """Put the variables back. By default, as they last were in a kernel that was lost.
+
+        With `files`, revert the runs' changes too. `only_run` and `paths` revert only some files.
+        """
+        arguments = {**given(files=files, only_run=only_run, paths=_as_texts(paths)), **options}
+        if not variables:
+            arguments["variables"] = False
+        return models.Restore(**self._call("execution_restore", checkpoint=checkpoint, **arguments))
+
+    def changes(self, *, path: str | None = None) -> Iterator[models.ChangeDiff]:
+        """What all its runs changed, with diffs. With `path`, that file with its whole texts."""
+        for item in self._client._get_all(f"{self._path}/changes", "changes", **given(path=path)):
+            yield models.ChangeDiff(**item)
+
+    def edit_file(
+        self, path: str, old: str, new: str, *, replace_all: bool = False, root: Root = "workspace"
+    ) -> models.EditedFile:
+        """Replace exact text in a file. Like the next two, it is recorded and can be undone."""
+        arguments = {"old": old, "new": new, "replace_all": replace_all}
+        return models.EditedFile(**self._call("edit_file", path=path, root=root, **arguments))
+
+    def write_file(
+        self, path: str, content: bytes | str, *, root: Root = "workspace"
+    ) -> models.WrittenFile:
+        """Create or replace a file."""
+        data = base64.b64encode(content.encode() if isinstance(content, str) else content).decode()
+        arguments = {"content": data, "encoding": "base64"}
+        return models.WrittenFile(**self._call("write_file", path=path, root=root, **arguments))
+
+    def delete_file(self, path: str, *, root: Root = "workspace") -> models.DeletedFile:
+        """Delete one file."""
+        return models.DeletedFile(**self._call("delete_file", path=path, root=root))
 
     def fork(
         self,

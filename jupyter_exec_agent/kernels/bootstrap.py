@@ -8,10 +8,10 @@ from importlib.resources import files
 
 from .. import inkernel
 from ..inkernel.protocol import InstallOptions
-from .session_files import LIBRARY_FILES
+from .session_files import GIT_FILE, LIBRARY_FILES, LOAN_FILE
 
 # These reach a kernel by other ways, and no module of the package imports them.
-_STANDALONE_FILES = (*LIBRARY_FILES, "startup.py")
+_STANDALONE_FILES = (*LIBRARY_FILES, GIT_FILE, LOAN_FILE, "startup.py")
 
 # Runs in the kernel, with `packed_sources` and `options` as globals. It imports the package from
 # that text, since the kernel may be on another machine.

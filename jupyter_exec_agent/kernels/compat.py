@@ -9,6 +9,7 @@ Throughout the package, `kernels` is the server's `MappingKernelManager`, and `m
 from collections.abc import Callable
 from typing import Any
 
+from jupyter_client.kernelspec import KernelSpec
 from tornado.web import HTTPError
 
 
@@ -25,6 +26,11 @@ def on_new_manager(kernels: Any, callback: Callable[[Any], None]) -> None:
         return manager
 
     kernels.kernel_manager_factory = make_manager_and_call_back
+
+
+def set_kernel_spec(manager: Any, spec: KernelSpec) -> None:
+    """Have the manager start this kernelspec, and not the installed one of the kernel's name."""
+    manager._kernel_spec = spec
 
 
 def forget_failed_start(kernels: Any, kernel_id: str) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from ..models import Isolation
 from ..sandbox.command import KernelCommand
 from ..sandbox.policy import NO_PATHS, GrantedPaths, Policy
+from .project import ProjectSetup
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class KernelConfig:
     command: KernelCommand | None = None
     """None for a remote kernel."""
     granted: GrantedPaths = NO_PATHS
+    project: ProjectSetup | None = None
+    """None unless it works in the project."""
 
     @property
     def is_local(self) -> bool:

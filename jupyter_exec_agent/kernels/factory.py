@@ -15,11 +15,14 @@ from ..models import Isolation
 from ..sandbox.command import KernelCommand
 from ..sandbox.confinement import Confinement
 from ..sandbox.policy import NO_PATHS, GrantedPaths, Policy
+from ..sandbox.project_environment import ProjectEnvironment, find_environment
 from ..settings import ExecAgentSettings, Paths
 from ..workspace.layout import CHART_SCRIPT_DIR, SUPPORT
+from ..workspace.own_folders import create_own_folder
 from . import bootstrap, start_checks
 from .config import KernelConfig
 from .kernel import Kernel, KernelPython
+from .project import ProjectRequest, ProjectSetup, for_project, plan_project
 from .spawner import KernelSpawner, OnQueued
 from .specs import KernelSpecs
 from .workspace_tracker import WorkspaceTracker
@@ -33,6 +36,7 @@ class _Sandboxing(NamedTuple):
     isolation: Isolation
     command: KernelCommand | None = None
     policy: Policy | None = None
+    project: ProjectSetup | None = None
 
 
 class KernelFactory:
@@ -48,17 +52,24 @@ class KernelFactory:
         self._settings = settings
         self._paths = paths
         self._spawner = KernelSpawner(kernels, paths, confinement)
-        self._workspace_tracker = WorkspaceTracker(paths.workspace)
+        self._workspace_tracker = WorkspaceTracker(paths)
 
     async def config(
-        self, kernel_name: str, cwd: Path, env: dict[str, str], granted: GrantedPaths = NO_PATHS
+        self,
+        kernel_name: str,
+        cwd: Path,
+        env: dict[str, str],
+        granted: GrantedPaths = NO_PATHS,
+        project: ProjectRequest | None = None,
     ) -> KernelConfig:
         """Describe a kernel under the current settings and kernelspec. Raises if none can start."""
         generation = self.workspace_generation()
-        isolation, command, policy = await asyncio.to_thread(
-            self._sandboxing, kernel_name, cwd, granted
+        isolation, command, policy, setup = await asyncio.to_thread(
+            self._sandboxing, kernel_name, cwd, granted, project
         )
-        return KernelConfig(kernel_name, cwd, policy, isolation, env, generation, command, granted)
+        return KernelConfig(
+            kernel_name, cwd, policy, isolation, env, generation, command, granted, setup
+        )
 
     async def start(self, config: KernelConfig, on_queued: OnQueued = lambda _: None) -> Kernel:
         """Start a kernel, and wait until it is ready."""
@@ -106,10 +117,14 @@ class KernelFactory:
         self._spawner.remove_runtime_files()
 
     def _sandboxing(
-        self, kernel_name: str, cwd: Path, granted: GrantedPaths = NO_PATHS
+        self,
+        kernel_name: str,
+        cwd: Path,
+        granted: GrantedPaths = NO_PATHS,
+        project: ProjectRequest | None = None,
     ) -> _Sandboxing:
         """It blocks."""
-        self._paths.notebooks.mkdir(parents=True, exist_ok=True)  # the policy names this folder
+        create_own_folder(self._paths.notebooks)  # the policy names this folder
         spec = self._kernel_spec(kernel_name)
         if remote_isolation := self.specs.remote_isolation(spec.to_dict()):
             if self._settings.isolation not in ("auto", "none"):
@@ -118,14 +133,30 @@ class KernelFactory:
                     "Choose another kernel, or ask the owner to set isolation to auto.",
                 )
             return _Sandboxing(remote_isolation)
+        setup = None
+        if project:
+            if not cwd.is_dir():
+                raise KernelUnavailable(f"There is no folder {cwd}.", "Open a new session.")
+            setup = plan_project(self._environment_for(project), project)
+            spec = setup.kernel_spec() or spec
         if not spec.argv:
             raise KernelUnavailable(
                 f"The kernelspec {kernel_name!r} has no argv.", "Choose another kernel_name."
             )
         self.confinement.check()
         command = self.confinement.command(spec, cwd)
+        if setup:
+            command = for_project(command, setup, self._paths)
         policy = self.confinement.policy(command, granted)
-        return _Sandboxing(self.confinement.isolation_of(command), command, policy)
+        return _Sandboxing(self.confinement.isolation_of(command), command, policy, setup)
+
+    def _environment_for(self, project: ProjectRequest) -> ProjectEnvironment | None:
+        if not project.uses_environment:
+            return None
+        root, workspace = self._paths.root, self._paths.workspace
+        return find_environment(
+            root, lambda folder: root != workspace and folder.is_relative_to(workspace)
+        )
 
     def _kernel_spec(self, kernel_name: str) -> KernelSpec:
         if self.specs.on_gateway:  # every kernel there is remote, whatever its spec says
@@ -144,7 +175,8 @@ class KernelFactory:
             await start_checks.wait_for_local(local_kernel, config.kernel_name)
             await self._instrument(kernel, config)
             if kernel.capabilities.instrumented:
-                kernel.python = await _describe_python(kernel)
+                known = config.project.python if config.project else None
+                kernel.python = known or await _describe_python(kernel)
             # Last, because from here on the kernel can import the workspace's modules.
             await local_kernel.enter_session()
         else:
@@ -175,7 +207,8 @@ class KernelFactory:
             )
             options["crash_log"] = str(kernel.private_folder)
             options["library"] = f"{kernel.private_folder}/lib"
-            options["packages"] = str(self._paths.workspace / SUPPORT / "packages")
+            if not (config.project and config.project.environment):  # its own `python` comes first
+                options["packages"] = str(self._paths.workspace / SUPPORT / "packages")
             options["chart_scripts"] = str(self._paths.workspace / CHART_SCRIPT_DIR)
         if self.specs.on_gateway:
             options["bytes_per_second"] = self._settings.gateway_bytes_per_second

@@ -3,8 +3,9 @@
 import abc
 import asyncio
 import contextlib
+import hashlib
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from ..errors import KernelUnavailable
 from ..inkernel.protocol import ACKNOWLEDGE, KEY, Acknowledge, OutputMarks, Query, QueryName
 from ..models import Stream
 from ..sandbox.policy import NO_PATHS, GrantedPaths
+from ..workspace.layout import SUPPORT
 from .capabilities import KernelCapabilities
 from .connection import Channel, KernelConnection, Message
 
@@ -43,6 +45,12 @@ class KernelPython(BaseModel):
 
     executable: Path
     site_folders: list[Path]
+
+    @property
+    def environment_id(self) -> str:
+        """What is installed for one Python and its packages suits no other."""
+        own = [path for path in self.site_folders if SUPPORT not in path.parts]
+        return hashlib.sha256(repr([self.executable, *own]).encode()).hexdigest()[:16]
 
 
 class Kernel(abc.ABC):
@@ -122,6 +130,11 @@ class Kernel(abc.ABC):
     def granted_paths(self) -> GrantedPaths:
         """What its sandbox was opened to, which cannot change while it lives."""
         return NO_PATHS
+
+    @property
+    def writable_paths(self) -> Sequence[Path]:
+        """Where its code's changes are tracked: the workspace, and what was opened to it."""
+        return ()
 
     @property
     def granted_inodes(self) -> Mapping[Path, int]:

@@ -42,6 +42,10 @@ class LocalKernel(ManagedKernel):
         return self.provisioner.plan.granted
 
     @property
+    def writable_paths(self) -> tuple[Path, ...]:
+        return self.provisioner.plan.policy.write
+
+    @property
     def granted_inodes(self) -> dict[Path, int]:
         return dict(self.provisioner.plan.policy.granted_inodes)
 

@@ -20,10 +20,12 @@ from ..sandbox.confinement import Confinement, Transport
 from ..sandbox.environment import launcher_environment
 from ..sandbox.policy import GrantedPaths, Policy
 from ..sandbox.proxy_variables import proxy_variables
+from ..settings import Paths
 from .crash_log import CrashLog
 from .lifeline import Lifeline
+from .project import ProjectSetup, for_project
 from .runtime_files import remove_folder
-from .session_files import copy_hosts_file, install_library
+from .session_files import copy_hosts_file, install_git, install_library, install_loan
 from .startup import Startup, prepare_startup
 
 _LOOPBACK = "127.0.0.1"
@@ -43,11 +45,12 @@ class LaunchPlan:
     private_folder: Path
     lent_folder: Path
     """See `Kernel.lent_folder`."""
-    workspace: Path
+    paths: Paths
     cwd: Path
     env: dict[str, str]
     """The session's own variables."""
     granted: GrantedPaths
+    project: ProjectSetup | None
 
     @property
     def has_proxy(self) -> bool:
@@ -99,7 +102,8 @@ class ConfinedProvisioner(LocalProvisioner):
             self.plan = await asyncio.to_thread(self._plan_for_restart, manager.kernel_spec)
         plan = self.plan
         self._kernel = None
-        plan.cwd.mkdir(parents=True, exist_ok=True)
+        if not plan.project:
+            plan.cwd.mkdir(parents=True, exist_ok=True)
         plan.private_folder.mkdir(parents=True, mode=0o700)
         with contextlib.suppress(OSError):  # on a full disk, code must still run
             plan.lent_folder.mkdir(parents=True, exist_ok=True)
@@ -160,6 +164,8 @@ class ConfinedProvisioner(LocalProvisioner):
     def _plan_for_restart(self, spec: KernelSpec) -> LaunchPlan:
         plan = self.plan
         command = plan.confinement.command(spec, plan.cwd)
+        if plan.project:
+            command = for_project(command, plan.project, plan.paths)
         # Clients stay connected through a restart, so the transport must not change.
         if plan.confinement.transport(command) != plan.transport:
             command = plan.command
@@ -184,10 +190,16 @@ class ConfinedProvisioner(LocalProvisioner):
         if plan.has_proxy and plan.confinement.backend.has_own_network:
             policy = replace(policy, hosts_file=copy_hosts_file(plan.lent_folder))
         env = install_library({**env, **plan.env}, plan.private_folder, plan.lent_folder)
-        if policy.programs is not None:  # the command `tools` is allowed whatever else is
-            tools = (plan.private_folder / "bin" / "tools", Path(sys.executable).resolve())
-            policy = replace(policy, programs=(*policy.programs, *tools))
-        startup = prepare_startup(plan.command, env, plan.cwd, plan.workspace, plan.private_folder)
+        if shutil.which("git", path=env["PATH"]):
+            is_confined = plan.confinement.backend.confines
+            install_git(plan.private_folder, plan.paths, plan.policy if is_confined else None)
+        if plan.project and plan.project.loan:
+            install_loan(plan.private_folder, plan.project.loan)
+        if policy.programs is not None:  # our own commands are allowed whatever else is
+            own = (*(plan.private_folder / "bin").iterdir(), Path(sys.executable).resolve())
+            policy = replace(policy, programs=(*policy.programs, *own))
+        workspace = plan.paths.workspace
+        startup = prepare_startup(plan.command, env, plan.cwd, workspace, plan.private_folder)
         confined_argv = plan.confinement.wrap(
             policy,
             argv,

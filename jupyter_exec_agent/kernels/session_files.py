@@ -1,6 +1,7 @@
-"""Writes the files through which a local kernel's code reaches tools, hosts and packages."""
+"""Writes the files through which a local kernel's code reaches tools, git, hosts and packages."""
 
 import contextlib
+import json
 import os
 import shlex
 import shutil
@@ -9,6 +10,10 @@ from importlib.resources import files
 from pathlib import Path
 
 from .. import inkernel
+from ..sandbox.git_view import write_git_view
+from ..sandbox.policy import Policy
+from ..settings import Paths
+from .project import Loan
 
 LIBRARY_FILES = (
     "agent_tools.py",
@@ -17,6 +22,8 @@ LIBRARY_FILES = (
     "exec_agent_sockets.py",
 )
 """Files of `inkernel` that go on PYTHONPATH, so that the kernel's child processes have them too."""
+GIT_FILE = "git_command.py"
+LOAN_FILE = "ipykernel_launcher.py"
 PACKAGES_FOLDER = "packages"
 """In a kernel's lent folder: the packages that its session was granted."""
 HOSTS_FILE = "hosts"
@@ -28,14 +35,10 @@ def install_library(env: dict[str, str], private_folder: Path, lent_folder: Path
     library = private_folder / "lib"
     library.mkdir()
     for name in LIBRARY_FILES:
-        (library / name).write_bytes((files(inkernel) / name).read_bytes())
-
+        _copy_to(library, name)
     command = private_folder / "bin" / "tools"
     command.parent.mkdir()
-    python = os.path.realpath(sys.executable)
-    run_module = shlex.join([python, "-IS", str(library / "agent_tools.py")])
-    command.write_text(f'#!/bin/sh\nexec {run_module} "$@"\n', "utf-8")
-    command.chmod(0o700)
+    _write_command(command, library / "agent_tools.py")
 
     # Code names the packages by the private folder, which a checkpoint knows how to move.
     packages = private_folder / PACKAGES_FOLDER
@@ -48,11 +51,35 @@ def install_library(env: dict[str, str], private_folder: Path, lent_folder: Path
     }
 
 
+def install_git(private_folder: Path, paths: Paths, policy: Policy | None) -> None:
+    library = private_folder / "lib"
+    _write_command(private_folder / "bin" / "git", _copy_to(library, GIT_FILE))
+    write_git_view(library, paths, policy)
+
+
+def install_loan(private_folder: Path, loan: Loan) -> None:
+    library = private_folder / "lib"
+    _copy_to(library, LOAN_FILE)
+    described = {"folders": list(map(str, loan.folders)), "modules": loan.modules}
+    (library / "loan.json").write_text(json.dumps(described), "ascii")
+
+
 def copy_hosts_file(lent_folder: Path) -> Path | None:
     """None if the disk is full. Code must run all the same."""
     with contextlib.suppress(OSError):
         return Path(shutil.copyfile("/etc/hosts", lent_folder / HOSTS_FILE))
     return None
+
+
+def _copy_to(library: Path, name: str) -> Path:
+    (library / name).write_bytes((files(inkernel) / name).read_bytes())
+    return library / name
+
+
+def _write_command(command: Path, module: Path) -> None:
+    run_module = shlex.join([os.path.realpath(sys.executable), "-IS", str(module)])
+    command.write_text(f'#!/bin/sh\nexec {run_module} "$@"\n', "utf-8")
+    command.chmod(0o700)
 
 
 def _prepend(folders: list[Path], search_path: str | None) -> str:

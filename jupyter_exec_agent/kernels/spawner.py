@@ -144,6 +144,8 @@ class KernelSpawner:
         start.manager = manager
         manager.autorestart = False  # a silent restart would hide that the variables are gone
         config = start.config
+        if config.project and (spec := config.project.kernel_spec()):
+            compat.set_kernel_spec(manager, spec)
         if config.command and config.policy and start.private_folder:
             manager.provisioner = ConfinedProvisioner(
                 kernel_id=start.kernel_id, kernel_spec=manager.kernel_spec, parent=manager
@@ -154,10 +156,11 @@ class KernelSpawner:
                 policy=config.policy,
                 private_folder=start.private_folder,
                 lent_folder=self._lent_folders / start.private_folder.name,
-                workspace=self._paths.workspace,
+                paths=self._paths,
                 cwd=config.cwd,
                 env=config.env,
                 granted=config.granted,
+                project=config.project,
             )
 
     async def _abort(self, start: _PendingStart, start_task: asyncio.Task[str]) -> None:

@@ -2,7 +2,10 @@
 
 import contextlib
 import os
-from pathlib import Path
+
+from ..settings import Paths
+from ..workspace.layout import ARTIFACTS, SUPPORT
+from ..workspace.own_folders import create_own_folder
 
 
 class WorkspaceTracker:
@@ -12,8 +15,9 @@ class WorkspaceTracker:
     was deleted and recreated. Such a kernel has an older generation than the current one.
     """
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, paths: Paths) -> None:
+        self._path = paths.workspace
+        self._is_project = paths.workspace == paths.root
         self._descriptor: int | None = None
         self._generation = 0
 
@@ -23,7 +27,10 @@ class WorkspaceTracker:
         with contextlib.suppress(FileNotFoundError):
             if previous is not None and os.path.samestat(os.fstat(previous), self._path.stat()):
                 return self._generation
-        self._path.mkdir(parents=True, exist_ok=True)
+        create_own_folder(self._path)
+        for name in (ARTIFACTS, SUPPORT) if self._is_project else ():
+            with contextlib.suppress(OSError):
+                create_own_folder(self._path / name)
         # Held open, or a new directory could get the same inode number.
         self._descriptor = os.open(self._path, os.O_RDONLY)
         if previous is not None:

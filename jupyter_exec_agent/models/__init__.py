@@ -20,8 +20,30 @@ from .access import (
 from .attention import AttentionItem, AttentionKind, AttentionList
 from .audit import Problem, Replay, ReplayedCell, Verification
 from .base import Refusal, RefusalDetails, UnsavedState
+from .changes import (
+    Change,
+    ChangeDiff,
+    ChangedPath,
+    ChangeKind,
+    ChangeList,
+    ChangeRoot,
+    FileAction,
+    OtherAuthor,
+    RevertedFile,
+    RevertOutcome,
+)
 from .checkpoints import Checkpoint, CheckpointList, Restore
-from .files import DeletedFile, FileContent, FileEntry, FileList, Match, MatchList, Report
+from .files import (
+    DeletedFile,
+    EditedFile,
+    FileContent,
+    FileEntry,
+    FileList,
+    Match,
+    MatchList,
+    Report,
+    WrittenFile,
+)
 from .previews import FileKind, FilePreview, TablePage
 from .runs import (
     Actor,
@@ -81,9 +103,17 @@ __all__ = [
     "AttentionKind",
     "AttentionList",
     "Cancellation",
+    "Change",
+    "ChangeDiff",
+    "ChangeKind",
+    "ChangeList",
+    "ChangeRoot",
+    "ChangedPath",
     "Checkpoint",
     "CheckpointList",
     "DeletedFile",
+    "EditedFile",
+    "FileAction",
     "FileContent",
     "FileEntry",
     "FileKind",
@@ -105,6 +135,7 @@ __all__ = [
     "MissingVariable",
     "NewAgentToken",
     "Notice",
+    "OtherAuthor",
     "OutputView",
     "Problem",
     "Profile",
@@ -117,6 +148,8 @@ __all__ = [
     "Report",
     "Restore",
     "RestoredState",
+    "RevertOutcome",
+    "RevertedFile",
     "Revocation",
     "Run",
     "RunError",
@@ -148,4 +181,5 @@ __all__ = [
     "Variable",
     "VariableList",
     "Verification",
+    "WrittenFile",
 ]

@@ -5,6 +5,7 @@ from datetime import datetime
 from pydantic import Field
 
 from .base import Model, Page
+from .changes import RevertedFile, RevertOutcome
 from .runs import MissingVariable, Notice
 
 
@@ -47,8 +48,14 @@ class Restore(Model):
     restored_count: int
     missing: list[MissingVariable]
     undone: list[str]
-    """The runs whose effect on the variables is gone. Files that they wrote stay."""
+    """The runs whose effect on the variables is gone."""
     undone_count: int
     can_undo: bool
     """False if the state that it replaced could not be saved first."""
+    has_variables: bool = True
+    """False if it restored only files, and left the variables as they were."""
+    files: list[RevertedFile] = Field(default_factory=list)
+    """With `files`: each that the runs had changed. Those that were left come first."""
+    file_counts: dict[RevertOutcome, int] | None = None
+    """With `files`: how many had each outcome, listed or not."""
     notices: list[Notice] = Field(default_factory=list)

@@ -1,20 +1,37 @@
-"""Files in the workspace."""
+"""Files in the workspace and the project."""
 
 from pydantic import Field
 
 from .base import Model, Page
-from .runs import LogPage
+from .runs import LogPage, Notice
 
 
 class FileEntry(Model):
-    """A file's path in the workspace, and its size."""
+    """A file's path, and its size."""
 
     path: str
     size_bytes: int
 
 
-class DeletedFile(FileEntry):
+class WrittenFile(FileEntry):
+    """A file that a file tool has changed."""
+
+    run_id: str | None = Field(None, exclude_if=lambda run_id: run_id is None)
+    """With `session_id`: the run that records it. Pass it as `before_run` to undo it."""
+    notices: list[Notice] = Field(default_factory=list, exclude_if=lambda notices: not notices)
+
+
+class DeletedFile(WrittenFile):
     """A deleted file, and the size that it had."""
+
+
+class EditedFile(WrittenFile):
+    """A file in which text was replaced."""
+
+    replacements: int
+    diff: str
+    """In the unified format, without the file's name."""
+    diff_truncated: bool
 
 
 class Report(FileEntry):
@@ -28,6 +45,8 @@ class FileList(Page):
     """A page of files."""
 
     files: list[FileEntry]
+    skipped_ignored: int = Field(0, exclude_if=lambda count: not count)
+    """How many files and folders were passed over because git ignores them."""
 
 
 class Match(Model):
@@ -46,6 +65,8 @@ class MatchList(Page):
     matches: list[Match]
     skipped_binary: int
     """How many files were not searched because they are not text."""
+    skipped_ignored: int = Field(0, exclude_if=lambda count: not count)
+    """How many files and folders were passed over because git ignores them."""
     guessed_encodings: dict[str, str] = Field(default_factory=dict)
     """Guessed encodings by path, for at most 10 files. Files with matches come first."""
 

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import Field, JsonValue
 
 from .base import Model, Page
+from .changes import Change, FileAction
 
 RunStatus = Literal["queued", "running", "completed", "failed", "timeout", "cancelled"]
 Actor = Literal["agent", "human"]
@@ -106,6 +107,10 @@ class Status(Model):
     """The restore that took back what this run did to the variables."""
     hosts: list[str] = Field(default_factory=list)
     """Each granted `name:port` that its code reached. At most 100."""
+    file_action: FileAction | None = None
+    """Set if it ran no code, but is a file tool's change or a restore of files alone."""
+    change_count: int = 0
+    """How many files it changed. It is known once the run has ended."""
     code: str | None = None
     """Only in a list that was asked for `with_code`. Long code loses its middle."""
 
@@ -130,6 +135,8 @@ class Run(Status):
     auto_promoted: bool
     """True if the run outlasted `wait_secs` and continued as a job."""
     usage: Usage
+    changes: list[Change] = Field(default_factory=list)
+    """The first 20 of `change_count`. Attachments and caches are not changes."""
     cursor: str = ""
     """Pass it to `execution_job_result` as `since`, to get only the output that comes later."""
 
@@ -148,7 +155,9 @@ class PythonResult(Model):
     attachments: list[Attachment]
     notices: list[Notice]
     cursor: str = ""
-    """As in a Run."""
+    changes: list[Change] = Field(default_factory=list)
+    change_count: int = 0
+    """These three are as in a Run."""
 
 
 class RunList(Page):

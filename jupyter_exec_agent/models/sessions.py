@@ -7,6 +7,7 @@ from pydantic import Field
 
 from .base import Model, Page
 from .checkpoints import Checkpoint, Restore
+from .runs import Notice
 
 SessionState = Literal["starting", "idle", "busy", "stopped", "closed"]
 
@@ -40,6 +41,11 @@ class Session(Model):
     """Whether its kernel is on a gateway, or has a provisioner of its own."""
     isolation: Isolation
     cwd: str
+    """Relative to the workspace or, with `project`, to the project."""
+    project: bool = False
+    """Whether it works in the project's folder."""
+    interpreter: str | None = None
+    """With `project`: a line on which Python or kernelspec it has."""
     notebook_path: str
     """Relative to the server's `root_dir`."""
     artifact_dir: str
@@ -63,6 +69,8 @@ class Session(Model):
     """The kind and target of each grant that it has, its own or the project's."""
     restore: Restore | None = None
     """Only in the reply that made a fork."""
+    notices: list[Notice] = Field(default_factory=list)
+    """Only in the reply that made it."""
 
 
 class SessionList(Page):
@@ -80,7 +88,7 @@ class SessionStorage(Model):
     attachment_bytes: int
     attachment_count: int
     checkpoint_bytes: int = 0
-    """Without what other sessions' checkpoints hold too."""
+    """Its checkpoints and file history, without what other sessions need too."""
     total_bytes: int
 
 
@@ -159,7 +167,7 @@ class Info(Model):
     auto_checkpoint_max_bytes: int = 0
     """0 if no checkpoints are taken unasked."""
     history_max_bytes: int = 0
-    """The disk space that all checkpoints may take."""
+    """The disk space that all checkpoints and file history may take."""
     allow_access_requests: bool = False
     """Whether an agent can ask the person for hosts, packages and folders."""
     allowed_hosts: list[str] = Field(default_factory=list)

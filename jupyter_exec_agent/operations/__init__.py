@@ -3,8 +3,10 @@
 from . import (  # noqa: F401 (importing a module registers its operations)
     access,
     attention,
+    changes,
     checkpoints,
     exports,
+    file_edits,
     files,
     history,
     info,

@@ -1,16 +1,17 @@
 """Operations that save, list, delete and restore a session's checkpoints."""
 
+import dataclasses
 from typing import Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from .. import models
 from ..checkpoints.checkpointer import check_supported
 from ..checkpoints.choice import CheckpointChooser
 from ..errors import SessionBusy
-from ..sessions.restorer import RestoreOptions
+from ..sessions.restore_options import RestoreOptions
 from ..workers import HISTORY
-from .arguments import Arguments, Label, Name, SessionArguments
+from .arguments import Arguments, Label, Name, Path, SessionArguments
 from .paging import PageArguments
 from .table import Call, operation
 
@@ -53,13 +54,30 @@ class StateArguments(Arguments):
         return self
 
     def restore_options(self, user: str | None) -> RestoreOptions:
-        return RestoreOptions(
-            **self.model_dump(include=set(StateArguments.model_fields)), user=user
-        )
+        names = {field.name for field in dataclasses.fields(RestoreOptions)}
+        return RestoreOptions(**self.model_dump(include=names), user=user)
 
 
 class RestoreArguments(StateArguments, SessionArguments):
     """Arguments of `execution_restore`."""
+
+    variables: bool = True
+    files: bool = False
+    """Also revert the files that the runs changed."""
+    only_run: Name | None = None
+    """With files: revert only this run's changes, and no variables."""
+    paths: list[Path] = Field(default_factory=list, max_length=100)
+    """With files: revert only these files or folders, and no variables."""
+    root: models.ChangeRoot | None = None
+    """Of paths. Default: any."""
+
+    @model_validator(mode="after")
+    def _check_files(self) -> Self:
+        if not self.files and (self.only_run or self.paths or not self.variables):
+            raise ValueError("only_run, paths and variables=false need files=true")
+        if self.only_run and (self.checkpoint or self.before_run or self.after_run):
+            raise ValueError("give only_run without checkpoint, before_run or after_run")
+        return self
 
 
 @operation("POST /sessions/{session_id}/checkpoints", action="execute", status=201)
@@ -115,8 +133,8 @@ async def delete_checkpoint(call: Call, arguments: DeleteCheckpointArguments) ->
     "POST /sessions/{session_id}/restore", action="execute", destructive=True, reach="sandbox"
 )
 async def execution_restore(call: Call, arguments: RestoreArguments) -> models.Restore:
-    """Put a Python session's variables back: undo a mistake with before_run. With only
-    session_id, get back what a crash or restart lost. Files are not changed."""
+    """Put a session's variables, and with files=true its files, back: undo a mistake with
+    before_run. With only session_id, get back what a crash or restart lost."""
     call.service.check_enabled()
     managers = await call.service.managers()
     session = managers.sessions.get(arguments.session_id)

@@ -110,7 +110,7 @@ async def execution_report(call: Call, arguments: ReportArguments) -> Report:
     call.service.check_enabled()
     managers = await call.service.managers()
     session = managers.sessions.row(arguments.session_id).record
-    return await FILES.run(
+    report = await FILES.run(
         make_report,
         managers.store,
         call.service.workspace,
@@ -119,6 +119,8 @@ async def execution_report(call: Call, arguments: ReportArguments) -> Report:
         arguments.markdown,
         arguments.path,
     )
+    call.service.note_write(call.service.paths.workspace / report.path, "agent")
+    return report
 
 
 @operation("GET /sessions/{session_id}/reports", jupyter_resource="contents", tool=False)

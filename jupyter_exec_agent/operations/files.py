@@ -1,10 +1,9 @@
-"""Operations that find, read, write and delete files in the workspace."""
+"""Operations that find, read and transfer files. Those that change one are in `file_edits.py`."""
 
-import base64
 import contextlib
 import os
 from collections.abc import Generator, Iterator
-from typing import Annotated, BinaryIO, Literal
+from typing import Annotated, BinaryIO
 
 from pydantic import Field
 
@@ -22,6 +21,7 @@ from .arguments import (
     Regex,
     SessionArguments,
 )
+from .file_roots import FileScope, RootArguments
 from .paging import PageArguments
 from .table import Call, Document, operation
 
@@ -29,14 +29,21 @@ _MAX_REPORTED_GUESSES = 10
 _DOWNLOAD_BLOCK_BYTES = 2**18
 
 
-class GlobArguments(PageArguments):
+class FindArguments(RootArguments, PageArguments):
+    """Arguments of the tools that look through many files."""
+
+    include_ignored: bool = False
+    """Outside the workspace: also what git ignores."""
+
+
+class GlobArguments(FindArguments):
     """Arguments of `glob_files`."""
 
     pattern: Path
     """Such as **/*.csv."""
 
 
-class SearchArguments(PageArguments):
+class SearchArguments(FindArguments):
     """Arguments of `search_text`."""
 
     pattern: Regex
@@ -54,7 +61,13 @@ class PathArguments(Arguments):
     """Relative to the workspace."""
 
 
-class ReadFileArguments(LineRangeArguments, PathArguments):
+class FileArguments(RootArguments):
+    """Arguments that name a file for a file tool."""
+
+    path: Path
+
+
+class ReadFileArguments(LineRangeArguments, FileArguments):
     """Arguments of `read_file`."""
 
     encoding: Name | None = None
@@ -72,30 +85,25 @@ class SendFileArguments(PathArguments, SessionArguments):
     """Arguments of `execution_send_file`."""
 
 
-class WriteFileArguments(PathArguments):
-    """Arguments of `write_file`."""
-
-    content: Annotated[str, Field(min_length=0)]
-    encoding: Literal["utf-8", "utf8", "text", "base64"] = "utf-8"
-
-
 @operation("GET /glob", jupyter_resource="contents")
 async def glob_files(call: Call, arguments: GlobArguments) -> models.FileList:
-    """Find files in the workspace by name, including attachments."""
-    found = call.service.workspace.glob(arguments.pattern)
+    """Find files by name, in the workspace (with attachments) or the person's project."""
+    scope = await FileScope.of(call, arguments, arguments.pattern)
+    found = scope.find(arguments.pattern, include_ignored=arguments.include_ignored)
     page, cursor = await workers.SEARCH.run(
         arguments.page_by_position, found, lambda file: len(file[0])
     )
     return models.FileList(
-        files=[models.FileEntry(path=path, size_bytes=size) for path, size in page],
+        files=[models.FileEntry(path=path, size_bytes=size) for path, size, _ in page],
+        skipped_ignored=scope.ignored_count,
         next_cursor=cursor,
     )
 
 
 @operation("GET /search", jupyter_resource="contents")
 async def search_text(call: Call, arguments: SearchArguments) -> models.MatchList:
-    """Search the text of files in the workspace, including attachments."""
-    workspace = call.service.workspace
+    """Search the text of files."""
+    scope = await FileScope.of(call, arguments, arguments.glob)
     skipped: list[str] = []
     guessed: dict[str, str] = {}
 
@@ -103,10 +111,10 @@ async def search_text(call: Call, arguments: SearchArguments) -> models.MatchLis
         pattern = lines.Pattern(arguments.pattern)
         # As in grep and ripgrep, a bare name matches in any folder.
         glob = arguments.glob if "/" in arguments.glob else f"**/{arguments.glob}"
-        for path, _ in workspace.glob(glob):
+        for path, _, found in scope.find(glob, include_ignored=arguments.include_ignored):
             pattern.check_deadline()
             try:
-                file = workspace.open(path)
+                file = found.folder.open(found.path)
             except ExecAgentError:  # it has just been removed
                 continue
             with file:
@@ -136,6 +144,7 @@ async def search_text(call: Call, arguments: SearchArguments) -> models.MatchLis
             matches=page,
             next_cursor=cursor,
             skipped_binary=len(skipped),
+            skipped_ignored=scope.ignored_count,
             guessed_encodings={path: guessed[path] for path in reported},
         )
 
@@ -144,12 +153,13 @@ async def search_text(call: Call, arguments: SearchArguments) -> models.MatchLis
 
 @operation(None, jupyter_resource="contents")
 async def read_file(call: Call, arguments: ReadFileArguments) -> models.FileContent:
-    """Read a page of a text file in the workspace, or look at an image."""
+    """Read a page of a text file, or look at an image."""
+    scope = await FileScope.of(call, arguments, arguments.path)
 
     def read() -> models.FileContent:
         mime = summaries.mime_of(arguments.path)
         limit = max(MIN_REPLY_BYTES, call.service.settings.max_output_bytes)
-        with call.service.workspace.open(arguments.path) as file:
+        with scope.open(arguments.path) as file:
             size = os.fstat(file.fileno()).st_size
             start, end = arguments.start_line, arguments.end_line
             with _refuse_bad_encoding(arguments.encoding):
@@ -173,36 +183,6 @@ async def read_file(call: Call, arguments: ReadFileArguments) -> models.FileCont
         )
 
     return await workers.FILES.run(read)
-
-
-@operation(None, action="write", jupyter_resource="contents", destructive=True)
-async def write_file(call: Call, arguments: WriteFileArguments) -> models.FileEntry:
-    """Create or replace a file in the workspace."""
-    try:
-        if arguments.encoding == "base64":
-            data = base64.b64decode("".join(arguments.content.split()), validate=True)
-        else:
-            data = arguments.content.encode()
-    except ValueError as error:
-        raise InvalidArgument(
-            f"content: it is not base64: {error}.", "Send text with encoding utf-8."
-        ) from None
-    check_upload_size(call, len(data))
-
-    def write() -> None:
-        with open_for_upload(call, arguments.path) as file:
-            file.write(data)
-
-    await workers.FILES.run(write)
-    return models.FileEntry(path=arguments.path, size_bytes=len(data))
-
-
-@operation("DELETE /files/{path}", action="write", jupyter_resource="contents", destructive=True)
-async def delete_file(call: Call, arguments: PathArguments) -> models.DeletedFile:
-    """Delete one file in the workspace."""
-    call.service.check_enabled()
-    size = await workers.FILES.run(call.service.workspace.delete_file, arguments.path)
-    return models.DeletedFile(path=arguments.path, size_bytes=size)
 
 
 @operation("POST /sessions/{session_id}/files", action="execute", destructive=True)
@@ -248,10 +228,9 @@ async def download_file(call: Call, arguments: DownloadFileArguments) -> Documen
 async def upload_file(call: Call, arguments: PathArguments) -> models.FileEntry:
     """Create or replace a file with the bytes of the request's body."""
     # The REST handler has already streamed the body to the file, through `open_for_upload`.
-    return models.FileEntry(
-        path=arguments.path,
-        size_bytes=call.service.workspace.resolve(arguments.path).stat().st_size,
-    )
+    path = call.service.workspace.resolve(arguments.path)
+    call.service.note_write(path, "agent")
+    return models.FileEntry(path=arguments.path, size_bytes=path.stat().st_size)
 
 
 def open_for_upload(call: Call, path: str) -> contextlib.AbstractContextManager[BinaryIO]:

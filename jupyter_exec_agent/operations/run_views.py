@@ -70,6 +70,7 @@ async def run_view(
         state_lost=record.state_lost,
         auto_promoted=record.auto_promoted,
         usage=record.usage,
+        changes=record.changes,
         cursor=cursor_at_end(record.run_id, texts),
     )
     if for_model:
@@ -173,6 +174,8 @@ def _status_fields(record: RunRecord) -> dict[str, Any]:
         "is_restore": record.restore is not None,
         "undone_by": record.undone_by,
         "hosts": record.hosts,
+        "file_action": record.file_action,
+        "change_count": record.change_count,
     }
 
 

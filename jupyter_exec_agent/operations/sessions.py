@@ -15,6 +15,7 @@ from ..managers import Managers
 from ..record.store import SessionRow, Store
 from ..record.usage import measure_storage
 from ..sessions.options import SessionOptions
+from ..sessions.project import project_notice
 from ..sessions.session import Session
 from ..workspace.folder import Folder
 from .arguments import CommaSeparated, Label, Language, Name, Path, SessionArguments
@@ -40,7 +41,9 @@ class CreateSessionArguments(StateArguments):
     kernel_name: Annotated[str, Field(max_length=200)] | None = None
     provider: Annotated[str, Field(max_length=200)] | None = None
     cwd: Path | None = None
-    """A folder in the workspace."""
+    """A folder in the workspace or, with project, in the project."""
+    project: bool = False
+    """Work in the person's project: its folder, and its .venv or conda environment."""
     env: Annotated[dict[_EnvName, _EnvValue], Field(max_length=200)] | None = None
     """Environment variables. Their values are not recorded."""
     fork_of: Name | None = None
@@ -77,7 +80,18 @@ async def execution_session_create(call: Call, arguments: CreateSessionArguments
     else:
         session = await managers.sessions.create(options)
     view = session_view(managers, call.service.paths, managers.sessions.row(session.id))
-    return view.model_copy(update={"restore": restore})
+    notices = await _project_notices(call, managers, session) if session.record.project else []
+    return view.model_copy(update={"restore": restore, "notices": notices})
+
+
+async def _project_notices(call: Call, managers: Managers, session: Session) -> list[models.Notice]:
+    service, granted = call.service, managers.access.grants.paths(session.id)
+    notice = await workers.FILES.run(
+        project_notice, service.paths, service.confinement, granted, managers.remedies(session)
+    )
+    if session.start_problem:
+        return [models.Notice(code="needs_ipykernel", message=session.start_problem), notice]
+    return [notice]
 
 
 @operation("GET /sessions")
@@ -152,7 +166,7 @@ async def execution_session_close(call: Call, arguments: SessionArguments) -> mo
     person_only=True,
 )
 async def delete_record(call: Call, arguments: SessionArguments) -> None:
-    """Remove a closed session's record, notebook, attachments and checkpoints."""
+    """Remove a closed session's record, notebook, attachments, checkpoints and file history."""
     await (await call.service.sessions()).delete(arguments.session_id)
 
 

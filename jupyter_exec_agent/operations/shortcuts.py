@@ -137,6 +137,8 @@ async def execute_python(call: Call, arguments: ExecutePythonArguments) -> model
         attachments=run.attachments,
         notices=run.notices,
         cursor=run.cursor,
+        changes=run.changes,
+        change_count=run.change_count,
     )
 
 

@@ -49,6 +49,8 @@ def session_view(managers: Managers, paths: Paths, row: SessionRow) -> models.Se
         remote=record.remote,
         isolation=record.isolation,
         cwd=record.cwd,
+        project=record.project,
+        interpreter=record.interpreter,
         notebook_path=os.path.relpath(paths.notebooks / record.notebook_name, paths.root),
         artifact_dir=artifact_dir(record.session_id),
         run_count=row.run_count,

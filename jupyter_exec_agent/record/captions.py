@@ -27,6 +27,8 @@ def session_heading(session: SessionRecord, access: Sequence[AccessEvent]) -> st
     ]
     if git_commit := environment.get("git_commit"):
         details.append(f"commit {git_commit!s:.12}")
+    if session.project:
+        details.append("in the project")
     if session.fork_of:
         details.append(f"fork of {session.fork_of}")
     title = f"# Agent session {escape_markdown(session.name or session.session_id)}"
@@ -61,6 +63,9 @@ def run_caption(record: RunRecord) -> str:
     lines = [f"**{title}**", escape_markdown(byline(record))]
     if record.files:
         lines.append(f"Wrote {_short_list([attachment_label(file.path) for file in record.files])}")
+    if record.changes:
+        changes = [f"{change.path} ({change.kind})" for change in record.changes]
+        lines.append(f"Changed {record.change_count:,} file(s): {_short_list(changes)}")
     if record.tools:
         calls = [f"{tool.name} ({tool.calls})" for tool in record.tools]
         lines.append(f"Called {_short_list(calls)}")

@@ -58,7 +58,9 @@ _ATTACHMENT_FIELDS = {"path", "mime", "size_bytes", "sha256", "summary"}
 
 
 def session_metadata(session: SessionRecord) -> dict[str, Any]:
-    return session.model_dump(mode="json", include=_SESSION_FIELDS)
+    of_project = {"project", "uses_environment", "interpreter"}
+    metadata = session.model_dump(mode="json", include=_SESSION_FIELDS)
+    return metadata | session.model_dump(include=of_project, exclude_defaults=True)
 
 
 def run_metadata(run: StoredRun) -> dict[str, Any]:
@@ -66,7 +68,8 @@ def run_metadata(run: StoredRun) -> dict[str, Any]:
     metadata = record.model_dump(mode="json", include=_RUN_FIELDS)
     if run.gaps:
         metadata["gaps"] = [gap._asdict() for gap in run.gaps]
-    metadata |= record.model_dump(include={"hosts", "grants"}, exclude_defaults=True)
+    optional = {"hosts", "grants", "file_action", "changes", "change_count"}
+    metadata |= record.model_dump(include=optional, exclude_defaults=True)
     if record.restore:
         metadata["restore"] = record.restore.model_dump(include=_RESTORE_FIELDS)
     if record.undone_by:

@@ -4,6 +4,7 @@ They are a released format, so a change to them needs a default value or a migra
 """
 
 import re
+import secrets
 import time
 from datetime import datetime, timedelta
 from typing import Any, Literal
@@ -14,6 +15,8 @@ from ..inkernel.protocol import MAX_LISTED_NAMES, RestoreReport
 from ..models import (
     Actor,
     Attachment,
+    Change,
+    FileAction,
     Isolation,
     MissingVariable,
     Notice,
@@ -33,6 +36,10 @@ _MAX_REASON_CHARS = 250
 _RUN_ID = re.compile("run-[0-9a-f]{12}")
 
 
+def new_run_id() -> str:
+    return f"run-{secrets.token_hex(6)}"
+
+
 class SessionRecord(BaseModel):
     """What is stored about a session, apart from its runs."""
 
@@ -45,6 +52,11 @@ class SessionRecord(BaseModel):
     """Whether its kernel is on a gateway, or has a provisioner of its own."""
     isolation: Isolation
     cwd: str
+    project: bool = False
+    """Whether it works in the project, to which `cwd` is then relative."""
+    uses_environment: bool = False
+    """Whether the project's own environment, if there is one, takes the kernelspec's place."""
+    interpreter: str | None = None
     env_names: list[str] = []
     """The environment variables that the session was given. Their values are never stored."""
     clean: bool = False
@@ -194,6 +206,11 @@ class RunRecord(BaseModel):
     checksums: dict[str, int] = {}
     """The CRC-32 of each large output and summary, by file name."""
     restore: RestoreRecord | None = None
+    file_action: FileAction | None = None
+    """Set if no kernel took part. It is then no step in the lineage of the variables."""
+    changes: list[Change] = []
+    """The first few. The table `file_changes` has them all."""
+    change_count: int = 0
     inherited_from: str | None = None
     """In a fork's copy of a run that it descends from: the session that ran it."""
     undone_by: str | None = Field(None, exclude=True)

@@ -155,5 +155,31 @@ MIGRATIONS = [
         hash TEXT NOT NULL UNIQUE,
         record TEXT NOT NULL
     );
+    CREATE TABLE tracked_files (
+        path BLOB PRIMARY KEY,
+        stamp TEXT NOT NULL,
+        version TEXT NOT NULL,
+        blob TEXT
+    ) WITHOUT ROWID;
+    CREATE INDEX tracked_files_by_blob ON tracked_files (blob) WHERE blob NOT NULL;
+    CREATE TABLE file_changes (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        run_id TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+        path BLOB NOT NULL,
+        before TEXT,
+        before_blob TEXT,
+        after TEXT,
+        after_blob TEXT,
+        also_by TEXT
+    );
+    CREATE INDEX file_changes_by_run ON file_changes (run_id);
+    CREATE INDEX file_changes_by_path ON file_changes (run_id, path);
+    CREATE INDEX file_changes_by_before ON file_changes (before_blob) WHERE before_blob NOT NULL;
+    CREATE INDEX file_changes_by_after ON file_changes (after_blob) WHERE after_blob NOT NULL;
+    CREATE TABLE file_areas (
+        id TEXT PRIMARY KEY,
+        session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+        paths TEXT NOT NULL
+    );
     """,
 ]

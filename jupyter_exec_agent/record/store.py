@@ -302,13 +302,13 @@ class Store:
         yield from unfinished.values()
 
     def lineage(self, session_id: str) -> Lineage:
-        """Of the runs that have started and ended."""
+        """Of the runs that a kernel has started and ended."""
         sql = (
             "SELECT id, json_extract(record, '$.fresh_kernel'), "
             "coalesce(json_extract(record, '$.restore.is_done'), 0), "
             "json_extract(record, '$.restore.after_run_id') FROM {} WHERE session_id = ? "
             "AND position NOT NULL AND json_extract(record, '$.started_at') NOT NULL "
-            "ORDER BY position"
+            "AND json_extract(record, '$.file_action') IS NULL ORDER BY position"
         )
         rows = (row for table in _RUN_TABLES for row in self.query(sql.format(table), session_id))
         return Lineage(itertools.starmap(Step, rows))

@@ -15,6 +15,7 @@ from ..outputs.bounds import one_line
 from ..record.records import RunRecord
 from ..record.tables import save_tables
 from ..settings import ExecAgentSettings
+from ..workspace.folder import Folder
 from ..workspace.workspace import Workspace
 from .hooks import RunHook
 from .inbox import KernelInbox
@@ -56,6 +57,7 @@ class RunExecutor:
         *,
         settings: ExecAgentSettings,
         workspace: Workspace,
+        start_folder: Folder,
         repository: RunRepository,
         router: OutputRouter,
         hooks: Sequence[RunHook],
@@ -63,10 +65,12 @@ class RunExecutor:
         clock: Clock,
         log: logging.Logger,
     ) -> None:
-        """With `clean`, each run starts with nothing left from the one before."""
+        """A run's `cwd` is relative to `start_folder`. With `clean`, each run starts with nothing
+        left from the one before."""
         self.inbox = KernelInbox(router)
         self._settings = settings
         self._workspace = workspace
+        self._start_folder = start_folder
         self._repository = repository
         self._router = router
         self._hooks = hooks
@@ -150,6 +154,8 @@ class RunExecutor:
     async def _run_code(self, run: LiveRun, kernel: Kernel) -> None:
         """Send the code, and watch it until it ends or its kernel does."""
         is_adopted = run.state.phase is not Phase.QUEUED
+        if run.state.stop and not is_adopted:  # as while a hook copied the files
+            return
         monitor = None
         if kernel.process:
             monitor = ResourceMonitor(kernel.process, self._settings, run.request.profile)
@@ -175,6 +181,7 @@ class RunExecutor:
             run.record,
             self._settings,
             self._workspace,
+            self._start_folder,
             clean=self._clean,
             remote_workspace=kernel.capabilities.remote_workspace,
         )
@@ -245,6 +252,7 @@ class RunExecutor:
         record.state_lost = outcome.state_lost
         record.result = outcome.result
         record.result_for_model = outcome.result_for_model
+        record.changes, record.change_count = run.changes
         record.used_own_loop = run.state.report.get("used_own_loop", False)
         if not self._repository.save(record, status_changed=True):
             message = "This outcome could not be stored yet: the disk is full or failing."

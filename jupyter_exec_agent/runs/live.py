@@ -5,7 +5,7 @@ import math
 
 from ..clock import Clock
 from ..kernels.kernel import Kernel
-from ..models import Stream
+from ..models import Change, Stream
 from ..record.logs import Transcript
 from ..record.records import RunRecord
 from .output.collector import OutputCollector
@@ -14,6 +14,9 @@ from .request import RunRequest
 from .state import RunState, Stop
 
 _TAIL_BYTES = 4096
+
+ChangeSummary = tuple[list[Change], int]
+"""The first few files that a run changed, and the number of all."""
 
 
 class LiveRun:
@@ -41,6 +44,8 @@ class LiveRun:
         """Of its execute request. Only a person's own client chooses another."""
         self.subshell_request_id: str | None = None
         """Set if a person's code runs in a subshell, beside the kernel's main thread."""
+        self.changes: ChangeSummary = ([], 0)
+        """A hook leaves them here, and the executor records them."""
         self.wakeup = asyncio.Event()
         """Set when the task that drives this run has something to act on."""
         self.done = asyncio.Event()

@@ -1,5 +1,6 @@
 """What a caller asks to run, and the `execute_request` message that carries it to a kernel."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import PurePath, PurePosixPath
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from ..inkernel.protocol import KEY, RestoreSetup, RunSetup
 from ..record.records import RestoreRecord, RunRecord
 from ..settings import ExecAgentSettings
+from ..workspace.folder import Folder
 from ..workspace.layout import artifact_dir
 from ..workspace.workspace import Workspace
 from .output.collector import max_result_bytes
@@ -20,6 +22,8 @@ class RestoreRequest:
     record: RestoreRecord
     setup: RestoreSetup
     by_person: bool
+    revert_files: Callable[[str], Awaitable[None]] | None = None
+    """Is called with the run's id once the variables are back."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +55,7 @@ def execute_request(
     record: RunRecord,
     settings: ExecAgentSettings,
     workspace: Workspace,
+    start_folder: Folder,
     *,
     clean: bool,
     remote_workspace: str | None,
@@ -63,12 +68,13 @@ def execute_request(
         # Only a replay sends a person's code. It had no set-up the first time, so it gets none.
         return _content(request.code), {}
     root = PurePosixPath(remote_workspace) if remote_workspace else workspace.root
+    start = root if remote_workspace else start_folder.root
     cwd = None
     if request.cwd:
-        cwd = str(root / workspace.relative(workspace.resolve(request.cwd)))
+        cwd = str(start / start_folder.relative(start_folder.resolve(request.cwd)))
     setup: RunSetup = {
         "env": _environment(record, root),
-        "workspace": str(root),
+        "workspace": str(start),
         "cwd": cwd,
         "clean": clean,
         "result_variable": request.result_variable,

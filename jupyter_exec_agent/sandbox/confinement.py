@@ -20,6 +20,7 @@ from .backends.protocol import SandboxBackend
 from .command import KernelCommand, read_command
 from .denial_explainer import DenialExplainer
 from .environment import kernel_environment
+from .file_access import FileAccess
 from .filesystem import existing, list_folder, real_path
 from .kernelspec.dependencies import Dependencies
 from .launch_plan import write_plan
@@ -128,6 +129,8 @@ class Confinement:
             dependencies = Dependencies(programs=[Path(command)])
         else:
             dependencies = command.dependencies
+        if dependencies.works_in_project and not self.backend.confines:
+            granted = self.with_project(granted)  # so that its changes there are tracked
         policy = self._policies.build(dependencies, not self.backend.grants_only, granted)
         bound_paths = [*policy.write, *policy.hidden]
         if self.backend.grants_only and policy.access(self._paths.root) == "read":
@@ -137,6 +140,29 @@ class Confinement:
             with contextlib.suppress(OSError):
                 inodes.append(path.stat().st_ino)
         return replace(policy, inodes=tuple(inodes))
+
+    def session_policy(self, granted: GrantedPaths, *, in_project: bool) -> Policy:
+        """About what a session's next kernel would get, without reading its kernelspec."""
+        dependencies = Dependencies(programs=[Path(sys.executable)], works_in_project=in_project)
+        return self._policies.build(dependencies, not self.backend.grants_only, granted)
+
+    def file_access(
+        self, granted: GrantedPaths, remedies: Remedies, *, in_project: bool = False
+    ) -> FileAccess:
+        """For the file tools. They protect what only some back ends can, and hide dot entries
+        even from code that is not confined."""
+        if not self.backend.confines:
+            granted = self.with_project(granted)
+        policy = self._policies.build(Dependencies(works_in_project=in_project), True, granted)
+        named = self._path_settings.granted(
+            [*self._settings.read_paths, *self._settings.write_paths]
+        )
+        opened = [*map(real_path, named), *granted.read, *granted.write]
+        return FileAccess(policy, granted, opened, self._paths, self.grantable, remedies)
+
+    def with_project(self, granted: GrantedPaths) -> GrantedPaths:
+        """Code that is not confined can write the project without a grant."""
+        return replace(granted, write=granted.write | {self._paths.root})
 
     def installer_policy(self, python: Path, readable: Sequence[Path]) -> Policy:
         return self._policies.for_installer(python, readable)
@@ -255,15 +281,20 @@ class Confinement:
         remedies: Remedies = ONLY_SETTINGS,
         *,
         about_network: bool = True,
+        project_folder: Path | None = None,
     ) -> str | None:
-        """The cause and the remedy, if the text of a failure shows that the sandbox caused it."""
+        """The cause and the remedy, if the text of a failure shows that the sandbox caused it.
+
+        `project_folder` is where a project session's code works.
+        """
         if not is_confined(isolation):
             return None
         explainer = DenialExplainer(
             backend_of(isolation),
-            lambda: self.policy(sys.executable, granted),
+            lambda: self.session_policy(granted, in_project=project_folder is not None),
             self._settings,
             self._paths.workspace,
+            project_folder or self._paths.workspace,
             self.secrets,
             self.grantable,
             remedies,

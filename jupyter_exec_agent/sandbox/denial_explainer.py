@@ -68,6 +68,7 @@ class DenialExplainer:
     get_policy: Callable[[], Policy]
     settings: ExecAgentSettings
     workspace: Path
+    cwd: Path
     secrets: Sequence[Path]
     grantable: GrantablePaths
     remedies: Remedies
@@ -119,7 +120,7 @@ class DenialExplainer:
                 name, error, line
             ):
                 return message
-        if error == _READ_ONLY:  # the name is relative to some other folder than the workspace
+        if error == _READ_ONLY:  # the name is relative to some other folder than `cwd`
             return self._not_writable("there", None)
         return None
 
@@ -127,7 +128,7 @@ class DenialExplainer:
         if self._policy.programs is None or error != _DENIED:
             return None
         on_path = shutil.which(name, path=search_path(os.environ))
-        path = real_path(on_path or self.workspace / name)
+        path = real_path(on_path or self.cwd / name)
         if is_inside(path, self._policy.programs):
             return None
         if not (path.is_file() and os.access(path, os.X_OK)):
@@ -137,7 +138,7 @@ class DenialExplainer:
 
     def _explain_path(self, name: str, error: str, line: str) -> str | None:
         try:
-            path = real_path(self.workspace / name)
+            path = real_path(self.cwd / name)
         except ValueError:
             return None
         name = name[:_MAX_NAME_CHARS]

@@ -23,16 +23,17 @@ def write_default(env: Mapping[str, str], private: Path, folders: Sequence[Path]
     for folder in folders:
         condition = _quoted(f"gitdir:{_gitdir_pattern(folder)}")
         sections.append(f"[includeIf {condition}]\npath = {identity.name}\n")
-    sections.append(f"[include]\npath = {_quoted(_system_config(env))}\n")
+    sections.append(f"[include]\npath = {_quoted(_system_config(env, private))}\n")
     config.write_bytes(os.fsencode("".join(sections)))
     return {"GIT_CONFIG_SYSTEM": str(config)}
 
 
-def _system_config(env: Mapping[str, str]) -> str:
+def _system_config(env: Mapping[str, str], private: Path) -> str:
     """The file that git would have read. Conda's and Homebrew's git keep it under their prefix."""
     if "GIT_CONFIG_SYSTEM" in env:
         return env["GIT_CONFIG_SYSTEM"] or os.devnull
-    program = Path(shutil.which("git", path=env.get("PATH")) or "/usr/bin/git").absolute()
+    folders = [folder for folder in os.get_exec_path(env) if folder != str(private / "bin")]
+    program = Path(shutil.which("git", path=os.pathsep.join(folders)) or "/usr/bin/git").absolute()
     in_prefix = program.parent.parent / "etc" / "gitconfig"
     return str(in_prefix) if os.path.isfile(in_prefix) else "/etc/gitconfig"
 

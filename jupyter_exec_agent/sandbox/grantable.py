@@ -5,7 +5,7 @@ Code that could write what later runs outside the sandbox could approve its own 
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from jupyter_core.paths import jupyter_config_path, jupyter_path
@@ -16,6 +16,11 @@ from . import installation
 from .filesystem import is_inside, list_folder, real_path
 from .policy import Access
 from .private_folders import KERNELS_PREFIX, temporary_folders
+from .project_environment import environments_in
+from .tool_settings import is_obeyed, redirected_settings
+
+_Protected = Iterable[tuple[Path, str]]
+"""Paths that no grant may let code write, each with words for what it holds."""
 
 _NOT_FILES = (Path("/proc"), Path("/dev"), Path("/run"))
 _REMOVABLE_DISKS = Path("/run/media")
@@ -38,6 +43,18 @@ class GrantablePaths:
 
     def why_never(self, path: Path, access: Access) -> str | None:
         """Why no grant can give this, in words that can follow "because"."""
+        return self._why_never(path, access, self._protected() if access == "write" else ())
+
+    def is_ordinary_entry(self, entry: Path) -> bool:
+        """Whether a grant of the whole project covers this entry at its top, or would."""
+        return self._is_ordinary(entry, self._protected())
+
+    def _is_ordinary(self, entry: Path, protected: _Protected) -> bool:
+        if entry.is_symlink() or is_obeyed(entry.name):
+            return False
+        return not self._why_never(entry, "write", protected)
+
+    def _why_never(self, path: Path, access: Access, protected: _Protected) -> str | None:
         if is_inside(path, self._secrets):
             return f"it holds {_RECORD}"
         if path == Path("/"):
@@ -47,7 +64,7 @@ class GrantablePaths:
         if path in temporary_folders() or _is_in_kernels_folder(path):
             return "it holds other sessions' private files"
         if access == "write" and path != self._paths.root:
-            return self._why_never_written(path)
+            return self._why_never_written(path, protected)
         if access == "write" and len(list_folder(path)) > _MAX_PROJECT_ENTRIES:
             return f"the project has over {_MAX_PROJECT_ENTRIES} entries at its top"
         return None
@@ -58,16 +75,16 @@ class GrantablePaths:
         Landlock cannot protect anything inside a writable folder, and bubblewrap cannot protect
         a `.envrc` that does not exist yet.
         """
-        if self.why_never(path, "write"):
+        protected = list(self._protected())
+        if self._why_never(path, "write", protected):
             return []
         if path != self._paths.root:
             return [path]
-        entries = (entry for entry in list_folder(path) if not entry.is_symlink())
-        return [entry for entry in entries if not self.why_never(entry, "write")]
+        return [entry for entry in list_folder(path) if self._is_ordinary(entry, protected)]
 
-    def _why_never_written(self, path: Path) -> str | None:
+    def _why_never_written(self, path: Path, all_protected: _Protected) -> str | None:
         project, home = self._paths.root, real_path(Path.home())
-        for protected, contents in self._protected():
+        for protected, contents in all_protected:
             if protected.is_relative_to(path):
                 return f"it holds {contents}"
             if path.is_relative_to(protected) and not project.is_relative_to(protected):
@@ -94,6 +111,9 @@ class GrantablePaths:
             yield real_path(path), "the server's own code"
         for name in (*filter(os.path.isabs, os.get_exec_path()), *_SYSTEM_FOLDERS):
             yield real_path(name), "the programs that run outside the sandbox"
+        for folder in environments_in(self._paths.root):
+            yield real_path(folder), "a Python environment"
+        yield from redirected_settings(self._paths.root)
 
 
 def _is_in_kernels_folder(path: Path) -> bool:

@@ -1,5 +1,6 @@
 """What code may read, write and run, as data that every back end can enforce."""
 
+import functools
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -56,14 +57,17 @@ class Policy:
         """What code may do with a path that holds no symlinks. None if it may do nothing."""
         if not self.nested_rules and is_inside(path, self.write):
             return "write"
-        for candidate in (path, *path.parents):
-            if candidate in self.hidden:
-                return None
-            if candidate in self.write:
-                return "write"
-            if candidate in self.read:
-                return "read"
-        return None
+        candidate = str(path)
+        while candidate and candidate not in self._rules:
+            candidate = candidate.rpartition("/")[0]
+        return self._rules.get(candidate or "/")
+
+    @functools.cached_property
+    def _rules(self) -> dict[str, Access | None]:
+        """By strings, since a search asks about every file in the project."""
+        rules: dict[str, Access | None] = {str(path): "read" for path in self.read}
+        rules |= {str(path): "write" for path in self.write}
+        return rules | {str(path): None for path in self.hidden}
 
 
 @dataclass(frozen=True)

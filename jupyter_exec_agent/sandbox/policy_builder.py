@@ -3,7 +3,7 @@
 import functools
 import os
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from ..settings import ExecAgentSettings, Paths
@@ -21,6 +21,7 @@ from .grantable import GrantablePaths
 from .kernelspec.dependencies import Dependencies
 from .path_settings import PathSettings, find_allowed_command, is_protected_environment
 from .policy import NO_PATHS, GrantedPaths, Policy
+from .tool_settings import CHECKER_SETTINGS, GIT_SETTINGS, repository_of, submodule_links
 
 DEVICES = Path("/dev")
 _GPU_DEVICES = ("nvidia*", "dri", "kfd", "dxg", "accel")
@@ -78,6 +79,8 @@ class PolicyBuilder:
         granted_read, granted_write = self.usable(granted)
         read += granted_read
         write += granted_write
+        if granted_write and nested_rules:
+            read += [link for link in submodule_links(paths.root) if is_inside(link, granted_write)]
 
         # Packages that were installed as editable, without the rest of their checkouts.
         trusted = [path for path in kernel_installation if not code_can_change(path)]
@@ -92,6 +95,16 @@ class PolicyBuilder:
             if not home.is_relative_to(folder) and not is_inside(folder, [*read, *write])
         ]
         read += [entry for folder in listed for entry in installation.importable_entries(folder)]
+
+        # Dot files that tools need. Without its own, git would list ignored files as new.
+        needed_names = GIT_SETTINGS | CHECKER_SETTINGS if dependencies.works_in_project else set()
+        top = repository_of(paths.root)
+        if top and top / ".git" in read:
+            needed_names |= GIT_SETTINGS
+            above = [folder for folder in paths.root.parents if folder.is_relative_to(top)]
+            read += _regular_files(above, GIT_SETTINGS)
+            listed += [top] if above and not home.is_relative_to(top) else []
+        read += _regular_files([paths.root], needed_names)
 
         programs = None
         if settings.allowed_commands is not None:
@@ -155,6 +168,11 @@ class PolicyBuilder:
             if not is_inside(path, write) and not self.grantable.why_never(path, "read")
         ]
         return _with_inodes(read), _with_inodes(write)
+
+
+def _regular_files(folders: Sequence[Path], names: Iterable[str]) -> list[Path]:
+    files = (folder / name for name in names for folder in folders)
+    return [file for file in files if os.path.isfile(file) and not os.path.islink(file)]
 
 
 def _with_inodes(paths: Sequence[Path]) -> dict[Path, int]:

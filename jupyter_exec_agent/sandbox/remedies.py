@@ -1,7 +1,7 @@
 """The sentences that tell an agent how to get what the sandbox refused."""
 
 import json
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -41,9 +41,16 @@ class Remedies:
         return self._advice("packages", packages, None)
 
     def call(self, argument: str, values: Sequence[str]) -> str | None:
-        if not (self.session_id and values):
+        return self.call_for({argument: values})
+
+    def call_for(self, arguments: Mapping[str, Sequence[str]]) -> str | None:
+        wanted = ", ".join(
+            f"{argument}={json.dumps(list(values), ensure_ascii=False)}"
+            for argument, values in arguments.items()
+            if values
+        )
+        if not (self.session_id and wanted):
             return None
-        wanted = f"{argument}={json.dumps(list(values), ensure_ascii=False)}"
         return f'execution_request_access(session_id="{self.session_id}", {wanted}, reason="…")'
 
     def _advice(self, argument: str, values: Sequence[str], owners_way: str | None) -> str:

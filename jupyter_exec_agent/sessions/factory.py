@@ -1,5 +1,6 @@
 """Assembles a session from its parts. The list of hooks is here."""
 
+import functools
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from ..changes import ChangeNotifier
 from ..checkpoints.checkpointer import Checkpointer
 from ..checkpoints.history import History
 from ..clock import Clock
+from ..file_history.manager import FileHistory
 from ..kernels.factory import KernelFactory
 from ..kernels.pool import KernelPool
 from ..record.access import AccessTable
@@ -19,9 +21,11 @@ from ..runs.hooks import RunHook
 from ..runs.output.router import OutputRouter
 from ..runs.repository import RunRepository
 from ..sandbox.confinement import Confinement
+from ..sandbox.remedies import Remedies
 from ..settings import ExecAgentSettings, Paths
 from ..workspace.workspace import Workspace
 from .access_notices import AccessNotices
+from .files.hook import ChangeTracking
 from .granted import GrantSource
 from .hints.session import SessionHints
 from .job_notices import JobNotices
@@ -47,6 +51,7 @@ class SessionFactory:
     confinement: Confinement
     store: Store
     history: History
+    files: FileHistory
     notebooks: NotebookWriter
     repository: RunRepository
     kernel_factory: KernelFactory
@@ -61,6 +66,8 @@ class SessionFactory:
 
     def create(self, record: SessionRecord, env: dict[str, str], *, is_new: bool) -> Session:
         """A session that is not new comes from the store, after a restart of the server."""
+        is_on = self.settings.track_changes != "off"
+        tracking = ChangeTracking(record.session_id, self.files, self.log, is_on=is_on)
         starter = KernelStarter(
             record,
             env,
@@ -68,6 +75,8 @@ class SessionFactory:
             pool=self.pool,
             set_up_kernel=self.set_up_kernel,
             grants=self.grants,
+            get_remedies=lambda: self.remedies(record),
+            on_started=tracking.on_kernel,
             store=self.store,
             notebooks=self.notebooks,
             workspace=self.workspace,
@@ -86,22 +95,29 @@ class SessionFactory:
             log=self.log,
         )
         network = NetworkActivity(lambda: self.grants.host_rules(record.session_id), self.add_host)
-        access = AccessTable(self.store)
         hooks: list[RunHook] = [
             network,
             notices,
-            AccessNotices(record.session_id, access),
+            AccessNotices(record.session_id, AccessTable(self.store)),
             checkpointer,
+            tracking,
             JobNotices(self.repository.get, None if is_new else self._last_job_id(record)),
             StaleModuleNotices(),
             SessionHints(
-                record, self.settings, self.paths, self.confinement, network, access, self.log
+                record,
+                self.settings,
+                self.paths,
+                self.confinement,
+                network,
+                lambda: self.remedies(record),
+                self.log,
             ),
             LoopDetector(),
         ]
         executor = RunExecutor(
             settings=self.settings,
             workspace=self.workspace,
+            start_folder=self.workspace.start_folder(record.project),
             repository=self.repository,
             router=router,
             hooks=hooks,
@@ -125,8 +141,17 @@ class SessionFactory:
             log=self.log,
         )
 
+    def remedies(self, session: SessionRecord) -> Remedies:
+        """How this session can get what the sandbox lacks."""
+        can_ask = self.settings.allow_access_requests and not session.remote
+        session_id, table = session.session_id, AccessTable(self.store)
+        turned_down = functools.cache(lambda: table.turned_down(session_id))
+        return Remedies(session_id if can_ask else None, turned_down)
+
     def _last_job_id(self, session: SessionRecord) -> str | None:
         """Of the agent's last run, if that is a job. A later run would have told of its end."""
         recent = self.store.runs(NEWEST, _RECENT_RUNS, session_id=session.session_id)
-        last = next((run for _, run in recent if run.actor == "agent"), None)
+        last = next(
+            (run for _, run in recent if run.actor == "agent" and not run.file_action), None
+        )
         return last.run_id if last and last.background else None

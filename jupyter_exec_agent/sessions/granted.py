@@ -1,6 +1,6 @@
 """What a session needs to know of the access that it has been granted."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Protocol
 
 from ..network.rules import HostRule
@@ -15,6 +15,9 @@ class GrantSource(Protocol):
     def host_rules(self, session_id: str) -> Sequence[HostRule]: ...
 
     def paths(self, session_id: str) -> GrantedPaths: ...
+
+    def installations(self, session_id: str, environment: str) -> Collection[str]:
+        """The id of each grant of packages that suits this environment, oldest first."""
 
     def has_own_paths(self, session_id: str) -> bool:
         """Whether it has any that other sessions lack."""

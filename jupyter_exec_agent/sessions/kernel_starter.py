@@ -2,20 +2,24 @@
 
 import contextlib
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 
 from ..errors import ExecAgentError
 from ..kernels.config import KernelConfig
 from ..kernels.factory import KernelFactory
-from ..kernels.kernel import Kernel
+from ..kernels.kernel import Kernel, KernelPython
 from ..kernels.pool import KernelPool
+from ..kernels.project import ProjectRequest
 from ..record import environment
 from ..record.notebooks import NotebookWriter
 from ..record.records import SessionRecord
 from ..record.store import Store
 from ..sandbox.backends import is_confined
+from ..sandbox.remedies import Remedies
 from ..settings import Paths
 from ..workspace.workspace import Workspace
 from .granted import GrantSource
+from .project import describe_interpreter
 
 KernelSetup = Callable[[str, Kernel], Awaitable[None]]
 """Takes a session's id and each kernel that it gets, before any run is sent there."""
@@ -33,6 +37,8 @@ class KernelStarter:
         pool: KernelPool,
         set_up_kernel: KernelSetup,
         grants: GrantSource,
+        get_remedies: Callable[[], Remedies],
+        on_started: Callable[[Kernel], None],
         store: Store,
         notebooks: NotebookWriter,
         workspace: Workspace,
@@ -44,6 +50,8 @@ class KernelStarter:
         self._pool = pool
         self._set_up_kernel = set_up_kernel
         self._grants = grants
+        self._get_remedies = get_remedies
+        self._on_started = on_started
         self._store = store
         self._notebooks = notebooks
         self._workspace = workspace
@@ -51,9 +59,17 @@ class KernelStarter:
         self._workspace_generation: int | None = None
 
     async def config(self) -> KernelConfig:
-        cwd = self._workspace.resolve(self._session.cwd)
-        granted = self._grants.paths(self._session.session_id)
-        return await self._kernel_factory.config(self._session.kernel_name, cwd, self._env, granted)
+        session = self._session
+        cwd = self._workspace.start_folder(session.project).resolve(session.cwd)
+        granted = self._grants.paths(session.session_id)
+        project = None
+        if session.project:
+            remedies = self._get_remedies()
+            advice = remedies.for_packages(["ipykernel"]) if remedies.session_id else ""
+            project = ProjectRequest(session.uses_environment, self._installations, advice)
+        return await self._kernel_factory.config(
+            session.kernel_name, cwd, self._env, granted, project
+        )
 
     async def start(
         self,
@@ -70,11 +86,12 @@ class KernelStarter:
             kernel = await self._kernel_factory.start(config, on_queued)
         try:
             await self._set_up_kernel(self._session.session_id, kernel)
-            self._record_isolation(config)
+            self._record_config(config)
         except BaseException:
             await kernel.kill()
             raise
         self._workspace_generation = config.workspace_generation
+        self._on_started(kernel)
         return kernel
 
     def lost_workspace(self) -> bool:
@@ -96,24 +113,34 @@ class KernelStarter:
             self._store.save_session(session)
             self._notebooks.changed(session.session_id)
 
+    def _installations(self, python: KernelPython) -> list[Path]:
+        names = self._grants.installations(self._session.session_id, python.environment_id)
+        return [self._paths.installations / name for name in names]
+
     def _fits_warm_kernel(self, config: KernelConfig) -> bool:
         return (
             config.is_local
             and not config.env
             and not self._grants.has_own_paths(self._session.session_id)
             and self._session.cwd == "."
+            and not self._session.project
             and self._session.language in ("python", "shell")
         )
 
-    def _record_isolation(self, config: KernelConfig) -> None:
-        """The settings or the kernelspec may have changed since the session's last kernel."""
-        session, remote = self._session, not config.is_local
-        if session.isolation == config.isolation and session.remote == remote:
+    def _record_config(self, config: KernelConfig) -> None:
+        """The settings, the kernelspec or the project may have changed since the last kernel."""
+        session = self._session
+        facts = {
+            "isolation": config.isolation,
+            "remote": not config.is_local,
+            "interpreter": describe_interpreter(config.project, session)
+            if config.project
+            else None,
+        }
+        if all(getattr(session, name) == value for name, value in facts.items()):
             return
         # Save a copy first, so that the record in memory does not change if the disk refuses.
-        self._store.save_session(
-            session.model_copy(update={"isolation": config.isolation, "remote": remote})
-        )
-        session.isolation = config.isolation
-        session.remote = remote
+        self._store.save_session(session.model_copy(update=facts))
+        for name, value in facts.items():
+            setattr(session, name, value)
         self._notebooks.changed(session.session_id)

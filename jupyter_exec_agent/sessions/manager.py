@@ -15,6 +15,7 @@ from ..errors import (
 )
 from ..kernels.factory import KernelFactory
 from ..kernels.kernel import Kernel
+from ..kernels.project import LacksIpykernel
 from ..models import Notice, SessionState, ToolCall
 from ..record.deletion import finish_deletion
 from ..record.notebooks import NotebookWriter
@@ -122,7 +123,10 @@ class SessionManager:
         return cached or self._repository.latest(stored), None
 
     async def create(self, options: SessionOptions) -> Session:
-        """Create a session and start its kernel. If that fails, nothing of it is left."""
+        """Create a session and start its kernel. If that fails, nothing of it is left.
+
+        One whose project lacks ipykernel stays without a kernel, as only a session can ask for it.
+        """
         record = await new_session_record(
             options, self._kernel_factory, self._workspace, self._settings
         )
@@ -136,6 +140,8 @@ class SessionManager:
         self._changes.session_changed(session.id)
         try:
             await session.slot.start_and_wait(self._settings.default_wait_secs)
+        except LacksIpykernel as error:
+            session.start_problem = str(error)
         except Exception:
             await self.close(session.id)
             await self.delete(session.id)

@@ -26,6 +26,9 @@ class SessionOptions:
     cwd: str | None = None
     env: dict[str, str] = field(default_factory=dict)
     clean: bool = False
+    project: bool = False
+    uses_environment: bool | None = None
+    """By default, a project session does unless it names a kernelspec."""
     fork_of: str | None = None
     forked_after_run_id: str | None = None
     token_id: str | None = None
@@ -44,10 +47,19 @@ async def new_session_record(
         options.provider, options.language, options.kernel_name
     )
     kernel_language = spec["language"].lower()
-    cwd = workspace.resolve(options.cwd or ".")
+    folder = workspace.start_folder(options.project)
+    cwd = folder.resolve(options.cwd or ".")
+    if options.project and not cwd.is_dir():
+        raise InvalidArgument(
+            f"cwd: the project has no folder {options.cwd!r}.", "Name one of its own."
+        )
     if cwd.exists() and not cwd.is_dir():
         raise InvalidArgument(f"cwd: {options.cwd!r} is a file.", "Name a folder in the workspace.")
     config = await kernel_factory.config(kernel_name, cwd, options.env)
+    if options.project and not config.is_local:
+        raise InvalidArgument(
+            "project: a remote kernel may not see this server's files.", "Choose a local provider."
+        )
     if not config.is_local and kernel_language != "python" and (options.env or options.cwd):
         raise InvalidArgument(
             "cwd and env need a Python or shell session on a remote kernel.", "Leave them out."
@@ -56,6 +68,9 @@ async def new_session_record(
     session_id = f"session-{secrets.token_hex(5)}"
     language = "shell" if options.language == "shell" else kernel_language
     is_local_python = language == "python" and config.is_local
+    uses_environment = options.uses_environment
+    if uses_environment is None:
+        uses_environment = not options.kernel_name and provider not in settings.providers
     return SessionRecord(
         session_id=session_id,
         name=options.name,
@@ -64,7 +79,9 @@ async def new_session_record(
         kernel_name=kernel_name,
         remote=not config.is_local,
         isolation=config.isolation,
-        cwd=workspace.relative(cwd),
+        cwd=folder.relative(cwd),
+        project=options.project,
+        uses_environment=options.project and is_local_python and uses_environment,
         env_names=sorted({*options.env, *options.lost_env_names}),
         fork_of=options.fork_of,
         forked_after_run_id=options.forked_after_run_id,

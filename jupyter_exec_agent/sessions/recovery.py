@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ..clock import Clock
-from ..errors import ExecAgentError
+from ..errors import ExecAgentError, StorageUnavailable
+from ..file_history.manager import FileHistory
 from ..models import RunError, Stream
 from ..outputs.bounds import one_line
 from ..record.deletion import finish_deletion
@@ -34,11 +35,16 @@ def finish_pending_deletions(
             log.warning("%s", error)
 
 
-def fail_unfinished_runs(store: Store, repository: RunRepository, clock: Clock) -> list[RunRecord]:
+def fail_unfinished_runs(
+    store: Store, repository: RunRepository, files: FileHistory, clock: Clock
+) -> list[RunRecord]:
     """Give each the status `failed`, with the output and files that reached the disk."""
-    deadline = clock() + _HASHING_SECS
     records = store.unfinished_runs()
+    with contextlib.suppress(StorageUnavailable, OSError):  # the runs must end all the same
+        files.recover(records)
+    deadline = clock() + _HASHING_SECS
     for record in records:
+        record.changes, record.change_count = files.views.summary(record.run_id)
         record.finished_at = record.started_at or record.created_at
         folder = store.files_of(record.session_id, record.run_id)
         for stream in _STREAMS:
@@ -50,6 +56,7 @@ def fail_unfinished_runs(store: Store, repository: RunRepository, clock: Clock) 
         copy_output(collector, record)
 
         when = "while the code ran" if record.started_at else "first, so the code did not run"
+        when = "while it changed the files" if record.file_action else when
         message = f"The Jupyter server stopped abruptly {when}. The variables are lost."
         record.status = "failed"
         record.error = RunError(type="ServerCrashed", message=message)

@@ -1,13 +1,11 @@
 """Restores checkpoints and forks sessions. Each is a run, so it is queued, limited and recorded."""
 
-import asyncio
 import contextlib
 import dataclasses
-from collections.abc import Coroutine
-from dataclasses import dataclass
-from typing import Any, TypeVar
+import functools
+from collections.abc import Awaitable, Callable
 
-from ..checkpoints.checkpointer import check_supported, new_checkpoint_id
+from ..checkpoints.checkpointer import check_supported, new_checkpoint_id, why_unsupported
 from ..checkpoints.choice import CheckpointChooser
 from ..checkpoints.history import History, Lease
 from ..checkpoints.wording import describe_unsaved_runs
@@ -19,46 +17,32 @@ from ..outputs.bounds import one_line
 from ..record.checkpoints import CheckpointRecord, blobs_of
 from ..record.inheritance import inherit_runs
 from ..record.records import RestoreRecord, RunRecord
+from ..record.run_order import last_kernel_run, seq_of
 from ..record.store import Store
 from ..runs.request import RestoreRequest, RunRequest
-from ..workers import HISTORY
+from ..workers import HISTORY, ShieldedTasks
+from .files.reverter import FileReverter, Revert
 from .manager import SessionManager
 from .options import SessionOptions
+from .restore_options import RestoreOptions
 from .session import Session
-
-T = TypeVar("T")
-
-
-@dataclass(frozen=True, kw_only=True)
-class RestoreOptions:
-    """Which state to bring back, and for whom. At most one of the first three is given."""
-
-    checkpoint: str | None = None
-    before_run: str | None = None
-    after_run: str | None = None
-    partial: bool = False
-    by_person: bool = False
-    user: str | None = None
-    new_kernel_cause: str | None = None
-    """Why the kernel is replaced, if that is what the restore is for."""
-
-    @property
-    def names_a_state(self) -> bool:
-        return bool(self.checkpoint or self.before_run or self.after_run)
 
 
 class Restorer:
-    """Brings a saved state into its own session, or into a new one."""
+    """Brings a saved state into its own session, with or without files, or into a new one."""
 
-    def __init__(self, sessions: SessionManager, store: Store, history: History) -> None:
+    def __init__(
+        self, sessions: SessionManager, store: Store, history: History, reverter: FileReverter
+    ) -> None:
+        self._reverter = reverter
         self._sessions = sessions
         self._store = store
         self._history = history
-        self._tasks: set[asyncio.Task[Any]] = set()
+        self._tasks = ShieldedTasks()
 
     async def stop(self) -> None:
         """Call this once the sessions have stopped, which ends every restore."""
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await self._tasks.wait()
 
     def restorable(self, session_id: str) -> CheckpointRecord | None:
         """The last state of a lost kernel, unless the present one has been restored."""
@@ -73,24 +57,37 @@ class Restorer:
         return self._store.lineage(checkpoint.session_id).runs_after(checkpoint.after_run_id)
 
     async def restore(self, session: Session, options: RestoreOptions) -> Restore:
-        session.check_open(f'Fork it: execution_session_create(fork_of="{session.id}").')
+        is_for_files_alone = options.files and self._is_for_files_alone(session, options)
+        if not (is_for_files_alone and options.by_person):  # a review can follow the session's end
+            session.check_open(f'Fork it: execution_session_create(fork_of="{session.id}").')
+        revert = await self._reverter.plan(session, options) if options.files else None
+        if revert and is_for_files_alone:
+            return await self._tasks.run(self._restore_files(revert))
         check_supported(session.record)
-        checkpoint = self._chosen(session, options)
-        return await self._to_the_end(self._restore(session, checkpoint, options))
+        try:
+            checkpoint = self._chosen(session, options)
+        except NotFound as error:
+            if revert is None:
+                raise
+            hint = (
+                f"Nothing has changed. To revert only the files, pass variables=false. {error.hint}"
+            )
+            raise NotFound(error.message, hint, error.details) from None
+        return await self._tasks.run(self._restore(session, checkpoint, options, revert))
 
     async def fork(
         self, parent: Session, new: SessionOptions, options: RestoreOptions
     ) -> tuple[Session, Restore]:
         """If it fails, nothing of the new session is left."""
         check_supported(parent.record)
-        return await self._to_the_end(self._fork(parent, _inherited(parent, new), options))
+        return await self._tasks.run(self._fork(parent, _inherited(parent, new), options))
 
     async def move(
         self, session: Session, checkpoint: CheckpointRecord, cause: str, user: str | None
     ) -> Restore:
         """Stop a paused session's kernel, and restore its last checkpoint in a new one."""
         options = RestoreOptions(partial=True, by_person=True, user=user, new_kernel_cause=cause)
-        return await self._to_the_end(self._move(session, checkpoint, options))
+        return await self._tasks.run(self._move(session, checkpoint, options))
 
     async def _move(
         self, session: Session, checkpoint: CheckpointRecord, options: RestoreOptions
@@ -103,13 +100,30 @@ class Restorer:
             await HISTORY.run(self._history.remove, checkpoint.checkpoint_id)
         return restore
 
-    async def _to_the_end(self, work: Coroutine[Any, Any, T]) -> T:
-        """A caller that hangs up must not leave it half done."""
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        task.add_done_callback(lambda _: task.cancelled() or task.exception())
-        return await asyncio.shield(task)
+    def _is_for_files_alone(self, session: Session, options: RestoreOptions) -> bool:
+        if not options.variables or options.only_run or options.paths:
+            return True
+        if why_unsupported(session.record):
+            return True
+        # If no code has run since a file tool's change, the variables are as they were before it.
+        seq = seq_of(self._store, session.id, options.before_run)
+        last = last_kernel_run(self._store, session.id)
+        return seq is not None and (seq_of(self._store, session.id, last) or 0) < seq
+
+    async def _restore_files(self, revert: Revert) -> Restore:
+        run_id = await self._reverter.revert_alone(revert)
+        return Restore(
+            checkpoint_id=None,
+            run_id=run_id,
+            after_run_id=None,
+            restored=[],
+            restored_count=0,
+            missing=[],
+            undone=[],
+            undone_count=0,
+            can_undo=True,
+            has_variables=False,
+        ).model_copy(update=revert.reply_fields())
 
     def _chosen(self, session: Session, options: RestoreOptions) -> CheckpointRecord | None:
         checkpointer = session.checkpointer
@@ -123,11 +137,16 @@ class Restorer:
         return chooser.of_lost_kernel(checkpointer.first_run_id)
 
     async def _restore(
-        self, session: Session, checkpoint: CheckpointRecord | None, options: RestoreOptions
+        self,
+        session: Session,
+        checkpoint: CheckpointRecord | None,
+        options: RestoreOptions,
+        revert: Revert | None,
     ) -> Restore:
         async with self._history.lease() as lease:
             parts = await HISTORY.run(self._hold, checkpoint, lease)
-            return await self._load(session, checkpoint, parts, options)
+            restore = await self._load(session, checkpoint, parts, options, revert=revert)
+        return restore.model_copy(update=revert.reply_fields()) if revert else restore
 
     async def _fork(
         self, parent: Session, new: SessionOptions, options: RestoreOptions
@@ -201,8 +220,10 @@ class Restorer:
         parts: list[StoredPart],
         options: RestoreOptions,
         parent: Session | None = None,
+        revert: Revert | None = None,
     ) -> Restore:
-        request = _request(checkpoint, parts, options, parent)
+        revert_files = functools.partial(self._reverter.revert_in_run, revert) if revert else None
+        request = _request(checkpoint, parts, options, parent, revert_files)
         _, run = await self._sessions.submit(session, request)
         assert run is not None
         await run.done.wait()
@@ -256,12 +277,16 @@ def _inherited(parent: Session, new: SessionOptions) -> SessionOptions:
     """A fork has its parent's kernelspec and variables, unless the caller gives others."""
     if new.cwd:
         raise InvalidArgument("cwd: a fork starts in its parent's folder.", "Leave it out.")
+    if new.project and not parent.record.project:
+        raise InvalidArgument("project: a fork works where its parent does.", "Leave it out.")
     has_own_kernel = bool(new.kernel_name or new.provider)
     return dataclasses.replace(
         new,
         language=new.language or parent.record.language,
         kernel_name=new.kernel_name if has_own_kernel else parent.record.kernel_name,
         cwd=parent.record.cwd,
+        project=parent.record.project,
+        uses_environment=parent.record.uses_environment and not has_own_kernel,
         env={**parent.env, **new.env},
         lost_env_names=parent.record.env_names,
         fork_of=parent.id,
@@ -273,6 +298,7 @@ def _request(
     parts: list[StoredPart],
     options: RestoreOptions,
     parent: Session | None,
+    revert_files: Callable[[str], Awaitable[None]] | None,
 ) -> RunRequest:
     state = checkpoint.after_run_id if checkpoint else None
     when = f"as they were after {state}" if state else "as in a new kernel"
@@ -301,7 +327,10 @@ def _request(
             partial=options.partial,
         ),
         by_person=options.by_person,
+        revert_files=revert_files,
     )
+    if revert_files:
+        description += " and files"
     code = f"# No code ran here. The variables were made {one_line(when, 400)}."
     return RunRequest(code, "python", one_line(description, 300), options.user, restore=restore)
 

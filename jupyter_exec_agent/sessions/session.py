@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import logging
 import math
-import secrets
 from collections.abc import AsyncIterator
 
 from ..changes import ChangeNotifier
@@ -15,7 +14,7 @@ from ..kernels.connection import Message
 from ..kernels.kernel import Kernel
 from ..models import Actor, Notice, SessionState
 from ..outputs.bounds import one_line, valid_text
-from ..record.records import RunRecord, SessionRecord
+from ..record.records import RunRecord, SessionRecord, new_run_id
 from ..runs.executor import RunExecutor
 from ..runs.live import LiveRun
 from ..runs.output.router import OutputRouter
@@ -62,6 +61,8 @@ class Session:
         self.runs: dict[str, LiveRun] = {}
         """The unfinished runs, oldest first."""
         self.used_at = clock()
+        self.start_problem: str | None = None
+        """Why it was made without a kernel, and the remedy."""
         self._grants = grants
         self._executor = executor
         self._router = router
@@ -217,7 +218,7 @@ class Session:
     def _new_record(self, request: RunRequest, actor: Actor, notices: list[Notice]) -> RunRecord:
         labels = self._grants.labels(self.id)
         return RunRecord(
-            run_id=f"run-{secrets.token_hex(6)}",
+            run_id=new_run_id(),
             session_id=self.id,
             background=request.background,
             is_unfetched=request.background,

@@ -33,7 +33,8 @@ async def validate_request(
             "cwd and result_variable need a Python or shell session.", "Leave them out."
         )
     # A remote kernel has folders of its own, and reports a missing one itself.
-    if request.cwd and not workspace.resolve(request.cwd).is_dir() and not session.remote:
+    folder = workspace.start_folder(session.project)
+    if request.cwd and not folder.resolve(request.cwd).is_dir() and not session.remote:
         raise InvalidArgument(f"cwd: there is no folder {request.cwd!r}.", "Create it first.")
     if request.profile and request.profile not in settings.profiles:
         raise InvalidArgument(

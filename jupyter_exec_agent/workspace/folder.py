@@ -13,11 +13,11 @@ from typing import BinaryIO
 
 from ..errors import ExecAgentError, InvalidArgument, NotFound, OutsideSandbox
 from ..workers import cancellable
+from .glob_pattern import GlobPattern
+from .layout import draft_name
+from .own_folders import create_own_folder
 
-_PATH_HINT = (
-    "Give a path relative to the workspace, without `..` or a symlink that leads out of it."
-)
-_PROJECT_HINT = "Read the project's files from code."
+_PROJECT_HINT = 'For the person\'s files, pass root="project".'
 _NOT_UTF8 = re.compile("[\ud800-\udfff]")  # how Python decodes such bytes in a file name
 _MAX_PATH_BYTES = 4000
 _MAX_QUOTED_CHARS = 200
@@ -42,9 +42,18 @@ class Folder:
     cannot swap a part of it between the check and the use.
     """
 
-    def __init__(self, root: Path, is_hidden: Callable[[Path], bool] = lambda _: False) -> None:
+    def __init__(
+        self,
+        root: Path,
+        is_hidden: Callable[[Path], bool] = lambda _: False,
+        name: str = "the workspace",
+    ) -> None:
         self.root = root
         self._is_hidden = is_hidden
+        self._name = name
+        self._path_hint = (
+            f"Give a path relative to {name}, without `..` or a symlink that leads out of it."
+        )
 
     def resolve(self, path: str) -> Path:
         """The real path, if it is valid, inside this folder and not hidden. It need not exist."""
@@ -54,10 +63,12 @@ class Folder:
             real = Path(os.path.realpath(self.root / path))
         except (ValueError, OSError):
             quoted = path[:_MAX_QUOTED_CHARS]
-            raise InvalidArgument(f"path: {quoted!r} is not a valid path.", _PATH_HINT) from None
+            raise InvalidArgument(
+                f"path: {quoted!r} is not a valid path.", self._path_hint
+            ) from None
         if not real.is_relative_to(self.root) or self._is_hidden(real):
-            hint = f"{_PATH_HINT} {_PROJECT_HINT}"
-            raise OutsideSandbox(f"{path!r} is outside the workspace.", hint)
+            hint = f"{self._path_hint} {_PROJECT_HINT}"
+            raise OutsideSandbox(f"{path!r} is outside {self._name}.", hint)
         if path.startswith("/"):
             raise OutsideSandbox(f"{path!r} is absolute.", f"Send {self.relative(real)!r}.")
         return real
@@ -79,7 +90,7 @@ class Folder:
     def replace(self, path: str, mode: int = 0o666) -> Iterator[BinaryIO]:
         """Write a file atomically: it appears when the block ends, if the block succeeds."""
         with self._open_parent(path, create=True) as (folder, name):
-            draft = f".{secrets.token_hex(6)}.draft"
+            draft = draft_name(secrets.token_hex(6))
             flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
             try:
                 with os.fdopen(os.open(draft, flags, mode, dir_fd=folder), "wb") as file:
@@ -121,13 +132,25 @@ class Folder:
             raise _is_a_folder_error(path)
         entry = self.resolve(str(given.parent)) / given.name
         if self._is_hidden(entry):
-            raise OutsideSandbox(f"{path!r} is outside the workspace.", _PATH_HINT)
+            raise OutsideSandbox(f"{path!r} is outside {self._name}.", self._path_hint)
         return entry
 
     def remove_if_empty(self, path: str) -> None:
         parent, _, name = path.rpartition("/")
         with contextlib.suppress(OSError, ExecAgentError), self._open_folder(parent) as folder:
             os.rmdir(name, dir_fd=folder)
+
+    def glob(
+        self, pattern: str, is_wanted: Callable[[str, bool], bool] = lambda path, is_folder: True
+    ) -> Iterator[tuple[str, int]]:
+        """The path and size of each file that matches. See `GlobPattern`."""
+        matcher = GlobPattern(pattern)
+        found = self.walk(
+            enter=lambda path: matcher.may_match_inside(path) and is_wanted(path, True)
+        )
+        for path, size in found:
+            if matcher.matches(path) and is_wanted(path, False):
+                yield path, size
 
     def walk(
         self,
@@ -186,7 +209,7 @@ class Folder:
         with contextlib.ExitStack() as opened:
             try:
                 if create:
-                    self.root.mkdir(parents=True, exist_ok=True)
+                    create_own_folder(self.root)
                 folder = os.open(self.root, flags)
                 opened.callback(os.close, folder)
                 for part in folders:
@@ -198,13 +221,15 @@ class Folder:
                 yield folder
             except OSError as error:
                 if error.errno == errno.ELOOP:
-                    raise OutsideSandbox(f"{path!r} leads through a symlink.", _PATH_HINT) from None
+                    raise OutsideSandbox(
+                        f"{path!r} leads through a symlink.", self._path_hint
+                    ) from None
                 if error.errno in (errno.ENOENT, errno.ENOTDIR) and not create:
                     hint = "Find it with glob_files."
                     raise NotFound(f"There is no file {path!r}.", hint) from None
                 if error.errno in _BAD_PATH_ERRORS:
                     raise InvalidArgument(
-                        f"path: {path!r}: {error.strerror}.", _PATH_HINT
+                        f"path: {path!r}: {error.strerror}.", self._path_hint
                     ) from None
                 raise
 

@@ -15,6 +15,7 @@ library keeps these guarantees:
 
 import fnmatch
 import functools
+import glob
 import itertools
 import math
 import re
@@ -36,7 +37,8 @@ class GlobPattern:
         parts = [part for part in pattern.split("/") if part not in ("", ".")]
         if pattern.startswith("/") or ".." in parts:
             raise OutsideSandbox(
-                f"{pattern!r} is outside the workspace.", "Give a pattern such as **/*.csv."
+                f"{pattern!r} is outside the workspace.",
+                'Give a pattern such as **/*.csv. For the project, add root="project".',
             )
         if not 0 < len(parts) <= _MAX_PARTS:
             raise InvalidArgument(
@@ -47,6 +49,11 @@ class GlobPattern:
         if parts[-1] == _ANY_FOLDERS:
             parts.append("*")
         self._parts = parts
+
+    @staticmethod
+    def escape(path: str) -> str:
+        """A pattern that matches this path."""
+        return glob.escape(path)
 
     def matches(self, path: str) -> bool:
         return len(self._parts) in self._positions_after(path)

@@ -1,4 +1,6 @@
-"""The names of the workspace's special folders."""
+"""The names of the workspace's special folders and files."""
+
+import re
 
 ARTIFACTS = ".execution_artifacts"
 """Holds a folder of attachments for each run."""
@@ -6,6 +8,21 @@ SUPPORT = ".exec_agent"
 """Holds the sessions' home folder and installed packages."""
 CHART_SCRIPT_DIR = f"{SUPPORT}/chart-scripts"
 """Holds a folder of scripts for each version of Plotly, Bokeh and Panel that code has imported."""
+CACHES = frozenset(
+    {"__pycache__", ".cache", ".hypothesis", ".ipynb_checkpoints"}
+    | {".mypy_cache", ".pytest_cache", ".ruff_cache"}
+)
+"""What happens in folders of these names is not a change."""
+_DRAFT = re.compile(r"\.(run-)?[0-9a-f]{12}\.draft")
+
+
+def draft_name(unique_id: str) -> str:
+    """The name under which a file is written before it takes its own."""
+    return f".{unique_id}.draft"
+
+
+def is_draft(name: str) -> bool:
+    return name.endswith(".draft") and _DRAFT.fullmatch(name) is not None
 
 
 def artifact_dir(session_id: str, run_id: str = "") -> str:

@@ -1,12 +1,11 @@
 """The workspace as the file operations see it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import OutsideSandbox
 from ..settings import Paths
 from .folder import Folder
-from .glob_pattern import GlobPattern
 from .layout import is_private_entry
 
 
@@ -18,26 +17,38 @@ class Workspace(Folder):
         self._is_project = paths.workspace == paths.root
         self._secrets = [secret for secret in secrets if secret.is_relative_to(paths.workspace)]
         self._notebooks = paths.notebooks
+        self._project = Folder(
+            paths.root, lambda path: _is_private(path, paths.root), "the project"
+        )
+
+    def start_folder(self, in_project: bool) -> Folder:
+        """What a session's `cwd` is relative to."""
+        return self._project if in_project else self
 
     def check_writable(self, path: str) -> None:
         """Refuse a path among the recorded notebooks."""
         if self.resolve(path).is_relative_to(self._notebooks):
             raise OutsideSandbox(f"{path!r} is part of the record.", "Write to another folder.")
 
-    def delete_file(self, path: str) -> int:
+    def writable(self, path: str, *, follow_symlink: bool) -> Path:
+        """The real path of a file that may be changed."""
         self.check_writable(path)
-        self.check_writable(self.relative(self.locate_entry(path).parent))
+        if follow_symlink:
+            return self.resolve(path)
+        entry = self.locate_entry(path)
+        self.check_writable(self.relative(entry.parent))
+        return entry
+
+    def delete_file(self, path: str) -> int:
+        self.writable(path, follow_symlink=False)
         return super().delete_file(path)
 
-    def glob(self, pattern: str) -> Iterator[tuple[str, int]]:
-        """The path and size of each file that matches. See `GlobPattern`."""
-        matcher = GlobPattern(pattern)
-        for path, size in self.walk(enter=matcher.may_match_inside):
-            if matcher.matches(path):
-                yield path, size
-
     def _is_hidden_from_code(self, path: Path) -> bool:
-        parts = path.relative_to(self.root).parts
-        if self._is_project and parts and is_private_entry(parts[0]):
+        if self._is_project and _is_private(path, self.root):
             return True
         return any(path.is_relative_to(secret) for secret in self._secrets)
+
+
+def _is_private(path: Path, project: Path) -> bool:
+    parts = path.relative_to(project).parts
+    return bool(parts) and is_private_entry(parts[0])

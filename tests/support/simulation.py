@@ -70,10 +70,14 @@ class FakeKernelFactory:
     async def choose(self, provider, language, kernel_name):
         return "local", "python3", {"language": "python", "display_name": "Python"}
 
-    async def config(self, kernel_name, cwd, env, granted=None):
+    async def config(self, kernel_name, cwd, env, granted=None, project=None):
         is_local = self._capabilities.is_local
         return SimpleNamespace(
-            is_local=is_local, env=env, isolation=ISOLATION, workspace_generation=self.generation
+            is_local=is_local,
+            env=env,
+            isolation=ISOLATION,
+            project=None,
+            workspace_generation=self.generation,
         )
 
     async def start(self, config, on_queued=None):
@@ -143,7 +147,7 @@ class Simulation:
             settings=self.settings,
             paths=self.paths,
             workspace=Workspace(self.paths, ()),
-            confinement=SimpleNamespace(explain=lambda *_, **__: None),
+            confinement=SimpleNamespace(explain=lambda *_, **__: None, secrets=()),
             dialer=Dialer(lambda: None, resolver=lambda name: []),
             kernel_factory=self.kernel_factory,
             changes=ChangeNotifier(lambda change: None),
@@ -156,6 +160,7 @@ class Simulation:
     def crash(self):
         """End every task where it stands. What the store has by then is all that is kept."""
         self.store.close()
+        self.managers.files.close()
         for kernel in self.kernel_factory.kernels:
             kernel.on_message = lambda message: None
         while tasks := asyncio.all_tasks(self.loop):

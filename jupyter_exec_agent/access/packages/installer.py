@@ -6,7 +6,6 @@ environment of the same Python, and sees only copies of the packages' metadata.
 """
 
 import contextlib
-import hashlib
 import importlib.util
 import json
 import os
@@ -31,7 +30,6 @@ from ...sandbox.filesystem import glob_in, real_path
 from ...sandbox.installation import is_python_installation
 from ...settings import Paths
 from ...workers import check_cancelled
-from ...workspace.layout import SUPPORT
 from . import pip_child
 from .pip_config import read_pip_config
 from .requirements import name_of
@@ -73,14 +71,9 @@ class Installer:
     """
 
     def __init__(self, paths: Paths, confinement: Confinement) -> None:
-        self.folder = paths.state / "packages"
+        self.folder = paths.installations
         self._paths = paths
         self._confinement = confinement
-
-    def environment_id(self, python: KernelPython) -> str:
-        """What is installed for one Python and its packages suits no other."""
-        own = [path for path in python.site_folders if SUPPORT not in path.parts]
-        return hashlib.sha256(repr([python.executable, *own]).encode()).hexdigest()[:16]
 
     def install(
         self,

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 
 from ...record.cells import cell_source
-from ...record.records import RunRecord
+from ...record.records import RunRecord, SessionRecord
 from . import partial_cells, setup_cell
 from .snapshot import Snapshot
 
@@ -23,7 +23,7 @@ class RerunStep:
 
 def plan_rerun(snapshot: Snapshot) -> list[RerunStep]:
     steps = [RerunStep(record, snapshot.store.code(record.run_id)) for record in snapshot.runs]
-    _choose_sources(steps)
+    _choose_sources(steps, snapshot.session)
     _mark_restarts(steps, restarts_every_run=snapshot.session.clean)
     return steps
 
@@ -38,7 +38,7 @@ def setup_source(snapshot: Snapshot, steps: list[RerunStep]) -> str:
     return setup_cell.python_setup_code(snapshot.session, snapshot.workspace_dir, sources)
 
 
-def _choose_sources(steps: list[RerunStep]) -> None:
+def _choose_sources(steps: list[RerunStep], session: SessionRecord) -> None:
     """Keep each completed run, and the part of any other that later steps depend on.
 
     Restores are left out, together with the runs that they undid, which has the same effect.
@@ -48,7 +48,7 @@ def _choose_sources(steps: list[RerunStep]) -> None:
     for step in reversed(steps):
         record = step.record
         source = None
-        if record.undone_by:
+        if record.undone_by or record.file_action:
             continue
         if record.status == "completed" and not record.restore:
             source = cell_source(record, step.recorded_code)
@@ -59,20 +59,21 @@ def _choose_sources(steps: list[RerunStep]) -> None:
         if source:
             if record.language == "python":
                 needed_names = partial_cells.names_needed_before(source, needed_names)
-            source = _with_magics(record, source)
+            source = _with_magics(record, session, source)
         step.source = source
         if record.step.starts_afresh:
             needed_names = set()
 
 
-def _with_magics(record: RunRecord, source: str) -> str:
+def _with_magics(record: RunRecord, session: SessionRecord, source: str) -> str:
     """Add the set-up cell's magics for what a stock kernel would do differently."""
     if any(notice.code == "exited" for notice in record.notices):
         source = f"{setup_cell.UNTIL_EXIT}\n{source}"
     if record.used_own_loop:
         source = f"{setup_cell.OWN_LOOP}\n{source}"
     if record.cwd:
-        source = f"{setup_cell.IN_FOLDER} {json.dumps(record.cwd)}\n{source}"
+        folder = setup_cell.from_workspace(session, record.cwd)
+        source = f"{setup_cell.IN_FOLDER} {json.dumps(folder)}\n{source}"
     return source
 
 

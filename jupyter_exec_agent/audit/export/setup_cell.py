@@ -1,6 +1,7 @@
 """The set-up cell, which gives code in a stock kernel the folder and variables that it had."""
 
 import json
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -168,11 +169,21 @@ _ALLOW_RECONFIGURE = """
 """
 
 
+def from_workspace(session: SessionRecord, cwd: str) -> str:
+    """A session's or a run's folder, relative to the workspace even in a project session."""
+    project, workspace = (
+        session.environment.get(name) for name in ("project_dir", "workspace_dir")
+    )
+    if session.project and project and workspace:
+        return os.path.relpath(os.path.join(str(project), cwd), str(workspace))
+    return cwd
+
+
 def python_setup_code(session: SessionRecord, workspace_dir: Path, sources: Sequence[str]) -> str:
     """The set-up for an IPython kernel. `sources` has the code of the cells that follow it."""
     code = _SETUP_FUNCTION.format(
         workspace=str(workspace_dir),
-        cwd=session.cwd,
+        cwd=from_workspace(session, session.cwd),
         artifacts=artifact_dir(session.session_id),
         session_id=session.session_id,
     )
@@ -195,7 +206,9 @@ def python_setup_code(session: SessionRecord, workspace_dir: Path, sources: Sequ
 
 def change_folder_code(session: SessionRecord, workspace_dir: Path) -> str:
     """The set-up for any other kernel. It is empty for a language that we do not know."""
-    folder = json.dumps(str(workspace_dir / session.cwd), ensure_ascii=False)
+    folder = json.dumps(
+        str(workspace_dir / from_workspace(session, session.cwd)), ensure_ascii=False
+    )
     if session.language == "r":
         return f"if (dir.exists({folder})) setwd({folder})"
     if session.language == "julia":

@@ -12,6 +12,7 @@ from ...runs.output.router import OutputRouter
 from ...runs.repository import RunRepository
 from ...runs.request import RunRequest
 from ...settings import ExecAgentSettings
+from ...workspace.folder import Folder
 from ...workspace.workspace import Workspace
 from .memory_store import MemoryRunStore
 
@@ -30,6 +31,7 @@ class Interpreter:
         output_folder: Path,
         settings: ExecAgentSettings,
         workspace: Workspace,
+        start_folder: Folder,
     ) -> None:
         self.kernel = kernel
         self.isolation = isolation
@@ -41,6 +43,7 @@ class Interpreter:
         self._executor = RunExecutor(
             settings=settings,
             workspace=workspace,
+            start_folder=start_folder,
             repository=repository,
             router=self._router,
             hooks=[],

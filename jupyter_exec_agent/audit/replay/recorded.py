@@ -58,6 +58,8 @@ class RecordedSession(BaseModel):
     language: str
     kernel_name: str
     cwd: str
+    project: bool = False
+    uses_environment: bool = False
     env_names: list[str]
     clean: bool
     environment: RecordedEnvironment
@@ -99,6 +101,7 @@ class RecordedRun(BaseModel):
     grants: list[str] = []
     gaps: list[Node] = []
     restore: RecordedRestore | None = None
+    file_action: str | None = None
     inherited_from: _SafeId | None = None
 
     @property
@@ -145,7 +148,8 @@ class Recorded(BaseModel):
     cells: list[RecordedCell]
 
     def lineage(self) -> Lineage:
-        return Lineage(cell.run.step for cell in self.cells if cell.run and cell.run.started_at)
+        runs = (cell.run for cell in self.cells if cell.run)
+        return Lineage(run.step for run in runs if run.started_at and not run.file_action)
 
 
 def read(data: bytes) -> Recorded:

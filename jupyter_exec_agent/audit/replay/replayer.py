@@ -18,6 +18,7 @@ from pydantic import BaseModel
 
 from ...errors import ExecAgentError
 from ...kernels.factory import KernelFactory
+from ...kernels.project import ProjectRequest
 from ...kernels.runtime_files import remove_folder
 from ...models import Replay
 from ...models.base import now
@@ -43,6 +44,7 @@ from .report import ReplayReport
 _LATE_OUTPUT_SECS = 5
 _MIN_TIMEOUT_SECS = 60
 _TIMEOUT_FACTOR = 10
+_FILE_RUN_REASON = "It changed files without code. A replay has the files as they are now."
 
 
 class Plan(BaseModel):
@@ -85,6 +87,8 @@ class _Replayer:
         original = OriginalPaths(plan.project, plan.workspace)
         relative = workspace_in_project(self._session.model_dump())
         self._paths, readable = scratch.build(folder, original, relative, plan.secrets)
+        if self._session.project and plan.project:
+            scratch.add_environment(plan.project, self._paths.root)
         self._settings = _replay_settings(plan, readable)
         confinement = Confinement(self._settings, self._paths, map(str, plan.secrets))
         self._workspace = Workspace(self._paths, confinement.secrets)
@@ -121,6 +125,9 @@ class _Replayer:
     async def _replay_cell(self, cell: RecordedCell) -> None:
         """A cell with no run is one of the clean view's own, such as its set-up cell."""
         run = cell.run
+        if run and run.file_action:
+            self._report.skip(cell, _FILE_RUN_REASON, had_started=False)
+            return
         if run and run.restore and run.restore.is_done:
             await self._replay_restore(cell, run)
             return
@@ -235,7 +242,11 @@ class _Replayer:
         env = dict(self._plan.env)
         if session.view != "audit":  # for the clean view's set-up cell
             env["EXEC_WORKSPACE"] = str(self._paths.workspace)
-        config = await factory.config(kernel_name, self._workspace.resolve(session.cwd), env)
+        folder = scratch.LinkedFolder(self._paths.root) if session.project else self._workspace
+        project = ProjectRequest(session.uses_environment) if session.project else None
+        config = await factory.config(
+            kernel_name, folder.resolve(session.cwd), env, project=project
+        )
         kernel = await factory.start(config)
         await refuse_all_hosts(kernel)
         self._interpreter = Interpreter(
@@ -245,11 +256,12 @@ class _Replayer:
             output_folder=self._paths.state,
             settings=self._settings,
             workspace=self._workspace,
+            start_folder=folder,
         )
         if not self._report.has_environment:
             current = await environment.describe(self._paths, kernel.info, kernel.query)
-            project = self._plan.project
-            current["git_commit"] = environment.git_commit(project) if project else None
+            original = self._plan.project
+            current["git_commit"] = environment.git_commit(original) if original else None
             self._report.set_environment(
                 config.isolation.description, session.environment.differences(current)
             )

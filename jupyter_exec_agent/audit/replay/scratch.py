@@ -12,7 +12,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ...errors import StorageUnavailable
+from ...sandbox.project_environment import environments_in
+from ...sandbox.tool_settings import CHECKER_SETTINGS, GIT_SETTINGS
 from ...settings import Paths
+from ...workspace.folder import Folder
 from ...workspace.layout import SUPPORT, is_private_entry
 from .original_paths import OriginalPaths
 
@@ -43,6 +46,26 @@ def build(
             "Set TMPDIR to a folder with room for it, or give a smaller one with --workspace.",
         ) from error
     return paths, readable
+
+
+def add_environment(project: Path, scratch_project: Path) -> None:
+    """For a project session: the dot entries that it could read."""
+    for folder in environments_in(project):
+        link = scratch_project / folder.relative_to(project)
+        if not os.path.lexists(link):
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(folder)
+    for name in GIT_SETTINGS | CHECKER_SETTINGS:
+        if (project / name).is_file() and not (project / name).is_symlink():
+            shutil.copyfile(project / name, scratch_project / name)
+
+
+class LinkedFolder(Folder):
+    """The scratch project as a place to start in. Its folders are symlinks to the real ones."""
+
+    def resolve(self, path: str) -> Path:
+        folder = Path(os.path.normpath(self.root / path))
+        return folder if folder.is_relative_to(self.root) else super().resolve(path)
 
 
 def repoint(text: str, replacements: dict[str, str]) -> str:

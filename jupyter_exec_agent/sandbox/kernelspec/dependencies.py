@@ -24,6 +24,8 @@ class Dependencies:
     """Environment variables that uv, conda or pyenv need in order to work in the sandbox."""
     start_folder: Path | None = None
     """The folder in which it must start, if that matters."""
+    works_in_project: bool = False
+    """Whether it needs the settings of the project's tests and linters."""
     uses_home: bool = False
     uses_conda: bool = False
     uses_uv: bool = False

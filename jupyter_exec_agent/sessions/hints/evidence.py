@@ -91,6 +91,7 @@ class Context:
     """What confined code may do with a resolved path: `read`, `write` or None."""
     disk: Disk
     remedies: Remedies = ONLY_SETTINGS
+    in_project: bool = False
 
     def can_read(self, path: Path) -> bool:
         """Whether it exists for the code, which must not learn of files that are hidden from it."""

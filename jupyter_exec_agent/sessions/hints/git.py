@@ -30,6 +30,8 @@ def hidden_repository(evidence: Evidence) -> str | None:
     if context.access(metadata) == "write":
         return None
     cause = f"Git finds no repository, because the sandbox keeps it from {metadata}."
+    if context.access(metadata) is None and context.in_project:
+        return f"{cause} {context.remedies.for_path(metadata, 'read')}"
     if context.access(metadata) is None:
         return (
             f"{cause} {_GIT_INIT_ADVICE} To read the person's history with `git -C {repository}`, "
@@ -51,7 +53,26 @@ def read_only_repository(evidence: Evidence) -> str | None:
         return None
     if context.access(Path(found[1], ".git")) != "read":
         return None
+    if context.in_project:
+        return (
+            "Staging and committing are the person's, so git can only read their repository. To "
+            "take a change back, use execution_restore with files=true."
+        )
     return f"Git used the person's repository, {found[1]}, which is read-only. {_GIT_INIT_ADVICE}"
+
+
+def ignored_workspace(evidence: Evidence) -> str | None:
+    """Ruff obeys the .gitignore that keeps the workspace out of the person's `git status`."""
+    context = evidence.context
+    if "No Python files found under the given path" not in evidence.errors:
+        return None
+    folder = source.working_folder(evidence)
+    is_in_workspace = folder and folder.is_relative_to(context.workspace)
+    if not is_in_workspace or context.workspace == context.project:
+        return None
+    if not context.disk.exists(context.workspace / ".gitignore"):
+        return None
+    return "The workspace's .gitignore hides its files from ruff. Pass --no-respect-gitignore."
 
 
 def no_identity(evidence: Evidence) -> str | None:

@@ -63,7 +63,7 @@ def missing_package(evidence: Evidence) -> str | None:
         if context.can_read(file):
             return f"{name} is not installed. If you mean {file}, add its folder to sys.path."
     package = _DISTRIBUTIONS.get(name, name)
-    if context.remedies.session_id and not context.has_network:
+    if context.remedies.session_id and (context.in_project or not context.has_network):
         if name in _NAMESPACES:
             return f"No package under {name} is installed. {context.remedies.for_packages([])}"
         advice = context.remedies.for_packages([package])

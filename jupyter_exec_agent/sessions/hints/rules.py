@@ -49,6 +49,7 @@ RULES = (
     Rule(git.hidden_repository, "confined", after_denial=True),
     Rule(git.read_only_repository, "confined", after_denial=True),
     Rule(git.no_identity, "local"),
+    Rule(git.ignored_workspace, "local"),
     Rule(variables.aws_configuration, "local"),
     Rule(variables.proxy, "local"),
     Rule(variables.variable_in_error, "local"),

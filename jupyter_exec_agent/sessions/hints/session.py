@@ -5,8 +5,8 @@ import functools
 import logging
 import os
 import re
-import sys
 from collections import deque
+from collections.abc import Callable
 from pathlib import Path
 
 import psutil
@@ -14,7 +14,6 @@ import psutil
 from ... import workers
 from ...models import Notice, RunError
 from ...outputs.bounds import valid_text
-from ...record.access import AccessTable
 from ...record.records import RunRecord, SessionRecord
 from ...runs.hooks import RunHook
 from ...runs.live import LiveRun
@@ -57,7 +56,7 @@ class SessionHints(RunHook):
         paths: Paths,
         confinement: Confinement,
         network: NetworkActivity,
-        access: AccessTable,
+        get_remedies: Callable[[], Remedies],
         log: logging.Logger,
     ) -> None:
         self._session = session
@@ -65,7 +64,7 @@ class SessionHints(RunHook):
         self._paths = paths
         self._confinement = confinement
         self._network = network
-        self._access = access
+        self._get_remedies = get_remedies
         self._log = log
         self._real_home = Path(os.path.expanduser("~"))
         self._session_home = paths.workspace / SUPPORT / "home"
@@ -110,12 +109,9 @@ class SessionHints(RunHook):
             notices.append(Notice(code="hint", message=valid_text(hint[:_MAX_HINT_CHARS])))
         return notices
 
-    @property
-    def _remedies(self) -> Remedies:
-        can_ask = self._settings.allow_access_requests and not self._session.remote
-        session_id = self._session.session_id
-        turned_down = functools.cache(lambda: self._access.turned_down(session_id))
-        return Remedies(session_id if can_ask else None, turned_down)
+    def _cwd(self, run: LiveRun) -> Path:
+        start = self._paths.root if self._session.project else self._paths.workspace
+        return start / (run.record.cwd or self._session.cwd)
 
     def _explain_denial(
         self, run: LiveRun, outcome: RunOutcome, stderr: str, traceback: str
@@ -123,7 +119,7 @@ class SessionHints(RunHook):
         causes: list[str | None] = []
         if run.kernel and (refusals := self._network.refusals):
             causes.append(
-                explain_refusals(refusals, run.request.code[:_MAX_CODE_CHARS], self._remedies)
+                explain_refusals(refusals, run.request.code[:_MAX_CODE_CHARS], self._get_remedies())
             )
         # A shell script goes on after a refused write, and so can complete.
         if outcome.status == "failed" or "Read-only file system" in stderr:
@@ -134,8 +130,9 @@ class SessionHints(RunHook):
                     self._session.isolation,
                     _granted_paths(run),
                     run.kernel.granted_inodes if run.kernel else None,
-                    self._remedies,
+                    self._get_remedies(),
                     about_network=not self._network.used_proxy,
+                    project_folder=self._cwd(run) if self._session.project else None,
                 )
             )
         return " ".join(filter(None, causes))
@@ -159,7 +156,9 @@ class SessionHints(RunHook):
         is_root = os.geteuid() == 0
         has_other_home = "HOME" in self._settings.pass_env or "HOME" in session.env_names
         policy = functools.cache(
-            lambda: self._confinement.policy(sys.executable, _granted_paths(run))
+            lambda: self._confinement.session_policy(
+                _granted_paths(run), in_project=session.project
+            )
         )
         return Context(
             is_local=not session.remote,
@@ -170,13 +169,14 @@ class SessionHints(RunHook):
             ignores_chown=is_root and backend.confines and seccomp.is_supported(),
             project=self._paths.root,
             workspace=workspace,
-            cwd=workspace / (run.record.cwd or session.cwd),
+            cwd=self._cwd(run),
             session_home=None if has_other_home else self._session_home,
             real_home=self._real_home,
             withheld=functools.cache(lambda: self._withheld_variables(run)),
             access=lambda path: policy().access(path),
             disk=Disk(),
-            remedies=self._remedies,
+            remedies=self._get_remedies(),
+            in_project=session.project,
         )
 
     def _withheld_variables(self, run: LiveRun) -> set[str]:

@@ -1,0 +1,140 @@
+"""What the file tools may read and write outside the workspace: what the session's code may."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ..errors import InvalidArgument, OutsideSandbox
+from ..settings import Paths
+from ..workspace.folder import Folder
+from ..workspace.layout import is_private_entry
+from .filesystem import is_inside, real_path
+from .grantable import GrantablePaths
+from .policy import Access, GrantedPaths, Policy
+from .remedies import Remedies
+from .tool_settings import OBEYED_AT_ANY_DEPTH
+
+
+class Located(NamedTuple):
+    """A path that a file tool may open, as a path in a folder."""
+
+    folder: Folder
+    path: str
+
+
+class FileAccess:
+    """One session's rights, as a kernel would get them if it started now. Its methods block."""
+
+    def __init__(
+        self,
+        policy: Policy,
+        granted: GrantedPaths,
+        opened: Sequence[Path],
+        paths: Paths,
+        grantable: GrantablePaths,
+        remedies: Remedies,
+    ) -> None:
+        """`opened` has the paths that the settings or grants open, to read or to write."""
+        self._policy = policy
+        self._granted = granted
+        self._paths = paths
+        self._grantable = grantable
+        self._remedies = remedies
+        self._bases = [paths.root, paths.workspace, *sorted(opened)]
+        # These may be missing, and so not in the policy.
+        self._granted_to_write = [
+            path for path in granted.write - {paths.root} if not grantable.why_never(path, "write")
+        ]
+
+    def locate(self, path: str) -> Located:
+        """`path` is absolute, or relative to the project."""
+        real = self._readable(path, _real(self._paths.root, path))
+        base = next(base for base in self._bases if real.is_relative_to(base))
+        if not base.is_dir():
+            base = base.parent
+        name = "the project" if base == self._paths.root else str(base)
+        return Located(Folder(base, self._is_hidden, name), real.relative_to(base).as_posix())
+
+    def writable(self, path: str, *, follow_symlink: bool = True) -> Path:
+        """The real path, if a file tool may change it. It need not exist."""
+        real = _real(self._paths.root, path)
+        folder, name = os.path.split(path)
+        if not follow_symlink and name not in ("", ".", ".."):
+            real = _real(self._paths.root, folder) / name
+        if not self.can_write(real):
+            self._readable(path, real)
+            raise self._refusal(f"{path!r} is read-only.", real, "write")
+        is_workspace_apart = self._paths.workspace != self._paths.root
+        if not (is_workspace_apart and real.is_relative_to(self._paths.workspace)):
+            base = max((p for p in self._bases if real.is_relative_to(p)), key=lambda p: p.parts)
+            if obeyed := OBEYED_AT_ANY_DEPTH.intersection(real.relative_to(base).parts):
+                raise OutsideSandbox(
+                    f"{path!r} is protected: the person's tools obey {min(obeyed)} unasked.",
+                    "Tell the person what to change there.",
+                )
+        return real
+
+    def can_write(self, path: Path | str) -> bool:
+        """For an absolute path. Its symlinks are not followed, so the caller must follow none."""
+        path, project = Path(path), self._paths.root
+        top = None
+        if path != project and path.is_relative_to(project):
+            top = project / path.relative_to(project).parts[0]
+        access = self._policy.access(path)
+        if access == "write":  # in a writable project, a dot entry that is yet to be is in no rule
+            return not (top and is_private_entry(top.name)) or self._has_own_rule(path, top)
+        if is_inside(path, self._granted_to_write):  # unless it is protected inside that
+            return not any(map(os.path.lexists, self._holders(path)))
+        is_new = top is not None and project in self._granted.write and not os.path.lexists(top)
+        return bool(top and is_new and self._grantable.is_ordinary_entry(top))
+
+    def _holders(self, path: Path) -> list[Path]:
+        return [granted for granted in self._granted_to_write if path.is_relative_to(granted)]
+
+    def _has_own_rule(self, path: Path, top: Path | None) -> bool:
+        rules = (rule for rule in self._policy.write if top and rule.is_relative_to(top))
+        return is_inside(path, rules)
+
+    def _is_hidden(self, path: Path) -> bool:
+        return self._policy.access(path) is None
+
+    def _readable(self, given: str, real: Path) -> Path:
+        if not is_inside(real, self._bases):
+            where = "outside the project, and in no granted folder"
+            raise self._refusal(f"{given!r} is {where}.", real, "read")
+        if self._is_hidden(real):
+            raise self._refusal(f"The sandbox hides {given!r}.", real, "read")
+        return real
+
+    def _refusal(self, message: str, path: Path, access: Access) -> OutsideSandbox:
+        """A grant needs a path that exists. To write, a folder at the project's top suits more."""
+        wanted = next(each for each in (path, *path.parents) if os.path.exists(each))
+        project = self._paths.root
+        if access == "write" and project in wanted.parents:
+            top = project / wanted.relative_to(project).parts[0]
+            wanted = wanted if self._grantable.why_never(top, "write") else top
+        is_hopeless = wanted == project and not self._grantable.is_ordinary_entry(path)
+        reason = self._grantable.why_never(path if is_hopeless else wanted, access)
+        if reason:
+            return OutsideSandbox(
+                f"{message} No grant opens it, because {reason}.", "Tell the person what you need."
+            )
+        if self._remedies.session_id is None and not self._granted:
+            advice = "Pass the session_id of a session that has been granted it."
+            return OutsideSandbox(message, f"{advice} {self._remedies.for_path(None, access)}")
+        is_too_wide = real_path(Path.home()).is_relative_to(wanted)
+        return OutsideSandbox(
+            message, self._remedies.for_path(None if is_too_wide else wanted, access)
+        )
+
+
+def _real(project: Path, path: str) -> Path:
+    try:
+        if "\0" not in path:
+            return real_path(project / path)
+    except (ValueError, OSError):
+        pass
+    raise InvalidArgument(
+        f"path: {path[:200]!r} is not a valid path.", "Give one relative to the project."
+    )

@@ -1,0 +1,180 @@
+"""Edits, writes and deletes one file for a file tool, and keeps what was there."""
+
+import contextlib
+import errno
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from ...errors import InvalidArgument, NotFound, OutsideSandbox, StorageUnavailable, TooLarge
+from ...file_history.diffs import diff_of
+from ...file_history.manager import FileHistory
+from ...file_history.text_edits import TextEdit, replace_text
+from ...file_history.transaction import Transaction
+from ...file_history.undo import with_missing_folders
+from ...models import FileAction
+from ...record.file_changes import FileVersion
+from ...record.records import new_run_id
+from ...runs.file_run import FileRunRequest
+from ...settings import KiB, MiB
+from ...workers import HISTORY, ShieldedTasks
+from ...workspace.descriptors import FILE_FLAGS, open_parent
+from ..session import Session
+from .recorder import FileRunRecorder
+
+T = TypeVar("T")
+
+MAX_EDITED_BYTES = 16 * MiB
+_MAX_RECORDED_DIFF_CHARS = 8 * KiB
+_FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EIO)
+
+
+@dataclass(frozen=True)
+class FileCall:
+    """A file that the caller may write. Without a session, nothing is recorded."""
+
+    path: Path
+    """Absolute, and without symlinks before its last part."""
+    name: str
+    """As the caller gave it."""
+    session: Session | None
+    user: str | None
+
+
+class FileTools:
+    """Each method returns the id of the run that records it, with its own result."""
+
+    def __init__(self, files: FileHistory, recorder: FileRunRecorder) -> None:
+        self._files = files
+        self._recorder = recorder
+        self._tasks = ShieldedTasks()
+
+    async def stop(self) -> None:
+        await self._tasks.wait()
+
+    async def edit(
+        self, call: FileCall, old: str, new: str, *, replace_all: bool
+    ) -> tuple[str | None, TextEdit]:
+        def prepare(present: FileVersion | None) -> TextEdit:
+            return replace_text(_read(call, present), call.name, old, new, replace_all=replace_all)
+
+        def write(transaction: Transaction, edit: TextEdit) -> None:
+            transaction.write(str(call.path), edit.content)
+
+        # The record gets only the agent's own words, as it is exported and the file's are not.
+        diff = await HISTORY.run(diff_of, f"{old}\n", f"{new}\n", _MAX_RECORDED_DIFF_CHARS)
+        lines = [line for line in diff.text.splitlines() if not line.startswith("@@")]
+        details = "\n".join([*lines, "…"] if diff.is_truncated else lines)
+        return await self._tasks.run(self._change(call, "edit", details, prepare, write))
+
+    async def write(self, call: FileCall, content: bytes) -> str | None:
+        def prepare(present: FileVersion | None) -> None:
+            if present:
+                _check_is_writable_file(call, present)
+
+        def write(transaction: Transaction, _: None) -> None:
+            for folder in sorted(with_missing_folders([str(call.path)]) - {str(call.path)}):
+                transaction.make_folder(folder)
+            transaction.write(str(call.path), content)
+
+        run_id, _ = await self._tasks.run(self._change(call, "write", "", prepare, write))
+        return run_id
+
+    async def delete(self, call: FileCall) -> tuple[str | None, int]:
+        """Its result is the size that the file had."""
+
+        def prepare(present: FileVersion | None) -> int:
+            if present is None:
+                raise _no_such_file(call)
+            if present.kind == "folder":
+                raise _is_a_folder(call)
+            return present.size
+
+        def delete(transaction: Transaction, _: int) -> None:
+            transaction.remove(str(call.path))
+
+        return await self._tasks.run(self._change(call, "delete", "", prepare, delete))
+
+    async def _change(
+        self,
+        call: FileCall,
+        action: FileAction,
+        details: str,
+        prepare: Callable[[FileVersion | None], T],
+        act: Callable[[Transaction, T], None],
+    ) -> tuple[str | None, T]:
+        """A call that `prepare` refuses has changed nothing, and is not recorded."""
+        run_id, session, path = new_run_id(), call.session, str(call.path)
+        paths = await HISTORY.run(with_missing_folders, [path])
+
+        def look() -> T:
+            with _as_refusal(call):
+                return prepare(transaction.look(paths, any_size=action != "edit")[path])
+
+        def change() -> None:
+            with _as_refusal(call), transaction.recording(paths):
+                act(transaction, prepared)
+
+        async with contextlib.AsyncExitStack() as stack:
+            transaction = await stack.enter_async_context(
+                self._files.transaction(run_id, session.id if session else None, paths)
+            )
+            prepared = await HISTORY.run(look)
+            if session:
+                description = f"{action.capitalize()} {call.name}"
+                request = FileRunRequest(run_id, action, description, call.user, details=details)
+                await stack.enter_async_context(self._recorder.recording(session, request))
+            await HISTORY.run(change)
+        return run_id if session else None, prepared
+
+
+def _read(call: FileCall, present: FileVersion | None) -> bytes:
+    if present is None:
+        raise _no_such_file(call)
+    _check_is_writable_file(call, present)
+    with open_parent(str(call.path)) as (folder, name):
+        descriptor = os.open(name, FILE_FLAGS, dir_fd=folder)
+    with open(descriptor, "rb") as file:
+        content = file.read(MAX_EDITED_BYTES + 1)
+    if len(content) > MAX_EDITED_BYTES:
+        raise TooLarge(
+            f"{call.name} is over {MAX_EDITED_BYTES // MiB} MiB, the most that edit_file takes.",
+            "Change it from code.",
+        )
+    return content
+
+
+def _check_is_writable_file(call: FileCall, present: FileVersion) -> None:
+    if present.kind == "folder":
+        raise _is_a_folder(call)
+    if not present.mode & 0o222 and present.kind == "file":
+        raise InvalidArgument(
+            f"path: {call.name!r} is read-only, with the mode {present.mode:o}.",
+            "If it is meant to change, run chmod first.",
+        )
+
+
+def _no_such_file(call: FileCall) -> NotFound:
+    return NotFound(f"There is no file {call.name!r}.", "Find it with glob_files.")
+
+
+def _is_a_folder(call: FileCall) -> InvalidArgument:
+    return InvalidArgument(f"path: {call.name!r} is a folder.", "Name a file.")
+
+
+@contextlib.contextmanager
+def _as_refusal(call: FileCall) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno == errno.ELOOP:
+            raise OutsideSandbox(f"{call.name!r} became a symlink.", "Call again.") from None
+        if error.errno in _FULL_DISK:
+            raise StorageUnavailable(
+                f"{call.name} could not be written: {error.strerror}.", "The disk needs room."
+            ) from None
+        raise InvalidArgument(
+            f"path: {call.name!r}: {error.strerror}.", "Check the path, and its permissions."
+        ) from None

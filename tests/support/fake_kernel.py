@@ -58,6 +58,8 @@ class InMemoryConnection:
 class FakeKernel(Kernel):
     """`executed` and `interrupted` list the ids of requests, so that a test can see the truth."""
 
+    writable_paths = ()
+
     def __init__(self, capabilities):
         super().__init__(uuid.uuid4().hex, capabilities)
         self.executed = []

@@ -108,6 +108,7 @@ class Simulation:
         self.paths.workspace.mkdir(parents=True, exist_ok=True)
         self.paths.notebooks.mkdir(parents=True, exist_ok=True)
         self.kernel_factory = FakeKernelFactory(KernelCapabilities(is_local, instrumented))
+        self.confinement = SimpleNamespace(explain=lambda *_, **__: None, secrets=())
         self.errors = []
         """What the server logged as an error, or a task raised with nobody to catch it."""
         self.loop = FakeClockLoop()
@@ -147,7 +148,7 @@ class Simulation:
             settings=self.settings,
             paths=self.paths,
             workspace=Workspace(self.paths, ()),
-            confinement=SimpleNamespace(explain=lambda *_, **__: None, secrets=()),
+            confinement=self.confinement,
             dialer=Dialer(lambda: None, resolver=lambda name: []),
             kernel_factory=self.kernel_factory,
             changes=ChangeNotifier(lambda change: None),

@@ -1,5 +1,7 @@
 """Real conda and uv environments. Those that take long to make are kept between runs."""
 
+import contextlib
+import fcntl
 import hashlib
 import os
 import platform
@@ -28,13 +30,30 @@ def conda_environment(name, *packages):
     """Made once. The packages are part of its name, so a change makes a new one."""
     name += "-" + hashlib.sha256(repr(packages).encode()).hexdigest()[:8]
     folder = MAMBA_ROOT / "envs" / name
-    if not (folder / "complete").exists():
-        shutil.rmtree(folder, ignore_errors=True)
-        options = ["--root-prefix", MAMBA_ROOT, "--name", name, "--channel", "conda-forge"]
-        # micromamba lists each environment in a file under HOME.
-        run("micromamba", "create", "--yes", "--quiet", *options, *packages, HOME=MAMBA_ROOT)
-        (folder / "complete").touch()
+    with one_at_a_time():
+        if not (folder / "complete").exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            micromamba_create("--name", name, "--channel", "conda-forge", *packages)
+            (folder / "complete").touch()
     return folder
+
+
+def lab_environment():
+    return conda_environment("lab", "python=3.12", "ipykernel", "pytest", "conda")
+
+
+def micromamba_create(*arguments):
+    command = ["micromamba", "create", "--yes", "--quiet", "--root-prefix", MAMBA_ROOT]
+    run(*command, *arguments, HOME=MAMBA_ROOT)  # it lists each environment in a file under HOME
+
+
+@contextlib.contextmanager
+def one_at_a_time():
+    """Several of pytest's workers may want the same environment."""
+    CACHES.mkdir(exist_ok=True)
+    with (CACHES / "lock").open("w") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
 
 
 def uv_pythons(source):
@@ -49,11 +68,12 @@ def uv_pythons(source):
         pythons / f"cpython-{number}-linux-{platform.machine()}-gnu"
         for number in (version, version.rpartition(".")[0])
     )
-    if not minor.exists():
-        shutil.rmtree(full, ignore_errors=True)
-        left_out = shutil.ignore_patterns("conda-meta", "site-packages", "share", "include")
-        shutil.copytree(source, full, symlinks=True, ignore=left_out, copy_function=os.link)
-        minor.symlink_to(full)
+    with one_at_a_time():
+        if not minor.exists():
+            shutil.rmtree(full, ignore_errors=True)
+            left_out = shutil.ignore_patterns("conda-meta", "site-packages", "share", "include")
+            shutil.copytree(source, full, symlinks=True, ignore=left_out, copy_function=os.link)
+            minor.symlink_to(full)
     return pythons
 
 

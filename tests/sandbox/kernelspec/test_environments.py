@@ -18,6 +18,7 @@ from .environments import (
     MAMBA_ROOT,
     UV,
     conda_environment,
+    lab_environment,
     uv_project,
     uv_pythons,
 )
@@ -44,7 +45,7 @@ dict(
 def home():
     with account("auto") as user:
         shutil.rmtree(user.home / "project/.venv")
-        conda = conda_environment("lab", "python=3.12", "ipykernel", "pytest", "conda")
+        conda = lab_environment()
         pythons = uv_pythons(conda)
         (user.home / "miniforge").symlink_to(conda)
         user.write("project/agent-workspace/mine.py", "")

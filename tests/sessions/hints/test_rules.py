@@ -32,6 +32,7 @@ def context(tmp_path_factory):
     workspace = project / "workspace"
     for folder in (".git", "data", "workspace/home", "workspace/repo/.git", "workspace/open"):
         (project / folder).mkdir(parents=True)
+    (workspace / ".gitignore").write_text("*")
     (workspace / "locked").mkdir(mode=0o555)
     for name in ("my data.csv", "data.csv", ".aws", "both.txt", "project/workspace/home/both.txt"):
         (home / name).touch()
@@ -246,6 +247,12 @@ TRIGGERS = {
     "no_identity": [
         ("git init", case("$ git commit", NO_IDENTITY, **UNCONFINED)),
         ("user.name", case("$ cd repo; git commit", NO_IDENTITY)),
+    ],
+    "ignored_workspace": [
+        (
+            "--no-respect-gitignore",
+            case("$ ruff check", "warning: No Python files found under the given path(s)"),
+        ),
     ],
     "aws_configuration": [
         ("AWS_PROFILE", case("s3.list()", "NoCredentialsError: Unable to locate credentials")),

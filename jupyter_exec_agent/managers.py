@@ -124,7 +124,7 @@ class Managers:
             changes=changes,
         )
         recorder = FileRunRecorder(self._repository, self.files, self.notebooks)
-        self.file_tools = FileTools(self.files, recorder)
+        self.file_tools = FileTools(self.files, recorder, paths.workspace)
         reverter = FileReverter(
             store=store,
             files=self.files,

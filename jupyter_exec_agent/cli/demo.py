@@ -19,6 +19,7 @@ from . import display, launch, options
 
 # So that a person can follow the steps.
 _PAUSE_SECS = 1.5
+_REVIEW_SECS = 4
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -60,7 +61,10 @@ def run(arguments: argparse.Namespace) -> int:
             progress.print(f"Watch at {address}")
             launch.open_browser(address, stack)
         as_scripted = all(
-            _play_step(session, step, script["label"], arguments) for step in script["steps"]
+            _play_edit(client, session, step, arguments)
+            if "edit" in step
+            else _play_step(session, step, script["label"], arguments)
+            for step in script["steps"]
         )
         info = client.info()
         paths = {"notebook": str(Path(info.project_dir, session.describe().notebook_path))}
@@ -85,6 +89,27 @@ def _create_session(client: Client, name: str) -> Session:
         return client.create_session(name)
     except NameTaken:
         return client.create_session(f"{name}-{secrets.token_hex(2)}")
+
+
+def _play_edit(
+    client: Client, session: Session, step: dict[str, Any], arguments: argparse.Namespace
+) -> bool:
+    """Make an edit, and show its diff. Returns whether it was recorded."""
+    edited = session.edit_file(**step["edit"])
+    assert edited.run_id is not None
+    reply = client.result(edited.run_id)
+    if arguments.json:
+        print(reply.model_dump_json())
+    else:
+        out = display.console()
+        out.print(f"\n{step['description']}", style="bold")
+        out.print(
+            Syntax(edited.diff.rstrip(), "diff", theme="ansi_dark", background_color="default")
+        )
+        display.show_outcome(out, reply)
+    if not arguments.headless:
+        time.sleep(_REVIEW_SECS)
+    return reply.status == "completed"
 
 
 def _play_step(

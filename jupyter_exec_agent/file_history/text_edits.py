@@ -12,8 +12,10 @@ from typing import NamedTuple
 from ..errors import InvalidArgument
 from ..outputs.bounds import valid_text
 from ..outputs.encodings import open_text
+from ..settings import MiB
 from ..workers import cancellable
 
+MAX_EDITED_BYTES = 16 * MiB
 # With these codecs, a byte order mark is read as a character, and so is written back.
 _CODECS_BY_MARK = {
     codecs.BOM_UTF32_LE: "utf-32-le",
@@ -31,8 +33,9 @@ _NOTHING_CHANGED = "Nothing was changed."
 
 
 class TextEdit(NamedTuple):
-    """A file's new bytes, and its text before and after, with `\\n` for each line end."""
+    """A file's old and new bytes, and its text before and after, with `\\n` for each line end."""
 
+    old_content: bytes
     content: bytes
     replacements: int
     before: str
@@ -61,6 +64,7 @@ def replace_text(content: bytes, path: str, old: str, new: str, *, replace_all: 
             "Use other characters, or convert the file from code.",
         ) from None
     return TextEdit(
+        content,
         edited.encode(encoding, "surrogateescape"),
         len(starts),
         valid_text(plain.removeprefix("\ufeff")),

@@ -8,8 +8,9 @@ from pydantic import Field
 from .. import models, workers
 from ..errors import InvalidArgument
 from ..file_history.diffs import diff_of
+from ..file_history.text_edits import MAX_EDITED_BYTES
 from ..sandbox.backends import backend_of
-from ..sessions.files.tools import MAX_EDITED_BYTES, FileCall
+from ..sessions.files.tools import FileCall
 from .file_roots import FileScope
 from .files import FileArguments, check_upload_size, open_for_upload
 from .table import Call, operation

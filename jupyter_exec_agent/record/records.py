@@ -122,6 +122,16 @@ class RestoreRecord(ReportedVariables):
         return RestoreRecord.model_validate({**self.model_dump(), **reported, "is_done": True})
 
 
+class EditRecord(BaseModel):
+    """An edit in the workspace, in a form that a replay can repeat: the agent's own two texts."""
+
+    path: str
+    sha256: str
+    """Of the file before the edit. It is repeated only on a file that has this."""
+    old: str
+    new: str
+
+
 class LogTotals(BaseModel):
     """The size and checksum of a log file, and how much of the stream did not fit in it."""
 
@@ -208,6 +218,7 @@ class RunRecord(BaseModel):
     restore: RestoreRecord | None = None
     file_action: FileAction | None = None
     """Set if no kernel took part. It is then no step in the lineage of the variables."""
+    edit: EditRecord | None = None
     changes: list[Change] = []
     """The first few. The table `file_changes` has them all."""
     change_count: int = 0

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ..errors import ExecAgentError
 from ..models import FileAction, RunError
 from ..outputs.bounds import one_line, valid_text
-from ..record.records import RunRecord, SessionRecord
+from ..record.records import EditRecord, RunRecord, SessionRecord
 from .live import ChangeSummary
 from .repository import RunRepository
 
@@ -20,6 +20,7 @@ class FileRunRequest:
     user: str | None
     by_person: bool = False
     details: str = ""
+    edit: EditRecord | None = None
 
     @property
     def code(self) -> str:
@@ -39,6 +40,7 @@ def start_file_run(
         session_id=session.session_id,
         status="running",
         file_action=request.action,
+        edit=request.edit,
         description=one_line(request.description, 300),
         first_line=one_line(request.code.partition("\n")[0], 120),
         language="python" if session.language == "shell" else session.language,

@@ -8,7 +8,10 @@ import type {
   IAgentToken,
   IAttachment,
   IAttentionList,
+  IChangeDiff,
+  IChangedPath,
   ICheckpoint,
+  IEditedFile,
   IFileEntry,
   IFilePreview,
   IFoundRun,
@@ -40,13 +43,17 @@ import { ServerConnection } from '@jupyterlab/services';
 import type { TranslationBundle } from '@jupyterlab/translation';
 import { ApiError } from './errors';
 import { leavesWorkspace } from './paths';
-import type { IClient, IPage, IPaging, Query } from './tokens';
+import type { IChangeScope, IClient, IPage, IPaging, Query } from './tokens';
 
 /** The `Date` header counts whole seconds, so a smaller difference between clocks means nothing. */
 const MIN_CLOCK_SKEW_MS = 5000;
 
 /** The field of a paged reply that holds its items. */
 type ListField = Exclude<keyof IListFields, 'next_cursor' | 'hint'>;
+
+function changesRoute({ sessionId, runId }: IChangeScope): string {
+  return runId ? `runs/${runId}/changes` : `sessions/${sessionId}/changes`;
+}
 
 /** The client of the REST API. It makes every HTTP request to the server extension. */
 export class Client implements IClient {
@@ -110,6 +117,18 @@ export class Client implements IClient {
 
   fork(sessionId: string, state: IStateChoice, name: string): Promise<ISession> {
     return this._send('POST', 'sessions', { ...state, name, fork_of: sessionId, by_person: true });
+  }
+
+  changes(scope: IChangeScope, paging: IPaging): Promise<IPage<IChangeDiff>> {
+    return this._list(changesRoute(scope), 'changes', { ...paging });
+  }
+
+  async change(scope: IChangeScope, { root, path }: IChangedPath): Promise<IChangeDiff | null> {
+    return (await this._list(changesRoute(scope), 'changes', { root, path })).items[0] ?? null;
+  }
+
+  editFile(sessionId: string, edit: Record<'path' | 'old' | 'new', string>): Promise<IEditedFile> {
+    return this._send('POST', 'tools/edit_file', { ...edit, session_id: sessionId });
   }
 
   pendingRequests(paging: IPaging, sessionId?: string): Promise<IPage<IAccessRequest>> {

@@ -15,6 +15,7 @@ export const CommandIDs = {
   openSession: 'exec-agent:open-session',
   toggleVariables: 'exec-agent:toggle-variables',
   toggleCheckpoints: 'exec-agent:toggle-checkpoints',
+  showChanges: 'exec-agent:show-changes',
   restoreSession: 'exec-agent:restore-session',
   forkSession: 'exec-agent:fork-session',
   cancelRun: 'exec-agent:cancel-run',

@@ -1,5 +1,6 @@
 /** Plays the demo script that the command line plays too. */
 
+import type { IEditedFile } from '@jupyter-exec-agent/wire';
 import type { TranslationBundle } from '@jupyterlab/translation';
 import script from '../../jupyter_exec_agent/demo.json';
 import { isApiError } from './errors';
@@ -7,6 +8,9 @@ import type { IClient } from './tokens';
 
 /** The pause after each step, so that a person sees it arrive. */
 const PAUSE_MS = 700;
+
+/** How long the diff of an edit stays in front. */
+const REVIEW_MS = 3500;
 
 /** How long one request waits for a step to end. */
 const WAIT_SECS = 30;
@@ -17,6 +21,12 @@ const STORAGE_KEY = 'jupyter-exec-agent:demo';
 interface IPosition {
   sessionName: string;
   step: number;
+}
+
+/** Brings what the demo does into view. */
+interface IStage {
+  showSession: (sessionId: string) => Promise<unknown>;
+  showChanges: (sessionId: string, runId: string) => Promise<unknown>;
 }
 
 /** Plays the demo as an agent would, and keeps its place, so that it can go on after a reload. */
@@ -38,12 +48,12 @@ export class DemoPlayer {
    *
    * Returns the path of its report, or null if the person cancelled a step or closed the session.
    */
-  async play(onSession: (sessionId: string) => Promise<unknown>): Promise<string | null> {
+  async play(stage: IStage): Promise<string | null> {
     let isResumable = false;
     try {
       const sessionId = await this._findOrCreateSession();
-      await onSession(sessionId);
-      const isComplete = await this._playSteps(sessionId);
+      await stage.showSession(sessionId);
+      const isComplete = await this._playSteps(sessionId, stage);
       return isComplete ? (await this._client.report(sessionId, script.report)).path : null;
     } catch (error) {
       // A reload, too, ends the request that is under way with this error.
@@ -80,9 +90,19 @@ export class DemoPlayer {
   }
 
   /** False if the person cancelled a step. */
-  private async _playSteps(sessionId: string): Promise<boolean> {
+  private async _playSteps(sessionId: string, stage: IStage): Promise<boolean> {
     const { sessionName = '', step: firstStep = 0 } = this._position ?? {};
     for (const [index, step] of [...script.steps.entries()].slice(firstStep)) {
+      if (step.edit) {
+        const edited = await this._edit(sessionId, step.edit, index === firstStep);
+        this._save({ sessionName, step: index + 1 });
+        if (edited?.run_id) {
+          await stage.showChanges(sessionId, edited.run_id);
+          await pause(REVIEW_MS);
+          await stage.showSession(sessionId);
+        }
+        continue;
+      }
       const description = `${script.label}: ${step.description}`;
       // With its key, a step that was sent before a reload does not run twice.
       let run = await this._client.startRun(sessionId, step.code, description, `demo-${index}`);
@@ -102,9 +122,25 @@ export class DemoPlayer {
         );
       }
       this._save({ sessionName, step: index + 1 });
-      await new Promise(resolve => setTimeout(resolve, PAUSE_MS));
+      await pause(PAUSE_MS);
     }
     return true;
+  }
+
+  /** Null if it was done before a reload, so that the old text is no longer there. */
+  private async _edit(
+    sessionId: string,
+    edit: Parameters<IClient['editFile']>[1],
+    mayBeDone: boolean
+  ): Promise<IEditedFile | null> {
+    try {
+      return await this._client.editFile(sessionId, edit);
+    } catch (error) {
+      if (mayBeDone && isApiError(error, 'invalid_argument')) {
+        return null;
+      }
+      throw error;
+    }
   }
 
   private get _position(): IPosition | null {
@@ -114,4 +150,8 @@ export class DemoPlayer {
   private _save(position: IPosition): void {
     this._storage.setItem(STORAGE_KEY, JSON.stringify(position));
   }
+}
+
+function pause(ms: number): Promise<void> {
+  return new Promise(resolve => setTimeout(resolve, ms));
 }

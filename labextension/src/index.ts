@@ -5,6 +5,7 @@ import { actionsPlugin } from './plugins/actions';
 import { attachmentsPlugin } from './plugins/attachments';
 import { attentionPlugin } from './plugins/attention';
 import { auditPlugin } from './plugins/audit';
+import { changesPlugin } from './plugins/changes';
 import { checkpointsPlugin } from './plugins/checkpoints';
 import { connectionPlugin } from './plugins/connection';
 import { consolePlugin } from './plugins/console';
@@ -29,6 +30,7 @@ export default [
   actionsPlugin,
   tidyPlugin,
   checkpointsPlugin,
+  changesPlugin,
   accessPlugin,
   consolePlugin,
   auditPlugin,

@@ -9,7 +9,10 @@ import type {
   IAttachment,
   IAttentionItem,
   IAttentionList,
+  IChangeDiff,
+  IChangedPath,
   ICheckpoint,
+  IEditedFile,
   IFileEntry,
   IFilePreview,
   IFoundRun,
@@ -256,6 +259,12 @@ export interface IClient {
   /** With no state chosen, the latest. The agent is told that a person did it. */
   fork(sessionId: string, state: IStateChoice, name: string): Promise<ISession>;
 
+  changes(scope: IChangeScope, paging: IPaging): Promise<IPage<IChangeDiff>>;
+  /** With both of its texts. Null if the file is not among the changes. */
+  change(scope: IChangeScope, file: IChangedPath): Promise<IChangeDiff | null>;
+  /** Replace text in a file of the workspace, as the session's agent. */
+  editFile(sessionId: string, edit: Record<'path' | 'old' | 'new', string>): Promise<IEditedFile>;
+
   /** Newest first. Those that are being applied count too. */
   pendingRequests(paging: IPaging, sessionId?: string): Promise<IPage<IAccessRequest>>;
   accessRequest(requestId: string): Promise<IAccessRequest>;
@@ -314,6 +323,12 @@ export interface IClient {
   fileUrl(path: string, query?: Query): string;
   /** The inverse of `fileUrl`. Null if the URL is not that of a file in the workspace. */
   filePath(url: string): string | null;
+}
+
+/** Whose changes to files are meant: one run's, or else those of all the session's runs. */
+export interface IChangeScope {
+  sessionId: string;
+  runId?: string;
 }
 
 /** The parameters of a URL. Those without a value are left out. */

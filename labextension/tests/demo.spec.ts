@@ -19,6 +19,9 @@ function inOneTab(answerRun: (body: Body) => object) {
     if (pathname.endsWith('/report')) {
       return Response.json({ path: 'report.html' });
     }
+    if (pathname.endsWith('/edit_file')) {
+      return Response.json({ run_id: 'the-edit' });
+    }
     if (pathname.includes('/runs')) {
       return Response.json({ run_id: 'r1', terminal: true, ...answerRun(body) });
     }
@@ -27,6 +30,13 @@ function inOneTab(answerRun: (body: Body) => object) {
     return isFree ? Response.json({ session_id: name }) : errorResponse(409, 'name_taken');
   });
   return () => new DemoPlayer(client, storage, nullTranslator.load(''));
+}
+
+function newStage() {
+  return {
+    showSession: vi.fn(() => Promise.resolve()),
+    showChanges: vi.fn(() => Promise.resolve())
+  };
 }
 
 describe('the demo', () => {
@@ -41,14 +51,15 @@ describe('the demo', () => {
       }
       return { status: 'completed' };
     });
-    const onSession = vi.fn(() => Promise.resolve());
-    await expect(newPlayer().play(onSession)).rejects.toThrow('cannot be reached');
+    const stage = newStage();
+    await expect(newPlayer().play(stage)).rejects.toThrow('cannot be reached');
     expect(newPlayer().isUnfinished).toBe(true);
 
-    expect(await newPlayer().play(onSession)).toBe('report.html');
-    expect(onSession.mock.calls).toEqual([['penguins-demo-3'], ['penguins-demo-3']]);
+    expect(await newPlayer().play(stage)).toBe('report.html');
+    expect(stage.showSession.mock.calls).toEqual(Array(3).fill(['penguins-demo-3']));
+    expect(stage.showChanges.mock.calls).toEqual([['penguins-demo-3', 'the-edit']]);
     expect(keys.slice(0, 4)).toEqual(['demo-0', 'demo-1', 'demo-1', 'demo-2']);
-    expect(keys).toHaveLength(script.steps.length + 1);
+    expect(keys).toHaveLength(script.steps.filter(step => step.code).length + 1);
     expect(newPlayer().isUnfinished).toBe(false);
   });
 
@@ -57,7 +68,7 @@ describe('the demo', () => {
       .fn((): object => ({ status: 'failed' }))
       .mockReturnValueOnce({ status: 'running', terminal: false });
     const player = inOneTab(answer)();
-    await expect(player.play(() => Promise.resolve())).rejects.toThrow('its "demo" extra');
+    await expect(player.play(newStage())).rejects.toThrow('its "demo" extra');
     expect(answer).toHaveBeenCalledTimes(2);
     expect(player.isUnfinished).toBe(false);
   });

@@ -89,6 +89,9 @@ export class FakeServer implements IConnection {
       can_checkpoint: true,
       restorable: null,
       fork_of: null,
+    project: false,
+    interpreter: null,
+    notices: [],
       forked_after_run_id: null,
       restore: null,
       ...fields
@@ -115,6 +118,8 @@ export class FakeServer implements IConnection {
       description: null,
       first_line: '',
       hosts: [],
+    file_action: null,
+    change_count: 0,
       language: 'python',
       actor: 'agent',
       created_at: this.tick(),

@@ -43,6 +43,14 @@ export type ICheckpoint = Schemas['Checkpoint'];
 export type IMissingVariable = Schemas['MissingVariable'];
 /** What a restore or a fork brought back. */
 export type IRestore = Schemas['Restore'];
+/** A file that a run added, modified or deleted. */
+export type IFileChange = Schemas['Change'];
+/** Which file that is. */
+export type IChangedPath = Pick<IFileChange, 'root' | 'path'>;
+/** A changed file, with its diff. */
+export type IChangeDiff = Schemas['ChangeDiff'];
+/** What an edit of a file did. */
+export type IEditedFile = Schemas['EditedFile'];
 /** What an agent has asked the person for, and their answer. */
 export type IAccessRequest = Schemas['AccessRequest'];
 /** One host, package or path of a request, with what it would allow. */
@@ -86,8 +94,9 @@ export type IRefusalDetails = Schemas['RefusalDetails'];
 export type IListFields = Schemas['AccessRequestList'] &
   Schemas['AgentTokenList'] &
   Schemas['ArtifactList'] &
+  Omit<Schemas['ChangeList'], 'change_count'> &
   Schemas['CheckpointList'] &
-  Schemas['FileList'] &
+  Omit<Schemas['FileList'], 'skipped_ignored'> &
   Schemas['GrantList'] &
   Schemas['JobList'] &
   Schemas['MailList'] &

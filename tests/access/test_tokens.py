@@ -151,6 +151,7 @@ def test_it_sees_only_its_own_sessions_on_every_route(jupyter, with_token):
         "request_id": request["request_id"],
     }
     required = {"code": "1", "reason": "Please.", "path": "a", "checkpoint_id": "a", "pattern": "a"}
+    required |= {"old": "a", "new": "b", "content": ""}
     for operation in OPERATIONS.values():
         fields = operation.arguments.model_fields
         names = {name for name in fields if re.search("(_id|Id)$", name)}

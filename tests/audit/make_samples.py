@@ -51,6 +51,9 @@ def main(samples):
             saved.checkpoint("all")
             saved.close()
             granted = play_access(server)
+            edits = play_edits(server)
+            (samples / "edits.ipynb").write_bytes(export(edits))
+            (samples / "edits.jsonl").write_bytes(audit_lines(edits))
             (samples / "access.ipynb").write_bytes(export(granted))
             (samples / "access.jsonl").write_bytes(audit_lines(granted))
             for session in play_branches(server):
@@ -82,6 +85,20 @@ def play_access(server):
     session.grant("project", hosts=["*.example.org"])
     server.decide(session.ask(hosts=["*.example.net"]), approve=False, note="Not that one.")
     server.post("/tokens", name="sample")
+    return session
+
+
+def play_edits(server):
+    """A project session that changes a file by code and by an edit, and reverts another."""
+    (server.root / "notes.txt").write_text("The person's.\n")
+    session = server.session(name="edits", project=True)
+    session.grant(write=["notes.txt"])
+    emptied = session.run("open('notes.txt', 'w').close()")
+    session.restore(only_run=emptied["run_id"], files=True)
+    session.value("open('agent-workspace/rate.txt', 'w').write('1')")
+    server.post("/tools/edit_file", session_id=session.id, path="rate.txt", old="1", new="2")
+    session.value("open('agent-workspace/rate.txt').read()")
+    session.close()
     return session
 
 

@@ -102,6 +102,19 @@ def test_old_grants_requests_and_tokens_are_still_there(start_server, tmp_path):
     assert "Not that one." in notice(run, "access_decided")
 
 
+def test_old_changes_can_be_reviewed_and_reverted_in_a_project_that_has_moved(
+    start_server, tmp_path
+):
+    restore_sample(SAMPLES / "2", tmp_path)
+    server = start_server(state_dir=str(tmp_path))
+    [change] = server.get("/sessions/edits/changes")["changes"]
+    assert (change["path"], change["lines_added"]) == ("rate.txt", 1)
+    (server.root / "notes.txt").touch()
+    emptied = server.get("/sessions/edits/runs")["runs"][-1]["run_id"]
+    server.post("/sessions/edits/restore", only_run=emptied, files=True, by_person=True)
+    assert (server.root / "notes.txt").read_text() == "The person's.\n"
+
+
 def test_the_documented_recipe_checks_the_audit_lines_without_this_package():
     def canonical(value):
         return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
@@ -122,9 +135,10 @@ def test_each_field_and_table_of_today_is_documented(server, story):
     notebook = story.notebook()
     ours = notebook.metadata.exec_agent
     names = [*ours, *ours.environment, *ours.seal, *notebook.cells[2].metadata.exec_agent]
-    for name in ("branch.jsonl", "access.jsonl"):
+    for name in ("branch.jsonl", "access.jsonl", "edits.jsonl"):
         for line in parse_lines((FORMATS[-1] / name).read_bytes()):
             names += [*line, *line.get("restore", ()), *line.get("items", [()])[0]]
+            names += [*line.get("edit", ()), *line.get("changes", [()])[0]]
     (path,) = (server.home / "data").rglob("record.db")
     with contextlib.closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as store:
         tables = store.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()

@@ -157,4 +157,5 @@ def test_the_limits_hold_and_deleting_a_record_deletes_its_checkpoints(start_ser
     forked.close()
     assert server.get(f"{forked.path}/storage")["checkpoint_bytes"] >= 3 * 2**20
     server.call("DELETE", f"{forked.path}/record")
-    assert blobs(server) == []
+    ignore_file = server.workspace / ".gitignore"  # file history has a copy of each present file
+    assert [blob.read_bytes() for blob in blobs(server)] == [ignore_file.read_bytes()]

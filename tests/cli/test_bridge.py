@@ -117,7 +117,7 @@ def test_bridges_share_one_server_until_the_last_has_gone(owner):
             assert third.leave() == 0
         gate.open()
         result = joiner.call("execution_job_result", job_id=job.split()[0], wait_secs=60)
-        assert result.endswith("result:\n42")
+        assert "result:\n42\n" in result
         assert live_servers(owner) == [shared]
 
         joiner.process.kill()

@@ -12,6 +12,7 @@ import pytest
 
 from ..reports.pages import Page
 from ..support.server import Server
+from ..support.trees import listed
 
 
 @pytest.mark.integration
@@ -23,18 +24,15 @@ def test_the_demo_leaves_a_valid_notebook_and_a_report(tmp_path):
     assert done.returncode == 0, done.stderr
     *replies, last = map(json.loads, done.stdout.splitlines())
     assert [reply["status"] for reply in replies] == [
-        "completed",
-        "completed",
+        *["completed"] * 3,
         "failed",
-        "completed",
-        "completed",
-        "completed",
-        "completed",
+        *["completed"] * 5,
     ]
-    assert replies[3]["result"]["Gentoo"] == 5076
+    assert listed(replies[4]["changes"]) == {"penguin_stats.py": "modified"}
+    assert replies[5]["result"]["Gentoo"] == 5076
     notebook = nbformat.read(last["notebook"], 4)
     nbformat.validate(notebook)
-    plot = next(cell for cell in notebook.cells if cell.id == replies[4]["run_id"])
+    plot = next(cell for cell in notebook.cells if cell.id == replies[6]["run_id"])
     assert "image/png" in plot.outputs[-1].data
     report = Page(Path(last["report"]).read_text("utf-8"))
     assert (len(report.images), len(report.find("table"))) == (2, 1)

@@ -83,7 +83,7 @@ def test_a_model_is_given_the_call_and_gets_each_image_once(server, session):
         server, [call("execution_job_result", job_id=job_id, since=since, wait_secs=60)]
     )
     assert (len(first["content"]), len(last["content"])) == (2, 1)
-    assert text_of(last).splitlines()[1:] == ["stdout:", "two"]
+    assert text_of(last).splitlines()[1:4] == ["stdout:", "two", "changes:"]
 
 
 def test_a_cursor_of_another_run_or_of_none_is_refused(server, session):

@@ -8,7 +8,7 @@ import pytest
 from jupyter_exec_agent.client import Client
 
 from ..api.mcp_client import call, call_tools, text_of
-from ..support.commands import audit_lines, run_command
+from ..support.commands import audit_lines, json_report, run_command, save_export
 from ..support.server import stored, wait_for
 from ..support.trees import describe_tree, listed, outcomes, write_tree
 from .conftest import make_repository, shell
@@ -103,3 +103,14 @@ def test_a_person_reviews_and_reverts_a_closed_session_from_a_terminal(shop):
     reverted = run_command(shop.home, "changes", "closed", "--revert")
     assert (reverted.returncode, (shop.workspace / "notes.txt").exists()) == (0, False)
     assert shop.get(f"/sessions/{session.id}/verification")["verified"]
+
+
+def test_a_replay_and_the_clean_view_repeat_an_edit_to_a_file_that_code_wrote(server, tmp_path):
+    session = server.session()
+    session.value("open('rate.txt', 'w').write('rate: 1')")
+    server.post("/tools/edit_file", session_id=session.id, path="rate.txt", old="1", new="2'\\")
+    assert session.value("open('rate.txt').read()") == "rate: 2'\\"
+    session.close()
+    for view, count in (("audit", 3), ("clean", 2)):
+        replay = json_report(server.home, "replay", save_export(session, tmp_path, view=view))
+        assert replay["same"] == replay["total"] == count, replay["cells"]

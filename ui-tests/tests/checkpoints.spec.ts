@@ -58,7 +58,7 @@ test('a person goes back, saves a checkpoint, restores after a crash, and forks'
   await expect(lab.session('study (fork)')).toContainText('Forked from study');
 
   await lab.chooseFromSessionMenu('study', 'Delete Session');
-  await expect(lab.dialog).toContainText(/Checkpoints of the variables \(\d/);
+  await expect(lab.dialog).toContainText(/Checkpoints and earlier versions of files \(\d/);
   await lab.dialog.getByRole('button', { name: 'Delete Session' }).click();
   await expect(lab.view).toContainText('Forked from a session that was deleted');
 });

@@ -27,7 +27,9 @@ test(
     await lab.runFromPalette('Show Agent Sessions');
     await expect(lab.sidebar).toBeFocused();
     const runs = lab.runs('penguins-demo');
-    await expect(runs).toContainText(script.steps.map(step => step.description).reverse());
+    await expect(runs).toContainText(
+      script.steps.map(step => (step.edit ? step.edit.path : step.description)).reverse()
+    );
     await expect(runs).toHaveCount(script.steps.length);
     await expect(runs.filter({ hasText: 'Failed' })).toHaveText([/mistake/]);
     await expect(runs.locator('img').first()).not.toHaveJSProperty('naturalWidth', 0);
@@ -37,6 +39,10 @@ test(
     await lab.sidebar.getByRole('button', { name: 'Connect an agent' }).click();
     await expect(lab.dialog).toContainText('jupyter exec-agent mcp');
     await lab.dismissDialog();
+
+    await lab.openView('penguins-demo');
+    await lab.view.getByRole('button', { name: 'Changes', exact: true }).click();
+    await expect(page.getByRole('region', { name: 'penguin_stats.py' })).toContainText('body_mass_g');
 
     // The button opens the report that the agent wrote.
     await lab.openView('penguins-demo');

@@ -8,6 +8,23 @@ from ...record.records import RunRecord, SessionRecord
 from . import partial_cells, setup_cell
 from .snapshot import Snapshot
 
+_EDIT_AGAIN = """\
+# The agent edited this file. If it is as it was then, it is edited again.
+def _edit(path, sha256, old, new):
+    import hashlib, os, pathlib
+
+    file = pathlib.Path(os.environ["EXEC_WORKSPACE"], path)
+    if file.is_file() and hashlib.sha256(file.read_bytes()).hexdigest() == sha256:
+        file.write_bytes(file.read_bytes().replace(old.encode(), new.encode()))
+
+
+_edit(
+    {path!r},
+    {sha256!r},
+    {old!r},
+    {new!r},
+)"""
+
 
 @dataclass
 class RerunStep:
@@ -48,6 +65,8 @@ def _choose_sources(steps: list[RerunStep], session: SessionRecord) -> None:
     for step in reversed(steps):
         record = step.record
         source = None
+        if record.edit and record.status == "completed" and session.language in ("python", "shell"):
+            step.source = _EDIT_AGAIN.format(**record.edit.model_dump())
         if record.undone_by or record.file_action:
             continue
         if record.status == "completed" and not record.restore:

@@ -7,7 +7,7 @@ from top to bottom in a stock kernel.
 from collections.abc import Iterator
 
 from ...record import cells
-from ...record.captions import escape_markdown
+from ...record.captions import escape_markdown, run_caption
 from ...record.cells import Node
 from ...record.ipynb import View
 from .rerun import plan_rerun, setup_source
@@ -42,7 +42,10 @@ def _clean_cells(snapshot: Snapshot) -> Iterator[Node]:
             yield cells.code_cell(f"{run_id}-afresh", START_AFRESH)
         if step.source is None:
             continue
-        if step.record.status == "completed":
+        if step.record.edit:  # its code here is not a run's, so a replay must run it as it is
+            yield cells.markdown_cell(f"{run_id}-about", run_caption(step.record))
+            yield cells.code_cell(f"{run_id}-part", step.source)
+        elif step.record.status == "completed":
             caption, cell = cells.run_cells(snapshot.load(step.record), step.recorded_code)
             if step.record.tools:
                 caption["source"] += f"\n\n{_TOOLS_WARNING}"

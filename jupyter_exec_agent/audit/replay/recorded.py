@@ -12,6 +12,7 @@ from ...record.cells import Node
 from ...record.digests import join_lines, normalize_outputs
 from ...record.lineage import Lineage, Step
 from ...record.metadata import FORMAT_VERSION
+from ...record.records import EditRecord
 
 # An id becomes the name of a folder, so it must not be able to form a path.
 _SafeId = Annotated[str, Field(pattern=r"^[A-Za-z0-9-]{1,64}$")]
@@ -102,6 +103,7 @@ class RecordedRun(BaseModel):
     gaps: list[Node] = []
     restore: RecordedRestore | None = None
     file_action: str | None = None
+    edit: EditRecord | None = None
     inherited_from: _SafeId | None = None
 
     @property

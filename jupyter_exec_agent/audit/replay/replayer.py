@@ -126,7 +126,10 @@ class _Replayer:
         """A cell with no run is one of the clean view's own, such as its set-up cell."""
         run = cell.run
         if run and run.file_action:
-            self._report.skip(cell, _FILE_RUN_REASON, had_started=False)
+            if run.edit and scratch.repeat_edit(self._workspace, run.edit):
+                self._report.set_outcome(cell, "same", "The edit was made again.")
+            else:
+                self._report.skip(cell, _FILE_RUN_REASON, had_started=True)
             return
         if run and run.restore and run.restore.is_done:
             await self._replay_restore(cell, run)

@@ -4,6 +4,8 @@ The scratch project holds a copy of the workspace, and symlinks to the rest of t
 Building it blocks.
 """
 
+import contextlib
+import hashlib
 import os
 import re
 import shutil
@@ -11,7 +13,9 @@ import stat
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...errors import StorageUnavailable
+from ...errors import ExecAgentError, StorageUnavailable
+from ...file_history.text_edits import MAX_EDITED_BYTES
+from ...record.records import EditRecord
 from ...sandbox.project_environment import environments_in
 from ...sandbox.tool_settings import CHECKER_SETTINGS, GIT_SETTINGS
 from ...settings import Paths
@@ -66,6 +70,18 @@ class LinkedFolder(Folder):
     def resolve(self, path: str) -> Path:
         folder = Path(os.path.normpath(self.root / path))
         return folder if folder.is_relative_to(self.root) else super().resolve(path)
+
+
+def repeat_edit(workspace: Folder, edit: EditRecord) -> bool:
+    """False if the file is not as it was before the edit."""
+    with contextlib.suppress(ExecAgentError):
+        with workspace.open(edit.path) as file:
+            content = file.read(MAX_EDITED_BYTES)
+        if hashlib.sha256(content).hexdigest() == edit.sha256:
+            with workspace.replace(edit.path) as file:
+                file.write(content.replace(edit.old.encode(), edit.new.encode()))
+            return True
+    return False
 
 
 def repoint(text: str, replacements: dict[str, str]) -> str:

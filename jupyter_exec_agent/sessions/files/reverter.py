@@ -86,7 +86,7 @@ class FileReverter:
         """Returns the id of the run that records it."""
         options = revert.options
         request = FileRunRequest(
-            new_run_id(), "revert", _describe(options), options.user, options.by_person
+            new_run_id(), "revert", self._describe(options), options.user, options.by_person
         )
         async with self._recorder.recording(revert.session, request):
             await self.revert_in_run(revert, request.run_id)
@@ -164,13 +164,19 @@ class FileReverter:
             names = one_line(short_list(reverted), 600)
             revert.session.notices.tell(f"A person reverted these files ({run_id}): {names}.")
 
+    def _describe(self, options: RestoreOptions) -> str:
+        what = short_list(list(options.paths)) if options.paths else "files"
+        if options.only_run:
+            return f"Revert {what} of {self._title(options.only_run)}"
+        if options.checkpoint:
+            return f"Revert {what} to the checkpoint {options.checkpoint}"
+        if options.after_run:
+            return f"Revert {what} to after {self._title(options.after_run)}"
+        start = self._title(options.before_run) if options.before_run else "this session"
+        return f"Revert {what} to before {start}"
 
-def _describe(options: RestoreOptions) -> str:
-    what = short_list(list(options.paths)) if options.paths else "files"
-    if options.only_run:
-        return f"Revert what {options.only_run} did to {what}"
-    if options.checkpoint:
-        return f"Revert {what} to checkpoint {options.checkpoint}"
-    if options.after_run:
-        return f"Revert {what} to after {options.after_run}"
-    return f"Revert {what} to before {options.before_run or 'the session'}"
+    def _title(self, run_id: str) -> str:
+        run = self._store.run(run_id)
+        if run and run.file_action == "revert":  # their titles would nest without end
+            return "an earlier revert"
+        return f"“{one_line(run.description or run.first_line, 60)}”" if run else run_id

@@ -2,21 +2,23 @@
 
 import contextlib
 import errno
+import hashlib
 import os
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
 from ...errors import InvalidArgument, NotFound, OutsideSandbox, StorageUnavailable, TooLarge
 from ...file_history.diffs import diff_of
 from ...file_history.manager import FileHistory
-from ...file_history.text_edits import TextEdit, replace_text
+from ...file_history.text_edits import MAX_EDITED_BYTES, TextEdit, replace_text
 from ...file_history.transaction import Transaction
 from ...file_history.undo import with_missing_folders
 from ...models import FileAction
+from ...outputs.bounds import valid_text
 from ...record.file_changes import FileVersion
-from ...record.records import new_run_id
+from ...record.records import EditRecord, new_run_id
 from ...runs.file_run import FileRunRequest
 from ...settings import KiB, MiB
 from ...workers import HISTORY, ShieldedTasks
@@ -26,8 +28,7 @@ from .recorder import FileRunRecorder
 
 T = TypeVar("T")
 
-MAX_EDITED_BYTES = 16 * MiB
-_MAX_RECORDED_DIFF_CHARS = 8 * KiB
+_MAX_RECORDED_CHARS = 16 * KiB
 _FULL_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EIO)
 
 
@@ -46,7 +47,8 @@ class FileCall:
 class FileTools:
     """Each method returns the id of the run that records it, with its own result."""
 
-    def __init__(self, files: FileHistory, recorder: FileRunRecorder) -> None:
+    def __init__(self, files: FileHistory, recorder: FileRunRecorder, workspace: Path) -> None:
+        self._workspace = workspace
         self._files = files
         self._recorder = recorder
         self._tasks = ShieldedTasks()
@@ -64,10 +66,14 @@ class FileTools:
             transaction.write(str(call.path), edit.content)
 
         # The record gets only the agent's own words, as it is exported and the file's are not.
-        diff = await HISTORY.run(diff_of, f"{old}\n", f"{new}\n", _MAX_RECORDED_DIFF_CHARS)
+        diff = await HISTORY.run(diff_of, f"{old}\n", f"{new}\n", _MAX_RECORDED_CHARS)
         lines = [line for line in diff.text.splitlines() if not line.startswith("@@")]
         details = "\n".join([*lines, "…"] if diff.is_truncated else lines)
-        return await self._tasks.run(self._change(call, "edit", details, prepare, write))
+
+        def describe(request: FileRunRequest, edit: TextEdit) -> FileRunRequest:
+            return replace(request, details=details, edit=self._repeatable(call, old, new, edit))
+
+        return await self._tasks.run(self._change(call, "edit", prepare, write, describe))
 
     async def write(self, call: FileCall, content: bytes) -> str | None:
         def prepare(present: FileVersion | None) -> None:
@@ -79,7 +85,7 @@ class FileTools:
                 transaction.make_folder(folder)
             transaction.write(str(call.path), content)
 
-        run_id, _ = await self._tasks.run(self._change(call, "write", "", prepare, write))
+        run_id, _ = await self._tasks.run(self._change(call, "write", prepare, write))
         return run_id
 
     async def delete(self, call: FileCall) -> tuple[str | None, int]:
@@ -95,15 +101,25 @@ class FileTools:
         def delete(transaction: Transaction, _: int) -> None:
             transaction.remove(str(call.path))
 
-        return await self._tasks.run(self._change(call, "delete", "", prepare, delete))
+        return await self._tasks.run(self._change(call, "delete", prepare, delete))
+
+    def _repeatable(self, call: FileCall, old: str, new: str, edit: TextEdit) -> EditRecord | None:
+        """Code may have written the file, and would then write its old text again in a replay."""
+        if not call.path.is_relative_to(self._workspace) or len(old + new) > _MAX_RECORDED_CHARS:
+            return None
+        if edit.old_content.replace(old.encode(), new.encode()) != edit.content:
+            return None  # it has another encoding, or other line ends
+        path = str(call.path.relative_to(self._workspace))
+        digest = hashlib.sha256(edit.old_content).hexdigest()
+        return EditRecord(path=valid_text(path), sha256=digest, old=old, new=new)
 
     async def _change(
         self,
         call: FileCall,
         action: FileAction,
-        details: str,
         prepare: Callable[[FileVersion | None], T],
         act: Callable[[Transaction, T], None],
+        describe: Callable[[FileRunRequest, T], FileRunRequest] = lambda request, _: request,
     ) -> tuple[str | None, T]:
         """A call that `prepare` refuses has changed nothing, and is not recorded."""
         run_id, session, path = new_run_id(), call.session, str(call.path)
@@ -124,7 +140,8 @@ class FileTools:
             prepared = await HISTORY.run(look)
             if session:
                 description = f"{action.capitalize()} {call.name}"
-                request = FileRunRequest(run_id, action, description, call.user, details=details)
+                request = FileRunRequest(run_id, action, description, call.user)
+                request = await HISTORY.run(describe, request, prepared)
                 await stack.enter_async_context(self._recorder.recording(session, request))
             await HISTORY.run(change)
         return run_id if session else None, prepared

@@ -6,21 +6,29 @@ import type { TranslationBundle } from '@jupyterlab/translation';
 import * as React from 'react';
 import { confirm } from '../confirm';
 
-export function confirmRestore(
+/** Null if the person says no. With `offersFiles`, they can choose to revert the files too. */
+export async function confirmRestore(
   title: string,
   label: string,
   change: string,
-  trans: TranslationBundle
-): Promise<boolean> {
-  return confirm(
+  trans: TranslationBundle,
+  offersFiles = true
+): Promise<{ files: boolean } | null> {
+  const { button, isChecked } = await showDialog({
     title,
-    label,
-    <>
-      <p>{change}</p>
-      <p>{trans.__('Files stay as they are now, and every run stays in the record.')}</p>
-      <p>{trans.__('The agent is told with its next run.')}</p>
-    </>
-  );
+    body: (
+      <div className="jp-ExecAgent-dialog">
+        <p>{change}</p>
+        {!offersFiles && <p>{trans.__('Files stay as they are now.')}</p>}
+        <p>{trans.__('Every run stays in the record. The agent is told with its next run.')}</p>
+      </div>
+    ),
+    checkbox: offersFiles ? { label: trans.__('Also revert their files') } : null,
+    buttons: [Dialog.cancelButton(), Dialog.warnButton({ label })],
+    // Enter must not destroy anything.
+    defaultButton: 0
+  });
+  return button.accept ? { files: isChecked === true } : null;
 }
 
 export function confirmDeleteCheckpoint(

@@ -16,11 +16,12 @@ export class Restorer {
   ) {}
 
   async restore(session: ISession, state: IStateChoice): Promise<IRestore | null> {
-    if (!(await this._confirm(session, state))) {
+    const answer = await this._confirm(session, state);
+    if (!answer) {
       return null;
     }
     return this._attempt(this._trans.__('Restoring the variables…'), state, choice =>
-      this._client.restore(session.session_id, choice)
+      this._client.restore(session.session_id, answer.files ? { ...choice, files: true } : choice)
     );
   }
 
@@ -31,7 +32,10 @@ export class Restorer {
   }
 
   /** It does not ask if no work would be undone. */
-  private async _confirm(session: ISession, state: IStateChoice): Promise<boolean> {
+  private async _confirm(
+    session: ISession,
+    state: IStateChoice
+  ): Promise<{ files: boolean } | null> {
     const trans = this._trans;
     if (state.before_run) {
       const [run, newest] = await Promise.all([
@@ -39,7 +43,7 @@ export class Restorer {
         this._client.runs(session.session_id, { limit: 1 })
       ]);
       if (run.is_restore && newest.items[0]?.run_id === run.run_id && run.actor === 'human') {
-        return true;
+        return { files: run.change_count > 0 };
       }
       return confirmRestore(
         trans.__('Go back to before “%1”?', runTitle(run, trans)),
@@ -56,14 +60,15 @@ export class Restorer {
         trans
       );
     }
-    return (
-      !isActive(session) ||
-      confirmRestore(
-        trans.__('Restore the lost variables?'),
-        trans.__('Restore'),
-        trans.__('The session has a new kernel. What runs have done to its variables is undone.'),
-        trans
-      )
+    if (!isActive(session)) {
+      return { files: false };
+    }
+    return confirmRestore(
+      trans.__('Restore the lost variables?'),
+      trans.__('Restore'),
+      trans.__('The session has a new kernel. What runs have done to its variables is undone.'),
+      trans,
+      false
     );
   }
 

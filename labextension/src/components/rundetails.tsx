@@ -13,9 +13,11 @@ interface IProps {
 }
 
 /** The icon of a run's status. A restore that has succeeded has one of its own. */
-export function StatusIcon({ run: { status, is_restore } }: IProps): React.ReactElement {
+export function StatusIcon({
+  run: { status, is_restore, file_action }
+}: IProps): React.ReactElement {
   const { trans } = useServices();
-  const isRestored = is_restore && status === 'completed';
+  const isRestored = (is_restore || file_action === 'revert') && status === 'completed';
   const label = isRestored ? trans.__('Restored') : statusLabel(status, trans);
   const icon = isRestored ? restoredIcon : statusIcons[status];
   return (
@@ -51,7 +53,7 @@ export function UndoneMark({ run }: IProps): React.ReactElement | null {
   return run.undone_by ? (
     <span
       className="jp-ExecAgent-undone"
-      title={trans.__('What this run did to the variables was taken back. Its files stay.')}
+      title={trans.__('What this run did to the variables was taken back.')}
     >
       {trans.__('Undone')}
     </span>

@@ -15,6 +15,7 @@ export function SessionDetails({ session }: { session: ISession }): React.ReactE
         {stateLabel(state, trans)}
       </span>
       <span>{language}</span>
+      {session.project && <span title={session.interpreter ?? ''}>{trans.__('project')}</span>}
       <span
         className="jp-ExecAgent-isolation"
         data-backend={isolation.backend}

@@ -36,7 +36,7 @@ const affectsSession = (id: string) => (change: IChange) => change.session_id ==
 const never = () => false;
 
 /** A test of a session's changes that passes all but more output from a run that is running. */
-function affectsMoreThanOutput(sessionId: string): (change: IChange) => boolean {
+export function affectsMoreThanOutput(sessionId: string): (change: IChange) => boolean {
   let previousRunIds = '';
   return ({ session_id, state, run_ids }) => {
     if (session_id !== sessionId) {

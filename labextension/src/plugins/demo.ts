@@ -29,9 +29,11 @@ export const demoPlugin: JupyterFrontEndPlugin<void> = {
       }
       isPlaying = true;
       await withErrorDialog(trans.__('The demo stopped'), async () => {
-        const path = await player.play(sessionId =>
-          commands.execute(CommandIDs.openSession, { sessionId })
-        );
+        const path = await player.play({
+          showSession: sessionId => commands.execute(CommandIDs.openSession, { sessionId }),
+          showChanges: (sessionId, runId) =>
+            commands.execute(CommandIDs.showChanges, { sessionId, runId })
+        });
         if (path !== null) {
           await commands.execute(CommandIDs.openAttachment, { path });
         }

@@ -8,6 +8,7 @@ const FOR_PEOPLE = new Set([
   'artifact_limit',
   'attachment_failed',
   'attachment_skipped',
+  'changes_not_tracked',
   'exited',
   'font_substituted',
   'fresh_kernel',

@@ -13,8 +13,8 @@ export function RunActions(props: {
   const { run, canGoBack, canFork } = props;
   const { session_id: sessionId, run_id: runId } = run;
   const { commands, trans } = useServices();
-  // A run that was cancelled in the queue changed nothing, and so names no state.
-  if (!run.terminal || !run.started_at) {
+  // Neither a run that was cancelled in the queue nor a file tool has changed the variables.
+  if (!run.terminal || !run.started_at || run.file_action) {
     return null;
   }
   const button = (text: string, label: string, command: string, state: object) => (

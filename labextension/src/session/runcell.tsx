@@ -1,4 +1,5 @@
 import * as React from 'react';
+import { RunChanges } from '../changes/runchanges';
 import { Attachments } from '../components/attachments';
 import { TextButton } from '../components/buttons';
 import { useServices, VisibleContext } from '../components/context';
@@ -57,7 +58,7 @@ export const RunCell = React.memo(function RunCell({ run, revealed, ...actions }
         </span>
         <CancelButton run={run} />
         <RunActions run={run} {...actions} />
-        {!run.is_restore && (
+        {!run.is_restore && !run.file_action && (
           <TextButton aria-expanded={logShown} onClick={() => setLogShown(!logShown)}>
             {trans.__('Log')}
           </TextButton>
@@ -80,11 +81,8 @@ const RunBody = React.memo(function RunBody({ runId }: { runId: string }) {
   const { run, code, summary_html, outputs, views, attachments, restored } = model.value;
   return (
     <>
-      {run.is_restore ? (
-        <RestoreDetails run={run} restored={restored} />
-      ) : (
-        <Code code={code} language={run.language} />
-      )}
+      {run.is_restore && <RestoreDetails run={run} restored={restored} />}
+      {!run.is_restore && !run.file_action && <Code code={code} language={run.language} />}
       {summary_html && (
         <div className="jp-ExecAgent-runSummary">
           <Html html={summary_html} />
@@ -97,6 +95,7 @@ const RunBody = React.memo(function RunBody({ runId }: { runId: string }) {
           {trans.__('Reached %1', run.hosts.join(', '))}
         </p>
       )}
+      <RunChanges run={run} />
       <Notices run={run} />
       <Attachments items={attachments} />
       <LoadError model={model} />

@@ -50,6 +50,15 @@ export function SessionView({ model, renderCards, ...timeline }: IProps): React.
                 </LinkButton>
               </span>
             )}
+            <span className="jp-ExecAgent-detail">
+              <LinkButton
+                onClick={() =>
+                  void commands.execute(CommandIDs.showChanges, { sessionId: session.session_id })
+                }
+              >
+                {trans.__('Changes')}
+              </LinkButton>
+            </span>
             <StartingReason session={session} />
             <StatedState session={session} />
             {session.fork_of && (

@@ -64,7 +64,7 @@ export function confirmDelete(
           'attachment_bytes'
         )}
         {total('checkpoint_bytes') > 0 &&
-          item(trans.__('Checkpoints of the variables'), 'checkpoint_bytes')}
+          item(trans.__('Checkpoints and earlier versions of files'), 'checkpoint_bytes')}
       </ul>
       <p>{trans.__('Reports and other files in the workspace are kept.')}</p>
       {openCount > 0 && (

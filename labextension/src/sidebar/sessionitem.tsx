@@ -114,7 +114,12 @@ export const SessionItem = React.memo(function SessionItem(props: IProps) {
 function openMenu(commands: CommandRegistry, sessionId: string, button: HTMLElement): void {
   const menu = new MenuSvg({ commands });
   const groups = [
-    [CommandIDs.openSession, CommandIDs.openNotebook, CommandIDs.openConsole],
+    [
+      CommandIDs.openSession,
+      CommandIDs.showChanges,
+      CommandIDs.openNotebook,
+      CommandIDs.openConsole
+    ],
     [CommandIDs.openReport, CommandIDs.continueInNotebook, CommandIDs.exportSession],
     [CommandIDs.forkSession, CommandIDs.verifySession, CommandIDs.replaySession],
     [CommandIDs.cancelRun, CommandIDs.closeSession, CommandIDs.deleteSession]

@@ -1,5 +1,6 @@
 import type { IRestore } from '@jupyter-exec-agent/wire';
 import * as React from 'react';
+import { RevertedFiles } from '../../changes/outcome';
 import { TextButton } from '../../components/buttons';
 import { useServices } from '../../components/context';
 import { StatusLine } from '../../components/statusline';
@@ -26,7 +27,7 @@ export function OutcomeCard(
   }, []);
   const names = restored.join(', ');
   const notes = restore.notices.filter(isForPeople).map(notice => notice.message);
-  if (undoneCount > 0 && !isFork) {
+  if (undoneCount > 0 && !isFork && !restore.file_counts) {
     notes.push(
       trans._n(
         '%1 run was undone. Its files stay.',
@@ -63,6 +64,7 @@ export function OutcomeCard(
         <p>
           <RestoredState afterRunId={restore.after_run_id} />
         </p>
+        {restore.file_counts && <RevertedFiles restore={restore} />}
         <Notes notes={notes} />
         {restore.can_undo && !isFork && session.state !== 'closed' && (
           <div className="jp-ExecAgent-cardActions">

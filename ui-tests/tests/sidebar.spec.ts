@@ -42,7 +42,9 @@ test(
 
     await lab.openView('penguins-demo');
     await lab.view.getByRole('button', { name: 'Changes', exact: true }).click();
-    await expect(page.getByRole('region', { name: 'penguin_stats.py' })).toContainText('body_mass_g');
+    await expect(page.getByRole('region', { name: 'penguin_stats.py' })).toContainText(
+      'body_mass_g'
+    );
 
     // The button opens the report that the agent wrote.
     await lab.openView('penguins-demo');

@@ -23,7 +23,8 @@ from .index import Authors, FileIndex
 from .watcher import Watcher
 
 _MAX_UPDATES_BEFORE_A_RUN = 3
-_MAX_WAITING_REPORTS = 50_000
+# Every run looks through the paths that wait, so more than this give way to a scan of their roots.
+_MAX_WAITING_REPORTS = 256
 _RETRY_TOO_LARGE_SECS = 600
 
 
@@ -68,6 +69,7 @@ class FileTracker:
         self._retry_times: dict[str, float] = {}
         """Of the folders that are too large to track."""
         self._claims: list[tuple[Area, asyncio.Event]] = []
+        self._lasting_paths: set[Path] = set()
         self._has_unwanted_rows = False
 
     # Sessions
@@ -91,9 +93,6 @@ class FileTracker:
     def forget_session(self, session_id: str) -> None:
         self._tables.remove_area(session_id)
         self._session_areas.pop(session_id, None)
-        self.on_access_narrowed()
-
-    def on_access_narrowed(self) -> None:
         self._has_unwanted_rows = True
 
     def untracked_folders(self, area: Area) -> list[str]:
@@ -151,10 +150,14 @@ class FileTracker:
                 self._to_scan_once.add(path)
         try:
             for area in list(self._session_areas.values()):
-                is_behind = any(map(area.touches, (*self._to_scan_once, *self._reported)))
-                if is_behind and not self._is_in_use(area):
+                waiting = (*self._to_scan_once, *self._reported)
+                if waiting and not self._is_in_use(area) and any(map(area.touches, waiting)):
                     await self._update(area)
-            if self._has_unwanted_rows:
+            lasting_before, self._lasting_paths = (
+                self._lasting_paths,
+                set(self._get_lasting_paths()),
+            )
+            if self._has_unwanted_rows or lasting_before - self._lasting_paths:
                 await self._forget_unwanted()
         except (StorageUnavailable, OSError) as error:
             self._log.debug("The index of files was not updated: %s", error)
@@ -220,10 +223,13 @@ class FileTracker:
 
     def _read_reports(self) -> None:
         reported = self._watcher.read()
-        self._reported |= reported or set()
-        if reported is None or len(self._reported) > _MAX_WAITING_REPORTS:
-            self._reported.clear()
+        if reported is None:
             self._to_scan_once.update(self._roots)
+        self._reported |= reported or set()
+        if len(self._reported) > _MAX_WAITING_REPORTS:
+            above = {each for path in self._reported for each in (path, *parents_of(path))}
+            self._to_scan_once |= above & self._roots.keys()
+            self._reported.clear()
 
     def _authors(self) -> Authors:
         """As of now. A thread may call the result."""

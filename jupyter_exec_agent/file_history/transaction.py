@@ -95,8 +95,15 @@ class Transaction:
 
     def set_mode(self, path: str, version: FileVersion) -> None:
         flags = FOLDER_FLAGS if version.kind == "folder" else FILE_FLAGS
-        with open_parent(path) as (folder, name), opened(name, flags, folder) as descriptor:
-            os.fchmod(descriptor, version.mode)
+        with open_parent(path) as (folder, name):
+            try:
+                with opened(name, flags, folder) as descriptor:
+                    os.fchmod(descriptor, version.mode)
+            except PermissionError as refusal:  # its present mode forbids opening it
+                try:
+                    os.chmod(name, version.mode, dir_fd=folder, follow_symlinks=False)
+                except (NotImplementedError, ValueError):  # before glibc 2.32, or for a symlink
+                    raise refusal from None
 
 
 def remove_drafts(run_id: str, paths: Collection[str]) -> None:

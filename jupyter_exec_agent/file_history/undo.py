@@ -5,6 +5,7 @@ It never overwrites or removes content of which there is no copy, so it can itse
 
 import contextlib
 import os
+import stat
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -89,6 +90,9 @@ class Undo:
 
     def carry_out(self) -> dict[str, Result]:
         with self._transaction.recording(self._present):
+            for path in sorted(self._wanted):
+                with self._attempt(path):
+                    self._unlock_folder(path)
             # In reverse, what is in a folder comes before the folder.
             for path in cancellable(sorted(self._wanted, reverse=True)):
                 with self._attempt(path):
@@ -144,7 +148,7 @@ class Undo:
 
     def _leave(self, path: str, result: Result) -> None:
         self._results[path] = result
-        del self._wanted[path]
+        self._wanted.pop(path, None)
         if (source := self._sources.pop(path, "")) in self._wanted:
             self._leave(source, result)
 
@@ -157,6 +161,12 @@ class Undo:
             if error.errno in GONE:
                 reason = "A folder above it has been removed, or replaced by a file or a symlink."
             self._leave(path, Result("conflict", reason))
+
+    def _unlock_folder(self, path: str) -> None:
+        """The run may have made it read-only."""
+        present = self._present[path]
+        if present and present.kind == "folder" and ~present.mode & stat.S_IRWXU:
+            self._transaction.set_mode(path, present._replace(mode=present.mode | stat.S_IRWXU))
 
     def _clear(self, path: str) -> None:
         """Remove what must go. A file that is to be replaced stays, so it is never missing."""

@@ -48,10 +48,11 @@ def main(arguments: list[str]) -> NoReturn:
 
 
 def _find_real_git() -> str:
-    own_folder = os.path.join(os.path.dirname(os.path.dirname(__file__)), "bin")
+    own_folder = os.path.realpath(os.path.join(os.path.dirname(__file__), "..", "bin"))
     for folder in os.get_exec_path():
         program = os.path.join(folder, "git")
-        if os.path.realpath(folder) != own_folder and os.access(program, os.X_OK):
+        is_program = os.path.isfile(program) and os.access(program, os.X_OK)
+        if is_program and os.path.realpath(folder) != own_folder:
             return program
     sys.exit("git: command not found")
 

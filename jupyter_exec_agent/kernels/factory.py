@@ -15,7 +15,7 @@ from ..models import Isolation
 from ..sandbox.command import KernelCommand
 from ..sandbox.confinement import Confinement
 from ..sandbox.policy import NO_PATHS, GrantedPaths, Policy
-from ..sandbox.project_environment import ProjectEnvironment, find_environment
+from ..sandbox.project_environment import find_environment
 from ..settings import ExecAgentSettings, Paths
 from ..workspace.layout import CHART_SCRIPT_DIR, SUPPORT
 from ..workspace.own_folders import create_own_folder
@@ -137,7 +137,7 @@ class KernelFactory:
         if project:
             if not cwd.is_dir():
                 raise KernelUnavailable(f"There is no folder {cwd}.", "Open a new session.")
-            setup = plan_project(self._environment_for(project), project)
+            setup = plan_project(find_environment(self._paths.root, project.may_use), project)
             spec = setup.kernel_spec() or spec
         if not spec.argv:
             raise KernelUnavailable(
@@ -149,14 +149,6 @@ class KernelFactory:
             command = for_project(command, setup, self._paths)
         policy = self.confinement.policy(command, granted)
         return _Sandboxing(self.confinement.isolation_of(command), command, policy, setup)
-
-    def _environment_for(self, project: ProjectRequest) -> ProjectEnvironment | None:
-        if not project.uses_environment:
-            return None
-        root, workspace = self._paths.root, self._paths.workspace
-        return find_environment(
-            root, lambda folder: root != workspace and folder.is_relative_to(workspace)
-        )
 
     def _kernel_spec(self, kernel_name: str) -> KernelSpec:
         if self.specs.on_gateway:  # every kernel there is remote, whatever its spec says

@@ -35,8 +35,8 @@ class LacksIpykernel(KernelUnavailable):
 class ProjectRequest:
     """That a kernel is to work in the project."""
 
-    uses_environment: bool
-    """False if the session has named a kernelspec, or runs another language."""
+    may_use: Callable[[Path], bool]
+    """Whether the environment in this folder may take the kernelspec's place."""
     get_installations: Callable[[KernelPython], Sequence[Path]] = lambda _: ()
     """The folders of the packages that were granted for this Python."""
     advice_on_ipykernel: str = ""

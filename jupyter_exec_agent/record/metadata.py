@@ -58,7 +58,7 @@ _ATTACHMENT_FIELDS = {"path", "mime", "size_bytes", "sha256", "summary"}
 
 
 def session_metadata(session: SessionRecord) -> dict[str, Any]:
-    of_project = {"project", "uses_environment", "interpreter"}
+    of_project = {"project", "project_environment", "interpreter"}
     metadata = session.model_dump(mode="json", include=_SESSION_FIELDS)
     return metadata | session.model_dump(include=of_project, exclude_defaults=True)
 

@@ -56,6 +56,8 @@ class SessionRecord(BaseModel):
     """Whether it works in the project, to which `cwd` is then relative."""
     uses_environment: bool = False
     """Whether the project's own environment, if there is one, takes the kernelspec's place."""
+    project_environment: str | None = None
+    """The one that its last kernel had, relative to the project."""
     interpreter: str | None = None
     env_names: list[str] = []
     """The environment variables that the session was given. Their values are never stored."""

@@ -181,5 +181,6 @@ MIGRATIONS = [
         session_id TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
         paths TEXT NOT NULL
     );
+    CREATE TABLE once_writable (path BLOB PRIMARY KEY) WITHOUT ROWID;
     """,
 ]

@@ -1,5 +1,6 @@
 """What the file tools may read and write outside the workspace: what the session's code may."""
 
+import functools
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -40,6 +41,7 @@ class FileAccess:
         self._granted = granted
         self._paths = paths
         self._grantable = grantable
+        self._is_ordinary_entry = functools.cache(grantable.is_ordinary_entry)
         self._remedies = remedies
         self._bases = [paths.root, paths.workspace, *sorted(opened)]
         # These may be missing, and so not in the policy.
@@ -77,24 +79,25 @@ class FileAccess:
 
     def can_write(self, path: Path | str) -> bool:
         """For an absolute path. Its symlinks are not followed, so the caller must follow none."""
-        path, project = Path(path), self._paths.root
-        top = None
-        if path != project and path.is_relative_to(project):
-            top = project / path.relative_to(project).parts[0]
-        access = self._policy.access(path)
-        if access == "write":  # in a writable project, a dot entry that is yet to be is in no rule
-            return not (top and is_private_entry(top.name)) or self._has_own_rule(path, top)
-        if is_inside(path, self._granted_to_write):  # unless it is protected inside that
-            return not any(map(os.path.lexists, self._holders(path)))
-        is_new = top is not None and project in self._granted.write and not os.path.lexists(top)
-        return bool(top and is_new and self._grantable.is_ordinary_entry(top))
+        path = Path(path)
+        top = self._top_of(path)
+        if self._policy.access(path) == "write":
+            if top is None or not is_private_entry(top.name):
+                return True
+            # In a writable project, no rule hides a dot entry that does not exist yet.
+            return is_inside(
+                path, [rule for rule in self._policy.write if rule.is_relative_to(top)]
+            )
+        if grants := [each for each in self._granted_to_write if path.is_relative_to(each)]:
+            return not any(map(os.path.lexists, grants))  # else it is protected inside one
+        if top and self._paths.root in self._granted.write:
+            return not os.path.lexists(top) and self._is_ordinary_entry(top)
+        return False
 
-    def _holders(self, path: Path) -> list[Path]:
-        return [granted for granted in self._granted_to_write if path.is_relative_to(granted)]
-
-    def _has_own_rule(self, path: Path, top: Path | None) -> bool:
-        rules = (rule for rule in self._policy.write if top and rule.is_relative_to(top))
-        return is_inside(path, rules)
+    def _top_of(self, path: Path) -> Path | None:
+        """The entry at the project's top that is this path, or holds it."""
+        project = self._paths.root
+        return project / path.relative_to(project).parts[0] if project in path.parents else None
 
     def _is_hidden(self, path: Path) -> bool:
         return self._policy.access(path) is None
@@ -108,14 +111,15 @@ class FileAccess:
         return real
 
     def _refusal(self, message: str, path: Path, access: Access) -> OutsideSandbox:
-        """A grant needs a path that exists. To write, a folder at the project's top suits more."""
+        """It names the path to ask for, which must exist."""
+        project, why_never = self._paths.root, self._grantable.why_never
         wanted = next(each for each in (path, *path.parents) if os.path.exists(each))
-        project = self._paths.root
-        if access == "write" and project in wanted.parents:
-            top = project / wanted.relative_to(project).parts[0]
-            wanted = wanted if self._grantable.why_never(top, "write") else top
-        is_hopeless = wanted == project and not self._grantable.is_ordinary_entry(path)
-        reason = self._grantable.why_never(path if is_hopeless else wanted, access)
+        reason = why_never(wanted, access)
+        if access == "write" and (top := self._top_of(path)):
+            if wanted == project and not self._is_ordinary_entry(top):
+                reason = why_never(top, access) or f"{top.name} must exist to be asked for"
+            elif wanted != project and not why_never(top, access):
+                wanted = top  # the next edit is likely to be near this one
         if reason:
             return OutsideSandbox(
                 f"{message} No grant opens it, because {reason}.", "Tell the person what you need."

@@ -44,11 +44,11 @@ def environments_in(project: Path) -> Iterator[Path]:
             yield folder
 
 
-def find_environment(project: Path, is_agents: Callable[[Path], bool]) -> ProjectEnvironment | None:
+def find_environment(project: Path, may_use: Callable[[Path], bool]) -> ProjectEnvironment | None:
     """Raises if the preferred one is broken, as another Python would give misleading results."""
     for folder in environments_in(project):
         has_python = os.path.lexists(folder / "bin" / "python") or not is_conda_environment(folder)
-        if has_python and not is_agents(folder):
+        if has_python and may_use(folder):
             return _describe(folder)
     return None
 

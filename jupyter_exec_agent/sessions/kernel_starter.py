@@ -10,8 +10,10 @@ from ..kernels.factory import KernelFactory
 from ..kernels.kernel import Kernel, KernelPython
 from ..kernels.pool import KernelPool
 from ..kernels.project import ProjectRequest
+from ..outputs.bounds import valid_text
 from ..record import environment
 from ..record.notebooks import NotebookWriter
+from ..record.once_writable import OnceWritablePaths
 from ..record.records import SessionRecord
 from ..record.store import Store
 from ..sandbox.backends import is_confined
@@ -56,6 +58,7 @@ class KernelStarter:
         self._notebooks = notebooks
         self._workspace = workspace
         self._paths = paths
+        self._once_writable = OnceWritablePaths(store, paths.root)
         self._workspace_generation: int | None = None
 
     async def config(self) -> KernelConfig:
@@ -66,10 +69,13 @@ class KernelStarter:
         if session.project:
             remedies = self._get_remedies()
             advice = remedies.for_packages(["ipykernel"]) if remedies.session_id else ""
-            project = ProjectRequest(session.uses_environment, self._installations, advice)
-        return await self._kernel_factory.config(
+            project = ProjectRequest(self._may_use_environment, self._installations, advice)
+        config = await self._kernel_factory.config(
             session.kernel_name, cwd, self._env, granted, project
         )
+        if granted.write and config.policy:
+            self._once_writable.add(dict(config.policy.granted_inodes).keys() & config.policy.write)
+        return config
 
     async def start(
         self,
@@ -113,6 +119,13 @@ class KernelStarter:
             self._store.save_session(session)
             self._notebooks.changed(session.session_id)
 
+    def _may_use_environment(self, folder: Path) -> bool:
+        """Not one that an agent may have made."""
+        paths = self._paths
+        if paths.workspace != paths.root and folder.is_relative_to(paths.workspace):
+            return False
+        return self._session.uses_environment and not self._once_writable.includes(folder)
+
     def _installations(self, python: KernelPython) -> list[Path]:
         names = self._grants.installations(self._session.session_id, python.environment_id)
         return [self._paths.installations / name for name in names]
@@ -130,13 +143,11 @@ class KernelStarter:
     def _record_config(self, config: KernelConfig) -> None:
         """The settings, the kernelspec or the project may have changed since the last kernel."""
         session = self._session
-        facts = {
-            "isolation": config.isolation,
-            "remote": not config.is_local,
-            "interpreter": describe_interpreter(config.project, session)
-            if config.project
-            else None,
-        }
+        facts: dict[str, object] = {"isolation": config.isolation, "remote": not config.is_local}
+        if setup := config.project:
+            folder = setup.environment and setup.environment.folder.relative_to(self._paths.root)
+            facts["project_environment"] = folder and valid_text(str(folder))
+            facts["interpreter"] = valid_text(describe_interpreter(setup, session))
         if all(getattr(session, name) == value for name, value in facts.items()):
             return
         # Save a copy first, so that the record in memory does not change if the disk refuses.

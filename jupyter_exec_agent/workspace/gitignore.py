@@ -26,12 +26,17 @@ class IgnoreRules:
         self._top = str(repository or folder)
         self._excludes = _read(f"{self._top}/.git/info/exclude")
         self._specs: dict[str, GitIgnoreSpec | None] = {}
+        if self._is_ignored(str(folder), "/"):  # it is no part of that repository
+            self._top, self._excludes = str(folder), None
 
     def ignores(self, path: str, *, is_folder: bool) -> bool:
         """For a relative path whose folder is not ignored. The nearest rule decides."""
-        absolute = f"{self._folder}/{path}"
+        return self._is_ignored(f"{self._folder}/{path}", "/" if is_folder else "")
+
+    def _is_ignored(self, absolute: str, ending: str) -> bool:
+        if absolute == self._top:
+            return False
         holder = absolute
-        ending = "/" if is_folder else ""
         while len(holder) > len(self._top):
             holder = holder.rpartition("/")[0]
             if holder not in self._specs:

@@ -95,7 +95,7 @@ def test_old_grants_requests_and_tokens_are_still_there(start_server, tmp_path):
     restore_sample(SAMPLES / "2", tmp_path)
     server = start_server(state_dir=str(tmp_path))
     assert server.session().created["grants"] == ["host *.example.org"]
-    requests = server.get("/access-requests")["access_requests"]
+    requests = server.get("/access-requests", session_id="access")["access_requests"]
     assert [request["status"] for request in requests] == ["denied", "approved", "approved"]
     assert [token["name"] for token in server.get("/tokens")["tokens"]] == ["sample"]
     run = Session(server, server.get("/sessions/access")).run("1")

@@ -6,8 +6,10 @@ import random
 import pytest
 
 from jupyter_exec_agent.client import Client
+from jupyter_exec_agent.sandbox.backends import CONFINING_BACKENDS
 
 from ..api.mcp_client import call, call_tools, text_of
+from ..support.account import account
 from ..support.commands import audit_lines, json_report, run_command, save_export
 from ..support.server import stored, wait_for
 from ..support.trees import describe_tree, listed, outcomes, write_tree
@@ -114,3 +116,28 @@ def test_a_replay_and_the_clean_view_repeat_an_edit_to_a_file_that_code_wrote(se
     for view, count in (("audit", 3), ("clean", 2)):
         replay = json_report(server.home, "replay", save_export(session, tmp_path, view=view))
         assert replay["same"] == replay["total"] == count, replay["cells"]
+
+
+@pytest.mark.parametrize("backend", CONFINING_BACKENDS)
+def test_an_ordinary_users_server_undoes_what_took_its_own_rights_away(require, backend):
+    require(backend)
+    with account(backend, as_ordinary_user=True) as user, user.server() as server:
+        for name in ("locked/a", "b"):
+            user.write(f"project/src/{name}", "old")
+        before = describe_tree(server.root / "src")
+        session = server.session(project=True, kernel_name="python3")
+        session.grant(write=["src"])
+        code = "cd src; mkdir new; touch new/c; echo > locked/a; chmod 555 locked new; chmod 0 b"
+        undo = session.restore(before_run=shell(session, code)["run_id"], files=True)
+        assert undo["file_counts"] == {"reverted": 3}
+        assert describe_tree(server.root / "src") == before
+
+
+def test_an_environment_that_code_has_made_is_never_taken_for_the_projects(shop):
+    (shop.root / "planted").mkdir()
+    session = shop.session(project=True)
+    session.grant(write=["planted"])
+    assert shell(session, "python -m venv --without-pip planted")["status"] == "completed"
+    session.close()
+    shop.call("DELETE", f"{session.path}/record")
+    assert "no environment of its own" in shop.session(project=True).created["interpreter"]

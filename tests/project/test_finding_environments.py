@@ -34,7 +34,7 @@ def make(folder, marker="pyvenv.cfg", python=sys.executable):
 def test_the_usual_names_come_first(tmp_path, present, chosen):
     for name in present:
         make(tmp_path / name, "conda-meta" if "envs" in name else "pyvenv.cfg")
-    found = find_environment(tmp_path, lambda folder: folder.name == "agent-workspace")
+    found = find_environment(tmp_path, lambda folder: folder.name != "agent-workspace")
     assert (found and (found.folder, found.library_name)) == (
         chosen and (tmp_path / chosen, "python3.12")
     )
@@ -42,11 +42,11 @@ def test_the_usual_names_come_first(tmp_path, present, chosen):
 
 def test_a_conda_environment_without_python_is_passed_over(tmp_path):
     make(tmp_path / ".conda", "conda-meta", python=None)
-    assert find_environment(tmp_path, lambda _: False) is None
+    assert find_environment(tmp_path, lambda _: True) is None
 
 
 def test_a_broken_environment_is_not_silently_replaced_by_another(tmp_path):
     make(tmp_path / ".venv", python="/removed/bin/python3")
     make(tmp_path / "venv")
     with pytest.raises(KernelUnavailable, match=r"\.venv has no working"):
-        find_environment(tmp_path, lambda _: False)
+        find_environment(tmp_path, lambda _: True)

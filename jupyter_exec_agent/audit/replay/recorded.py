@@ -60,7 +60,7 @@ class RecordedSession(BaseModel):
     kernel_name: str
     cwd: str
     project: bool = False
-    uses_environment: bool = False
+    project_environment: str | None = None
     env_names: list[str]
     clean: bool
     environment: RecordedEnvironment

@@ -246,7 +246,7 @@ class _Replayer:
         if session.view != "audit":  # for the clean view's set-up cell
             env["EXEC_WORKSPACE"] = str(self._paths.workspace)
         folder = scratch.LinkedFolder(self._paths.root) if session.project else self._workspace
-        project = ProjectRequest(session.uses_environment) if session.project else None
+        project = ProjectRequest(self._is_sessions_environment) if session.project else None
         config = await factory.config(
             kernel_name, folder.resolve(session.cwd), env, project=project
         )
@@ -269,6 +269,9 @@ class _Replayer:
                 config.isolation.description, session.environment.differences(current)
             )
         return self._interpreter
+
+    def _is_sessions_environment(self, folder: Path) -> bool:
+        return str(folder.relative_to(self._paths.root)) == self._session.project_environment
 
     async def _end_interpreter(self) -> None:
         if self._interpreter:

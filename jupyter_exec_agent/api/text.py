@@ -186,10 +186,14 @@ def _restore_as_text(restore: models.Restore) -> str:
     has_files = restore.file_counts is not None
     if restore.undone:
         undone = short_list(restore.undone, restore.undone_count)
-        files = "" if has_files else " Files that they wrote stay, as files=true was not given."
-        lines.append(f"Undone: {undone}.{files}")
+        if has_files:
+            lines.append(f"Undone in the variables: {undone}.")
+        else:
+            lines.append(f"Undone: {undone}. Files that they wrote stay, without files=true.")
     if restore.file_counts is not None:
         lines += _reverted_lines(restore.files, restore.file_counts)
+    if not restore.has_variables and "reverted" not in (restore.file_counts or {}):
+        return "\n".join(lines)
     if restore.can_undo:
         arguments = ", files=true" if has_files else ""
         lines.append(f'To undo this restore, pass before_run="{restore.run_id}"{arguments}.')
@@ -401,8 +405,8 @@ def _page_as_text(page: Page) -> str:
             lines.append(f"[{page.skipped_binary} binary file(s) were not searched]")
         for path, encoding in page.guessed_encodings.items():
             lines.append(f"[{path} was read as {encoding}, which is a guess]")
-    if isinstance(page, models.FileList | models.MatchList) and page.skipped_ignored and not items:
-        lines.append("[what git ignores was passed over; include_ignored=true takes it too]")
+    if isinstance(page, models.FileList | models.MatchList) and page.hint:
+        lines.append(f"[{page.hint}]")
     if page.next_cursor:
         lines.append(f'[there are more: pass cursor="{page.next_cursor}"]')
     return "\n".join(lines)

@@ -56,7 +56,6 @@ _ADVANCED_ARGUMENTS = {
     "partial",
     "by_person",
     "only_run",
-    "paths",
     "include_ignored",
 }
 _KEPT_SCHEMA_KEYS = ("type", "enum", "description", "additionalProperties", "items")

@@ -2,10 +2,11 @@
 
 import argparse
 import json
-import os
+from pathlib import Path
 
 from .. import models
 from ..client import Client, Session
+from ..errors import NotFound
 from . import display, options
 
 
@@ -23,10 +24,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     with Client(arguments.url) as client:
         session = client.session(arguments.session)
+
+        def fetch(path: str | None = None) -> list[models.ChangeDiff]:
+            if arguments.run:
+                return list(client.changes(arguments.run, path=path))
+            return list(session.changes(path=path))
+
+        changes = fetch() if arguments.paths or not arguments.revert else []
+        chosen = _choose(changes, arguments.paths, client.info())
         if arguments.revert:
-            return _revert(session, arguments)
-        found = client.changes(arguments.run) if arguments.run else session.changes()
-        changes = [change for change in found if _is_among(change, arguments.paths)]
+            return _revert(session, list(chosen), arguments)
+        if chosen:
+            changes = [
+                change for change in changes if any(change in some for some in chosen.values())
+            ]
+        if chosen and len(changes) == 1:  # one file gets a longer diff
+            changes = [each for each in fetch(changes[0].path) if each.root == changes[0].root]
     if arguments.json:
         print(json.dumps({"changes": [change.model_dump(mode="json") for change in changes]}))
     else:
@@ -34,7 +47,23 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _revert(session: Session, arguments: argparse.Namespace) -> int:
+def _choose(
+    changes: list[models.ChangeDiff], paths: list[str], info: models.Info
+) -> dict[str, list[models.ChangeDiff]]:
+    """The changes at each path: as the shell means it, or else as the changes list it."""
+    folders = {"workspace": info.sandbox_dir, "project": info.project_dir, "granted": "/"}
+    chosen = {}
+    for given in paths:
+        here = Path(given).parent.resolve() / Path(given).name
+        by_location = [c for c in changes if Path(folders[c.root], c.path).is_relative_to(here)]
+        by_name = [change for change in changes if Path(change.path).is_relative_to(given)]
+        if not (by_location or by_name):
+            raise NotFound(f"There is no change in {given!r}.", "Leave it out to see them all.")
+        chosen[str(here) if by_location else given] = by_location or by_name
+    return chosen
+
+
+def _revert(session: Session, paths: list[str], arguments: argparse.Namespace) -> int:
     # Without a path, what another session or a person may have changed is left alone.
     first_run = None
     if not arguments.run:
@@ -44,7 +73,7 @@ def _revert(session: Session, arguments: argparse.Namespace) -> int:
         variables=False,
         before_run=first_run,
         only_run=arguments.run,
-        paths=arguments.paths,
+        paths=paths,
         by_person=True,
     )
     counts = restore.file_counts or {}
@@ -56,17 +85,10 @@ def _revert(session: Session, arguments: argparse.Namespace) -> int:
         ]
         if more := sum(counts.values()) - len(lines):
             lines.append(f"and {more:,} more")
-        _print(
-            [*lines, f"To undo this: --run {restore.run_id} --revert"] if lines else ["No changes."]
-        )
+        if counts.get("reverted"):
+            lines.append(f"To undo this: --run {restore.run_id} --revert")
+        _print(lines or ["No changes."])
     return 1 if counts.keys() - {"reverted"} else 0
-
-
-def _is_among(change: models.Change, paths: list[str]) -> bool:
-    folders = (os.path.normpath(path) for path in paths)
-    return not paths or any(
-        folder == "." or f"{change.path}/".startswith(f"{folder}/") for folder in folders
-    )
 
 
 def _name(file: models.ChangedPath) -> str:
@@ -78,7 +100,9 @@ def _lines(change: models.ChangeDiff) -> list[str]:
         change.note,
         "Its earlier content was not kept." if change.not_kept else None,
         "Someone else may have made this change." if change.also_by else None,
-        "The diff is cut short." if change.diff_truncated else None,
+        "The diff is cut short. Name the file alone for a longer one."
+        if change.diff_truncated
+        else None,
     ]
     diff = (change.diff or "").split("\n")[:-1]
     return [f"{change.kind} {_name(change)}", *diff, *filter(None, remarks), ""]

@@ -225,7 +225,7 @@ class Client:
             if cursor is None:
                 return
 
-    def _get_all(self, path: str, field: str, **parameters: str) -> Iterator[dict[str, Any]]:
+    def _get_all(self, path: str, field: str, /, **parameters: str) -> Iterator[dict[str, Any]]:
         """Like `_list_all`, for a route that is not a tool."""
         cursor = ""
         while cursor is not None:

@@ -1,4 +1,4 @@
-"""Which paths are tracked, and how a reply names them. There is no I/O here."""
+"""Which paths are tracked, and how a reply names them."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -6,8 +6,11 @@ from pathlib import Path
 
 from ..models import ChangedPath
 from ..outputs.bounds import valid_text
+from ..sandbox.installation import environment_of
 from ..settings import Paths
 from ..workspace.layout import ARTIFACTS, CACHES, SUPPORT, is_draft, is_private_entry
+
+_TOOLS_FOLDERS = (".git", ".hg", ".jj", ".pixi", ".conda", ".tox", ".nox", ".direnv")
 
 
 def parents_of(path: str) -> Iterator[str]:
@@ -36,18 +39,26 @@ class Area:
 
 
 class Exclusions:
-    """What is never tracked: attachments, caches, the record, and what is hidden from code."""
+    """What is never tracked: attachments, caches, the record, environments and `.git`."""
 
     def __init__(self, paths: Paths, secrets: Sequence[Path]) -> None:
         own = (paths.workspace / ARTIFACTS, paths.workspace / SUPPORT, paths.notebooks, paths.state)
         self._paths = set(map(str, (*own, *secrets)))
         self._project = str(paths.root)
+        self._is_home = Path(os.path.realpath(Path.home())).is_relative_to(paths.root)
 
     def has_entry(self, folder: str, name: str) -> bool:
         """For an entry of a folder that is tracked."""
-        if folder == self._project and is_private_entry(name):
+        if folder == self._project and self._has_top_entry(name):
             return True
         return name in CACHES or is_draft(name) or f"{folder}/{name}" in self._paths
+
+    def _has_top_entry(self, name: str) -> bool:
+        """This matters only where code can write the whole project."""
+        if name in _TOOLS_FOLDERS or (self._is_home and is_private_entry(name)):
+            return True
+        entry = Path(self._project, name)
+        return environment_of(entry) == entry
 
     def has_root(self, path: str) -> bool:
         return os.path.basename(path) in CACHES or path == "/"

@@ -1,13 +1,15 @@
 """Unified diffs, in bounded time and size. It is pure."""
 
 import difflib
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from ..workers import check_cancelled
+
 _CONTEXT_LINES = 3
-# Matching takes quadratic time at worst, so a longer stretch of changes is shown as one.
-_MAX_MATCHED_LINES = 3000
+_MAX_STEPS = 10_000_000
 _MAX_LINE_CHARS = 400
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 
@@ -21,12 +23,14 @@ class Diff(NamedTuple):
     is_truncated: bool
     lines_added: int
     lines_removed: int
+    is_exact: bool
+    """False if there was too much to compare, so that it shows unchanged lines as changed."""
 
 
 def diff_of(before: str, after: str, max_chars: int) -> Diff:
     """Both texts have `\\n` for a line end."""
     old, new = _LINE.findall(before), _LINE.findall(after)
-    hunks = _hunks(old, new)
+    hunks, is_exact = _hunks(old, new)
     changed = [opcode for hunk in hunks for opcode in hunk if opcode[0] != "equal"]
     shown: list[str] = []
     is_truncated = False
@@ -40,26 +44,43 @@ def diff_of(before: str, after: str, max_chars: int) -> Diff:
         shown.append(line)
     added = sum(end - start for _, _, _, start, end in changed)
     removed = sum(end - start for _, start, end, _, _ in changed)
-    return Diff("".join(shown), is_truncated, added, removed)
+    return Diff("".join(shown), is_truncated, added, removed, is_exact)
 
 
-def _hunks(old: list[str], new: list[str]) -> list[list[_Opcode]]:
+class _Matcher(difflib.SequenceMatcher[str]):
+    """Matching takes quadratic time at worst. Past a budget, what is left counts as replaced."""
+
+    def __init__(self, old: list[str], new: list[str]) -> None:
+        super().__init__(None, old, new)
+        self.is_exact = True
+        self._steps_left = _MAX_STEPS
+        positions: dict[str, list[int]] = vars(self)["b2j"]
+        steps = (1 + len(positions.get(line, ())) for line in old)
+        self._steps_before = list(itertools.accumulate(steps, initial=0))
+
+    def find_longest_match(
+        self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None
+    ) -> difflib.Match:
+        check_cancelled()
+        steps = self._steps_before[-1 if ahi is None else ahi] - self._steps_before[alo]
+        if steps > self._steps_left:
+            self.is_exact = False
+            return difflib.Match(alo, blo, 0)
+        self._steps_left -= steps
+        return super().find_longest_match(alo, ahi, blo, bhi)
+
+
+def _hunks(old: list[str], new: list[str]) -> tuple[list[list[_Opcode]], bool]:
     """Only what lies between the common start and the common end is matched."""
     head = _common_count(old, new)
     tail = _common_count(old[head:][::-1], new[head:][::-1])
-    start, kept_tail = max(0, head - _CONTEXT_LINES), min(tail, _CONTEXT_LINES)
-    old_end, new_end = len(old) - tail, len(new) - tail
-    if max(old_end, new_end) - head > _MAX_MATCHED_LINES:
-        before = ("equal", start, head, start, head)
-        after = ("equal", old_end, old_end + kept_tail, new_end, new_end + kept_tail)
-        return [[before, ("replace", head, old_end, head, new_end), after]]
-    matcher = difflib.SequenceMatcher(
-        None, old[start : old_end + kept_tail], new[start : new_end + kept_tail]
-    )
-    return [
+    start, end = max(0, head - _CONTEXT_LINES), max(0, tail - _CONTEXT_LINES)
+    matcher = _Matcher(old[start : len(old) - end], new[start : len(new) - end])
+    hunks: list[list[_Opcode]] = [
         [(tag, i + start, j + start, k + start, m + start) for tag, i, j, k, m in group]
         for group in matcher.get_grouped_opcodes(_CONTEXT_LINES)
     ]
+    return hunks, matcher.is_exact
 
 
 def _common_count(old: list[str], new: list[str]) -> int:

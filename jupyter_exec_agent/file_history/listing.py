@@ -88,8 +88,9 @@ class Lister:
         beneath = {} if depth is None else self._list(folder, name, path, depth)
         if beneath is None:
             self.listing.unknown.add(path)
-        version = FileVersion("folder", stat.S_IMODE(status.st_mode), is_listed=beneath is not None)
-        return {path: Entry(version, f"{version.mode} {version.is_listed}"), **(beneath or {})}
+        mode, is_listed = stat.S_IMODE(status.st_mode), beneath is not None
+        version = FileVersion("folder", mode, inode=status.st_ino, is_listed=is_listed)
+        return {path: Entry(version, f"{status.st_ino} {mode} {is_listed}"), **(beneath or {})}
 
     def _list(self, parent: int, name: str, path: str, depth: int) -> dict[str, Entry] | None:
         if path in self._too_large or depth > _MAX_DEPTH:

@@ -31,6 +31,8 @@ _RETRY_TOO_LARGE_SECS = 600
 @dataclass
 class _Running:
     area: Area
+    protected: Area
+    """What its kernel cannot write, although that is in the area."""
     others_paths: dict[str, OtherAuthor] = field(default_factory=dict)
     """What someone else is known to have written meanwhile."""
     has_changes: bool = False
@@ -100,7 +102,7 @@ class FileTracker:
 
     # Runs
 
-    async def begin(self, run_id: str, area: Area, *, has_started: bool) -> None:
+    async def begin(self, run_id: str, area: Area, protected: Area, *, has_started: bool) -> None:
         """Code that `has_started` may have changed files already, so those are not set aside."""
         if not has_started or any(map(area.touches, self._to_scan_once)):
             # Someone may change more files during a long update.
@@ -109,7 +111,7 @@ class FileTracker:
                 self._read_reports()
                 if self._is_in_use(area) or not any(map(area.touches, self._reported)):
                     break
-        self._running[run_id] = _Running(area)
+        self._running[run_id] = _Running(area, protected)
 
     async def end(self, run_id: str) -> bool:
         """Returns whether the run has changes."""
@@ -236,7 +238,11 @@ class FileTracker:
         snapshot = list(self._running.items())
 
         def authors(path: str) -> Sequence[tuple[str, OtherAuthor | None]]:
-            suspects = [(run_id, running) for run_id, running in snapshot if path in running.area]
+            suspects = [
+                (run_id, running)
+                for run_id, running in snapshot
+                if path in running.area and path not in running.protected
+            ]
             others: list[OtherAuthor | None] = ["agent" if len(suspects) > 1 else None]
             for _, running in suspects:
                 others += map(running.others_paths.get, (path, *parents_of(path)))

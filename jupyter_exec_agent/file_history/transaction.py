@@ -3,13 +3,14 @@
 import contextlib
 import io
 import os
+import shutil
 from collections.abc import Callable, Collection, Iterator
 from typing import BinaryIO
 
 from ..checkpoints.history import Lease
 from ..record.file_changes import FileTables, FileVersion
 from ..workspace.descriptors import FILE_FLAGS, FOLDER_FLAGS, open_parent, opened
-from ..workspace.layout import draft_name
+from ..workspace.layout import CACHES, DISPOSABLE_CACHES, draft_name
 from ..workspace.rewriting import rewrite
 from .index import Authors, FileIndex
 
@@ -92,6 +93,16 @@ class Transaction:
         """Only an empty one."""
         with open_parent(path) as (folder, name):
             os.rmdir(name, dir_fd=folder)
+
+    def clear_caches(self, path: str, renamed_from: str | None) -> None:
+        """Caches are not tracked, and would keep a folder from being removed."""
+        with open_parent(f"{path}/") as (folder, _):
+            for name in CACHES:
+                with contextlib.suppress(OSError):  # most are not there
+                    if renamed_from:
+                        self.move(f"{path}/{name}", f"{renamed_from}/{name}")
+                    elif name in DISPOSABLE_CACHES:
+                        shutil.rmtree(name, dir_fd=folder)
 
     def set_mode(self, path: str, version: FileVersion) -> None:
         flags = FOLDER_FLAGS if version.kind == "folder" else FILE_FLAGS

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from ..models import RevertOutcome
 from ..record.file_changes import FileVersion, are_alike
+from ..settings import MiB
 from ..workers import cancellable
 from .area import parents_of
 from .listing import GONE
@@ -41,6 +42,12 @@ _CHANGED_SINCE = Result("conflict", "It has been changed since.")
 _NOT_GRANTED = Result("conflict", "The session may no longer write it.")
 _NO_EARLIER_COPY = Result("not_kept", "Its earlier content was too large, or found no room.")
 _NO_PRESENT_COPY = Result("not_kept", "There is no room to keep its present content.")
+_MAY_BE_ALL_THAT_IS_LEFT = Result(
+    "not_kept", "It may be all that is left of a file that cannot be brought back."
+)
+_CHANGED_BETWEEN = Result(
+    "conflict", "Something else changed it between two of these runs. Revert the later run alone."
+)
 _WHO_ELSE = {
     "agent": "Another run or call was writing there at the same time.",
     "human": "A person saved it at the same time.",
@@ -52,13 +59,15 @@ def decide(change: NetChange, present: FileVersion | None, authority: Authority)
     """The result for a path that is to stay as it is, or None if it is to be reverted."""
     if are_alike(present, change.before):
         return _REVERTED
-    if change.has_gap or not are_alike(present, change.after):
+    if not are_alike(present, change.after):
         return _CHANGED_SINCE
+    if change.has_gap:
+        return _CHANGED_BETWEEN
     if not authority.by_person and (change.by_person or change.also_by == "human"):
         return Result("conflict", "A person changed it, so only they can revert it.")
     if change.also_by and not authority.names_the_files:
-        advice = "" if authority.by_person else " To revert it anyway, name it in paths."
-        return Result("conflict", _WHO_ELSE[change.also_by] + advice)
+        how = "choose that file by itself" if authority.by_person else "name it in paths"
+        return Result("conflict", f"{_WHO_ELSE[change.also_by]} To revert it anyway, {how}.")
     return None if authority.may_write(change.path) else _NOT_GRANTED
 
 
@@ -84,6 +93,11 @@ class Undo:
                 self._results[change.path] = result
             else:
                 self._wanted[change.path] = change.before
+        self._folders_by_inode = {
+            wanted.inode: path
+            for path, wanted in self._wanted.items()
+            if wanted and wanted.kind == "folder"
+        }
         self._sources = self._find_moved_files()
         self._moved_paths = set(self._sources.values())
         self._leave_what_is_not_kept()
@@ -106,25 +120,31 @@ class Undo:
         return self._results | dict.fromkeys(self._wanted, _REVERTED)
 
     def _find_moved_files(self) -> dict[str, str]:
-        """A file that was too large to copy can still be moved back, if it was only renamed."""
+        """A file that was too large to copy can still be moved back, if it was only renamed.
+
+        Between two of a sandbox's mounts, `mv` makes a new inode, and keeps the size and the time.
+        """
         added = {
-            present.inode: (path, present)
+            (present.size, present.mtime_ns): path
             for path, wanted in self._wanted.items()
-            if wanted is None and (present := self._present[path])
+            if wanted is None and (present := self._present[path]) and present.kind == "file"
         }
         sources = {}
         for path, wanted in self._wanted.items():
-            if wanted and not self._is_kept(wanted) and wanted.inode in added:
-                source, present = added[wanted.inode]
-                if wanted.is_same_file(present):
-                    sources[path] = source
-                    del added[wanted.inode]
+            if wanted and (wanted.size, wanted.mtime_ns) in added and not self._is_kept(wanted):
+                sources[path] = added.pop((wanted.size, wanted.mtime_ns))
         return sources
 
     def _leave_what_is_not_kept(self) -> None:
-        for path, wanted in list(self._wanted.items()):
-            if not (self._is_kept(wanted) or path in self._sources or self._differs_in_mode(path)):
-                self._leave(path, _NO_EARLIER_COPY)
+        lost = [
+            path
+            for path, wanted in self._wanted.items()
+            if not (self._is_kept(wanted) or path in self._sources or self._differs_in_mode(path))
+        ]
+        for path in lost:
+            self._leave(path, _NO_EARLIER_COPY)
+        if lost and not self._authority.names_the_files:
+            self._leave_successors_of(lost)
         at_risk = [
             path
             for path in self._wanted.keys() - self._moved_paths
@@ -135,6 +155,15 @@ class Undo:
                 self._leave(path, _CHANGED_SINCE)
             elif not self._is_kept(present):
                 self._leave(path, _NO_PRESENT_COPY)
+
+    def _leave_successors_of(self, lost: Sequence[str]) -> None:
+        """A large new file, or one such as `data.csv.gz`, may be all that is left of `data.csv`."""
+        stems = set(map(_stem, lost))
+        for path in [path for path, wanted in self._wanted.items() if wanted is None]:
+            present = self._present[path]
+            is_added_file = present and present.kind == "file" and path not in self._moved_paths
+            if present and is_added_file and (present.size > MiB or _stem(path) in stems):
+                self._leave(path, _MAY_BE_ALL_THAT_IS_LEFT)
 
     def _is_kept(self, version: FileVersion | None) -> bool:
         if version is None or version.kind != "file":
@@ -207,4 +236,9 @@ class Undo:
             self._transaction.set_mode(path, wanted)
         elif wanted is None and present and present.kind == "folder":
             with contextlib.suppress(OSError):  # it is gone already, or holds files that stay
+                self._transaction.clear_caches(path, self._folders_by_inode.get(present.inode))
                 self._transaction.remove_folder(path)
+
+
+def _stem(path: str) -> str:
+    return os.path.basename(path).lstrip(".").partition(".")[0]

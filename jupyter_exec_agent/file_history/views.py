@@ -65,7 +65,9 @@ class ChangeViews:
         else:
             max_chars = _MAX_DIFF_CHARS_OF_ONE_FILE if is_whole else MAX_DIFF_CHARS
             diff = diff_of(before, after, max_chars)
-            change.diff, change.diff_truncated, change.lines_added, change.lines_removed = diff
+            change.diff, change.diff_truncated, change.lines_added, change.lines_removed = diff[:4]
+            if not diff.is_exact:
+                notes.append("There was too much to compare, so some unchanged lines are counted.")
             if is_whole:
                 change.before, change.after = before, after
             if before == after and old and new and old.digest != new.digest:

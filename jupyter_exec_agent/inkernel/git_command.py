@@ -88,14 +88,17 @@ def _call_without_hidden_files(git: str, arguments: list[str], git_folder: str, 
             shutil.copy2(os.path.join(git_folder, "index"), os.environ["GIT_INDEX_FILE"])
         settings = ["-c", "core.splitIndex=false", "-c", f"core.excludesFile={view['excludes']}"]
         at_top = [git, "-C", view["top"], *settings]
+        unreadable = _unreadable_files(view)
         hidden = b"".join(
             _output([*at_top, "ls-files", "-z", "--", *pathspecs])
-            for pathspecs in (_hidden_pathspecs(view), view["outside_pathspecs"])
+            for pathspecs in (_hidden_pathspecs(view, unreadable), view["outside_pathspecs"])
             if pathspecs
         )
         if hidden:
             _output([*at_top, "update-index", "--assume-unchanged", "-z", "--stdin"], hidden)
         status = _call([git, *settings, *arguments])
+    for name in unreadable[:_MAX_NAMED]:
+        print(f"warning: not compared, as this kernel cannot read it: {name}", file=sys.stderr)
     if hidden and arguments[-1:] == ["status"]:
         names = os.fsdecode(hidden).split("\0")[:-1]
         more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
@@ -104,15 +107,21 @@ def _call_without_hidden_files(git: str, arguments: list[str], git_folder: str, 
     return status
 
 
-def _hidden_pathspecs(view: Any) -> list[str]:
-    """Landlock also hides a file that came to the top of the project after the kernel started."""
-    hidden = list(view["hidden"])
+def _unreadable_files(view: Any) -> list[str]:
+    """Landlock refuses a file that came to the top of the project after the kernel started."""
+    names = []
     for entry in os.scandir(view["project"]):
+        name = os.path.relpath(entry.path, view["top"])
         try:
-            if entry.is_file(follow_symlinks=False):
+            if name not in view["hidden"] and entry.is_file(follow_symlinks=False):
                 os.close(os.open(entry.path, os.O_RDONLY))
         except PermissionError:
-            hidden.append(os.path.relpath(entry.path, view["top"]))
+            names.append(name)
+    return names
+
+
+def _hidden_pathspecs(view: Any, unreadable: list[str]) -> list[str]:
+    hidden = [*view["hidden"], *unreadable]
     shown = [f":(literal,exclude){path}" for path in view["shown"]]
     return [*(f":(literal){path}" for path in hidden), *shown] if hidden else []
 

@@ -137,8 +137,13 @@ class Kernel(abc.ABC):
         return ()
 
     @property
+    def protected_paths(self) -> Sequence[Path]:
+        """What its code cannot write, although that lies in one of those."""
+        return ()
+
+    @property
     def granted_inodes(self) -> Mapping[Path, int]:
-        """What was at those paths when it started, and is all that it can reach there."""
+        """What was at its rules' paths when it started. That is all that it can reach there."""
         return {}
 
     @property

@@ -46,8 +46,14 @@ class LocalKernel(ManagedKernel):
         return self.provisioner.plan.policy.write
 
     @property
+    def protected_paths(self) -> list[Path]:
+        plan = self.provisioner.plan
+        return plan.policy.protected_paths if plan.confinement.backend.confines else []
+
+    @property
     def granted_inodes(self) -> dict[Path, int]:
-        return dict(self.provisioner.plan.policy.granted_inodes)
+        policy = self.provisioner.plan.policy
+        return dict((*policy.top_inodes, *policy.granted_inodes))
 
     @property
     def process_has_exited(self) -> bool:

@@ -3,7 +3,9 @@
 import contextlib
 import functools
 import importlib.metadata
+import os
 import shlex
+import sys
 import sysconfig
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +18,7 @@ from packaging.utils import canonicalize_name
 from ..errors import KernelUnavailable
 from ..sandbox.command import KernelCommand
 from ..sandbox.filesystem import glob_in
-from ..sandbox.installation import is_conda_environment
+from ..sandbox.installation import environment_of, is_conda_environment
 from ..sandbox.project_environment import ProjectEnvironment
 from ..settings import Paths
 from ..workspace.layout import SUPPORT
@@ -81,7 +83,15 @@ def for_project(command: KernelCommand, setup: ProjectSetup, paths: Paths) -> Ke
     readable = [*command.dependencies.readable, *(setup.loan.folders if setup.loan else ())]
     dependencies = replace(command.dependencies, readable=readable, works_in_project=True)
     variables = _variables(setup, paths, has_cache_prefix="PYTHONPYCACHEPREFIX" in command.env)
-    return replace(command, dependencies=dependencies, env={**variables, **command.env})
+    env = {**variables, **command.env}
+    if setup.environment and environment_of(Path(sys.executable)):
+        # The server's `pytest` or `pip` would run with the server's packages, and seem to work.
+        own, servers = (
+            str(each.parent) for each in (setup.environment.python, Path(sys.executable))
+        )
+        folders = [folder for folder in os.get_exec_path(env) if folder == own or folder != servers]
+        env["PATH"] = os.pathsep.join(folders)
+    return replace(command, dependencies=dependencies, env=env)
 
 
 def python_of(environment: ProjectEnvironment) -> KernelPython:

@@ -25,7 +25,13 @@ from .crash_log import CrashLog
 from .lifeline import Lifeline
 from .project import ProjectSetup, for_project
 from .runtime_files import remove_folder
-from .session_files import copy_hosts_file, install_git, install_library, install_loan
+from .session_files import (
+    copy_hosts_file,
+    install_git,
+    install_library,
+    install_loan,
+    install_pip_refusal,
+)
 from .startup import Startup, prepare_startup
 
 _LOOPBACK = "127.0.0.1"
@@ -193,6 +199,8 @@ class ConfinedProvisioner(LocalProvisioner):
         if shutil.which("git", path=env["PATH"]):
             is_confined = plan.confinement.backend.confines
             install_git(plan.private_folder, plan.paths, plan.policy if is_confined else None)
+        if plan.project and plan.project.environment:
+            install_pip_refusal(plan.private_folder, plan.project.environment.folder)
         if plan.project and plan.project.loan:
             install_loan(plan.private_folder, plan.project.loan)
         if policy.programs is not None:  # our own commands are allowed whatever else is

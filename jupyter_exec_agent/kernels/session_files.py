@@ -28,6 +28,9 @@ PACKAGES_FOLDER = "packages"
 """In a kernel's lent folder: the packages that its session was granted."""
 HOSTS_FILE = "hosts"
 """In a kernel's lent folder: what it sees as /etc/hosts."""
+_NO_PIP = shlex.quote(
+    "pip: the project's environment has none. Ask for a package with execution_request_access."
+)
 
 
 def install_library(env: dict[str, str], private_folder: Path, lent_folder: Path) -> dict[str, str]:
@@ -62,6 +65,14 @@ def install_loan(private_folder: Path, loan: Loan) -> None:
     _copy_to(library, LOAN_FILE)
     described = {"folders": list(map(str, loan.folders)), "modules": loan.modules}
     (library / "loan.json").write_text(json.dumps(described), "ascii")
+
+
+def install_pip_refusal(private_folder: Path, environment: Path) -> None:
+    """Without a pip of its own there, another Python's would answer."""
+    for name in ("pip", "pip3"):
+        if not (environment / "bin" / name).exists():
+            (private_folder / "bin" / name).write_text(f"#!/bin/sh\necho {_NO_PIP} >&2\nexit 1\n")
+            (private_folder / "bin" / name).chmod(0o700)
 
 
 def copy_hosts_file(lent_folder: Path) -> Path | None:

@@ -47,6 +47,8 @@ class FileList(Page):
     files: list[FileEntry]
     skipped_ignored: int = Field(0, exclude_if=lambda count: not count)
     """How many files and folders were passed over because git ignores them."""
+    hint: str | None = Field(None, exclude_if=lambda hint: hint is None)
+    """Where else to look, if nothing was found."""
 
 
 class Match(Model):
@@ -67,6 +69,8 @@ class MatchList(Page):
     """How many files were not searched because they are not text."""
     skipped_ignored: int = Field(0, exclude_if=lambda count: not count)
     """How many files and folders were passed over because git ignores them."""
+    hint: str | None = Field(None, exclude_if=lambda hint: hint is None)
+    """Where else to look, if nothing was found."""
     guessed_encodings: dict[str, str] = Field(default_factory=dict)
     """Guessed encodings by path, for at most 10 files. Files with matches come first."""
 

@@ -67,7 +67,7 @@ class RestoreArguments(StateArguments, SessionArguments):
     only_run: Name | None = None
     """With files: revert only this run's changes, and no variables."""
     paths: list[Path] = Field(default_factory=list, max_length=100)
-    """With files: revert only these files or folders, and no variables."""
+    """Revert only these files or folders."""
     root: models.ChangeRoot | None = None
     """Of paths. Default: any."""
 

@@ -51,7 +51,7 @@ async def edit_file(call: Call, arguments: EditFileArguments) -> models.EditedFi
         run_id=run_id,
         replacements=edit.replacements,
         diff=diff.text,
-        diff_truncated=diff.is_truncated,
+        diff_truncated=diff.is_truncated or not diff.is_exact,
     )
 
 
@@ -122,8 +122,9 @@ def _notices_on_writing(scope: FileScope, file: FileCall) -> list[models.Notice]
     if top.exists() or session.slot.ready_kernel is None:
         return []
     message = (
-        f"{top.name} is new at the project's top, so the running kernel cannot "
-        f"{'read' if backend.grants_only else 'write'} it. This opens it, without asking the "
-        f'person: execution_request_access(session_id="{session.id}", write=["."], reason="…").'
+        f"{top.name} is new at the project's top, so the running kernel cannot write it"
+        f"{', and may be unable to read it' if backend.grants_only else ''}. "
+        "This opens it, without asking the person: "
+        f'execution_request_access(session_id="{session.id}", write=["."], reason="…").'
     )
     return [models.Notice(code="hint", message=message)]

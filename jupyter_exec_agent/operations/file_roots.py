@@ -93,6 +93,14 @@ class FileScope:
         for path, size in folder.glob(pattern, is_wanted):
             yield prefix + path, size, Located(folder, path)
 
+    def where_else(self) -> str | None:
+        """For a `find` that gave nothing."""
+        if self.ignored_count:
+            return "What git ignores was passed over. include_ignored=true takes it too."
+        if self.access is None and self.session and self.session.record.project:
+            return 'That was the workspace. For the project, pass root="project".'
+        return None
+
     def to_change(self, path: str, *, follow_symlink: bool = True) -> FileCall:
         service = self.call.service
         if self.session:

@@ -96,6 +96,7 @@ async def glob_files(call: Call, arguments: GlobArguments) -> models.FileList:
     return models.FileList(
         files=[models.FileEntry(path=path, size_bytes=size) for path, size, _ in page],
         skipped_ignored=scope.ignored_count,
+        hint=None if page else scope.where_else(),
         next_cursor=cursor,
     )
 
@@ -145,6 +146,7 @@ async def search_text(call: Call, arguments: SearchArguments) -> models.MatchLis
             next_cursor=cursor,
             skipped_binary=len(skipped),
             skipped_ignored=scope.ignored_count,
+            hint=None if page else scope.where_else(),
             guessed_encodings={path: guessed[path] for path in reported},
         )
 

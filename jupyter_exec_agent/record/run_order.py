@@ -24,3 +24,13 @@ def last_kernel_run(store: Store, session_id: str, before: int = NEWEST) -> str 
         "AND json_extract(record, '$.started_at') NOT NULL ORDER BY seq DESC LIMIT 1"
     )
     return next((run_id for (run_id,) in store.query(sql, session_id, before)), None)
+
+
+def has_only_shell_runs(store: Store, session_id: str, first_seq: int) -> bool:
+    """Whether all that a kernel has run from this sequence number on is shell code."""
+    sql = (
+        "SELECT 1 FROM runs WHERE session_id = ? AND seq >= ? "
+        "AND json_extract(record, '$.kernel_id') NOT NULL "
+        "AND json_extract(record, '$.language') != 'shell' LIMIT 1"
+    )
+    return not store.query(sql, session_id, first_seq)

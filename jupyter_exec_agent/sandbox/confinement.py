@@ -14,6 +14,7 @@ from jupyter_client.kernelspec import KernelSpec
 from ..errors import IsolationUnavailable
 from ..models import Isolation
 from ..settings import ExecAgentSettings, Paths
+from ..workspace.layout import is_private_entry
 from . import git_identity, launcher
 from .backends import CONFINING_BACKENDS, backend_of, is_confined
 from .backends.protocol import SandboxBackend
@@ -129,9 +130,13 @@ class Confinement:
             dependencies = Dependencies(programs=[Path(command)])
         else:
             dependencies = command.dependencies
-        if dependencies.works_in_project and not self.backend.confines:
-            granted = self.with_project(granted)  # so that its changes there are tracked
         policy = self._policies.build(dependencies, not self.backend.grants_only, granted)
+        project = self._paths.root
+        if dependencies.works_in_project and not self.backend.confines:
+            policy = replace(policy, write=(*policy.write, project))  # so its changes are tracked
+        is_split = any(project in path.parents for path in policy.hidden)
+        if self.backend.grants_only and is_split and policy.access(project) == "read":
+            policy = replace(policy, top_inodes=tuple(self._top_inodes().items()))
         bound_paths = [*policy.write, *policy.hidden]
         if self.backend.grants_only and policy.access(self._paths.root) == "read":
             bound_paths += list_folder(self._paths.root)  # they are granted one by one
@@ -152,17 +157,21 @@ class Confinement:
         """For the file tools. They protect what only some back ends can, and hide dot entries
         even from code that is not confined."""
         if not self.backend.confines:
-            granted = self.with_project(granted)
+            granted = replace(granted, write=granted.write | {self._paths.root})
         policy = self._policies.build(Dependencies(works_in_project=in_project), True, granted)
         named = self._path_settings.granted(
             [*self._settings.read_paths, *self._settings.write_paths]
         )
         opened = [*map(real_path, named), *granted.read, *granted.write]
-        return FileAccess(policy, granted, opened, self._paths, self.grantable, remedies)
-
-    def with_project(self, granted: GrantedPaths) -> GrantedPaths:
-        """Code that is not confined can write the project without a grant."""
-        return replace(granted, write=granted.write | {self._paths.root})
+        return FileAccess(
+            policy,
+            granted,
+            opened,
+            self._paths,
+            self.grantable,
+            remedies,
+            is_confined=self.backend.confines,
+        )
 
     def installer_policy(self, python: Path, readable: Sequence[Path]) -> Policy:
         return self._policies.for_installer(python, readable)
@@ -220,13 +229,25 @@ class Confinement:
     def changed_paths(
         self, granted: GrantedPaths, inodes: Mapping[Path, int]
     ) -> dict[Path, Access]:
-        """The granted paths that have been replaced or added since a kernel got these inodes."""
+        """The paths of rules that have been replaced or added since a kernel got these inodes."""
         read, write = self._policies.usable(granted)
+        if self._paths.root in inodes and self.backend.grants_only:
+            read = {**self._top_inodes(), **read}
         changed: dict[Path, Access] = {}
         for path, inode in (*read.items(), *write.items()):
             if inodes.get(path) != inode:
                 changed[path] = "write" if path in write else "read"
         return changed
+
+    def _top_inodes(self) -> dict[Path, int]:
+        """Of the project, and of the entries at its top that every session may read."""
+        inodes = {}
+        with contextlib.suppress(OSError), os.scandir(self._paths.root) as entries:
+            inodes[self._paths.root] = self._paths.root.stat().st_ino
+            for entry in entries:
+                if not (is_private_entry(entry.name) or entry.is_symlink()):
+                    inodes[Path(entry)] = entry.stat().st_ino
+        return {path: inodes[path] for path in sorted(inodes) if path not in self.secrets}
 
     def code_can_change(self, path: Path) -> bool:
         """Whether the code of any confined session can."""
@@ -293,6 +314,7 @@ class Confinement:
             backend_of(isolation),
             lambda: self.session_policy(granted, in_project=project_folder is not None),
             self._settings,
+            self._paths.root,
             self._paths.workspace,
             project_folder or self._paths.workspace,
             self.secrets,

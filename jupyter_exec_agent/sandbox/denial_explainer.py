@@ -55,7 +55,8 @@ _NOT_FOUND = ("No such file or directory", "non-existent directory")
 _WRITING = re.compile("non-existent directory|[Cc]annot create")
 _FILE_ERROR = re.compile("|".join([_READ_ONLY, _DENIED, *_NOT_FOUND]))
 # A name in quotes, or one that stands before a colon as in "cat: ../.env: Permission denied".
-_FILE_NAME = re.compile(r"""['‘"]([^'’"\0]+)['’"]|(?:^|(?<=: ))([^:'"\0]+)(?=: )""")  # noqa: RUF001
+_FILE_NAME = re.compile(r"""['‘"`]([^'’"`\0]+)['’"`]|(?:^|(?<=: ))([^:'"\0]+)(?=: )""")  # noqa: RUF001
+_PATH_AFTER_WORDS = re.compile(r"\w (\.{0,2}/[^\s:\0]+): ")
 # As in "tar: data/a.csv: Cannot open: Permission denied", where it would be taken for the name.
 _TAR_ACTION = re.compile(r": Cannot \w+(?=: )")
 
@@ -67,6 +68,7 @@ class DenialExplainer:
     backend: SandboxBackend
     get_policy: Callable[[], Policy]
     settings: ExecAgentSettings
+    project: Path
     workspace: Path
     cwd: Path
     secrets: Sequence[Path]
@@ -115,7 +117,7 @@ class DenialExplainer:
         if not match:
             return None
         error = match[0]
-        for name in _file_names(line, error):
+        for name in _file_names(line, error, self.cwd):
             if message := self._explain_program(name, error) or self._explain_path(
                 name, error, line
             ):
@@ -147,12 +149,9 @@ class DenialExplainer:
             return message
         for changed, granted in self.get_changed_paths().items():
             if path.is_relative_to(changed) and (
-                call := self.remedies.call(granted, [str(changed)])
+                message := self.remedies.for_replaced(changed, granted)
             ):
-                return (
-                    f"{changed} is granted, but was replaced or made after this kernel started. "
-                    f"This opens it again, without asking the person: {call}."
-                )
+                return message
         if access == "write":
             # Nothing here would be refused, so the name must be relative to some other folder.
             if error == _DENIED and not os.path.isabs(name) and _could_be_created(path):
@@ -199,6 +198,12 @@ class DenialExplainer:
         )
 
     def _not_writable(self, name: str, path: Path | None) -> str:
+        if path and self.cwd == path.parent == self.project and not os.path.lexists(path):
+            return (
+                f"The sandbox does not let code make {name}. No grant lets code add or rename an "
+                "entry at the project's top, as `sed -i` does. With a grant, edit_file and "
+                'write_file can, with root="project".'
+            )
         return (
             f"The sandbox does not let code write {name}. Write in the workspace or in $TMPDIR. "
             f"{self._remedy(path, 'write')}"
@@ -219,14 +224,20 @@ class DenialExplainer:
         return self.remedies.for_path(path, access)
 
 
-def _file_names(line: str, error: str) -> list[str]:
+def _file_names(line: str, error: str, cwd: Path) -> list[str]:
     """The names in a line that the error may be about, the most likely first."""
     matches = _FILE_NAME.findall(_TAR_ACTION.sub("", line))
     if quoted_names := [quoted for quoted, _ in matches if quoted]:
         return quoted_names[::-1]
     # The last bare name is the file's. Before it come the shell's and the program's.
     bare_names = [bare for _, bare in matches if error not in bare]
-    return bare_names[-1:]
+    if bare_names and os.path.lexists(cwd / bare_names[-1][:_MAX_NAME_CHARS]):
+        return bare_names[-1:]
+    # As in "sed: couldn't open temporary file ./sed1a: Permission denied".
+    if after_words := _PATH_AFTER_WORDS.search(line):
+        return [after_words[1]]
+    is_only_a_label = len(bare_names) == 1 and not re.search("[./]", bare_names[0])
+    return [] if is_only_a_label else bare_names[-1:]
 
 
 def _could_be_created(path: Path) -> bool:

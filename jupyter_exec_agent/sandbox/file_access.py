@@ -35,6 +35,8 @@ class FileAccess:
         paths: Paths,
         grantable: GrantablePaths,
         remedies: Remedies,
+        *,
+        is_confined: bool,
     ) -> None:
         """`opened` has the paths that the settings or grants open, to read or to write."""
         self._policy = policy
@@ -43,6 +45,7 @@ class FileAccess:
         self._grantable = grantable
         self._is_ordinary_entry = functools.cache(grantable.is_ordinary_entry)
         self._remedies = remedies
+        self._writes_all_of_project = not is_confined or policy.access(paths.root) == "write"
         self._bases = [paths.root, paths.workspace, *sorted(opened)]
         # These may be missing, and so not in the policy.
         self._granted_to_write = [
@@ -65,8 +68,7 @@ class FileAccess:
         if not follow_symlink and name not in ("", ".", ".."):
             real = _real(self._paths.root, folder) / name
         if not self.can_write(real):
-            self._readable(path, real)
-            raise self._refusal(f"{path!r} is read-only.", real, "write")
+            raise self._refusal(f"{path!r} cannot be written.", real, "write")
         is_workspace_apart = self._paths.workspace != self._paths.root
         if not (is_workspace_apart and real.is_relative_to(self._paths.workspace)):
             base = max((p for p in self._bases if real.is_relative_to(p)), key=lambda p: p.parts)
@@ -93,6 +95,11 @@ class FileAccess:
         if top and self._paths.root in self._granted.write:
             return not os.path.lexists(top) and self._is_ordinary_entry(top)
         return False
+
+    def can_revert(self, path: str) -> bool:
+        """Where code can change a dot entry that the file tools leave alone, so can an undo."""
+        is_in_project = self._top_of(Path(path)) is not None
+        return self.can_write(path) or (self._writes_all_of_project and is_in_project)
 
     def _top_of(self, path: Path) -> Path | None:
         """The entry at the project's top that is this path, or holds it."""

@@ -50,6 +50,8 @@ class Policy:
     granted_inodes: tuple[tuple[Path, int], ...] = ()
     """The paths in `read` and `write` that come from grants, each with what must be there.
     Another session may be able to swap one for a symlink while this kernel starts."""
+    top_inodes: tuple[tuple[Path, int], ...] = ()
+    """The project and its entries, where those are readable only one by one."""
     hosts_file: Path | None = None
     """What stands in for /etc/hosts, where the back end can do that."""
 
@@ -61,6 +63,17 @@ class Policy:
         while candidate and candidate not in self._rules:
             candidate = candidate.rpartition("/")[0]
         return self._rules.get(candidate or "/")
+
+    @property
+    def protected_paths(self) -> list[Path]:
+        """What cannot be written although it lies in a writable folder, and holds none."""
+        return [
+            path
+            for path in (*self.read, *self.hidden)
+            if self.access(path) != "write"
+            and self.access(path.parent) == "write"
+            and not any(path in writable.parents for writable in self.write)
+        ]
 
     @functools.cached_property
     def _rules(self) -> dict[str, Access | None]:

@@ -34,6 +34,14 @@ class Remedies:
             owners_way = "the owner can list other existing folders in write_paths"
         return self._advice(access, [str(path)] if path else [], owners_way)
 
+    def for_replaced(self, path: Path, access: Access) -> str | None:
+        """For a path that a rule opened, and that is now another file or folder."""
+        call = self.call(access, [str(path)])
+        return call and (
+            f"{path} was replaced or made after this kernel started. This opens it again, without "
+            f"asking the person: {call}."
+        )
+
     def for_packages(self, packages: Sequence[str]) -> str:
         """`packages` is empty if their names are not known."""
         if self.session_id and not packages:

@@ -9,6 +9,7 @@ from typing import Any
 from ..errors import ExecAgentError
 from ..kernels.connection import Message
 from ..kernels.kernel import Kernel
+from ..kernels.project import LacksIpykernel
 from ..record.records import SessionRecord
 from .kernel_starter import KernelStarter
 
@@ -161,7 +162,8 @@ class KernelSlot:
             self._on_change()
 
     def _on_startup_done(self, startup: asyncio.Task[Kernel]) -> None:
-        if not startup.cancelled() and (error := startup.exception()):
+        error = None if startup.cancelled() else startup.exception()
+        if error and not isinstance(error, LacksIpykernel):  # that is the agent's to ask for
             self._log.warning("%s got no kernel: %s", self._session.session_id, error)
             cause = error.message if isinstance(error, ExecAgentError) else str(error)
             self.loss_reason = self.loss_reason or f"the first did not start ({cause})"

@@ -81,7 +81,7 @@ async def new_session_record(
         isolation=config.isolation,
         cwd=folder.relative(cwd),
         project=options.project,
-        uses_environment=options.project and is_local_python and uses_environment,
+        uses_environment=options.project and kernel_language == "python" and uses_environment,
         env_names=sorted({*options.env, *options.lost_env_names}),
         fork_of=options.fork_of,
         forked_after_run_id=options.forked_after_run_id,

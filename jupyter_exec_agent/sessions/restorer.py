@@ -17,7 +17,7 @@ from ..outputs.bounds import one_line
 from ..record.checkpoints import CheckpointRecord, blobs_of
 from ..record.inheritance import inherit_runs
 from ..record.records import RestoreRecord, RunRecord
-from ..record.run_order import last_kernel_run, seq_of
+from ..record.run_order import has_only_shell_runs, last_kernel_run, seq_of
 from ..record.store import Store
 from ..runs.request import RestoreRequest, RunRequest
 from ..workers import HISTORY, ShieldedTasks
@@ -69,9 +69,10 @@ class Restorer:
         except NotFound as error:
             if revert is None:
                 raise
-            hint = (
-                f"Nothing has changed. To revert only the files, pass variables=false. {error.hint}"
-            )
+            # Shell code changes no Python variable, so none is lost by leaving them as they are.
+            if has_only_shell_runs(self._store, session.id, revert.first_seq):
+                return await self._tasks.run(self._restore_files(revert))
+            hint = "Nothing has changed. To revert only the files, pass variables=false."
             raise NotFound(error.message, hint, error.details) from None
         return await self._tasks.run(self._restore(session, checkpoint, options, revert))
 

@@ -92,6 +92,8 @@ class Session:
             return self.slot.queue_reason or "its kernel is being started"
         if self.state == "stopped" and self.slot.loss_reason:
             return f"it has no kernel, as {self.slot.loss_reason}"
+        if self.state == "stopped" and self.start_problem:
+            return "the project's environment has no ipykernel"
         return None
 
     @property

@@ -8,10 +8,8 @@ SUPPORT = ".exec_agent"
 """Holds the sessions' home folder and installed packages."""
 CHART_SCRIPT_DIR = f"{SUPPORT}/chart-scripts"
 """Holds a folder of scripts for each version of Plotly, Bokeh and Panel that code has imported."""
-CACHES = frozenset(
-    {"__pycache__", ".cache", ".hypothesis", ".ipynb_checkpoints"}
-    | {".mypy_cache", ".pytest_cache", ".ruff_cache"}
-)
+DISPOSABLE_CACHES = frozenset({"__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"})
+CACHES = DISPOSABLE_CACHES | {".cache", ".hypothesis", ".ipynb_checkpoints"}
 """What happens in folders of these names is not a change."""
 _DRAFT = re.compile(r"\.(run-)?[0-9a-f]{12}\.draft")
 

@@ -96,7 +96,7 @@ export type IListFields = Schemas['AccessRequestList'] &
   Schemas['ArtifactList'] &
   Omit<Schemas['ChangeList'], 'change_count'> &
   Schemas['CheckpointList'] &
-  Omit<Schemas['FileList'], 'skipped_ignored'> &
+  Omit<Schemas['FileList'], 'skipped_ignored' | 'hint'> &
   Schemas['GrantList'] &
   Schemas['JobList'] &
   Schemas['MailList'] &

@@ -22,7 +22,7 @@ class Project:
         simulation.kernel_factory.on_start = lambda kernel: setattr(
             kernel, "writable_paths", tuple(self.writable)
         )
-        access = SimpleNamespace(can_write=lambda path: self.may_write)
+        access = SimpleNamespace(can_revert=lambda path: self.may_write)
         simulation.confinement.file_access = lambda *_, **__: access
         self.session = simulation.open()
 

@@ -110,9 +110,13 @@ def test_a_diff_turns_the_old_text_into_the_new(before, after, ending):
     assert apply(diff.text, before) == after + ending
 
 
-def test_a_long_diff_is_cut_short_and_still_counted():
-    before, after = ("".join(f"{word} {n}\n" for n in range(50_000)) for word in ("old", "new"))
-    diff = diff_of(f"same\n{before}", f"same\n{after}", 1000)
-    assert (diff.is_truncated, diff.lines_added, diff.lines_removed) == (True, 50_000, 50_000)
-    assert diff.text.startswith("@@ -1,50001 +1,50001 @@\n same\n-old 0\n")
-    assert len(diff.text) <= 1000
+def test_edits_far_apart_in_a_long_file_are_two_small_hunks():
+    before = "".join(f"line {n}\n\n" for n in range(20_000))
+    diff = diff_of(before, before.replace("line 3\n", "").replace("line 19990", "last"), 1000)
+    assert diff[1:] == (False, 1, 2, True)
+
+
+def test_a_diff_that_would_take_too_long_says_that_it_is_not_exact():
+    before, after = ("".join(f"{n * step % 101}\n" for n in range(90_000)) for step in (1, 2))
+    diff = diff_of(before, after, 1000)
+    assert (diff.is_truncated, diff.is_exact, len(diff.text) <= 1000) == (True, False, True)

@@ -201,3 +201,31 @@ def test_deleting_the_record_frees_every_copy(project):
     assert project.managers.history.own_bytes(project.session.id) == 8 * KiB
     simulation.call(simulation.sessions.delete(project.session.id))
     assert os.listdir(simulation.paths.state / "blobs") == []
+
+
+def test_what_may_be_all_that_is_left_of_a_large_file_is_not_removed(start_project):
+    project = start_project(file_history_max_file_bytes=10)
+    src = project.src
+    write_tree(src, {"copied.csv": "copied" * 9, "packed.csv": "packed" * 20})
+
+    def code():
+        shutil.copy2(src / "copied.csv", src / "elsewhere")  # as `mv` does between two mounts
+        write_tree(src, {"packed.csv.gz": "small", "unrelated": ""})
+        for name in ("copied.csv", "packed.csv"):
+            (src / name).unlink()
+
+    assert project.undo(project.run(code))["packed.csv.gz"] == "not_kept"
+    assert sorted(os.listdir(src)) == ["copied.csv", "packed.csv.gz"]
+    assert (src / "copied.csv").read_text() == "copied" * 9
+
+
+def test_caches_leave_no_folder_behind(project):
+    write_tree(project.src, {"old/a.py": "", "old/.cache/model": "weights"})
+    before = describe_tree(project.src)
+
+    def code():
+        (project.src / "old").rename(project.src / "renamed")
+        write_tree(project.src, {"new/b.py": "", "new/__pycache__/b.pyc": ""})
+
+    project.undo(project.run(code))
+    assert describe_tree(project.src) == before

@@ -102,7 +102,10 @@ def test_a_person_reviews_and_reverts_a_closed_session_from_a_terminal(shop):
         session.edit_file("notes.txt", "one", "two \x1b[31m")
     shown = run_command(shop.home, "changes", "closed")
     assert shown.stdout == "added notes.txt (workspace)\n@@ -0,0 +1,1 @@\n+two \ufffd[31m\n\n"
-    reverted = run_command(shop.home, "changes", "closed", "--revert")
+    path = "project/agent-workspace/notes.txt"
+    assert run_command(shop.home, "changes", "closed", path).stdout == shown.stdout
+    assert run_command(shop.home, "changes", "closed", "mistyped").returncode == 2
+    reverted = run_command(shop.home, "changes", "closed", path, "--revert")
     assert (reverted.returncode, (shop.workspace / "notes.txt").exists()) == (0, False)
     assert shop.get(f"/sessions/{session.id}/verification")["verified"]
 
@@ -141,3 +144,48 @@ def test_an_environment_that_code_has_made_is_never_taken_for_the_projects(shop)
     session.close()
     shop.call("DELETE", f"{session.path}/record")
     assert "no environment of its own" in shop.session(project=True).created["interpreter"]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"isolation": "none"},
+        {"isolation": "landlock", "sandbox_dir": "."},
+        {"isolation": "bubblewrap", "sandbox_dir": "."},
+    ],
+    ids=lambda settings: settings["isolation"],
+)
+def test_where_code_can_write_the_projects_top_that_is_undone_too(start_server, require, settings):
+    if settings["isolation"] != "none":
+        require(settings["isolation"])
+    server = start_server(**settings)
+    write_tree(server.root, {".env": "KEY=1"})
+    session = server.session(project=True)
+    write_tree(server.root, {"notes.txt": "precious"})
+    shell(session, "true")  # no pause follows, so the variables may not have been saved
+    run = shell(session, "mv notes.txt moved.txt; touch .envrc; echo > .env")
+    expected = {"moved.txt": "added", "notes.txt": "deleted", ".envrc": "added"}
+    if settings["isolation"] != "bubblewrap":
+        expected[".env"] = "modified"
+    assert listed(run["changes"]) == expected
+    undo = session.restore(before_run=run["run_id"], files=True)
+    assert outcomes(undo) == dict.fromkeys(expected, "reverted")
+    assert (server.root / ".env").read_text() == "KEY=1"
+
+
+def test_a_file_that_the_person_replaces_at_the_top_is_opened_again_by_one_call(shop):
+    session = shop.session(project=True)
+    session.grant(write=["."], read=[".git"])
+    assert "edit_file" in shell(session, "sed -i s/a/b/ README.md")["notices"][-1]["message"]
+    (shop.root / "new").write_text("# Theirs\n")
+    (shop.root / "new").replace(shop.root / "README.md")
+    run = shell(session, "git diff README.md; python -c \"open('README.md', 'a')\" 2>&1")
+    assert "README.md was replaced" in run["notices"][0]["message"]
+    assert ("not compared" in run["stderr"]) == (shop.backend == "landlock")
+    assert session.ask(write=["README.md"], wait_secs=60)["status"] == "approved"
+    assert "+# Theirs" in shell(session, "touch README.md && git diff README.md")["stdout"]
+
+    reader = shop.session(project=True)
+    (shop.root / "later.txt").write_text("new")
+    assert reader.ask(read=["later.txt"], wait_secs=60)["status"] == "approved"
+    assert shell(reader, "cat later.txt")["stdout"] == "new"

@@ -181,6 +181,10 @@ def test_a_fork_and_a_replay_have_the_projects_folder_and_python(start_server, p
     replay = json_report(server.home, "replay", notebook)
     assert [cell["outcome"] for cell in replay["cells"]] == ["same", "same", "skipped"]
 
+    in_shell = server.session(project=True, language="shell")
+    found = in_shell.run("which pytest jupyter-exec-agent; pip list")
+    assert (found["stdout"], found["exit_code"]) == (f"{environment}/bin/pytest\n", 1)
+
     named = server.session(project=True, kernel_name="python3")
     assert named.created["interpreter"] == "the kernelspec python3"
 
@@ -211,7 +215,8 @@ def test_another_python_without_ipykernel_gets_it_by_one_request(projects, tmp_p
         assert call in session.created["notices"][0]["message"]
         assert call in session.run("1")["error"]["message"]
         session.grant(packages=["ipykernel"])
-        assert session.value("import sys; sys.prefix") == str(environment)
+        first = session.run("import sys; sys.prefix")
+        assert (first["result"], "fresh_kernel" in notices(first)) == (str(environment), False)
         assert shell(session, "python -V")["stdout"].startswith("Python 3.12")
     finally:
         server.stop()

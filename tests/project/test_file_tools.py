@@ -64,6 +64,7 @@ def test_the_project_is_read_without_a_grant_but_not_its_hidden_files(shop, read
     assert [file["path"] for file in ok(reader, "glob_files", pattern=".*")["files"]] == [
         ".gitignore"
     ]
+    assert 'root="project"' in ok(reader, "glob_files", root="workspace", pattern="src/**")["hint"]
     missed = tool(reader, "read_file", root="workspace", path="README.md")
     assert 'root="project"' in refused(missed, 404, "not_found")
 

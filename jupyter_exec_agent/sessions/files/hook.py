@@ -29,11 +29,13 @@ class ChangeTracking(RunHook):
         self._is_on = is_on
         self._kernel: Kernel | None = None
         self._area: Area | None = None
+        self._protected = Area()
         self._told_folders: set[str] = set()
 
     def on_kernel(self, kernel: Kernel) -> None:
         """The index of what it can write is then built while the agent thinks."""
         self._kernel, self._area = kernel, None
+        self._protected = Area(kernel.protected_paths)
         try:
             self._get_area()
         except StorageUnavailable as error:  # the first run tries again
@@ -42,7 +44,10 @@ class ChangeTracking(RunHook):
     async def before_run(self, run: LiveRun) -> list[Notice]:
         try:
             if area := self._get_area():
-                await self._files.tracker.begin(run.id, area, has_started=run.kernel is not None)
+                has_started = run.kernel is not None
+                await self._files.tracker.begin(
+                    run.id, area, self._protected, has_started=has_started
+                )
         except (StorageUnavailable, OSError) as error:
             return [self._failure(run, error)]
         return []

@@ -147,7 +147,7 @@ class FileReverter:
         authority = Authority(
             options.by_person,
             bool(options.paths),
-            lambda path: not access or access.can_write(path),
+            lambda path: not access or access.can_revert(path),
         )
         results: dict[str, Result] = Undo(changes, transaction, authority).carry_out()
         revert.results = [

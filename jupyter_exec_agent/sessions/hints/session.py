@@ -38,6 +38,7 @@ _MAX_LINE_CHARS = 1000
 _MAX_HINT_CHARS = 1000
 _REMEMBERED = 30
 _REMEMBERED_ATTACHMENTS = 200
+_REFUSED = re.compile("Permission denied|Read-only file system|this kernel cannot read it")
 # The shell or the kernel sets these itself, or they describe the server's own terminal.
 _IGNORED_VARIABLES = re.compile(
     r"_|HOME|PWD|OLDPWD|SHELL|SHLVL|HOSTNAME|UID|IFS|PS\d|BASH\w*|TERM|COLUMNS|LINES|TMPDIR"
@@ -77,7 +78,8 @@ class SessionHints(RunHook):
             return []
         stderr = run.log_tail("stderr")
         traceback = _displayed_tracebacks(run.record)
-        denial = self._explain_denial(run, outcome, stderr, traceback)
+        denial = await self._explain_replaced_path(run, outcome, f"{stderr}\n{traceback}")
+        denial = denial or self._explain_denial(run, outcome, stderr, traceback)
         notices = [Notice(code="sandbox_denied", message=denial)] if denial else []
         if run.kernel and (failures := self._network.explain_failures()):
             notices.append(Notice(code="host_unreachable", message=failures))
@@ -112,6 +114,22 @@ class SessionHints(RunHook):
     def _cwd(self, run: LiveRun) -> Path:
         start = self._paths.root if self._session.project else self._paths.workspace
         return start / (run.record.cwd or self._session.cwd)
+
+    async def _explain_replaced_path(
+        self, run: LiveRun, outcome: RunOutcome, errors: str
+    ) -> str | None:
+        """Tools word their failure to open such a file in many ways, but they all name it."""
+        if not (self._session.project and run.kernel and run.kernel.granted_inodes):
+            return None
+        if outcome.status == "failed":
+            errors += run.log_tail("stdout")
+        if not _REFUSED.search(errors):
+            return None
+        changed = await workers.RUN_OUTPUTS.run(
+            self._confinement.changed_paths, run.kernel.granted_paths, run.kernel.granted_inodes
+        )
+        named = (path for path in changed if path.name in errors)
+        return next((self._get_remedies().for_replaced(p, changed[p]) for p in named), None)
 
     def _explain_denial(
         self, run: LiveRun, outcome: RunOutcome, stderr: str, traceback: str

@@ -225,7 +225,7 @@ def test_a_new_session_sees_the_project_as_it_is_now(server, shared, variant):
     assert paths_opened(session, paths, "rb") == paths[:1]
     session.close()
     if variant.backend == "landlock":
-        assert "new session" in denial(shared.run("open('../uploaded.csv')"))
+        assert "execution_request_access(" in denial(shared.run("open('../uploaded.csv')"))
 
 
 def test_io_uring_is_refused_as_it_could_open_sockets(shared):

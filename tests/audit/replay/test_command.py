@@ -45,7 +45,10 @@ def test_the_demo_verifies_and_replays_on_an_install_that_never_saw_it(start_ser
     demo = json.loads(files("jupyter_exec_agent").joinpath("demo.json").read_text())
     session = author.session(name=demo["session"])
     for step in demo["steps"]:
-        session.run(step["code"], description=step["description"])
+        if "edit" in step:
+            author.post("/tools/edit_file", session_id=session.id, **step["edit"])
+        else:
+            session.run(step["code"], description=step["description"])
     path = save_export(session, tmp_path)
     key = author.get(f"{session.path}/verification")["key"]
     author.stop()

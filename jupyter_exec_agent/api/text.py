@@ -41,6 +41,10 @@ def _sections(*parts: tuple[str, str | None]) -> list[str]:
     return [f"{title}:\n{text.rstrip()}" for title, text in parts if text]
 
 
+def _notice_lines(notices: list[models.Notice]) -> list[str]:
+    return [f"notice {notice.code}: {notice.message}" for notice in notices]
+
+
 def _result_text(result: JsonValue) -> str | None:
     if result is None or isinstance(result, str):
         return result
@@ -62,7 +66,7 @@ def _attachment_as_text(attachment: models.Attachment) -> str:
 
 
 def _closing_lines(run: models.Run | models.PythonResult) -> list[str]:
-    lines = [f"notice {notice.code}: {notice.message}" for notice in run.notices]
+    lines = _notice_lines(run.notices)
     if run.status in ("queued", "running"):
         arguments = f'job_id="{run.run_id}", since="{run.cursor}", wait_secs=45'
         lines.append(f"It has not ended. Call execution_job_result({arguments}).")
@@ -149,22 +153,17 @@ def _session_as_text(session: models.Session) -> str:
     stated = f" ({session.stated_state})" if session.stated_state else ""
     reason = f" ({session.state_reason})" if session.state_reason else ""
     fork = f", fork of {session.fork_of}" if session.fork_of else ""
-    if session.restorable:
-        fork += ", has lost variables that execution_restore brings back"
-    if session.project:
-        fork += (
-            f", in the project with {session.interpreter}"
-            if session.interpreter
-            else ", in the project"
-        )
+    lost = ", has lost variables that execution_restore brings back" if session.restorable else ""
+    interpreter = f" with {session.interpreter}" if session.interpreter else ""
+    project = f", in the project{interpreter}" if session.project else ""
     granted = f", granted {short_list(session.grants)}" if session.grants else ""
     line = (
         f"{session.session_id}{name}: {session.state}{reason}{stated}{active}, {session.language}, "
-        f"{session.run_count} runs{fork}, {session.isolation.description}{granted}, {notebook}"
+        f"{session.run_count} runs{fork}{lost}{project}, "
+        f"{session.isolation.description}{granted}, {notebook}"
     )
     restored = _restored_lines(session.restore) if session.restore else []
-    notices = (f"notice {notice.code}: {notice.message}" for notice in session.notices)
-    return "\n".join([line, *restored, *notices])
+    return "\n".join([line, *restored, *_notice_lines(session.notices)])
 
 
 @as_text.register
@@ -221,7 +220,7 @@ def _restored_lines(restore: models.Restore) -> list[str]:
     lines = [
         f"Variables, {when}: {short_list(restore.restored, restore.restored_count) or 'none'}",
         describe_missing(restore.missing),
-        *(f"notice {notice.code}: {notice.message}" for notice in restore.notices),
+        *_notice_lines(restore.notices),
     ]
     return list(filter(None, lines))
 
@@ -329,7 +328,7 @@ def _file_as_text(file: models.FileEntry) -> str:
 
 
 def _record_lines(file: models.WrittenFile) -> list[str]:
-    notices = [f"notice {notice.code}: {notice.message}" for notice in file.notices]
+    notices = _notice_lines(file.notices)
     return [f"recorded as {file.run_id}", *notices] if file.run_id else notices
 
 

@@ -15,7 +15,9 @@ from .api.asgi import McpEndpoint, McpHandler
 from .api.base import PREFIX
 from .api.frame import FrameHandler
 from .api.rest import RestHandler
+from .api.tabs import TabHandler
 from .discovery import PROJECT_KEY
+from .documents.jupyter import Jupyter
 from .models.base import now
 from .record.location import find_paths
 from .service import Service
@@ -41,6 +43,7 @@ class ExecAgentApp(ExtensionApp, ExecAgentSettings):
             self,
             paths,
             server.kernel_manager,
+            Jupyter(server, paths.root),
             self.log,
             self._emit,
             config_files,
@@ -58,6 +61,8 @@ class ExecAgentApp(ExtensionApp, ExecAgentSettings):
         self.handlers.append((f"/{PREFIX}(?:/.*)?", RestHandler, shared))
         self.handlers.append(("/exec-agent/mcp/?", McpHandler, {**shared, "endpoint": self._mcp}))
         self.handlers.append(("/exec-agent/frame", FrameHandler))
+        tabs = self._service.notebook_reader.tabs
+        self.handlers.append(("/exec-agent/tabs", TabHandler, {"tabs": tabs}))
 
     async def _start_jupyter_server_extension(self, serverapp: ServerApp) -> None:
         self._heartbeat.start()

@@ -99,6 +99,27 @@ class CheckpointUnusable(ExecAgentError):
     http_status = 409
 
 
+class CellChanged(ExecAgentError):
+    """A notebook's cell is no longer what the caller has read."""
+
+    code = "cell_changed"
+    http_status = 409
+
+
+class KernelBusy(ExecAgentError):
+    """The kernel of a person's notebook is running their code."""
+
+    code = "kernel_busy"
+    http_status = 409
+
+
+class NotebookUnreadable(ExecAgentError):
+    """The file is damaged, or is no notebook."""
+
+    code = "notebook_unreadable"
+    http_status = 400
+
+
 class AlreadyDecided(ExecAgentError):
     """The access request has been answered, or has expired."""
 

@@ -3,13 +3,17 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, TypeVar
 
 from .access.grants import Grants
 from .access.manager import AccessManager
 from .changes import ChangeNotifier
 from .checkpoints.history import History
 from .clock import Clock
+from .documents.manager import DocumentManager
+from .documents.reader import NotebookReader
+from .documents.variables import VariableCopier
 from .errors import StorageUnavailable
 from .file_history.manager import FileHistory
 from .kernels.factory import KernelFactory
@@ -38,8 +42,11 @@ from .sessions.session import Session
 from .settings import ExecAgentSettings, Paths, data_dir
 from .tasks import TaskManager
 from .toolbox.toolbox import Toolbox
+from .workers import ShieldedTasks
 from .workspace.folder import Folder
 from .workspace.workspace import Workspace
+
+T = TypeVar("T")
 
 _MAINTENANCE_INTERVAL_SECS = 1
 
@@ -57,6 +64,7 @@ class Managers:
         confinement: Confinement,
         kernel_factory: KernelFactory,
         dialer: Dialer,
+        notebook_reader: NotebookReader,
         changes: ChangeNotifier,
         clock: Clock,
         log: logging.Logger,
@@ -69,6 +77,7 @@ class Managers:
         self._kernel_factory = kernel_factory
         self._clock = clock
         self._log = log
+        self._shielded = ShieldedTasks()
         self._maintenance: list[asyncio.Task[None]] = []
 
         self.store = store
@@ -125,14 +134,34 @@ class Managers:
         )
         recorder = FileRunRecorder(self._repository, self.files, self.notebooks)
         self.file_tools = FileTools(self.files, recorder, paths.workspace)
+        self.documents = DocumentManager(
+            reader=notebook_reader,
+            sessions=self.sessions,
+            recorder=recorder,
+            files=self.files,
+            store=store,
+            settings=settings,
+            paths=paths,
+            get_access=self.file_access,
+            clock=clock,
+        )
         reverter = FileReverter(
             store=store,
             files=self.files,
             recorder=recorder,
+            notebooks=self.documents.undo,
             paths=paths,
             get_access=self.file_access,
         )
         self.restorer = Restorer(self.sessions, store, self.history, reverter)
+        self.variable_copier = VariableCopier(
+            notebook_reader,
+            grants,
+            self.history,
+            self.restorer,
+            self._is_agents_kernel,
+            confinement.temporary_root,
+        )
         self.access = AccessManager(
             grants=grants,
             sessions=self.sessions,
@@ -155,6 +184,10 @@ class Managers:
     @property
     def is_busy(self) -> bool:
         return self.sessions.is_busy or self.tasks.is_busy or self.access.requests.is_applying
+
+    async def shielded(self, work: Coroutine[Any, Any, T]) -> T:
+        """For a change that must end even if its caller hangs up, and before the record closes."""
+        return await self._shielded.run(work)
 
     def remedies(self, session: Session) -> Remedies:
         return self._session_factory.remedies(session.record)
@@ -187,6 +220,8 @@ class Managers:
         await asyncio.gather(*self._maintenance, return_exceptions=True)
         await self.access.stop()
         await self.sessions.stop()
+        await self.documents.runner.stop()
+        await self._shielded.wait()
         await self.restorer.stop()
         await self.file_tools.stop()
         self.files.close()
@@ -231,7 +266,12 @@ class Managers:
         await self.toolbox.serve(session_id, kernel)
         await self.access.enforcer.attach(self.sessions.get(session_id), kernel)
 
+    def _is_agents_kernel(self, kernel_id: str) -> bool:
+        kernels = (session.slot.kernel for session in self.sessions.live.values())
+        return any(kernel and kernel.id == kernel_id for kernel in kernels)
+
     async def _on_session_closed(self, session_id: str) -> None:
+        await self.documents.runner.forget(session_id)
         with contextlib.suppress(StorageUnavailable):  # the next server then sweeps them up
             await self.access.on_session_closed(session_id)
             self.files.tracker.forget_session(session_id)
@@ -249,6 +289,7 @@ class Managers:
             self._announce_if_ended_job(record)
 
     def _announce_if_ended_job(self, record: RunRecord) -> None:
-        if record.background and record.is_finished:
+        has_more_cells = record.cell and record.cell.cells_left and record.status == "completed"
+        if record.background and record.is_finished and not has_more_cells:
             title = record.description or record.first_line
             self.attention.add("job", record.session_id, record.run_id, title, record.status)

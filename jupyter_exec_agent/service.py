@@ -11,6 +11,8 @@ from typing import Any
 from .audit.replay.manager import ReplayManager
 from .changes import ChangeNotifier, SessionChange
 from .checkpoints.history import quota_bytes
+from .documents.jupyter import Jupyter
+from .documents.reader import NotebookReader
 from .errors import ExecutionDisabled, KernelUnavailable, StorageUnavailable
 from .kernels.factory import KernelFactory
 from .managers import Managers
@@ -42,6 +44,7 @@ class Service:
         settings: ExecAgentSettings,
         paths: Paths,
         kernel_manager: Any,
+        jupyter: Jupyter,
         log: logging.Logger,
         emit_event: Callable[[dict[str, Any]], None],
         config_files: Iterable[str] = (),
@@ -54,6 +57,7 @@ class Service:
         self.confinement = Confinement(settings, paths, secret_files)
         self.workspace = Workspace(paths, self.confinement.secrets)
         self.kernel_factory = KernelFactory(kernel_manager, settings, paths, self.confinement)
+        self.notebook_reader = NotebookReader(jupyter, paths.root)
         self.replays = ReplayManager()
         self._emit_event = emit_event
         self._dialer = Dialer(own_port)
@@ -164,6 +168,7 @@ class Service:
                 confinement=self.confinement,
                 kernel_factory=self.kernel_factory,
                 dialer=self._dialer,
+                notebook_reader=self.notebook_reader,
                 changes=ChangeNotifier(self._publish_change),
                 clock=time.monotonic,
                 log=self.log,

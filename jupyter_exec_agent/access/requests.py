@@ -146,7 +146,7 @@ class AccessRequests:
                 session_name=session.record.name,
                 token_name=asker.token_name,
                 reason=reason,
-                **{name: list(values) for name, values in vars(wanted).items()},
+                **vars(wanted),
                 items=items,
                 kernel_warning=self._replacer.warning(session) if has_new_paths else None,
                 created_at=created_at,
@@ -193,8 +193,7 @@ class AccessRequests:
         # An approval may have been revoked since, and an expired request can be asked anew.
         own += [r for r in self._table.untold_requests(session_id) if self._still_stands(r)]
         for request in own:
-            lists = (request.hosts, request.packages, request.read, request.write)
-            if Wanted(*map(tuple, lists)) == wanted:
+            if Wanted.of(request) == wanted:
                 return request
         return None
 

@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ..checkpoints.wording import short_list
 from ..errors import Forbidden, InvalidArgument
@@ -34,6 +35,14 @@ class Wanted:
     packages: tuple[str, ...] = ()
     read: tuple[str, ...] = ()
     write: tuple[str, ...] = ()
+    kernel_of: str | None = None
+
+    @classmethod
+    def of(cls, request: Any) -> "Wanted":
+        """From anything that has the same fields, with lists for the tuples."""
+        lists = (request.hosts, request.packages, request.read, request.write)
+        hosts, packages, read, write = map(tuple, lists)
+        return cls(hosts, packages, read, write, request.kernel_of)
 
 
 class Reviewer:
@@ -61,10 +70,11 @@ class Reviewer:
             packages=_each("packages", given.packages, normalize_requirement),
             read=tuple(p for p in _each("read", given.read, self._real_path) if p not in write),
             write=write,
+            kernel_of=given.kernel_of and _each("kernel_of", [given.kernel_of], self._real_path)[0],
         )
         if wanted == Wanted():
             raise InvalidArgument(
-                "The request asks for nothing.", "Give hosts, packages, read or write."
+                "The request asks for nothing.", "Give hosts, packages, read, write or kernel_of."
             )
         return wanted
 
@@ -73,6 +83,8 @@ class Reviewer:
         paths = await asyncio.to_thread(self._path_items, session, wanted)
         packages = [self._package_item(session, package) for package in wanted.packages]
         hosts = await asyncio.gather(*(self._host_item(session, host) for host in wanted.hosts))
+        if wanted.kernel_of:
+            paths.append(await asyncio.to_thread(self._kernel_item, session, wanted.kernel_of))
         return [*hosts, *packages, *paths]
 
     def why_changed(self, item: AccessItem) -> str | None:
@@ -146,6 +158,27 @@ class Reviewer:
             allows=describe_installation(requirement),
             is_allowed=any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
             or any(requirement in grant.target.split() for grant in granted),
+        )
+
+    # A notebook's kernel
+
+    def _kernel_item(self, session: SessionRecord, notebook: str) -> AccessItem:
+        if not (Path(notebook).is_relative_to(self._paths.root) and os.path.isfile(notebook)):
+            raise InvalidArgument(
+                f"kernel_of: the project has no notebook {notebook}.",
+                "Give its path from the project's top.",
+            )
+        granted = self._grants.of_session(session.session_id, "kernel")
+        return AccessItem(
+            kind="kernel",
+            target=notebook,
+            allows=f"The agent can list and copy any variable in the running kernel of "
+            f"{os.path.relpath(notebook, self._paths.root)}. None of its code runs there, and "
+            "nothing there changes.",
+            warnings=[
+                "This can include secrets that the kernel holds, such as keys and passwords."
+            ],
+            is_allowed=any(grant.target == notebook for grant in granted),
         )
 
     # Paths

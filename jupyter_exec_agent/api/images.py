@@ -24,6 +24,11 @@ def image_paths(reply: BaseModel) -> list[str]:
     if isinstance(reply, models.Run | models.PythonResult):
         images = (found for found in reply.attachments if found.mime in RASTER)
         return [image.path for image in images if not image.same_as]
+    if isinstance(reply, models.NotebookRuns):  # the latest are the most likely to be wanted
+        return [path for run in reversed(reply.runs) for path in image_paths(run)]
+    if isinstance(reply, models.NotebookContent):
+        files = (output.file for cell in reply.cells for output in cell.outputs or [])
+        return [file.path for file in files if file and file.mime in RASTER]
     return []
 
 

@@ -24,6 +24,7 @@ from ..service import Service
 from . import briefing, images, tools
 from .asgi import McpHandler
 from .base import SCOPE_KEY, refusal_for
+from .notebook_text import cell_as_text
 from .text import as_brief_text, as_text
 
 Context = ServerRequestContext[Any, Any]
@@ -64,6 +65,8 @@ async def _call_tool(context: Context, params: types.CallToolRequestParams) -> t
         if refusal.code == ExecAgentError.code:
             raise _protocol_error(types.INTERNAL_ERROR, refusal) from None
         text = f"{refusal.code}: {refusal.message}\n{refusal.hint}"
+        if cell := refusal.details.get("cell"):
+            text += f"\n{cell_as_text(cell)}"
         return types.CallToolResult(
             content=[types.TextContent(type="text", text=text)], is_error=True
         )
@@ -103,6 +106,8 @@ async def _image_blocks(files: list[Located]) -> list[types.ImageContent]:
 
 def _is_error(name: str, reply: BaseModel) -> bool:
     if isinstance(reply, models.AccessRequest):
+        return reply.status == "failed"
+    if isinstance(reply, models.NotebookRuns):
         return reply.status == "failed"
     has_error = (
         isinstance(reply, models.Run | models.PythonResult | models.Task)

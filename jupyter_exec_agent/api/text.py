@@ -37,11 +37,17 @@ def as_brief_text(reply: BaseModel) -> str:
     return as_text(reply)
 
 
+def fenced(code: str, language: str = "") -> str:
+    """Its fence is longer than any in the code."""
+    fence = max(re.findall(r"`{3,}", code), key=len, default="``") + "`"
+    return f"{fence}{language}\n{code}\n{fence}"
+
+
 def _sections(*parts: tuple[str, str | None]) -> list[str]:
     return [f"{title}:\n{text.rstrip()}" for title, text in parts if text]
 
 
-def _notice_lines(notices: list[models.Notice]) -> list[str]:
+def notice_lines(notices: list[models.Notice]) -> list[str]:
     return [f"notice {notice.code}: {notice.message}" for notice in notices]
 
 
@@ -66,7 +72,7 @@ def _attachment_as_text(attachment: models.Attachment) -> str:
 
 
 def _closing_lines(run: models.Run | models.PythonResult) -> list[str]:
-    lines = _notice_lines(run.notices)
+    lines = notice_lines(run.notices)
     if run.status in ("queued", "running"):
         arguments = f'job_id="{run.run_id}", since="{run.cursor}", wait_secs=45'
         lines.append(f"It has not ended. Call execution_job_result({arguments}).")
@@ -134,13 +140,9 @@ def _status_as_text(status: models.Status) -> str:
     error = f" | {one_line(status.error.as_text(), _MAX_ERROR_CHARS)}" if status.error else ""
     if status.code is None:
         return f"{_headline(status)}{who}: {status.description or status.first_line}{latest}{error}"
-    # Longer than any fence in the code.
-    fence = max(re.findall(r"`{3,}", status.code), key=len, default="``") + "`"
     about = f": {status.description}" if status.description else ""
-    return (
-        f"{_headline(status)}{who}{about}{latest}{error}\n"
-        f"{fence}{status.language}\n{status.code.rstrip()}\n{fence}"
-    )
+    code = fenced(status.code.rstrip(), status.language)
+    return f"{_headline(status)}{who}{about}{latest}{error}\n{code}"
 
 
 @as_text.register
@@ -163,7 +165,7 @@ def _session_as_text(session: models.Session) -> str:
         f"{session.isolation.description}{granted}, {notebook}"
     )
     restored = _restored_lines(session.restore) if session.restore else []
-    return "\n".join([line, *restored, *_notice_lines(session.notices)])
+    return "\n".join([line, *restored, *notice_lines(session.notices)])
 
 
 @as_text.register
@@ -217,10 +219,12 @@ def _reverted_lines(
 
 def _restored_lines(restore: models.Restore) -> list[str]:
     when = f"as after {restore.after_run_id}" if restore.after_run_id else "as in a new kernel"
+    if restore.from_notebook:
+        when = f"copied from {restore.from_notebook}"
     lines = [
         f"Variables, {when}: {short_list(restore.restored, restore.restored_count) or 'none'}",
         describe_missing(restore.missing),
-        *_notice_lines(restore.notices),
+        *notice_lines(restore.notices),
     ]
     return list(filter(None, lines))
 
@@ -328,7 +332,7 @@ def _file_as_text(file: models.FileEntry) -> str:
 
 
 def _record_lines(file: models.WrittenFile) -> list[str]:
-    notices = _notice_lines(file.notices)
+    notices = notice_lines(file.notices)
     return [f"recorded as {file.run_id}", *notices] if file.run_id else notices
 
 

@@ -38,6 +38,9 @@ _TOOLSETS = {
         "edit_file",
         "write_file",
         "delete_file",
+        "notebook_read",
+        "notebook_edit",
+        "notebook_run",
     ),
 }
 # Every toolset accepts these, but only `all` lists them.
@@ -58,6 +61,13 @@ _ADVANCED_ARGUMENTS = {
     "only_run",
     "include_ignored",
 }
+_ADVANCED_IN_ONE_TOOL = {
+    "execution_restore": {"root", "wait_secs"},
+    "notebook_read": {"start", "max_output_bytes"},
+    "notebook_run": {"timeout_secs"},
+}
+# Many tools have these, and replies show their use. Only `all` describes them.
+_PLAIN_ARGUMENTS = {"session_id", "cursor", "job_id", "end_line", "offset"}
 _KEPT_SCHEMA_KEYS = ("type", "enum", "description", "additionalProperties", "items")
 
 
@@ -72,14 +82,21 @@ def tools_in(toolset: Toolset, has_providers: bool = False) -> list[Operation]:
 
 def _input_schema(entry: Operation, toolset: Toolset, has_providers: bool) -> dict[str, Any]:
     schema = flat_schema(entry.arguments)
+    advanced = _ADVANCED_ARGUMENTS | _ADVANCED_IN_ONE_TOOL.get(entry.name, set())
     schema["properties"] = {
-        name: {key: field[key] for key in _KEPT_SCHEMA_KEYS if key in field}
+        name: _brief(field, is_described=toolset == "all" or name not in _PLAIN_ARGUMENTS)
         for name, field in schema["properties"].items()
-        if toolset == "all"
-        or (name not in _ADVANCED_ARGUMENTS and (entry.name, name) != ("execution_restore", "root"))
-        or (has_providers and name == "provider")
+        if toolset == "all" or name not in advanced or (has_providers and name == "provider")
     }
     return schema
+
+
+def _brief(field: dict[str, Any], *, is_described: bool = True) -> dict[str, Any]:
+    """Without its bounds, which a refusal states when they matter."""
+    brief = {key: field[key] for key in _KEPT_SCHEMA_KEYS if key in field}
+    if not is_described:
+        brief.pop("description", None)
+    return brief | {"items": _brief(brief["items"])} if "items" in brief else brief
 
 
 def _annotations(entry: Operation, open_world: bool) -> dict[str, bool]:

@@ -201,7 +201,7 @@ class Checkpointer(RunHook):
         if run.request.restore and (folder := interpreter.kernel.lent_folder):
             blobs = blobs_of(run.request.restore.setup["parts"])
             await HISTORY.run(self._history.blobs.take_back, blobs, folder)
-        if run.record.restore and run.record.restore.is_done:
+        if run.record.step.is_restore:
             interpreter.has_restored = True
         return []
 

@@ -59,10 +59,10 @@ async def transfer(
     arguments = arguments_for(str(path))
     query = protocol.Query(query="save", arguments=dict(arguments))
     try:
-        with _listening(path) as listener:
+        with listening(path) as listener:
             asking = asyncio.create_task(kernel.run_silently("", query))
             try:
-                parts = await _receive(
+                parts = await receive(
                     listener, asking, PartReader(lease, known, arguments["max_bytes"])
                 )
                 answer = (await asking).metadata.get(protocol.KEY) or {}
@@ -82,7 +82,7 @@ async def transfer(
 
 
 @contextlib.contextmanager
-def _listening(path: Path) -> Iterator[socket.socket]:
+def listening(path: Path) -> Iterator[socket.socket]:
     with socket.socket(socket.AF_UNIX) as listener:
         listener.setblocking(False)
         listener.bind(str(path))
@@ -94,15 +94,19 @@ def _listening(path: Path) -> Iterator[socket.socket]:
                 path.unlink()
 
 
-async def _receive(
-    listener: socket.socket, asking: asyncio.Task[Any], reader: "PartReader"
+async def receive(
+    listener: socket.socket,
+    asking: asyncio.Task[Any],
+    reader: "PartReader",
+    connect_secs: float = _CONNECT_SECS,
 ) -> list[StoredPart]:
+    """`asking` ends with the kernel's reply."""
     loop = asyncio.get_running_loop()
     has_caller = loop.create_future()
     loop.add_reader(listener, lambda: None if has_caller.done() else has_caller.set_result(None))
     try:
         done, _ = await asyncio.wait(
-            [has_caller, asking], timeout=_CONNECT_SECS, return_when=asyncio.FIRST_COMPLETED
+            [has_caller, asking], timeout=connect_secs, return_when=asyncio.FIRST_COMPLETED
         )
     finally:
         loop.remove_reader(listener)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .client import Client
 
 Root = Literal["workspace", "project"]
+Cells = Sequence[str | int] | str | int | None
 
 
 class RunOptions(TypedDict, total=False):
@@ -35,6 +36,16 @@ class RestoreOptions(TypedDict, total=False):
     after_run: str | None
     partial: bool
     by_person: bool
+
+
+class CellOptions(TypedDict, total=False):
+    """The optional arguments of `Session.edit_notebook`, as `notebook_edit` takes."""
+
+    cell: str | int
+    after: str | int
+    source: str
+    cell_type: Literal["code", "markdown", "raw"]
+    hash: str
 
 
 class Session:
@@ -104,16 +115,47 @@ class Session:
         files: bool = False,
         only_run: str | None = None,
         paths: Sequence[str | os.PathLike[str]] = (),
+        from_notebook: str | None = None,
+        names: Sequence[str] = (),
+        wait_secs: float | None = None,
         **options: Unpack[RestoreOptions],
     ) -> models.Restore:
         """Put the variables back. By default, as they last were in a kernel that was lost.
 
         With `files`, revert the runs' changes too. `only_run` and `paths` revert only some files.
+        With `from_notebook`, add copies of `names` from that notebook's kernel instead.
         """
         arguments = {**given(files=files, only_run=only_run, paths=_as_texts(paths)), **options}
+        arguments |= given(from_notebook=from_notebook, names=names)
+        if wait_secs is not None:
+            arguments["wait_secs"] = wait_secs
         if not variables:
             arguments["variables"] = False
         return models.Restore(**self._call("execution_restore", checkpoint=checkpoint, **arguments))
+
+    def read_notebook(
+        self, path: str, cells: Cells = None, **options: int
+    ) -> models.NotebookContent:
+        """A notebook's outline, or these cells. It also takes `start` and `max_output_bytes`."""
+        return models.NotebookContent(
+            **self._call("notebook_read", path=path, cells=cells, **options)
+        )
+
+    def edit_notebook(
+        self, path: str, action: models.CellAction, **options: Unpack[CellOptions]
+    ) -> models.EditedCell:
+        """Replace, insert, delete or move one cell."""
+        return models.EditedCell(**self._call("notebook_edit", path=path, action=action, **options))
+
+    def run_notebook(
+        self, path: str, cells: Cells = None, *, timeout_secs: float | None = None
+    ) -> models.NotebookRuns:
+        """Run these cells, or all, and wait until they end or one fails."""
+        arguments = {"path": path, "cells": cells, "timeout_secs": timeout_secs}
+        while True:
+            reply = self._call("notebook_run", wait_secs=POLL_WAIT_SECS, **arguments)
+            if reply["status"] != "running":
+                return models.NotebookRuns(**reply)
 
     def changes(self, *, path: str | None = None) -> Iterator[models.ChangeDiff]:
         """What all its runs changed, with diffs. With `path`, that file with its whole texts."""
@@ -161,10 +203,12 @@ class Session:
         packages: Sequence[str] = (),
         read: Sequence[str | os.PathLike[str]] = (),
         write: Sequence[str | os.PathLike[str]] = (),
+        kernel_of: str | None = None,
         wait_secs: float | None = None,
     ) -> models.AccessRequest:
         """Ask the person, and wait for the answer. After `wait_secs`, return even without one."""
         wanted = given(hosts=hosts, packages=packages, read=_as_texts(read), write=_as_texts(write))
+        wanted |= given(kernel_of=kernel_of)
         asked = self._call("execution_request_access", reason=reason, wait_secs=0, **wanted)
         return self._client.access.request(asked["request_id"], wait_secs)
 

@@ -43,6 +43,7 @@ class FileHistory:
         self._get_granted = get_granted
         exclusions = Exclusions(paths, list(secrets))
         self._watcher = Watcher(exclusions, is_enabled=settings.track_changes == "auto")
+        self.blobs = history.blobs
         self.tables = FileTables(store, paths.root)
         self._index = FileIndex(self.tables, history, self._watcher, exclusions, settings)
         self.views = ChangeViews(self.tables, history.blobs, paths)

@@ -6,6 +6,7 @@ from ..checkpoints.blobs import BlobStore
 from ..models import Change, ChangeDiff
 from ..outputs.bounds import one_line
 from ..outputs.encodings import open_text
+from ..outputs.stored_outputs import notebook_as_text
 from ..record.file_changes import FileTables, FileVersion
 from ..settings import KiB, MiB, Paths
 from .area import name_of
@@ -17,6 +18,7 @@ MAX_LISTED_CHANGES = 20
 MAX_DIFF_CHARS = 4 * KiB
 _MAX_DIFF_CHARS_OF_ONE_FILE = 64 * KiB
 _MAX_TEXT_BYTES = 2 * MiB
+_MAX_NOTEBOOK_BYTES = 32 * MiB
 
 
 class _NoDiff(Exception):
@@ -71,7 +73,7 @@ class ChangeViews:
             if is_whole:
                 change.before, change.after = before, after
             if before == after and old and new and old.digest != new.digest:
-                notes.append("Only its line ends or its encoding changed.")
+                notes.append("Only its layout, its line ends or its encoding changed.")
         change.note = " ".join(notes) or None
         return change
 
@@ -85,11 +87,18 @@ class ChangeViews:
             return ""
         if version.target is not None:
             return f"symlink to {one_line(version.target, 1000)}\n"
-        if version.size > _MAX_TEXT_BYTES:
+        is_notebook = path.endswith(".ipynb")
+        if version.size > (_MAX_NOTEBOOK_BYTES if is_notebook else _MAX_TEXT_BYTES):
             raise _NoDiff(f"It is too large for a diff: {version.size:,} bytes.")
         if version.digest is None or not self._blobs.is_intact(version.digest):
             raise _NoDiff("One of its two versions was not kept.")
         with self._blobs.open(version.digest) as file:
+            cells = notebook_as_text(file.read()) if is_notebook else None
+            if cells and len(cells) <= _MAX_TEXT_BYTES:
+                return cells
+            file.seek(0)
+            if version.size > _MAX_TEXT_BYTES:
+                raise _NoDiff(f"It is too large for a diff: {version.size:,} bytes.")
             if text := open_text(file, path):
                 return text.read()
         raise _NoDiff(f"It is not text: {version.size:,} bytes.")

@@ -12,6 +12,7 @@ Where to start reading:
     runner.py      one execute request, from its arrival to its reply
     publisher.py   how output leaves the kernel
     checkpoints.py saving and restoring the variables
+    copying.py     the only code that runs in a person's own kernel
     patches.py     everything that we change in IPython and ipykernel, and why
 
 `agent_tools.py`, `startup.py`, `sitecustomize.py` and the two `exec_agent_*.py` stand alone, and

@@ -63,7 +63,13 @@ class Checkpoints:
             guard.stop()
         try:
             with self._streams.muted(), guard.connected(arguments["socket"]):
-                save = Save(self._bindings, guard, arguments, self._large_names)
+                save = Save(
+                    self._bindings,
+                    guard,
+                    arguments["max_bytes"],
+                    arguments["thorough"],
+                    self._large_names,
+                )
                 return save.run(self._places.current(), self._modules.own_versions())
         except Stopped:
             return SaveAnswer(outcome="stopped")

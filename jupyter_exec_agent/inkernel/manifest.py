@@ -25,9 +25,11 @@ class Manifest(TypedDict):
 
     format: int
     python: str
-    bytecode: str
+    bytecode: str | None
+    """None if it has no function, and so suits any Python."""
     packages: dict[str, str]
-    place: Place
+    place: Place | None
+    """None in a copy from a notebook's kernel, which adds variables and changes nothing else."""
     modules: dict[str, str]
     """For each variable that holds a module, the module's name."""
     submodules: list[str]
@@ -36,7 +38,7 @@ class Manifest(TypedDict):
     streams: list[PickleStream]
     buffers: list[tuple[int, int]]
     """The part and the size of each out-of-band buffer."""
-    global_states: int
+    global_states: int | None
     """A part with a pickled dictionary, whose values are pickles."""
     sources: dict[str, list[str]]
     """The lines of each cell that defined a saved function, by its file name."""

@@ -36,6 +36,10 @@ class VariablePickler(cloudpickle.Pickler):  # type: ignore[misc]
         send_if_large = functools.partial(_is_in_band, sender, self.buffers)
         super().__init__(self._output, 5, send_if_large)
 
+    @property
+    def has_code(self) -> bool:
+        return bool(self.file_names) or types.CodeType in self._types
+
     def write_to(self, write: Callable[[memoryview], None], value: Any) -> None:
         self._output.target = write
         if type(value) in (list, dict):  # no reducer is asked about these

@@ -130,6 +130,28 @@ class SaveAnswer(_RequiredSaveAnswer, total=False):
     missing: list[MissingVariable]
 
 
+class CopyArguments(TypedDict):
+    """Asks the kernel of a person's notebook for copies of some variables."""
+
+    socket: str
+    names: list[str]
+    max_bytes: int
+
+
+class _RequiredCopyAnswer(TypedDict):
+    outcome: Literal["saved", "absent", "too_large"]
+
+
+class CopyAnswer(_RequiredCopyAnswer, total=False):
+    """It has `manifest` if they were saved, and the others if some were absent."""
+
+    manifest: int
+    absent: list[str]
+    names: list[str]
+    """The first of the `count` variables that there are."""
+    count: int
+
+
 class RestoreSetup(TypedDict):
     """The checkpoint that a run restores."""
 
@@ -177,6 +199,8 @@ class RunSetup(_RequiredRunSetup, total=False):
     """Shell code. The request's own code is then a `%%bash` cell that stands in for it."""
     list_files: int
     """List up to this many files of EXEC_OUTPUT_DIR. Set if the kernel is on another machine."""
+    notebook: str
+    """The path of the notebook whose cell this is. The code runs in its folder."""
     restore: RestoreSetup
     """The request's own code is then a comment that says what is restored."""
 

@@ -6,6 +6,7 @@ import contextlib
 import importlib
 import json
 import linecache
+import os
 import pickle
 import sys
 from typing import Any
@@ -80,13 +81,15 @@ class Restorer:
         self, content: Manifest, parts: Parts, variables: dict[str, Any], *, partial: bool
     ) -> RestoreReport:
         _check_python(content)
-        others = self._enter(content["place"])  # first, as imports need its `sys.path`
+        place, states = content["place"], content["global_states"]
+        others = self._enter(place) if place else []  # first, as imports need its `sys.path`
         changed = _changed_packages(content["packages"])
         if changed and not partial:
             raise PackagesChanged(f"{'; '.join(changed.values())}.")
         failures = self._import_modules(content)
         failures.update(VariableLoader(content, parts, changed, self._bind).load())
-        others += _load_states(pickle.loads(parts.read(content["global_states"])))
+        if states is not None:
+            others += _load_states(pickle.loads(parts.read(states)))
         for file_name, lines in content["sources"].items():
             linecache.cache[file_name] = (sum(map(len, lines)), None, lines, file_name)
 
@@ -96,8 +99,11 @@ class Restorer:
             for name, reason in sorted(failures.items())
         ]
         restored = run_ids.keys() - {variable["name"] for variable in lacking}
-        kept = self._keep_what_is_still_here(lacking, variables)
-        self._remove(set(self._shell.user_ns) & {*variables, *run_ids} - restored - kept)
+        if place:
+            kept = self._keep_what_is_still_here(lacking, variables)
+            self._remove(set(self._shell.user_ns) & {*variables, *run_ids} - restored - kept)
+        else:  # a copy, which is this run's doing
+            run_ids = dict.fromkeys(restored, os.environ.get("EXEC_RUN_ID"))
         values = {name: self._shell.user_ns[name] for name in restored}
         others += own_modules.reconnect(
             content["own_modules"], self._modules.own_versions(), values
@@ -164,7 +170,7 @@ class Restorer:
 def _check_python(content: Manifest) -> None:
     if content["format"] > manifest.FORMAT:
         raise CheckpointUnusable("It was saved by a newer release of jupyter-exec-agent.")
-    if content["bytecode"] != manifest.bytecode_version():
+    if content["bytecode"] not in (None, manifest.bytecode_version()):
         raise CheckpointUnusable(
             f"It was saved with {content['python']}, and this is {manifest.python_version()}."
         )

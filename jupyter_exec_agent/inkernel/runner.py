@@ -59,6 +59,7 @@ class Runner:
         self._stream_guard = StreamGuard()
         self._errors = ErrorDisplay(self._shell, current, streams)
         self._modules = modules
+        self._notebook_folders: dict[str, str] = {}
         self._queries = QueryHandler(self._shell, self._interrupts, checkpoints)
 
         patches.wrap_execute_request(kernel, self._handle_request)
@@ -139,7 +140,7 @@ class Runner:
             return contextlib.nullcontext()
         self._figures.before_run()
         self._modules.before_run()
-        return apply_setup(state.setup, state, self._shell, self._bash)
+        return apply_setup(state.setup, state, self._shell, self._bash, self._notebook_folders)
 
     def _report(self, state: RequestState, setup: RunSetup) -> RunReport:
         error = state.failed_repr if state.error is None else state.error

@@ -17,7 +17,7 @@ from .data_reducers import LARGE_BYTES
 from .manifest import Manifest, PickleStream
 from .part_sender import PartSender, StreamPart, TooLarge
 from .pickling import VariablePickler
-from .protocol import MAX_LISTED_NAMES, SaveAnswer, SaveArguments
+from .protocol import MAX_LISTED_NAMES, SaveAnswer
 from .save_guard import SaveGuard, Stopped, TooCostly
 from .surroundings import GLOBAL_STATES, Place
 from .text import reason_of
@@ -39,17 +39,40 @@ class Save:
     """
 
     def __init__(
-        self, bindings: Bindings, guard: SaveGuard, arguments: SaveArguments, large_names: list[str]
+        self,
+        bindings: Bindings,
+        guard: SaveGuard,
+        max_bytes: int,
+        thorough: bool,
+        large_names: list[str],
     ) -> None:
         self._bindings = bindings
         self._guard = guard
-        self._max_bytes = arguments["max_bytes"]
-        self._thorough = arguments["thorough"]
+        self._max_bytes = max_bytes
+        self._thorough = thorough
         self._large_names = large_names
         self._sender = PartSender(guard.send, self._max_bytes)
 
     def run(self, place: Place, module_versions: dict[str, int]) -> SaveAnswer:
-        variables = self._bindings.variables()
+        content, values = self._send(self._bindings.variables())
+        content["bytecode"] = manifest.bytecode_version()
+        content["place"] = place
+        content["own_modules"] = own_modules.describe(module_versions, values)
+        content["global_states"] = self._send_global_states()
+        content["missing"] += unsaved.default_databases()
+        return self._send_manifest(content, values)
+
+    def copy(self, variables: dict[str, Any]) -> SaveAnswer:
+        """Only these, and nothing of the kernel's environment, folder or settings."""
+        return self._send_manifest(*self._send(variables))
+
+    def send_answer(self, answer: bytes) -> None:
+        self._sender.label = "(answer)"
+        self._sender.size = 0  # it must go out even if the variables were over the limit
+        self._sender.send_buffer(answer)
+
+    def _send(self, variables: dict[str, Any]) -> tuple[Manifest, dict[str, Any]]:
+        """Returns their manifest, and the values that were sent."""
         modules = {name: value.__name__ for name, value in variables.items() if _is_module(value)}
         values = {
             name: value
@@ -67,23 +90,26 @@ class Save:
             missing(name, self._bindings[name].failure or "", run_ids[name])
             for name in sorted(variables.keys() - values.keys() - modules.keys())
         ]
-        left_out += unsaved.default_databases()
         content = Manifest(
             format=manifest.FORMAT,
             python=manifest.python_version(),
-            bytecode=manifest.bytecode_version(),
+            bytecode=manifest.bytecode_version() if pickler.has_code else None,
             packages=pickler.package_versions(),
-            place=place,
+            place=None,
             modules=modules,
             submodules=_imported_submodules(set(modules.values())),
-            own_modules=own_modules.describe(module_versions, values),
+            own_modules={},
             streams=streams,
             buffers=pickler.buffers,
-            global_states=self._send_global_states(),
+            global_states=None,
             sources=_cell_sources(pickler.file_names),
             run_ids=run_ids,
             missing=left_out,
         )
+        return content, values
+
+    def _send_manifest(self, content: Manifest, values: dict[str, Any]) -> SaveAnswer:
+        modules, left_out = content["modules"], content["missing"]
         self._sender.label = "(manifest)"
         return SaveAnswer(
             outcome="saved",

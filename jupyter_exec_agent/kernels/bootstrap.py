@@ -7,7 +7,7 @@ import zlib
 from importlib.resources import files
 
 from .. import inkernel
-from ..inkernel.protocol import InstallOptions
+from ..inkernel.protocol import CopyArguments, InstallOptions
 from .session_files import GIT_FILE, LIBRARY_FILES, LOAN_FILE
 
 # These reach a kernel by other ways, and no module of the package imports them.
@@ -34,9 +34,21 @@ class Finder:
         exec(compile(sources[name], f"<exec_agent {name}>", "exec"), module.__dict__)
 
 sys.meta_path.insert(0, finder := Finder())
+"""
+_INSTALL = """
 from _exec_agent import install
 sys.meta_path.remove(finder)
 sys.modules["_exec_agent"].runner = install.install(options)
+"""
+# For a person's own kernel, which must be left as it was.
+_COPY = """
+try:
+    from _exec_agent import copying
+    copying.send_variables(sys.modules["IPython"].get_ipython(), options)
+finally:
+    sys.meta_path.remove(finder)
+    for name in sources:
+        sys.modules.pop(name, None)
 """
 
 
@@ -62,7 +74,13 @@ def _packed_sources() -> bytes:
 def install_code(options: InstallOptions) -> str:
     """One expression, which leaves nothing in the user's namespace."""
     loader_globals = {"packed_sources": _packed_sources(), "options": options}
-    return f"exec({_LOADER!r}, {loader_globals!r})"
+    return f"exec({_LOADER + _INSTALL!r}, {loader_globals!r})"
+
+
+def copy_code(arguments: CopyArguments) -> str:
+    """One expression, which sends variables from a person's kernel, and binds no name."""
+    loader_globals = {"packed_sources": _packed_sources(), "options": arguments}
+    return f"__import__('builtins').exec({_LOADER + _COPY!r}, {loader_globals!a})"
 
 
 def preload_code(modules: list[str]) -> str:

@@ -19,7 +19,7 @@ from .access import (
 )
 from .attention import AttentionItem, AttentionKind, AttentionList
 from .audit import Problem, Replay, ReplayedCell, Verification
-from .base import Refusal, RefusalDetails, UnsavedState
+from .cells import CellOrigin, CellOutput, NotebookCell, OutputFile
 from .changes import (
     Change,
     ChangeDiff,
@@ -44,7 +44,17 @@ from .files import (
     Report,
     WrittenFile,
 )
+from .notebooks import (
+    CellAction,
+    CellMark,
+    CellMarks,
+    CellRun,
+    EditedCell,
+    NotebookContent,
+    NotebookRuns,
+)
 from .previews import FileKind, FilePreview, TablePage
+from .refusals import Refusal, RefusalDetails, UnsavedState
 from .runs import (
     Actor,
     ArtifactList,
@@ -103,6 +113,12 @@ __all__ = [
     "AttentionKind",
     "AttentionList",
     "Cancellation",
+    "CellAction",
+    "CellMark",
+    "CellMarks",
+    "CellOrigin",
+    "CellOutput",
+    "CellRun",
     "Change",
     "ChangeDiff",
     "ChangeKind",
@@ -112,6 +128,7 @@ __all__ = [
     "Checkpoint",
     "CheckpointList",
     "DeletedFile",
+    "EditedCell",
     "EditedFile",
     "FileAction",
     "FileContent",
@@ -134,8 +151,12 @@ __all__ = [
     "MatchList",
     "MissingVariable",
     "NewAgentToken",
+    "NotebookCell",
+    "NotebookContent",
+    "NotebookRuns",
     "Notice",
     "OtherAuthor",
+    "OutputFile",
     "OutputView",
     "Problem",
     "Profile",

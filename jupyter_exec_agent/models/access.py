@@ -9,7 +9,7 @@ from .base import Model, Page
 from .checkpoints import Restore
 from .runs import Notice
 
-AccessKind = Literal["host", "package", "read", "write"]
+AccessKind = Literal["host", "package", "read", "write", "kernel"]
 AccessStatus = Literal["pending", "approved", "denied", "expired", "failed"]
 GrantScope = Literal["session", "project"]
 
@@ -21,7 +21,8 @@ class AccessItem(Model):
     kind: AccessKind
     """Later releases may add kinds."""
     target: str
-    """A host, a package with any version, or an absolute path without symlinks."""
+    """A host, a package with any version, or an absolute path without symlinks. A kernel has
+    its notebook's."""
     allows: str
     """What it would allow, in plain words."""
     warnings: list[str] = Field(default_factory=list)
@@ -45,6 +46,8 @@ class AccessRequest(Model):
     packages: list[str]
     read: list[str]
     write: list[str]
+    kernel_of: str | None = None
+    """The notebook from whose kernel variables may be copied."""
     items: list[AccessItem]
     kernel_warning: str | None
     """If approving replaces the session's kernel: what that loses."""

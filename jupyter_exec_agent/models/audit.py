@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from .base import Model, Refusal
+from .base import Model
+from .refusals import Refusal
 
 ProblemKind = Literal[
     "unreadable",

@@ -7,7 +7,7 @@ from .base import Model, Page
 ChangeRoot = Literal["workspace", "project", "granted"]
 ChangeKind = Literal["added", "modified", "deleted"]
 OtherAuthor = Literal["agent", "human", "unknown"]
-FileAction = Literal["edit", "write", "delete", "revert"]
+FileAction = Literal["edit", "write", "delete", "revert", "outputs"]
 RevertOutcome = Literal["reverted", "conflict", "not_kept"]
 
 

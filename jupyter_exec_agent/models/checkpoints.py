@@ -52,6 +52,8 @@ class Restore(Model):
     undone_count: int
     can_undo: bool
     """False if the state that it replaced could not be saved first."""
+    from_notebook: str | None = None
+    """If set, `restored` are copies from this notebook's kernel, and other variables stay."""
     has_variables: bool = True
     """False if it restored only files, and left the variables as they were."""
     files: list[RevertedFile] = Field(default_factory=list)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from pydantic import Field, JsonValue
 
 from .base import Model, Page
+from .cells import CellOrigin
 from .changes import Change, FileAction
 
 RunStatus = Literal["queued", "running", "completed", "failed", "timeout", "cancelled"]
@@ -108,7 +109,9 @@ class Status(Model):
     hosts: list[str] = Field(default_factory=list)
     """Each granted `name:port` that its code reached. At most 100."""
     file_action: FileAction | None = None
-    """Set if it ran no code, but is a file tool's change or a restore of files alone."""
+    """Set if it ran no code, but changed a file or a notebook, or restored files alone."""
+    cell: CellOrigin | None = None
+    """Set if it ran a cell of a person's notebook."""
     change_count: int = 0
     """How many files it changed. It is known once the run has ended."""
     code: str | None = None
@@ -237,6 +240,9 @@ class RestoredState(Model):
     after_run_id: str | None
     """The variables became as they were after this run. Null: as in a new kernel."""
     missing: list[MissingVariable]
+    from_notebook: str | None = None
+    """If set, it only added copies of `names` from this notebook's kernel."""
+    names: list[str] = Field(default_factory=list)
 
 
 class RunOutputs(Model):

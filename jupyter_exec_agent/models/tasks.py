@@ -3,7 +3,8 @@
 from datetime import datetime
 from typing import Literal
 
-from .base import Model, Page, Refusal
+from .base import Model, Page
+from .refusals import Refusal
 
 TaskStatus = Literal["running", "completed", "failed", "exhausted", "cancelled"]
 

@@ -10,6 +10,7 @@ from . import (  # noqa: F401 (importing a module registers its operations)
     files,
     history,
     info,
+    notebooks,
     outputs,
     previews,
     replays,

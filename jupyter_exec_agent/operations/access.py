@@ -1,7 +1,6 @@
 """Operations with which an agent asks for access, and a person answers and revokes."""
 
-import json
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -9,20 +8,13 @@ from .. import models
 from ..access.requests import Asker
 from ..access.review import Wanted
 from ..outputs.bounds import one_line
-from .arguments import Arguments, CommaSeparated, Name, Seconds, SessionArguments
+from .arguments import Arguments, CommaSeparated, Name, Path, Seconds, SessionArguments, as_list
 from .paging import PageArguments
 from .table import Call, operation
 
 MAX_ITEMS = 20
 _MAX_WORDS_CHARS = 1000
 _DECISION_WAIT_SECS = 120
-
-
-def _as_list(value: Any) -> Any:
-    """Models send one string where they mean a list of one, or a list as JSON text."""
-    if isinstance(value, str) and value.startswith('["'):
-        return json.loads(value)
-    return [value] if isinstance(value, str) else value
 
 
 def _plain_line(text: str) -> str:
@@ -35,7 +27,7 @@ def _plain_line(text: str) -> str:
 
 _Items = Annotated[
     list[Annotated[str, Field(max_length=1000)]],
-    BeforeValidator(_as_list),
+    BeforeValidator(as_list),
     Field(max_length=MAX_ITEMS),
 ]
 _Words = Annotated[str, Field(max_length=_MAX_WORDS_CHARS), AfterValidator(_plain_line)]
@@ -53,6 +45,8 @@ class RequestAccessArguments(SessionArguments):
     read: _Items = Field(default_factory=list)
     """Folders or files: absolute, or relative to the project."""
     write: _Items = Field(default_factory=list)
+    kernel_of: Path | None = None
+    """A notebook, to copy its live variables."""
     wait_secs: Seconds | None = None
     """For the answer (usually 45)."""
 
@@ -115,9 +109,8 @@ async def execution_request_access(
     requests = managers.access.requests
     session = managers.sessions.get(arguments.session_id)
     session.mark_used()
-    lists = (arguments.hosts, arguments.packages, arguments.read, arguments.write)
     asker = Asker(call.user, call.token.name if call.token else None)
-    request = await requests.ask(session, Wanted(*map(tuple, lists)), arguments.reason, asker)
+    request = await requests.ask(session, Wanted.of(arguments), arguments.reason, asker)
     wait_secs = arguments.wait_secs
     await requests.wait(
         request, call.service.settings.default_wait_secs if wait_secs is None else wait_secs

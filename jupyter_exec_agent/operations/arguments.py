@@ -5,6 +5,7 @@ strings, and nulls for unused arguments. `sessions/fences.py` takes code out of 
 """
 
 import difflib
+import json
 from collections.abc import Mapping
 from typing import Annotated, Any, Self, TypeVar
 
@@ -47,6 +48,13 @@ def _normalize_code(code: str) -> str:
 def _normalize_language(name: str) -> str:
     name = name.strip().lower()
     return _LANGUAGE_ALIASES.get(name, name)
+
+
+def as_list(value: Any) -> Any:
+    """Models send one string where they mean a list of one, or a list as JSON text."""
+    if isinstance(value, str) and value.startswith('["'):
+        return json.loads(value)
+    return [value] if isinstance(value, str) else value
 
 
 def _split_at_commas(value: Any) -> Any:
@@ -93,13 +101,18 @@ class Arguments(BaseModel):
             if field is None:
                 raise cls._unknown_argument(name)
             # Models fill in an argument that they do not need with null, or with "".
-            is_unused = value is None or (value == "" and not cls.model_fields[field].is_required())
+            is_unused = value is None or (value == "" and not cls.keeps_empty(field))
             if not is_unused:
                 values[field] = value
         try:
             return cls.model_validate(values)
         except ValidationError as error:
             raise InvalidArgument(_describe(error), cls._usage()) from None
+
+    @classmethod
+    def keeps_empty(cls, name: str) -> bool:
+        """Whether an empty text is a value of this argument."""
+        return cls.model_fields[name].is_required()
 
     @classmethod
     def _unknown_argument(cls, name: str) -> InvalidArgument:

@@ -1,9 +1,9 @@
 """Operations that save, list, delete and restore a session's checkpoints."""
 
 import dataclasses
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from .. import models
 from ..checkpoints.checkpointer import check_supported
@@ -11,9 +11,11 @@ from ..checkpoints.choice import CheckpointChooser
 from ..errors import SessionBusy
 from ..sessions.restore_options import RestoreOptions
 from ..workers import HISTORY
-from .arguments import Arguments, Label, Name, Path, SessionArguments
+from .arguments import Arguments, Label, Name, Path, Seconds, SessionArguments, as_list
 from .paging import PageArguments
 from .table import Call, operation
+
+_BUSY_KERNEL_WAIT_SECS = 10
 
 
 class CheckpointArguments(SessionArguments):
@@ -70,6 +72,24 @@ class RestoreArguments(StateArguments, SessionArguments):
     """Revert only these files or folders."""
     root: models.ChangeRoot | None = None
     """Of paths. Default: any."""
+    from_notebook: Path | None = None
+    """Instead, add copies of names from this notebook's kernel."""
+    names: Annotated[list[Name], BeforeValidator(as_list)] = Field(
+        default_factory=list, max_length=100
+    )
+    wait_secs: Seconds | None = None
+    """For that kernel, if it is busy. Default: 10."""
+
+    @model_validator(mode="after")
+    def _check_copy(self) -> Self:
+        if self.names and not self.from_notebook:
+            raise ValueError("names needs from_notebook")
+        is_undo = self.checkpoint or self.before_run or self.after_run or self.files
+        if self.from_notebook and is_undo:
+            raise ValueError(
+                "give from_notebook without checkpoint, before_run, after_run or files"
+            )
+        return self
 
     @model_validator(mode="after")
     def _check_files(self) -> Self:
@@ -138,4 +158,11 @@ async def execution_restore(call: Call, arguments: RestoreArguments) -> models.R
     call.service.check_enabled()
     managers = await call.service.managers()
     session = managers.sessions.get(arguments.session_id)
-    return await managers.restorer.restore(session, arguments.restore_options(call.user))
+    options = arguments.restore_options(call.user)
+    if arguments.from_notebook:
+        wait_secs = _BUSY_KERNEL_WAIT_SECS if arguments.wait_secs is None else arguments.wait_secs
+        copier, path = managers.variable_copier, arguments.from_notebook
+        return await managers.shielded(
+            copier.copy(session, path, arguments.names, options, wait_secs)
+        )
+    return await managers.restorer.restore(session, options)

@@ -175,6 +175,7 @@ def _status_fields(record: RunRecord) -> dict[str, Any]:
         "undone_by": record.undone_by,
         "hosts": record.hosts,
         "file_action": record.file_action,
+        "cell": record.cell,
         "change_count": record.change_count,
     }
 
@@ -201,6 +202,11 @@ def _reply_notices(
         yield models.Notice(code="output_lost", message=message)
     if record.state_lost or any(notice.code == "fresh_kernel" for notice in record.notices):
         yield from _restorable_notice(managers, record)
+    if record.cell and record.cell.cells_left and record.background and not record.error:
+        message = (
+            f"{record.cell.cells_left} more cell(s) were to run after it. Repeat notebook_run."
+        )
+        yield models.Notice(code="cells_follow", message=message)
     live = managers.sessions.live.get(record.session_id)
     if live and record.status == "queued" and live.state == "starting":
         message = f"The run waits because {live.state_reason}. Its timeout has not begun."

@@ -41,7 +41,7 @@ class JobArguments(SessionArguments):
     timeout_secs: Timeout | None = None
     """The code is stopped after this."""
     profile: Name | None = None
-    """Optional, tighter limits on time and memory. See execution_env_info."""
+    """Tighter limits. See execution_env_info."""
     language: Language | None = None
     """By default the session's. A Python session also takes shell."""
     cwd: Path | None = None
@@ -141,6 +141,8 @@ async def _wait_for_job(call: Call, arguments: WaitForJobArguments) -> RunRecord
         call.on_run(record.run_id)
         await run.wait(arguments.wait_secs)
         record, _ = managers.sessions.current(run.record)
+    if record.cell:
+        await managers.documents.runner.wait_for_outputs(record)
     return record
 
 

@@ -71,7 +71,9 @@ def run_caption(record: RunRecord) -> str:
         lines.append(f"Called {_short_list(calls)}")
     if record.hosts:
         lines.append(f"Reached {_short_list(record.hosts)}")
-    if record.restore and record.restore.is_done:
+    if record.restore and record.restore.is_done and record.restore.from_notebook:
+        lines.append(f"Copied {_short_list(record.restore.names) or 'nothing'}")
+    elif record.restore and record.restore.is_done:
         lines.append(f"Restored {record.restore.count} variable(s)")
     if record.restore and record.restore.missing:
         lines.append(f"Missing: {_short_list([lack.name for lack in record.restore.missing])}")

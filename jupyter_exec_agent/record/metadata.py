@@ -68,10 +68,12 @@ def run_metadata(run: StoredRun) -> dict[str, Any]:
     metadata = record.model_dump(mode="json", include=_RUN_FIELDS)
     if run.gaps:
         metadata["gaps"] = [gap._asdict() for gap in run.gaps]
-    optional = {"hosts", "grants", "file_action", "edit", "changes", "change_count"}
+    optional = {"hosts", "grants", "file_action", "edit", "cell", "changes", "change_count"}
     metadata |= record.model_dump(include=optional, exclude_defaults=True)
     if record.restore:
         metadata["restore"] = record.restore.model_dump(include=_RESTORE_FIELDS)
+        if record.restore.from_notebook:
+            metadata["restore"] |= record.restore.model_dump(include={"from_notebook", "names"})
     if record.undone_by:
         metadata["undone_by"] = record.undone_by
     if record.inherited_from:

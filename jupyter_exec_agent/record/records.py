@@ -15,6 +15,7 @@ from ..inkernel.protocol import MAX_LISTED_NAMES, RestoreReport
 from ..models import (
     Actor,
     Attachment,
+    CellOrigin,
     Change,
     FileAction,
     Isolation,
@@ -112,6 +113,8 @@ class RestoreRecord(ReportedVariables):
     after_run_id: str | None
     """The run after which the state was saved. None for the state of a new kernel."""
     fork_of: str | None = None
+    from_notebook: str | None = None
+    """If set, it added copies from this notebook's kernel, and undid nothing."""
     for_access: bool = False
     """Whether it carried the variables to a kernel with other paths."""
     is_done: bool = False
@@ -221,6 +224,7 @@ class RunRecord(BaseModel):
     file_action: FileAction | None = None
     """Set if no kernel took part. It is then no step in the lineage of the variables."""
     edit: EditRecord | None = None
+    cell: CellOrigin | None = None
     changes: list[Change] = []
     """The first few. The table `file_changes` has them all."""
     change_count: int = 0
@@ -238,7 +242,7 @@ class RunRecord(BaseModel):
 
     @property
     def step(self) -> Step:
-        if self.restore and self.restore.is_done:
+        if self.restore and self.restore.is_done and not self.restore.from_notebook:
             return Step(self.run_id, self.fresh_kernel, True, self.restore.after_run_id)
         return Step(self.run_id, self.fresh_kernel)
 

@@ -182,5 +182,15 @@ MIGRATIONS = [
         paths TEXT NOT NULL
     );
     CREATE TABLE once_writable (path BLOB PRIMARY KEY) WITHOUT ROWID;
+    CREATE TABLE cell_edits (
+        seq INTEGER PRIMARY KEY AUTOINCREMENT,
+        run_id TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
+        number INTEGER NOT NULL,
+        path TEXT NOT NULL,
+        needs_review INTEGER NOT NULL,
+        created_at REAL NOT NULL
+    );
+    CREATE INDEX cell_edits_by_run ON cell_edits (run_id);
+    CREATE INDEX cell_edits_by_path ON cell_edits (path);
     """,
 ]

@@ -305,7 +305,8 @@ class Store:
         """Of the runs that a kernel has started and ended."""
         sql = (
             "SELECT id, json_extract(record, '$.fresh_kernel'), "
-            "coalesce(json_extract(record, '$.restore.is_done'), 0), "
+            "coalesce(json_extract(record, '$.restore.is_done'), 0) "
+            "AND json_extract(record, '$.restore.from_notebook') IS NULL, "
             "json_extract(record, '$.restore.after_run_id') FROM {} WHERE session_id = ? "
             "AND position NOT NULL AND json_extract(record, '$.started_at') NOT NULL "
             "AND json_extract(record, '$.file_action') IS NULL ORDER BY position"

@@ -4,7 +4,8 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
-from ..models.base import Refusal, now
+from ..models.base import now
+from ..models.refusals import Refusal
 from ..models.tasks import TaskResult, TaskStatus, TaskUsage
 from .store import OWNED_BY_TOKEN, Store
 

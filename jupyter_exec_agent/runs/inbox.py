@@ -39,6 +39,8 @@ class KernelInbox:
         if message.kind in OUTPUT_KINDS or message.kind.startswith("comm_"):
             if run:
                 run.state.on_message(message)
+            if run and run.request.cell and message.kind in OUTPUT_KINDS:
+                run.request.cell.on_output(message.kind, message.content)
             self._router.route(message)
         elif run:
             _deliver_to_run(run, message)

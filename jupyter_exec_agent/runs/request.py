@@ -6,6 +6,7 @@ from pathlib import PurePath, PurePosixPath
 from typing import Any
 
 from ..inkernel.protocol import KEY, RestoreSetup, RunSetup
+from ..models import CellOrigin
 from ..record.records import RestoreRecord, RunRecord
 from ..settings import ExecAgentSettings
 from ..workspace.folder import Folder
@@ -27,6 +28,15 @@ class RestoreRequest:
 
 
 @dataclass(frozen=True)
+class CellRequest:
+    """The cell of a person's notebook that a run executes, in that notebook's folder."""
+
+    origin: CellOrigin
+    on_output: Callable[[str, dict[str, Any]], None] = lambda kind, content: None
+    """Is called with each output message that comes before the run ends."""
+
+
+@dataclass(frozen=True)
 class RunRequest:
     """Code to run, and the caller's options for it."""
 
@@ -43,6 +53,7 @@ class RunRequest:
     idempotency_key: str | None = None
     restore: RestoreRequest | None = None
     """The code is then only a comment."""
+    cell: CellRequest | None = None
 
     @property
     def carries_variables(self) -> bool:
@@ -82,6 +93,8 @@ def execute_request(
     }
     if request.restore:
         setup["restore"] = request.restore.setup
+    if request.cell and not remote_workspace:
+        setup["notebook"] = str(workspace.start_folder(True).root / request.cell.origin.path)
     if remote_workspace:
         setup["list_files"] = settings.artifact_max_files_per_run + len(SUMMARY_FILES)
     if record.language == "shell":

@@ -61,14 +61,19 @@ class FileAccess:
         name = "the project" if base == self._paths.root else str(base)
         return Located(Folder(base, self._is_hidden, name), real.relative_to(base).as_posix())
 
-    def writable(self, path: str, *, follow_symlink: bool = True) -> Path:
-        """The real path, if a file tool may change it. It need not exist."""
+    def writable(
+        self, path: str, *, follow_symlink: bool = True, suggests_itself: bool = False
+    ) -> Path:
+        """The real path, if a file tool may change it. It need not exist.
+
+        A refusal says to ask for its folder at the project's top, unless `suggests_itself`.
+        """
         real = _real(self._paths.root, path)
         folder, name = os.path.split(path)
         if not follow_symlink and name not in ("", ".", ".."):
             real = _real(self._paths.root, folder) / name
         if not self.can_write(real):
-            raise self._refusal(f"{path!r} cannot be written.", real, "write")
+            raise self._refusal(f"{path!r} cannot be written.", real, "write", suggests_itself)
         is_workspace_apart = self._paths.workspace != self._paths.root
         if not (is_workspace_apart and real.is_relative_to(self._paths.workspace)):
             base = max((p for p in self._bases if real.is_relative_to(p)), key=lambda p: p.parts)
@@ -117,7 +122,9 @@ class FileAccess:
             raise self._refusal(f"The sandbox hides {given!r}.", real, "read")
         return real
 
-    def _refusal(self, message: str, path: Path, access: Access) -> OutsideSandbox:
+    def _refusal(
+        self, message: str, path: Path, access: Access, suggests_itself: bool = False
+    ) -> OutsideSandbox:
         """It names the path to ask for, which must exist."""
         project, why_never = self._paths.root, self._grantable.why_never
         wanted = next(each for each in (path, *path.parents) if os.path.exists(each))
@@ -125,7 +132,7 @@ class FileAccess:
         if access == "write" and (top := self._top_of(path)):
             if wanted == project and not self._is_ordinary_entry(top):
                 reason = why_never(top, access) or f"{top.name} must exist to be asked for"
-            elif wanted != project and not why_never(top, access):
+            elif wanted != project and not suggests_itself and not why_never(top, access):
                 wanted = top  # the next edit is likely to be near this one
         if reason:
             return OutsideSandbox(

@@ -154,7 +154,7 @@ class SessionManager:
     ) -> tuple[RunRecord, LiveRun | None]:
         """Queue a run. A repeated idempotency key returns the first run, which may be finished."""
         notices = []
-        if may_have_fences(request.code) and not request.restore:
+        if may_have_fences(request.code) and not request.restore and not request.cell:
             language = request.language or session.record.language
             code, dropped_text = await asyncio.to_thread(extract_code, request.code, language)
             request = dataclasses.replace(request, code=code)

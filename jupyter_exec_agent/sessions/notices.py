@@ -44,12 +44,13 @@ class SessionNotices(RunHook):
         """These come at the start, so that a job has them while it runs."""
         if run.record.fresh_kernel and self._slot.loss_reason:
             self._kernel_loss_reason = self._slot.loss_reason
-        if run.record.actor == "human" or run.record.restore:
+        restore = run.record.restore
+        if run.record.actor == "human" or (restore and not restore.from_notebook):
             return []
         return self._take_fresh_kernel() + self._take_human_activity()
 
     async def after_run(self, run: LiveRun, outcome: RunOutcome) -> list[Notice]:
-        if run.record.restore:
+        if run.record.restore and not run.record.restore.from_notebook:
             return self._after_restore(run, run.record.restore)
         if run.record.actor == "human":
             self._latest_person_runs.append(f"{run.id} ({outcome.status}): {run.record.first_line}")

@@ -83,6 +83,27 @@ class Restorer:
         check_supported(parent.record)
         return await self._tasks.run(self._fork(parent, _inherited(parent, new), options))
 
+    async def add(
+        self,
+        session: Session,
+        notebook: str,
+        manifest: int,
+        parts: list[StoredPart],
+        options: RestoreOptions,
+    ) -> Restore:
+        """Add copies from a notebook's kernel to its variables. The caller holds the blobs."""
+        restore = RestoreRequest(
+            RestoreRecord(checkpoint_id=None, after_run_id=None, from_notebook=notebook),
+            RestoreSetup(manifest=manifest, parts=parts, partial=options.partial),
+            by_person=options.by_person,
+        )
+        what = one_line(f"from the kernel of {notebook}", 280)
+        code = f"# No code ran here. Variables were copied {what}."
+        request = RunRequest(
+            code, "python", f"Copy of variables {what}", options.user, restore=restore
+        )
+        return self._reply(*await self._run(session, request))
+
     async def move(
         self, session: Session, checkpoint: CheckpointRecord, cause: str, user: str | None
     ) -> Restore:
@@ -225,15 +246,19 @@ class Restorer:
     ) -> Restore:
         revert_files = functools.partial(self._reverter.revert_in_run, revert) if revert else None
         request = _request(checkpoint, parts, options, parent, revert_files)
+        record, restore = await self._run(session, request)
+        if checkpoint and restore.is_exact and session.checkpointer.is_automatic:
+            await self._save_as_restored(session, checkpoint, parts, record.run_id)
+        return self._reply(record, restore)
+
+    async def _run(self, session: Session, request: RunRequest) -> tuple[RunRecord, RestoreRecord]:
         _, run = await self._sessions.submit(session, request)
         assert run is not None
         await run.done.wait()
         record = run.record
         if not (record.restore and record.restore.is_done):
             raise _failure(record)
-        if checkpoint and record.restore.is_exact and session.checkpointer.is_automatic:
-            await self._save_as_restored(session, checkpoint, parts, record.run_id)
-        return self._reply(record, record.restore)
+        return record, record.restore
 
     async def _save_as_restored(
         self, session: Session, checkpoint: CheckpointRecord, parts: list[StoredPart], run_id: str
@@ -262,6 +287,7 @@ class Restorer:
             restored=restore.names,
             restored_count=restore.count,
             missing=restore.missing,
+            from_notebook=restore.from_notebook,
             undone=undone[:MAX_LISTED_NAMES],
             undone_count=len(undone),
             can_undo=not before or bool(self._history.table.after_run(run.session_id, before)),
@@ -341,6 +367,12 @@ def _failure(run: RunRecord) -> ExecAgentError:
     if run.error and run.error.type in ("CheckpointUnusable", "PackagesChanged"):
         cause = run.error.message
     outcome = "" if run.state_lost else " Nothing has changed."
+    if run.restore and run.restore.from_notebook:
+        return CheckpointUnusable(
+            f"The variables were not copied. {cause}{outcome}",
+            "Use a session with the notebook's own kernel_name, or with project=true. Or ask for "
+            "those versions, or pass partial=true for the other variables.",
+        )
     message = f"The checkpoint was not restored. {cause}{outcome}"
     if run.error and run.error.type == "PackagesChanged":
         hint = "Install those versions, or pass partial=true to restore the other variables."

@@ -238,6 +238,7 @@ class Session:
                 :_MAX_RECORDED_GRANTS
             ],
             restore=request.restore.record if request.restore else None,
+            cell=request.cell.origin if request.cell else None,
         )
 
     def _add(

@@ -1,6 +1,6 @@
 """The exception that ends a task that does not complete."""
 
-from ..models.base import Refusal
+from ..models.refusals import Refusal
 from ..models.tasks import TaskStatus
 from ..outputs.bounds import one_line
 

@@ -8,6 +8,7 @@ import type {
   IAgentToken,
   IAttachment,
   IAttentionList,
+  ICellMarks,
   IChangeDiff,
   IChangedPath,
   ICheckpoint,
@@ -290,6 +291,18 @@ export class Client implements IClient {
 
   async table(path: string, startRow: number, limit: number): Promise<ITablePage> {
     return this._get(this._fileRoute('tables', path), { start_row: startRow, limit });
+  }
+
+  cellMarks(path: string): Promise<ICellMarks> {
+    return this._get('cell-marks', { path });
+  }
+
+  keepCellEdits(path: string, markIds: number[]): Promise<ICellMarks> {
+    return this._send('POST', 'cell-marks/keep', { path, mark_ids: markIds });
+  }
+
+  revertCellEdit(path: string, markId: number): Promise<ICellMarks> {
+    return this._send('POST', 'cell-marks/revert', { path, mark_id: markId });
   }
 
   chartScript(name: string, version?: string): Promise<Response> {

@@ -12,6 +12,7 @@ import { consolePlugin } from './plugins/console';
 import { demoPlugin } from './plugins/demo';
 import { drawingPlugin } from './plugins/drawing';
 import { jobsPlugin } from './plugins/jobs';
+import { notebooksPlugin } from './plugins/notebooks';
 import { recordPlugin } from './plugins/record';
 import { sidebarPlugin } from './plugins/sidebar';
 import { tasksPlugin } from './plugins/tasks';
@@ -38,5 +39,6 @@ export default [
   attachmentsPlugin,
   jobsPlugin,
   attentionPlugin,
-  recordPlugin
+  recordPlugin,
+  notebooksPlugin
 ];

@@ -9,6 +9,7 @@ import type {
   IAttachment,
   IAttentionItem,
   IAttentionList,
+  ICellMarks,
   IChangeDiff,
   IChangedPath,
   ICheckpoint,
@@ -262,6 +263,10 @@ export interface IClient {
   changes(scope: IChangeScope, paging: IPaging): Promise<IPage<IChangeDiff>>;
   /** With both of its texts. Null if the file is not among the changes. */
   change(scope: IChangeScope, file: IChangedPath): Promise<IChangeDiff | null>;
+  /** The edits of a person's notebook that wait for their review. */
+  cellMarks(path: string): Promise<ICellMarks>;
+  keepCellEdits(path: string, markIds: number[]): Promise<ICellMarks>;
+  revertCellEdit(path: string, markId: number): Promise<ICellMarks>;
   /** Replace text in a file of the workspace, as the session's agent. */
   editFile(sessionId: string, edit: Record<'path' | 'old' | 'new', string>): Promise<IEditedFile>;
 

@@ -4,5 +4,6 @@ import './session.css';
 import './cards.css';
 import './checkpoints.css';
 import './changes.css';
+import './notebooks.css';
 import './access.css';
 import './outputs.css';

@@ -45,7 +45,11 @@ export type IMissingVariable = Schemas['MissingVariable'];
 export type IRestore = Schemas['Restore'];
 /** A file that a run added, modified or deleted. */
 export type IFileChange = Schemas['Change'];
-/** Which file that is. */
+/** What agents did to one cell of a person's notebook. */
+export type ICellMark = Schemas['CellMark'];
+/** Those of one notebook. */
+export type ICellMarks = Schemas['CellMarks'];
+/** Which file a change is to. */
 export type IChangedPath = Pick<IFileChange, 'root' | 'path'>;
 /** A changed file, with its diff. */
 export type IChangeDiff = Schemas['ChangeDiff'];

@@ -4,7 +4,8 @@ import pytest
 
 from jupyter_exec_agent import models
 from jupyter_exec_agent.api.text import as_brief_text, as_text
-from jupyter_exec_agent.models.base import Refusal, now
+from jupyter_exec_agent.models.base import now
+from jupyter_exec_agent.models.refusals import Refusal
 from jupyter_exec_agent.models.tasks import TaskResult, TaskUsage
 
 STATUS = {

@@ -12,6 +12,8 @@ from types import SimpleNamespace
 from unittest import mock
 
 from jupyter_exec_agent.changes import ChangeNotifier
+from jupyter_exec_agent.documents.jupyter import Jupyter
+from jupyter_exec_agent.documents.reader import NotebookReader
 from jupyter_exec_agent.kernels.capabilities import KernelCapabilities
 from jupyter_exec_agent.managers import Managers
 from jupyter_exec_agent.models import Isolation
@@ -149,6 +151,7 @@ class Simulation:
             paths=self.paths,
             workspace=Workspace(self.paths, ()),
             confinement=self.confinement,
+            notebook_reader=NotebookReader(Jupyter(None, self.paths.root), self.paths.root),
             dialer=Dialer(lambda: None, resolver=lambda name: []),
             kernel_factory=self.kernel_factory,
             changes=ChangeNotifier(lambda change: None),

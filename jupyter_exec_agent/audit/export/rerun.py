@@ -1,6 +1,7 @@
 """Plans the code that runs a session again from the top, for the clean view and the script."""
 
 import json
+import posixpath
 from dataclasses import dataclass
 
 from ...record.cells import cell_source
@@ -69,7 +70,10 @@ def _choose_sources(steps: list[RerunStep], session: SessionRecord) -> None:
             step.source = _EDIT_AGAIN.format(**record.edit.model_dump())
         if record.undone_by or record.file_action:
             continue
-        if record.status == "completed" and not record.restore:
+        if record.restore and record.restore.from_notebook and record.restore.is_done:
+            names = ", ".join(record.restore.names)
+            source = f"{step.recorded_code}\n# That cannot be repeated. Set these here: {names}"
+        elif record.status == "completed" and not record.restore:
             source = cell_source(record, step.recorded_code)
         elif record.language == "python" and needed_names and not record.restore:
             part = partial_cells.part_that_ran(record, step.recorded_code)
@@ -90,6 +94,9 @@ def _with_magics(record: RunRecord, session: SessionRecord, source: str) -> str:
         source = f"{setup_cell.UNTIL_EXIT}\n{source}"
     if record.used_own_loop:
         source = f"{setup_cell.OWN_LOOP}\n{source}"
+    if record.cell:
+        folder = setup_cell.from_project(session, posixpath.dirname(record.cell.path))
+        source = f"{setup_cell.IN_FOLDER} {json.dumps(folder)}\n{source}"
     if record.cwd:
         folder = setup_cell.from_workspace(session, record.cwd)
         source = f"{setup_cell.IN_FOLDER} {json.dumps(folder)}\n{source}"

@@ -171,10 +171,15 @@ _ALLOW_RECONFIGURE = """
 
 def from_workspace(session: SessionRecord, cwd: str) -> str:
     """A session's or a run's folder, relative to the workspace even in a project session."""
+    return from_project(session, cwd) if session.project else cwd
+
+
+def from_project(session: SessionRecord, cwd: str) -> str:
+    """A folder of the project, relative to the workspace."""
     project, workspace = (
         session.environment.get(name) for name in ("project_dir", "workspace_dir")
     )
-    if session.project and project and workspace:
+    if project and workspace:
         return os.path.relpath(os.path.join(str(project), cwd), str(workspace))
     return cwd
 

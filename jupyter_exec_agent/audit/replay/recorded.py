@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from pydantic import AwareDatetime, BaseModel, Field
 
 from ...errors import InvalidArgument
-from ...models import Actor, MissingVariable, RunError, RunStatus, ToolUse
+from ...models import Actor, CellOrigin, MissingVariable, RunError, RunStatus, ToolUse
 from ...outputs.bounds import one_line, strict_json
 from ...record.cells import Node
 from ...record.digests import join_lines, normalize_outputs
@@ -79,6 +79,7 @@ class RecordedRestore(BaseModel):
     after_run_id: str | None
     is_done: bool
     missing: list[MissingVariable]
+    from_notebook: str | None = None
 
 
 class RecordedRun(BaseModel):
@@ -104,11 +105,12 @@ class RecordedRun(BaseModel):
     restore: RecordedRestore | None = None
     file_action: str | None = None
     edit: EditRecord | None = None
+    cell: CellOrigin | None = None
     inherited_from: _SafeId | None = None
 
     @property
     def step(self) -> Step:
-        if self.restore and self.restore.is_done:
+        if self.restore and self.restore.is_done and not self.restore.from_notebook:
             return Step(self.run_id, self.fresh_kernel, True, self.restore.after_run_id)
         return Step(self.run_id, self.fresh_kernel)
 
@@ -116,6 +118,9 @@ class RecordedRun(BaseModel):
         """Why this run must not be replayed, or None if it can be."""
         if self.started_at is None:
             return "It never started."
+        if self.restore and self.restore.from_notebook:
+            source = f"the live kernel of {self.restore.from_notebook}"
+            return one_line(f"It cannot be reproduced: it copied variables from {source}.")
         if self.restore:
             return None if self.restore.is_done else "It is a restore that did not take effect."
         if self.status not in ("completed", "failed"):

@@ -26,7 +26,7 @@ from ...outputs.bounds import one_line
 from ...record import environment
 from ...record.cells import SHELL_MAGIC
 from ...record.records import RunRecord
-from ...runs.request import RunRequest
+from ...runs.request import CellRequest, RunRequest
 from ...sandbox.confinement import Confinement
 from ...settings import ExecAgentSettings, Paths
 from ...workspace.folder import Folder
@@ -131,7 +131,7 @@ class _Replayer:
             else:
                 self._report.skip(cell, _FILE_RUN_REASON, had_started=True)
             return
-        if run and run.restore and run.restore.is_done:
+        if run and run.step.is_restore:
             await self._replay_restore(cell, run)
             return
         # The clean view resets the kernel with cells of its own.
@@ -213,8 +213,10 @@ class _Replayer:
         code = scratch.repoint(cell.source, self._to_scratch)
         if record.language == "shell":
             code = code.removeprefix(SHELL_MAGIC)
-        cwd = cell.run.cwd if cell.run and self._session.view == "audit" else None
-        return RunRequest(code, cwd=cwd)
+        if cell.run is None or self._session.view != "audit":
+            return RunRequest(code)
+        origin = cell.run.cell
+        return RunRequest(code, cwd=cell.run.cwd, cell=CellRequest(origin) if origin else None)
 
     def _move_recorded_files_aside(self, record: RunRecord) -> None:
         """The run must find its artifact folder empty, as it did the first time."""

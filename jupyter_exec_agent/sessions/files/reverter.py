@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from ...checkpoints.choice import CheckpointChooser
 from ...checkpoints.wording import short_list
@@ -11,7 +12,6 @@ from ...errors import InvalidArgument, NotFound, SessionBusy
 from ...file_history.area import name_of
 from ...file_history.manager import FileHistory
 from ...file_history.net_changes import NetChange, net_changes
-from ...file_history.transaction import Transaction
 from ...file_history.undo import Authority, Result, Undo, with_missing_folders
 from ...inkernel.protocol import MAX_LISTED_NAMES
 from ...models import ChangeRoot, RevertedFile
@@ -44,6 +44,20 @@ class Revert:
         return {"files": in_order[:MAX_LISTED_NAMES], "file_counts": dict(counts)}
 
 
+class NotebookReverter(Protocol):
+    """Reverts the notebooks that the notebook tools changed, which may be open in Lab."""
+
+    async def revert(
+        self,
+        session_id: str,
+        run_id: str,
+        undone_run_ids: Sequence[str],
+        changes: Sequence[NetChange],
+        authority: Authority,
+    ) -> dict[str, Result]:
+        """Returns the results of those changes that were its own to revert."""
+
+
 class FileReverter:
     """Takes back what one session's runs did to files."""
 
@@ -53,6 +67,7 @@ class FileReverter:
         store: Store,
         files: FileHistory,
         recorder: FileRunRecorder,
+        notebooks: NotebookReverter,
         paths: Paths,
         get_access: Callable[[Session], FileAccess],
     ) -> None:
@@ -60,6 +75,7 @@ class FileReverter:
         self._store = store
         self._files = files
         self._recorder = recorder
+        self._notebooks = notebooks
         self._paths = paths
         self._get_access = get_access
 
@@ -77,9 +93,14 @@ class FileReverter:
     async def revert_in_run(self, revert: Revert, run_id: str) -> None:
         """For a restore of the variables too, whose run is under way."""
         changes = await HISTORY.run(self._changes, revert)
-        paths = await HISTORY.run(with_missing_folders, [change.path for change in changes])
-        async with self._files.transaction(run_id, revert.session.id, paths) as transaction:
-            await HISTORY.run(self._undo, revert, changes, transaction)
+        authority = await HISTORY.run(self._authority, revert)
+        session_id, run_ids = revert.session.id, await HISTORY.run(self._run_ids, revert)
+        results = await self._notebooks.revert(session_id, run_id, run_ids, changes, authority)
+        others = [change for change in changes if change.path not in results]
+        paths = await HISTORY.run(with_missing_folders, [change.path for change in others])
+        async with self._files.transaction(run_id, session_id, paths) as transaction:
+            results |= await HISTORY.run(lambda: Undo(others, transaction, authority).carry_out())
+        revert.results = await HISTORY.run(self._named, changes, results)
         self._tell_agent(revert, run_id)
 
     async def revert_alone(self, revert: Revert) -> str:
@@ -113,10 +134,14 @@ class FileReverter:
             )
         return min(seq + 1, NEWEST) if options.after_run else seq
 
+    def _run_ids(self, revert: Revert) -> list[str]:
+        if revert.options.only_run:
+            return [revert.options.only_run]
+        return self._files.tables.runs_with_changes(revert.session.id, revert.first_seq)
+
     def _changes(self, revert: Revert) -> list[NetChange]:
-        tables, options = self._files.tables, revert.options
-        run_ids = tables.runs_with_changes(revert.session.id, revert.first_seq)
-        changes = net_changes(tables.changes([options.only_run] if options.only_run else run_ids))
+        options = revert.options
+        changes = net_changes(self._files.tables.changes(self._run_ids(revert)))
         if not options.paths:
             return changes
         chosen = {given: self._beneath(given, options.root, changes) for given in options.paths}
@@ -140,17 +165,20 @@ class FileReverter:
 
         return list(filter(matches, changes))
 
-    def _undo(self, revert: Revert, changes: Sequence[NetChange], transaction: Transaction) -> None:
+    def _authority(self, revert: Revert) -> Authority:
         options = revert.options
         # A person needs no grant, and so can revert after a revocation or the session's end.
         access = None if options.by_person else self._get_access(revert.session)
-        authority = Authority(
+        return Authority(
             options.by_person,
             bool(options.paths),
             lambda path: not access or access.can_revert(path),
         )
-        results: dict[str, Result] = Undo(changes, transaction, authority).carry_out()
-        revert.results = [
+
+    def _named(
+        self, changes: Sequence[NetChange], results: dict[str, Result]
+    ) -> list[RevertedFile]:
+        return [
             RevertedFile(
                 **name_of(change.path, self._paths).model_dump(), **results[change.path]._asdict()
             )

@@ -126,11 +126,11 @@ class FileTools:
         paths = await HISTORY.run(with_missing_folders, [path])
 
         def look() -> T:
-            with _as_refusal(call):
+            with as_refusal(call.name):
                 return prepare(transaction.look(paths, any_size=action != "edit")[path])
 
         def change() -> None:
-            with _as_refusal(call), transaction.recording(paths):
+            with as_refusal(call.name), transaction.recording(paths):
                 act(transaction, prepared)
 
         async with contextlib.AsyncExitStack() as stack:
@@ -182,16 +182,17 @@ def _is_a_folder(call: FileCall) -> InvalidArgument:
 
 
 @contextlib.contextmanager
-def _as_refusal(call: FileCall) -> Iterator[None]:
+def as_refusal(name: str) -> Iterator[None]:
+    """Turns a failure to change this file into an error for the caller."""
     try:
         yield
     except OSError as error:
         if error.errno == errno.ELOOP:
-            raise OutsideSandbox(f"{call.name!r} became a symlink.", "Call again.") from None
+            raise OutsideSandbox(f"{name!r} became a symlink.", "Call again.") from None
         if error.errno in _FULL_DISK:
             raise StorageUnavailable(
-                f"{call.name} could not be written: {error.strerror}.", "The disk needs room."
+                f"{name} could not be written: {error.strerror}.", "The disk needs room."
             ) from None
         raise InvalidArgument(
-            f"path: {call.name!r}: {error.strerror}.", "Check the path, and its permissions."
+            f"path: {name!r}: {error.strerror}.", "Check the path, and its permissions."
         ) from None

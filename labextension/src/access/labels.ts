@@ -6,7 +6,8 @@ export function kindLabel(kind: AccessKind, trans: TranslationBundle): string {
     host: trans.__('Host'),
     package: trans.__('Package'),
     read: trans.__('Read'),
-    write: trans.__('Write')
+    write: trans.__('Write'),
+    kernel: trans.__('Variables of')
   }[kind];
 }
 

@@ -5,7 +5,7 @@ import { ITranslator } from '@jupyterlab/translation';
 import { CommandToolbarButton } from '@jupyterlab/ui-components';
 import { CommandIDs, TRANSLATION_DOMAIN } from '../constants';
 import { RecordedNotebook } from '../documents/record';
-import { wrapRecordedOutputs } from '../documents/untrusted';
+import { guardMarkedOutputs, wrapRecordedOutputs } from '../documents/untrusted';
 import { IDrawing, IExecAgent } from '../tokens';
 
 /** Recognises a session's notebook when it is opened, and makes it a read-only view. */
@@ -23,6 +23,7 @@ export const recordPlugin: JupyterFrontEndPlugin<void> = {
     translator: ITranslator
   ) => {
     const trans = translator.load(TRANSLATION_DOMAIN);
+    guardMarkedOutputs();
 
     const protectIfRecord = async (panel: NotebookPanel) => {
       const { context, sessionContext } = panel;

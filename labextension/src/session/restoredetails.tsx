@@ -18,7 +18,17 @@ export function RestoreDetails(props: {
     : trans.__('Restoring the variables…');
   return (
     <div className="jp-ExecAgent-restore">
-      <p>{restored ? <RestoredState afterRunId={restored.after_run_id} /> : otherwise}</p>
+      {restored?.from_notebook ? (
+        <p>
+          {trans.__(
+            'Copied from the kernel of %1: %2',
+            restored.from_notebook,
+            restored.names.join(', ')
+          )}
+        </p>
+      ) : (
+        <p>{restored ? <RestoredState afterRunId={restored.after_run_id} /> : otherwise}</p>
+      )}
       {restored && restored.missing.length > 0 && (
         <div className="jp-ExecAgent-notice" role="note">
           {trans.__('Not restored:')}

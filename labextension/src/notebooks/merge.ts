@@ -1,0 +1,161 @@
+/** Merges a notebook's newer file into what is on the screen. It loses the text of neither. */
+
+import type { ICell, ICodeCell } from '@jupyterlab/nbformat';
+import { JSONExt, type PartialJSONValue } from '@lumino/coreutils';
+import { align, haveSameSource, longestRising, sourceOf } from './align';
+
+/** The metadata that says which of an agent's runs gave a cell's outputs. */
+export const OUTPUTS_MARK = 'exec_agent';
+
+/** A cell, with the id that it has in Lab's model. */
+export interface IKnownCell {
+  id: string;
+  cell: ICell;
+}
+
+/** One cell of the result. */
+export interface IMergedCell {
+  cell: ICell;
+  /** The cell on the screen that it is, if any. */
+  id?: string;
+  /** The cell of the file that it stands for, if any. */
+  fileIndex?: number;
+  /** Whether Lab must make it anew, as its place or its type has changed. */
+  isRemade?: boolean;
+}
+
+export interface IMerge {
+  cells: IMergedCell[];
+  /** For each cell of the file, the id that it had when the file was last loaded or saved. */
+  baseIds: (string | undefined)[];
+  /** Cells that both sides changed. The file's version follows the person's as a new cell. */
+  conflictCount: number;
+}
+
+/** `base` is the file as it was last loaded or saved. */
+export function merge(base: IKnownCell[], shown: IKnownCell[], file: ICell[]): IMerge {
+  const baseIndexes = align(
+    base.map(known => known.cell),
+    file
+  );
+  const inPlace = longestRising(baseIndexes.filter(index => index !== undefined));
+  const stillInFile = new Set(baseIndexes);
+  const deleted = new Map(base.filter((_, i) => !stillInFile.has(i)).map(b => [b.id, b.cell]));
+  const cells: IMergedCell[] = shown
+    .filter(({ id, cell }) => !haveSameSource(deleted.get(id) ?? NO_CELL, cell))
+    .map(known => ({ ...known }));
+  const byId = new Map(cells.map(entry => [entry.id, entry]));
+  let conflictCount = 0;
+  let previous: IMergedCell | undefined;
+  const place = (entry: IMergedCell) => {
+    cells.splice(previous ? cells.indexOf(previous) + 1 : 0, 0, entry);
+    previous = entry;
+  };
+
+  file.forEach((theirs, fileIndex) => {
+    const baseIndex = baseIndexes[fileIndex] ?? -1;
+    const original = base[baseIndex];
+    const mine = original && byId.get(original.id);
+    if (!original || !mine) {
+      if (!original || !haveSameSource(original.cell, theirs)) {
+        place({ cell: theirs, fileIndex });
+      }
+      return;
+    }
+    if (!inPlace.has(baseIndex)) {
+      cells.splice(cells.indexOf(mine), 1);
+      mine.isRemade = true;
+      place(mine);
+    }
+    previous = mine;
+    const merged = mergeCell(original.cell, mine.cell, theirs);
+    if (merged) {
+      mine.isRemade ||= merged.cell_type !== mine.cell.cell_type;
+      Object.assign(mine, { cell: merged, fileIndex });
+    } else {
+      conflictCount++;
+      place({ cell: theirs, fileIndex });
+    }
+  });
+  return { cells, baseIds: baseIndexes.map(index => base[index ?? -1]?.id), conflictCount };
+}
+
+/** The one range in which two texts differ: where it starts, where it ends in each. */
+export function changedRange(old: string, text: string): [number, number, number] {
+  const shorter = Math.min(old.length, text.length);
+  let [start, same] = [0, 0];
+  while (start < shorter && old[start] === text[start]) {
+    start++;
+  }
+  while (start + same < shorter && old[old.length - 1 - same] === text[text.length - 1 - same]) {
+    same++;
+  }
+  // The two halves of a character such as an emoji must stay together.
+  start -= Number(/[\ud800-\udbff]/.test(old[start - 1] ?? ''));
+  same -= Number(same > 0 && /[\udc00-\udfff]/.test(old[old.length - same] ?? ''));
+  return [start, old.length - same, text.length - same];
+}
+
+/** Undefined unless a line break lies between the two changes. */
+export function mergeText(base: string, mine: string, theirs: string): string | undefined {
+  if (mine === base || theirs === base || mine === theirs) {
+    return mine === base ? theirs : mine;
+  }
+  for (const [first, second] of [
+    [mine, theirs],
+    [theirs, mine]
+  ] as const) {
+    const [, firstEnd, endInFirst] = changedRange(base, first);
+    const [secondStart] = changedRange(base, second);
+    if (base.slice(firstEnd, Math.max(firstEnd, secondStart)).includes('\n')) {
+      return first.slice(0, endInFirst) + second.slice(firstEnd);
+    }
+  }
+  return undefined;
+}
+
+const NO_CELL = { cell_type: '', source: '', metadata: {} } as ICell;
+
+function mergeCell(base: ICell, mine: ICell, theirs: ICell): ICell | undefined {
+  const source = mergeText(sourceOf(base), sourceOf(mine), sourceOf(theirs));
+  if (source === undefined) {
+    return undefined;
+  }
+  const metadata = { ...mine.metadata };
+  for (const key of Object.keys({ ...base.metadata, ...theirs.metadata })) {
+    if (key !== 'trusted' && key !== OUTPUTS_MARK && differ(base.metadata, theirs.metadata, key)) {
+      metadata[key] = theirs.metadata[key];
+    }
+  }
+  const pick = (key: string) => (differ(base, theirs, key) ? theirs : mine)[key];
+  const cell = { ...mine, source, metadata, cell_type: pick('cell_type') } as ICell;
+  cell.attachments = pick('attachments');
+  const outputsFrom = whoseOutputs(base, mine, theirs, source);
+  if (outputsFrom !== mine) {
+    const { outputs = [], execution_count = null } = (outputsFrom ?? {}) as Partial<ICodeCell>;
+    Object.assign(cell, { outputs, execution_count });
+    metadata[OUTPUTS_MARK] = outputsFrom?.metadata[OUTPUTS_MARK];
+    metadata.trusted = outputsFrom?.metadata.trusted ?? false;
+  }
+  return cell;
+}
+
+/** Undefined if neither side has outputs that belong to this source. */
+function whoseOutputs(base: ICell, mine: ICell, theirs: ICell, source: string): ICell | undefined {
+  const fitsTheirs = source.trim() === sourceOf(theirs).trim();
+  if (source.trim() !== sourceOf(mine).trim() || theirs.cell_type !== base.cell_type) {
+    return fitsTheirs ? theirs : undefined;
+  }
+  // Jupytext and save hooks leave all outputs out of the file, and they must stay on the screen.
+  const hasRun = !!theirs.execution_count || differ(base.metadata, theirs.metadata, OUTPUTS_MARK);
+  const isNew = differ(base, theirs, 'outputs') || differ(base, theirs, 'execution_count');
+  const isNewOrMarked = isNew || differ(base.metadata, theirs.metadata, OUTPUTS_MARK);
+  const personRanIt = !!mine.execution_count && differ(base, mine, 'execution_count');
+  return fitsTheirs && hasRun && isNewOrMarked && !personRanIt ? theirs : mine;
+}
+
+type Fields = Record<string, PartialJSONValue | undefined>;
+
+export function differ(one: Fields, other: Fields, key: string): boolean {
+  return !JSONExt.deepEqual(one[key] ?? null, other[key] ?? null);
+}

@@ -1,0 +1,210 @@
+/** Keeps one open notebook in step with what agents do to its file. */
+
+import type { DocumentRegistry } from '@jupyterlab/docregistry';
+import type { ICell, INotebookContent } from '@jupyterlab/nbformat';
+import type { INotebookModel } from '@jupyterlab/notebook';
+import type { Contents } from '@jupyterlab/services';
+import { PromiseDelegate } from '@lumino/coreutils';
+import { Signal } from '@lumino/signaling';
+import { haveSameSource, sourceOf } from './align';
+import { applyMerge } from './apply';
+import { differ, type IKnownCell, merge } from './merge';
+
+/** If the server dies in the middle of an edit, saving must not stay blocked. */
+const MAX_HOLD_MS = 30_000;
+
+export interface ISyncOptions {
+  context: DocumentRegistry.IContext<INotebookModel>;
+  contents: Contents.IManager;
+  /** When an agent's notebook tool last wrote the file, if ever. */
+  lastChangedAt: () => Promise<string | null>;
+  /** Notes the person's place in each view, and returns what restores it. */
+  rememberPlace: () => () => void;
+}
+
+/**
+ * Create it before the file has loaded.
+ *
+ * With jupyter-collaboration the server changes the shared document, so this only holds saves.
+ */
+export class NotebookSync {
+  constructor(private readonly _options: ISyncOptions) {
+    const { context } = _options;
+    const { model } = context;
+    this._save = context.save.bind(context);
+    context.save = () => this._saveForPerson();
+
+    // Reverting is the one public way to tell a context of a newer file, so a merge takes it over.
+    const fromJSON = model.fromJSON.bind(model);
+    model.fromJSON = content => {
+      const { cells } = content as INotebookContent;
+      if (this._isMerging) {
+        this._merge(cells);
+        return;
+      }
+      fromJSON(content);
+      this._base = this._shown().flatMap(({ id }, i) => (cells[i] ? { id, cell: cells[i] } : []));
+    };
+    let saving: IKnownCell[] = [];
+    context.saveState.connect((_, state) => {
+      if (state === 'started' && !model.collaborative) {
+        saving = this._shown();
+      } else if (state === 'completed') {
+        this._base = saving;
+      }
+    });
+    this._base = context.isReady ? this._shown() : [];
+    void context.ready.then(() => (this._openedAt = context.contentsModel?.last_modified ?? ''));
+  }
+
+  /** Emitted with the number of cells that the person and the file had both changed. */
+  readonly conflicted = new Signal<this, number>(this);
+
+  /** Lab also counts its own changes, such as to the kernel's name, and those can wait. */
+  get hasUnsavedCells(): boolean {
+    const shown = this._shown();
+    const isUnsaved = ({ id, cell }: IKnownCell, index: number) => {
+      const saved = this._base[index];
+      const hasRun = !!cell.execution_count && differ(saved?.cell ?? {}, cell, 'execution_count');
+      return saved?.id !== id || !haveSameSource(saved.cell, cell) || hasRun;
+    };
+    return (
+      !this._isCollaborative &&
+      !this._hasOnlyLabsBlankCell(shown) &&
+      (shown.length !== this._base.length || shown.some(isUnsaved))
+    );
+  }
+
+  /** Save the person's work, and hold further saves. Returns the sources that were unsaved. */
+  prepare(): Promise<string[]> {
+    this._beginHold();
+    return this._inTurn(async () => {
+      await this._mergeIfChanged();
+      if (!this.hasUnsavedCells) {
+        return [];
+      }
+      const saved = new Map(this._base.map(({ id, cell }) => [id, sourceOf(cell)]));
+      const typed = this._shown().filter(({ id, cell }) => saved.get(id) !== sourceOf(cell));
+      await this._save();
+      return typed.map(({ cell }) => sourceOf(cell));
+    });
+  }
+
+  /** Show what the server has written, and end the hold. Returns the number of conflicts. */
+  finish(): Promise<number> {
+    const hold = this._hold;
+    return this._inTurn(() => this._mergeIfChanged()).finally(() => this._endHold(hold));
+  }
+
+  /** For a tab that may have missed edits. Without any, a changed file stays Lab's to ask about. */
+  catchUp(): Promise<void> {
+    this._endHold(this._hold);
+    return this._inTurn(() => this._mergeIfAgentWasHere());
+  }
+
+  private get _isCollaborative(): boolean {
+    return this._options.context.model.collaborative ?? false;
+  }
+
+  private async _saveForPerson(): Promise<void> {
+    while (this._hold) {
+      await this._hold.promise;
+    }
+    await this._inTurn(async () => {
+      await this._mergeIfAgentWasHere().catch(console.warn);
+      await this._save();
+    });
+  }
+
+  private _inTurn<T>(work: () => Promise<T>): Promise<T> {
+    const result = this._queue.then(work);
+    this._queue = result.catch(() => undefined);
+    return result;
+  }
+
+  private _beginHold(): void {
+    const [earlier, hold] = [this._hold, new PromiseDelegate<void>()];
+    this._hold = hold;
+    earlier?.resolve();
+    if (this._isCollaborative) {
+      this._restorePlace ??= this._options.rememberPlace();
+    }
+    setTimeout(() => this._endHold(hold), MAX_HOLD_MS);
+  }
+
+  private _endHold(hold: PromiseDelegate<void> | null): void {
+    if (hold && hold === this._hold) {
+      this._hold = null;
+      hold.resolve();
+      this._restorePlace?.();
+      this._restorePlace = undefined;
+    }
+  }
+
+  private async _mergeIfAgentWasHere(): Promise<void> {
+    const changedAt = this._isCollaborative ? null : await this._options.lastChangedAt();
+    if (changedAt && Date.parse(changedAt) >= Date.parse(this._openedAt)) {
+      await this._mergeIfChanged();
+    }
+  }
+
+  private async _mergeIfChanged(): Promise<number> {
+    const { contents, context } = this._options;
+    if (this._isCollaborative) {
+      return 0;
+    }
+    const file = await contents.get(context.path, { content: false, hash: true });
+    const known = context.contentsModel;
+    const isSame = file.hash
+      ? file.hash === known?.hash
+      : file.last_modified === known?.last_modified;
+    if (isSame || context.isDisposed) {
+      return 0;
+    }
+    this._isMerging = true;
+    this._lastMerge = { conflictCount: 0, wasDirty: context.model.dirty };
+    try {
+      await context.revert();
+    } finally {
+      this._isMerging = false;
+    }
+    context.model.dirty = this._lastMerge.wasDirty || this.hasUnsavedCells;
+    return this._lastMerge.conflictCount;
+  }
+
+  private _merge(file: ICell[]): void {
+    const { model } = this._options.context;
+    const [wasDirty, shown] = [model.dirty, this._shown()];
+    const restorePlace = this._options.rememberPlace();
+    const own = this._hasOnlyLabsBlankCell(shown) && file.length ? [] : shown;
+    const { cells, baseIds, conflictCount } = merge(this._base, own, file);
+    const ids = applyMerge(model, cells);
+    const idsInFile = new Map(cells.map(({ fileIndex }, index) => [fileIndex, ids[index]]));
+    this._base = file.map((cell, i) => ({ id: idsInFile.get(i) ?? baseIds[i] ?? '', cell }));
+    this._lastMerge = { conflictCount, wasDirty };
+    restorePlace();
+    if (conflictCount) {
+      this.conflicted.emit(conflictCount);
+    }
+  }
+
+  private _shown(): IKnownCell[] {
+    const { cells } = this._options.context.model.sharedModel;
+    return cells.map(cell => ({ id: cell.id, cell: cell.toJSON() }));
+  }
+
+  /** Lab gives one to a notebook that has no cells. */
+  private _hasOnlyLabsBlankCell(shown: IKnownCell[]): boolean {
+    return !this._base.length && shown.length <= 1 && shown.every(({ cell }) => !sourceOf(cell));
+  }
+
+  private readonly _save: () => Promise<void>;
+  /** The file as it was last loaded, saved or merged. */
+  private _base: IKnownCell[];
+  private _openedAt = '';
+  private _queue: Promise<unknown> = Promise.resolve();
+  private _hold: PromiseDelegate<void> | null = null;
+  private _restorePlace?: () => void;
+  private _isMerging = false;
+  private _lastMerge = { conflictCount: 0, wasDirty: false };
+}

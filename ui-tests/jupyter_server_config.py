@@ -23,7 +23,7 @@ def folder_with_extensions(*names):
 # Each test loads Lab, so leave out the extensions that come with packages for other tests.
 # Plotly's alone is larger than Lab.
 c.LabServerApp.labextensions_path = [
-    folder_with_extensions("jupyter-exec-agent", "@jupyter-notebook")
+    folder_with_extensions("jupyter-exec-agent", "@jupyter-notebook", "@jupyter")
 ]
 c.LabServerApp.extra_labextensions_path = [str(Path(jupyterlab.__file__).parent / "galata")]
 c.LabApp.expose_app_in_browser = True

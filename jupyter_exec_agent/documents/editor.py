@@ -22,7 +22,7 @@ from .cells import Cell, choose_one, hash_of, have_same_source
 from .notebook import Notebook, NotebookPath, StoredFile
 from .reader import NotebookReader
 from .views import cell_with_source
-from .writer import Author, DocumentWriter, Hold
+from .writer import Author, DocumentWriter
 
 _MAX_RECORDED_CHARS = 16 * KiB
 _OMISSION = re.compile(r"^\[… [\d,]+ bytes omitted …\]$", re.MULTILINE)
@@ -79,7 +79,9 @@ class NotebookEditor:
         await self._load(session, path, request, access)
         async with self._writer.holding(path) as hold:
             notebook = await self._load(session, path, request, access)
-            cells, edit = plan(notebook, request, hold, self._settings.max_output_bytes)
+            cells, edit = plan(
+                notebook, request, hold.typed_sources, self._settings.max_output_bytes
+            )
             run_id = None
             if cells != notebook.cells:
                 contents, cells = await FILES.run(notebook.encode, cells)
@@ -106,7 +108,7 @@ class NotebookEditor:
 
 
 def plan(
-    notebook: Notebook, request: EditRequest, hold: Hold, max_bytes: int
+    notebook: Notebook, request: EditRequest, typed_sources: set[str], max_bytes: int
 ) -> tuple[list[Cell], CellEdit]:
     """The cells after the edit, and the edit."""
     old, cells = notebook.cells, list(notebook.cells)
@@ -115,7 +117,7 @@ def plan(
         cell_id = secrets.token_hex(4) if notebook.has_ids else None
         cell = edits.new_cell(request.cell_type or "code", request.source or "", cell_id)
     else:
-        index = new_index = _find_unchanged(old, request, hold, max_bytes)
+        index = new_index = _find_unchanged(old, request, typed_sources, max_bytes)
         cell = cells.pop(index)
     if request.action == "replace":
         cell = _replaced(cell, request)
@@ -129,18 +131,16 @@ def plan(
     return cells, CellEdit(action=request.action, before=before, after=after)
 
 
-def _find_unchanged(cells: list[Cell], request: EditRequest, hold: Hold, max_bytes: int) -> int:
+def _find_unchanged(
+    cells: list[Cell], request: EditRequest, typed_sources: set[str], max_bytes: int
+) -> int:
     index = choose_one(cells, request.cell or "", "cell")
     hashes = [hash_of(cell) for cell in cells]
     if request.hash and request.hash != hashes[index]:
         problem = f"Cell {index + 1} is not the one with the hash {request.hash}."
         if request.hash in hashes:
             problem += f" Cell {hashes.index(request.hash) + 1} has that hash."
-    elif (
-        not request.hash
-        and request.action != "move"
-        and cells[index]["source"] in hold.typed_sources
-    ):
+    elif not request.hash and request.action != "move" and cells[index]["source"] in typed_sources:
         problem = f"The person is working on cell {index + 1}, so changing it takes its hash."
     else:
         return index

@@ -7,6 +7,16 @@ import { type AddressInfo, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import path from 'node:path';
 
+const OPTIONAL = path.join(__dirname, '../../.test-environments/notebook-extensions');
+const FAST_STARTUP = path.join(__dirname, '../../tests/fast_startup');
+
+/** The environment of a server that has jupyter-collaboration, which `scripts/test` installs. */
+export const WITH_COLLABORATION = {
+  PYTHONPATH: [FAST_STARTUP, OPTIONAL].join(path.delimiter),
+  JUPYTER_PATH: path.join(OPTIONAL, 'share/jupyter'),
+  JUPYTER_CONFIG_PATH: path.join(OPTIONAL, 'etc/jupyter')
+};
+
 const BASE_PATH = '/user/a';
 
 /** A real Jupyter server, set up as on a hub: under a base URL, with a token and XSRF checks. */
@@ -45,7 +55,7 @@ export class JupyterServer {
     const env = {
       ...process.env,
       // Shortens the start of the server and of its kernels, as in the Python tests.
-      PYTHONPATH: path.join(__dirname, '../../tests/fast_startup'),
+      PYTHONPATH: FAST_STARTUP,
       JUPYTER_TOKEN: this.token,
       JUPYTER_CONFIG_DIR: path.join(this._home, 'config'),
       JUPYTER_DATA_DIR: path.join(this._home, 'data'),

@@ -14,7 +14,7 @@ import type { IDrawing } from '../tokens';
 
 /** An output that is marked as an agent's. It is saved as it came, and never trusted. */
 class MarkedOutputModel extends OutputModel {
-  get data(): IMimeBundle {
+  override get data(): IMimeBundle {
     return wrap(this.toJSON() as IDisplayData).data;
   }
 }

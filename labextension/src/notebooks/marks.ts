@@ -72,7 +72,7 @@ export function showMarks(
     }
   };
   notebook.marksChanged.connect(drawSoon, panel);
-  panel.context.model.cells.changed.connect(drawSoon, panel);
+  panel.context.model.contentChanged.connect(drawSoon, panel);
   drawSoon();
 }
 

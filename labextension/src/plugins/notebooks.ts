@@ -90,7 +90,6 @@ export const notebooksPlugin: JupyterFrontEndPlugin<void> = {
         cell.model.getMetadata(OUTPUTS_MARK)
       ) {
         cell.model.deleteMetadata(OUTPUTS_MARK);
-        byContext.get(context)?.marksChanged.emit();
       }
     };
     NotebookActions.executionScheduled.connect(unmark);

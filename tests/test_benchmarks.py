@@ -6,7 +6,16 @@ import pytest
 
 
 @pytest.mark.parametrize(
-    "module", ["speed.__main__", "soak.__main__", "context.__main__", "memory", "proxy", "changes"]
+    "module",
+    [
+        "speed.__main__",
+        "soak.__main__",
+        "context.__main__",
+        "memory",
+        "proxy",
+        "changes",
+        "notebooks",
+    ],
 )
 def test_a_benchmark_can_be_imported(module):
     assert callable(importlib.import_module(f"benchmarks.{module}").main)

@@ -119,6 +119,7 @@ export class FakeServer implements IConnection {
       first_line: '',
       hosts: [],
       file_action: null,
+      cell: null,
       change_count: 0,
       language: 'python',
       actor: 'agent',

@@ -6,6 +6,7 @@ import nbformat
 from nbformat import v4
 
 from ..api.mcp_client import call_tools
+from ..support.console import Console
 
 KERNELSPEC = {"display_name": "Python 3", "language": "python", "name": "python3"}
 PIXEL = (
@@ -133,3 +134,41 @@ class Notebook:
         model = self.server.http.get(url).json()
         change(model["content"]["cells"])
         assert self.server.http.put(url, json=model).is_success
+
+
+# All that a person could notice of our code having run.
+KERNEL_STATE = """(lambda shell, sys, signal, threading, linecache: (
+    sorted(shell.user_ns), list(In), shell.execution_count, repr(_), sorted(linecache.cache),
+    list(shell.history_manager.get_range()), len(sys.meta_path),
+    [name for name in sys.modules if "exec_agent" in name],
+    signal.getsignal(signal.SIGINT).__name__, threading.active_count(),
+))(get_ipython(), *map(__import__, ["sys", "signal", "threading", "linecache"]))"""
+
+
+class Person:
+    """Has a notebook open, with an ordinary kernel."""
+
+    def __init__(self, notebook):
+        self.notebook, self.server = notebook, notebook.server
+        body = {"path": notebook.name, "type": "notebook", "kernel": {"name": "python3"}}
+        self._jupyter = self.server.http.post(f"{self.server.url}api/sessions", json=body).json()
+        self.console = Console(self.server, self._jupyter["kernel"]["id"])
+
+    def run(self, code):
+        reply = self.console.run(code)
+        assert reply["status"] == "ok", reply
+
+    def evaluate(self, expression):
+        sent = self.console.send("", silent=True, user_expressions={"it": f"repr({expression})"})
+        return self.console.reply_to(sent)["user_expressions"]["it"]["data"]["text/plain"]
+
+    def evaluate_number(self, expression):
+        return int(self.evaluate(f"int({expression})").strip("'"))
+
+    def is_busy(self):
+        url = f"{self.server.url}api/kernels/{self._jupyter['kernel']['id']}"
+        return self.server.http.get(url).json()["execution_state"] == "busy"
+
+    def leave(self):
+        self.console.leave()
+        self.server.http.delete(f"{self.server.url}api/sessions/{self._jupyter['id']}")

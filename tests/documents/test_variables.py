@@ -2,46 +2,11 @@
 
 import pytest
 
-from ..support.console import Console
 from ..support.refusals import refused
 from ..support.server import wait_for
-from .notebooks import notebook_text
+from .notebooks import KERNEL_STATE, Person, notebook_text
 
 pytestmark = pytest.mark.integration
-
-# All that a person could notice of our code having run.
-STATE = """(lambda shell, sys, signal, threading, linecache: (
-    sorted(shell.user_ns), list(In), shell.execution_count, repr(_), sorted(linecache.cache),
-    list(shell.history_manager.get_range()), len(sys.meta_path),
-    [name for name in sys.modules if "exec_agent" in name],
-    signal.getsignal(signal.SIGINT).__name__, threading.active_count(),
-))(get_ipython(), *map(__import__, ["sys", "signal", "threading", "linecache"]))"""
-
-
-class Person:
-    """Has a notebook open, with an ordinary kernel."""
-
-    def __init__(self, notebook):
-        self.notebook, self.server = notebook, notebook.server
-        body = {"path": notebook.name, "type": "notebook", "kernel": {"name": "python3"}}
-        self._jupyter = self.server.http.post(f"{self.server.url}api/sessions", json=body).json()
-        self.console = Console(self.server, self._jupyter["kernel"]["id"])
-
-    def run(self, code):
-        reply = self.console.run(code)
-        assert reply["status"] == "ok", reply
-
-    def evaluate(self, expression):
-        sent = self.console.send("", silent=True, user_expressions={"it": f"repr({expression})"})
-        return self.console.reply_to(sent)["user_expressions"]["it"]["data"]["text/plain"]
-
-    def is_busy(self):
-        url = f"{self.server.url}api/kernels/{self._jupyter['kernel']['id']}"
-        return self.server.http.get(url).json()["execution_state"] == "busy"
-
-    def leave(self):
-        self.console.leave()
-        self.server.http.delete(f"{self.server.url}api/sessions/{self._jupyter['id']}")
 
 
 @pytest.fixture
@@ -70,17 +35,17 @@ def test_named_variables_are_added_and_the_persons_kernel_is_unchanged(server, s
     request = session.grant(kernel_of=person.notebook.name)
     assert "secrets" in request["items"][0]["warnings"][0]
     session.saved_after(session.run("own, sales = 1, 'old'"))
-    before = person.evaluate(STATE)
+    before = person.evaluate(KERNEL_STATE)
 
     names = ["sales", "alias", "doubled", "pd", "database"]
     copy = session.restore(from_notebook=person.notebook.name, names=names)
     assert (copy["restored"], copy["undone"]) == (["alias", "doubled", "pd", "sales"], [])
     assert [variable["name"] for variable in copy["missing"]] == ["database"]
-    assert person.evaluate(STATE) == before
+    assert person.evaluate(KERNEL_STATE) == before
     check = "import os; [own, alias is sales, int(doubled()), 'key' in dir(), os.getenv('API_KEY')]"
     assert session.value(check) == [1, True, 2, False, None]
     session.value("sales.loc[1, 'total'] = -1")
-    assert person.evaluate("int(sales.total[1])") == "'1'"
+    assert person.evaluate_number("sales.total[1]") == 1
 
     server.post(f"{session.path}/replay")
     replay = server.get(f"{session.path}/replay", wait_secs=120)

@@ -79,7 +79,7 @@ export class SharedNotebook {
     await page.locator('#jupyterlab-splash').waitFor({ state: 'detached' });
     await page.waitForFunction(() => {
       const panel = window.jupyterapp.shell.currentWidget as Partial<NotebookPanel> | null;
-      return panel?.model?.getMetadata('language_info')?.version;
+      return panel?.model?.metadata.language_info?.version;
     });
     await expect.poll(async () => (await this.call('read')).is_open).toBe(true);
     return tab;

@@ -36,8 +36,8 @@ export function align(previous: ICell[], next: ICell[]): (number | undefined)[] 
   const hasIds = free.size < previous.length;
 
   // From both ends first, so that equal cells keep their order.
-  for (let step = 0; pairIfSame(step, step); step++);
-  for (let step = 1; pairIfSame(next.length - step, previous.length - step); step++);
+  next.every((_, step) => pairIfSame(step, step));
+  next.every((_, step) => pairIfSame(next.length - 1 - step, previous.length - 1 - step));
   next.forEach((_, index) => [...free].some(old => pairIfSame(index, old)));
   if (!hasIds) {
     next.forEach((_, index) => pair(index, index ? (found[index - 1] ?? -2) + 1 : 0));

@@ -66,7 +66,9 @@ export class TabChannel {
     };
     socket.send(JSON.stringify({ id }));
     const notebook = [...this._notebooks].find(each => each.path === path);
-    const answer = await notebook?.answer(question).catch(error => ({ error: String(error) }));
+    const answer = await notebook
+      ?.answer(question)
+      .catch((error: unknown) => ({ error: String(error) }));
     if (socket === this._socket) {
       socket.send(JSON.stringify({ id, answer: answer ?? {} }));
     }

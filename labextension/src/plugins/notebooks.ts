@@ -60,8 +60,8 @@ export const notebooksPlugin: JupyterFrontEndPlugin<void> = {
       const notebook = byContext.get(context) ?? open(context);
       notebook.addView(panel);
       const fileName = () => {
-        const extension = context.model.getMetadata('language_info') as { file_extension?: string };
-        return `cell${extension?.file_extension ?? '.py'}`;
+        const language = context.model.metadata.language_info;
+        return `cell${language?.file_extension ?? '.py'}`;
       };
       showMarks(
         panel,

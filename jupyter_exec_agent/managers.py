@@ -160,7 +160,7 @@ class Managers:
             self.history,
             self.restorer,
             self._is_agents_kernel,
-            confinement.temporary_root,
+            confinement,
         )
         self.access = AccessManager(
             grants=grants,

@@ -1,6 +1,7 @@
 """The WebSocket over which the server asks a Lab tab about the notebooks that it has open."""
 
 import contextlib
+import json
 from typing import Any
 
 from jupyter_core.utils import ensure_async
@@ -42,7 +43,7 @@ class TabHandler(WebSocketMixin, websocket.WebSocketHandler, JupyterHandler):
     def on_message(self, message: str | bytes) -> None:
         try:
             if self._tab:
-                self._tab.on_message(TabMessage.model_validate_json(message))
+                self._tab.on_message(TabMessage.model_validate(json.loads(message)))
         except ValueError:
             self.log.warning("A tab sent a message that is not valid.")
 

@@ -1,5 +1,6 @@
 """Carries out one `notebook_edit`, as a run that needs no kernel."""
 
+import os
 import re
 import secrets
 from collections.abc import Callable
@@ -99,7 +100,11 @@ class NotebookEditor:
         try:
             notebook = await self._loader.load(path, access)
         except NotFound:
-            if request.action != "insert" or not path.name.endswith(".ipynb") or path.real.exists():
+            if (
+                request.action != "insert"
+                or not path.name.endswith(".ipynb")
+                or os.path.lexists(path.real)
+            ):
                 raise
             metadata = {"kernelspec": session.record.kernelspec}
             notebook = Notebook(path, [], metadata, True, [StoredFile(path.real, None)])

@@ -53,6 +53,11 @@ class NotebookLoader:
             )
         return NotebookPath(name, real_path(self._root / name))
 
+    def files_of(self, path: NotebookPath) -> list[Path]:
+        """Jupytext knows of a pair once either file has been opened."""
+        names = [name for name, _ in self._pair_of(path)]
+        return [real_path(self._root / name) for name in names] or [path.real]
+
     async def load(self, path: NotebookPath, access: FileAccess | None) -> Notebook:
         """Without `access` it is for the person, whom the policy does not bind."""
         for _ in range(_MAX_READS):
@@ -60,14 +65,18 @@ class NotebookLoader:
             model = await self._get(path, content)
             if content is None:
                 return await FILES.run(_from_model, path, model, None)
-            pairing = getattr(self._jupyter.contents, "paired_notebooks", {}).get(path.name)
-            if pairing or not path.name.endswith(".ipynb"):
-                files = paired_files(path.name, pairing) if pairing else [(path.name, None)]
+            pair = self._pair_of(path)
+            if pair or not path.name.endswith(".ipynb"):
+                files = pair or [(path.name, None)]
                 config = await ensure_async(self._jupyter.contents.get_config(path.name))
                 return await FILES.run(self._from_text, path, files, config, access)
             if await FILES.run(_is_model_of, model, content):
                 return await FILES.run(_from_model, path, model, content)
         raise NotebookUnreadable(f"{path.name} kept changing while it was read.", "Call again.")
+
+    def _pair_of(self, path: NotebookPath) -> list[tuple[str, str | None]]:
+        pairing = getattr(self._jupyter.contents, "paired_notebooks", {}).get(path.name)
+        return [*paired_files(path.name, pairing)] if pairing else []
 
     def _read(self, name: str, access: FileAccess | None) -> bytes | None:
         """None if there is no such file, which a contents manager on a database may still have."""
@@ -112,7 +121,7 @@ class NotebookLoader:
     def _from_text(
         self,
         path: NotebookPath,
-        named: list[tuple[str, Any]],
+        named: list[tuple[str, str | None]],
         config: Any,
         access: FileAccess | None,
     ) -> Notebook:
@@ -177,6 +186,8 @@ def _cause(path: NotebookPath, content: bytes | None, error: Exception) -> str:
             ipynb.parse(content)
     except ipynb.Damaged as damage:
         return str(damage)
+    if isinstance(error, UnicodeEncodeError):
+        return "it has half of a surrogate pair, such as \\ud83d, which is no character"
     message = str(getattr(error, "log_message", None) or type(error).__name__).partition("\n")[0]
     # That message quotes the start of whichever file the manager read.
     is_quoting = "Unreadable Notebook" in message

@@ -57,7 +57,7 @@ class MarkManager:
         path = await FILES.run(self._loader.locate, given)
         groups = [group for group in await self._groups(path) if group[-1].seq in mark_ids]
         await HISTORY.run(self._journal.mark_reviewed, [e for group in groups for e in group])
-        await self._tabs.ask_all("merge", path.real)  # so that other tabs drop the marks too
+        await self._tabs.ask_all("merge", [path.real])  # so that other tabs drop the marks too
 
     async def revert(self, given: str, mark_id: int, user: str | None) -> None:
         path = await FILES.run(self._loader.locate, given)

@@ -9,8 +9,10 @@ from typing import Any
 from ..clock import Clock
 from ..errors import ExecAgentError
 from ..models import CellOrigin, Notice
+from ..outputs.bounds import one_line
 from ..record.cell_edits import CellVersion
 from ..runs.live import LiveRun
+from ..runs.output.collector import display_id_of
 from ..runs.request import CellRequest, RunRequest
 from ..runs.state import CANCELLED
 from ..sessions.manager import SessionManager
@@ -134,7 +136,7 @@ class NotebookRun:
         origin = CellOrigin(
             path=self.path.name,
             number=step.number,
-            cell_id=step.version.cell_id,
+            cell_id=one_line(step.version.cell_id, 80),
             cells_left=len(self.steps) - index - 1,
         )
         cell = CellRequest(origin, lambda kind, content: self._on_output(step, kind, content))
@@ -160,7 +162,7 @@ class NotebookRun:
             return
         if kind != "update_display_data":
             step.outputs.on_message(kind, content)
-        if "transient" in content:  # a later cell can change what an earlier one displays
+        if display_id_of(content):  # a later cell can change what an earlier one displays
             for other in self.steps[: len(self.runs) + 1]:
                 if other.outputs.update(content) and other is not step:
                     self._write_later(other)

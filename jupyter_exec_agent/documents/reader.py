@@ -48,7 +48,7 @@ class NotebookReader:
     async def read(self, given: str, access: FileAccess) -> Shown:
         path = await FILES.run(self.loader.locate, given)
         notebook = await self.loader.load(path, access)
-        replies = await self.tabs.ask_all("look", path.real)
+        replies = await self.tabs.ask_all("look", self.loader.files_of(path))
         answers = sorted(filter(None, replies), key=lambda answer: answer.idle_ms)
         unsaved = [answer for answer in answers if answer.has_unsaved_cells]
         room = await Room.of(self.jupyter, path)

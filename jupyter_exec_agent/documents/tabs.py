@@ -7,7 +7,7 @@ answers it. One that does not is not waited for again until it speaks, and catch
 import asyncio
 import contextlib
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -120,8 +120,14 @@ class Tabs:
         self._tabs.remove(tab)
         tab.on_close()
 
-    def showing(self, notebook: Path) -> list[Tab]:
-        return [tab for tab in self._tabs if notebook in tab.names]
+    def showing(self, files: Sequence[Path]) -> list[tuple[Tab, Path]]:
+        """A Jupytext pair can be open under the name of either file."""
+        return [(tab, file) for tab in self._tabs for file in files if file in tab.names]
 
-    async def ask_all(self, question: Question, notebook: Path) -> list[TabAnswer | None]:
-        return await asyncio.gather(*(t.ask(question, notebook) for t in self.showing(notebook)))
+    async def ask_all(self, question: Question, files: Sequence[Path]) -> list[TabAnswer | None]:
+        return await asyncio.gather(*(tab.ask(question, file) for tab, file in self.showing(files)))
+
+    async def ask_in_turn(
+        self, question: Question, files: Sequence[Path]
+    ) -> list[TabAnswer | None]:
+        return [await tab.ask(question, file) for tab, file in self.showing(files)]

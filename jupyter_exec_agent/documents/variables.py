@@ -30,6 +30,7 @@ from ..kernels.bootstrap import copy_code
 from ..models import Restore
 from ..outputs.bounds import one_line
 from ..record.records import ReportedVariables
+from ..sandbox.confinement import Confinement
 from ..sessions.granted import GrantSource
 from ..sessions.restore_options import RestoreOptions
 from ..sessions.restorer import Restorer
@@ -61,16 +62,15 @@ class VariableCopier:
         history: History,
         restorer: Restorer,
         is_agents_kernel: Callable[[str], bool],
-        get_temporary_root: Callable[[], Path],
+        confinement: Confinement,
     ) -> None:
-        """No session can reach into the folder that `get_temporary_root` gives."""
         self._loader = reader.loader
         self._jupyter = reader.jupyter
         self._grants = grants
         self._history = history
         self._restorer = restorer
         self._is_agents_kernel = is_agents_kernel
-        self._get_temporary_root = get_temporary_root
+        self._confinement = confinement
 
     async def copy(
         self,
@@ -163,7 +163,8 @@ class VariableCopier:
 
     @contextlib.asynccontextmanager
     async def _socket_path(self) -> AsyncIterator[Path]:
-        root = await FILES.run(self._get_temporary_root)
+        """In a folder that no session can reach into."""
+        root = await FILES.run(self._confinement.temporary_root)
         with tempfile.TemporaryDirectory(prefix="c", dir=root) as folder:
             yield Path(folder, "s")
 

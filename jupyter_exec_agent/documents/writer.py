@@ -36,6 +36,7 @@ class Hold:
     """A notebook that nobody else saves at present. Its file has what was on the screen."""
 
     path: NotebookPath
+    files: list[Path]
     room: Room | None = None
     typed_sources: set[str] = field(default_factory=set)
     """Of the cells that the person is working on."""
@@ -91,14 +92,14 @@ class DocumentWriter:
     @contextlib.asynccontextmanager
     async def holding(self, path: NotebookPath) -> AsyncIterator[Hold]:
         """Load the notebook inside the block. As that ends, the tabs merge whatever was written."""
-        tabs, hold = self._reader.tabs, Hold(path)
-        async with self._locks.setdefault(path.real, asyncio.Lock()):
+        tabs, hold = self._reader.tabs, Hold(path, self._reader.loader.files_of(path))
+        async with self._locks.setdefault(hold.files[0], asyncio.Lock()):
             try:
                 await self._prepare(hold)
                 async with hold.room.holding() if hold.room else contextlib.nullcontext():
                     yield hold
             finally:
-                answers = await tabs.ask_all("merge", path.real)
+                answers = await tabs.ask_all("merge", hold.files)
                 if any(answer and answer.conflict_count for answer in answers):
                     hold.notices.append(_BOTH_KEPT)
 
@@ -125,7 +126,7 @@ class DocumentWriter:
         async with self._files.transaction(author.run_id, author.session_id, paths) as transaction:
             await HISTORY.run(write_files, transaction)
         if hold.room:
-            has_plugin = bool(self._reader.tabs.showing(hold.path.real))
+            has_plugin = bool(self._reader.tabs.showing(hold.files))
             if await hold.room.on_written(applied, has_plugin=has_plugin):
                 hold.notices.append(_BOTH_KEPT)
         await self.record(hold.path, applied, author)
@@ -142,10 +143,7 @@ class DocumentWriter:
 
     async def _prepare(self, hold: Hold) -> None:
         """One tab after another, so that each has merged what the one before it saved."""
-        answers = [
-            await tab.ask("prepare", hold.path.real)
-            for tab in self._reader.tabs.showing(hold.path.real)
-        ]
+        answers = await self._reader.tabs.ask_in_turn("prepare", hold.files)
         hold.typed_sources = {s for answer in filter(None, answers) for s in answer.typed_sources}
         hold.room = await Room.of(self._reader.jupyter, hold.path)
         if hold.room:

@@ -41,9 +41,9 @@ class StateArguments(Arguments):
     checkpoint: Name | None = None
     """Its name or id."""
     before_run: Name | None = None
-    """A run's id: the state from before it."""
+    """A run's id."""
     after_run: Name | None = None
-    """A run's id: the state from after it."""
+    """A run's id."""
     partial: bool = False
     """If a package's version has changed, leave its objects out instead of refusing."""
     by_person: bool = False
@@ -162,7 +162,5 @@ async def execution_restore(call: Call, arguments: RestoreArguments) -> models.R
     if arguments.from_notebook:
         wait_secs = _BUSY_KERNEL_WAIT_SECS if arguments.wait_secs is None else arguments.wait_secs
         copier, path = managers.variable_copier, arguments.from_notebook
-        return await managers.shielded(
-            copier.copy(session, path, arguments.names, options, wait_secs)
-        )
+        return await copier.copy(session, path, arguments.names, options, wait_secs)
     return await managers.restorer.restore(session, options)

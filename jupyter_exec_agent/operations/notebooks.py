@@ -136,7 +136,7 @@ class RevertMarkArguments(NotebookArguments):
 
 @operation(None, jupyter_resource="contents")
 async def notebook_read(call: Call, arguments: ReadNotebookArguments) -> models.NotebookContent:
-    """Outline a person's notebook, as on their screen. With cells, their source and outputs."""
+    """Outline a notebook as the person sees it. With cells, their source and outputs."""
     service = call.service
     if arguments.session_id:
         managers = await service.managers()
@@ -188,8 +188,10 @@ async def notebook_run(call: Call, arguments: RunNotebookArguments) -> models.No
     if call.cancellation and not run.is_in_background:
         call.cancellation.add_done_callback(lambda _: run.cancel_unless_in_background())
     wait_secs = arguments.wait_secs
-    await run.wait(call.service.settings.default_wait_secs if wait_secs is None else wait_secs)
-    runner.mark_reported(session.id, run)
+    try:
+        await run.wait(call.service.settings.default_wait_secs if wait_secs is None else wait_secs)
+    finally:
+        runner.mark_reported(session.id, run)
     return await _runs(call, managers, run)
 
 

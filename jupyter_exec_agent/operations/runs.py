@@ -43,7 +43,7 @@ class JobArguments(SessionArguments):
     profile: Name | None = None
     """Tighter limits. See execution_env_info."""
     language: Language | None = None
-    """By default the session's. A Python session also takes shell."""
+    """A Python session also takes shell."""
     cwd: Path | None = None
     max_output_bytes: Annotated[int, Field(ge=1, le=MiB)] | None = None
     """Limit on text in the reply."""
@@ -71,7 +71,7 @@ class WaitForJobArguments(JobIdArguments):
     """Arguments that name a job, and say how long to wait for it."""
 
     wait_secs: Seconds = 0
-    """Wait up to this long for it to end. Default 0; 45 suits most clients."""
+    """For it to end. Default 0; 45 suits most clients."""
 
 
 class PeekArguments(JobIdArguments):

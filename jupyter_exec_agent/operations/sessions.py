@@ -47,7 +47,7 @@ class CreateSessionArguments(StateArguments):
     env: Annotated[dict[_EnvName, _EnvValue], Field(max_length=200)] | None = None
     """Environment variables. Their values are not recorded."""
     fork_of: Name | None = None
-    """A session whose variables this one starts with: its present ones, or a checkpoint's."""
+    """Start with this session's variables, or its checkpoint's."""
 
 
 class ListSessionsArguments(PageArguments):
@@ -148,8 +148,7 @@ async def get_session(call: Call, arguments: SessionArguments) -> models.Session
 
 @operation("DELETE /sessions/{session_id}", action="execute", destructive=True)
 async def execution_session_close(call: Call, arguments: SessionArguments) -> models.Session:
-    """Close a session. Its run is cancelled and its kernel stopped. Its record, files and
-    checkpoints stay."""
+    """Stop a session's run and kernel for good. Its record, files and checkpoints stay."""
     managers = await call.service.managers()
     session_id = managers.sessions.row(arguments.session_id).record.session_id
     await managers.tasks.cancel_in(session_id)

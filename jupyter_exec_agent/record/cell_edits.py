@@ -4,6 +4,7 @@ File history can put a whole file back. This can take back one edit after the pe
 others. Each run's edits are a file in its folder, and the table says which wait for a review.
 """
 
+import json
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -68,7 +69,8 @@ class CellJournal:
         earlier = self._read(file) if file.exists() else []  # an undo can cover several notebooks
         file.parent.mkdir(parents=True, exist_ok=True)
         draft = file.with_suffix(".draft")
-        draft.write_bytes(_EDITS.dump_json([*earlier, *edits]))
+        # A cell can hold NaN, which only the json module keeps.
+        draft.write_text(json.dumps(_EDITS.dump_python([*earlier, *edits])))
         draft.replace(file)
         sql = (
             "INSERT INTO cell_edits (run_id, number, path, needs_review, created_at) "
@@ -125,7 +127,7 @@ class CellJournal:
 
     def _read(self, file: Path) -> list[CellEdit]:
         try:
-            return _EDITS.validate_json(file.read_bytes())
+            return _EDITS.validate_python(json.loads(file.read_bytes()))
         except (OSError, ValueError):
             raise StorageUnavailable(
                 f"The record of the cells that {file.parent.name} changed is missing or damaged.",

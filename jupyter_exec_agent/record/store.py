@@ -369,7 +369,7 @@ class Store:
                 try:
                     with self._db:
                         cursors = [self._db.execute(*statement) for statement in statements]
-                    return cursors[0].lastrowid or 0
+                    return (cursors[0].lastrowid or 0) if cursors else 0
                 except sqlite3.OperationalError as error:
                     is_full = error.sqlite_errorcode == sqlite3.SQLITE_FULL
                     if not (is_full and self._reserve.release(keep_bytes)):

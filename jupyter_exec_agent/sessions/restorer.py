@@ -102,7 +102,7 @@ class Restorer:
         request = RunRequest(
             code, "python", f"Copy of variables {what}", options.user, restore=restore
         )
-        return self._reply(*await self._run(session, request))
+        return self._reply(*await self._tasks.run(self._run(session, request)))
 
     async def move(
         self, session: Session, checkpoint: CheckpointRecord, cause: str, user: str | None

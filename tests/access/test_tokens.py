@@ -151,11 +151,11 @@ def test_it_sees_only_its_own_sessions_on_every_route(jupyter, with_token):
         "request_id": request["request_id"],
     }
     required = {"code": "1", "reason": "Please.", "path": "a", "checkpoint_id": "a", "pattern": "a"}
-    required |= {"old": "a", "new": "b", "content": ""}
+    required |= {"old": "a", "new": "b", "content": "", "action": "delete"}
     for operation in OPERATIONS.values():
         fields = operation.arguments.model_fields
         names = {name for name in fields if re.search("(_id|Id)$", name)}
-        assert names <= {*ids, "sessionId", "checkpoint_id", "grant_id", "token_id"}
+        assert names <= {*ids, "sessionId", "checkpoint_id", "grant_id", "token_id", "mark_id"}
         if operation.person_only or operation.name == "execute_code":
             continue
         arguments = {name: ids[name] for name in names & ids.keys()}
@@ -163,6 +163,7 @@ def test_it_sees_only_its_own_sessions_on_every_route(jupyter, with_token):
             arguments |= {
                 n: required[n] for n, f in fields.items() if f.is_required() and n in required
             }
+            arguments |= {"cell": "1"} if "cell" in fields else {}
             path = operation.path.format(**arguments)
             where = "json" if operation.method == "POST" else "params"
             reply = agent.http.request(operation.method, path, **{where: arguments})

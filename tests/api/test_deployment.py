@@ -15,7 +15,7 @@ pytestmark = pytest.mark.integration
 READ_ONLY = {"Deny": "write execute"}
 # Reached by POST, like every tool, though they change nothing.
 READING_TOOLS = re.compile(
-    r"/tools/(.*_(info|list|status|result|log|variables)|glob_.*|search_.*|read_.*)"
+    r"/tools/(.*_(info|list|status|result|log|variables|read)|glob_.*|search_.*|read_.*)"
 )
 
 

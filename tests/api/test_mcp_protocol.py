@@ -263,6 +263,7 @@ def open_world_tools(server):
 
 ALWAYS_OPEN = {"agent_run", "execution_request_access"}  # a model; a package index
 RUN_CODE = {"execution_run", "execution_run_background", "execute_python", "execute_code"}
+RUN_CODE |= {"notebook_run"}
 RUN_CODE |= {"execution_restore"}  # a checkpoint is code
 
 

@@ -8,6 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+from ..documents.notebooks import Notebook, Person, notebook_text
 from ..support.commands import audit_lines, export
 from ..support.network import serve_folder
 from ..support.server import Server
@@ -52,6 +53,7 @@ def main(samples):
             saved.close()
             granted = play_access(server)
             edits = play_edits(server)
+            (samples / "cells.jsonl").write_bytes(audit_lines(play_cells(server, samples)))
             (samples / "edits.ipynb").write_bytes(export(edits))
             (samples / "edits.jsonl").write_bytes(audit_lines(edits))
             (samples / "access.ipynb").write_bytes(export(granted))
@@ -99,6 +101,22 @@ def play_edits(server):
     server.post("/tools/edit_file", session_id=session.id, path="rate.txt", old="1", new="2")
     session.value("open('agent-workspace/rate.txt').read()")
     session.close()
+    return session
+
+
+def play_cells(server, samples):
+    """Edits and runs a person's notebook, and copies a variable from its kernel."""
+    session = server.session(name="cells")
+    notebook = Notebook(session, "sales.ipynb", notebook_text("'theirs'", "'other'"))
+    session.grant(write=[notebook.name], kernel_of=notebook.name)
+    notebook.edit("replace", cell=1, source="'ours'")
+    notebook.run([1])
+    person = Person(notebook)
+    person.run("rate = 1")
+    session.restore(from_notebook=notebook.name, names=["rate"])
+    person.leave()
+    session.close()
+    shutil.copyfile(notebook.file, samples / "sales.json")
     return session
 
 

@@ -115,6 +115,20 @@ def test_old_changes_can_be_reviewed_and_reverted_in_a_project_that_has_moved(
     assert (server.root / "notes.txt").read_text() == "The person's.\n"
 
 
+def test_an_old_edit_of_a_cell_still_has_its_mark_and_can_be_reverted(start_server, tmp_path):
+    restore_sample(SAMPLES / "2", tmp_path)
+    server = start_server(state_dir=str(tmp_path))
+    notebook = server.root / "sales.ipynb"
+    notebook.write_text((SAMPLES / "2/sales.json").read_text().replace("other", "newer"))
+    [mark] = server.get("/cell-marks", path=notebook.name)["marks"]
+    server.post("/cell-marks/revert", path=notebook.name, mark_id=mark["mark_id"])
+    cells = json.loads(notebook.read_text())["cells"]
+    assert [(cell["source"], cell["outputs"]) for cell in cells] == [
+        (["'theirs'"], []),
+        (["'newer'"], []),
+    ]
+
+
 def test_the_documented_recipe_checks_the_audit_lines_without_this_package():
     def canonical(value):
         return json.dumps(value, sort_keys=True, separators=(",", ":")).encode()
@@ -135,10 +149,10 @@ def test_each_field_and_table_of_today_is_documented(server, story):
     notebook = story.notebook()
     ours = notebook.metadata.exec_agent
     names = [*ours, *ours.environment, *ours.seal, *notebook.cells[2].metadata.exec_agent]
-    for name in ("branch.jsonl", "access.jsonl", "edits.jsonl"):
+    for name in ("branch.jsonl", "access.jsonl", "edits.jsonl", "cells.jsonl"):
         for line in parse_lines((FORMATS[-1] / name).read_bytes()):
             names += [*line, *line.get("restore", ()), *line.get("items", [()])[0]]
-            names += [*line.get("edit", ()), *line.get("changes", [()])[0]]
+            names += [*line.get("edit", ()), *line.get("cell", ()), *line.get("changes", [()])[0]]
     (path,) = (server.home / "data").rglob("record.db")
     with contextlib.closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as store:
         tables = store.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()

@@ -203,3 +203,12 @@ def test_a_record_and_its_export_cannot_be_edited(server, writer, make):
 def test_arguments_that_do_not_suit_the_action_are_refused(make, arguments):
     notebook = make(notebook_text(code("1", printed("1"))))
     refused(notebook.send("edit", **arguments), 400, "invalid_argument")
+
+
+def test_a_cell_that_only_a_lenient_parser_reads_is_edited_and_reverted(make):
+    text = notebook_text("0", "2").replace("{}", '{"a": NaN}', 1)
+    notebook = make(text)
+    edit = notebook.edit("replace", cell=1, source="1")
+    notebook.file.write_text(notebook.file.read_text().replace('"2"', '"3"'))
+    notebook.undo(edit)
+    assert notebook.file.read_text() == text.replace('"2"', '"3"')

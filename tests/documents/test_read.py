@@ -120,6 +120,7 @@ def test_format_3_is_read_with_lasting_ids_and_run_but_never_changed(make):
             "merge conflict",
         ),
         ("version https://git-lfs.example/spec/v1\n", "LFS"),
+        (notebook_text("half").replace("half", "\\ud83d"), "surrogate"),
         ("<!DOCTYPE html><html>", "web page"),
         (sample().replace('"c2",', '"c2"'), "line 21"),
         ('{"name": 1}', "no cells"),

@@ -10,6 +10,7 @@ from nbformat import v4
 from jupyter_exec_agent.record.digests import normalize_outputs
 
 from ..api.mcp_client import call, text_of
+from ..support.commands import export
 from ..support.refusals import refused
 from ..support.server import notices, wait_for
 from .notebooks import KERNELSPEC, code, notebook_text, over_mcp, printed
@@ -117,6 +118,18 @@ def test_without_a_grant_it_runs_confined_and_leaves_the_file_alone(session, mak
     assert session.value("answer") == 42
     recorded = session.notebook().cells[2]
     assert (recorded.source, recorded.metadata.exec_agent.cell.number) == ("answer = 42", 1)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_replay_and_the_clean_export_run_a_cell_in_its_folder(server, session, make, tmp_path):
+    notebook = make(notebook_text("open('rate.txt').read()"), session=session)
+    notebook.file.with_name("rate.txt").write_text("1.08")
+    notebook.run()
+    server.post(f"{session.path}/replay")
+    assert server.get(f"{session.path}/replay", wait_secs=120)["same"] == 1
+    clean = nbformat.reads(export(session, view="clean").decode(), 4)
+    nbclient.execute(clean, cwd=str(tmp_path))
+    assert clean.cells[-1].outputs[-1].data["text/plain"] == "'1.08'"
 
 
 def test_outputs_are_marked_never_trusted_and_can_be_undone(make):

@@ -11,11 +11,14 @@ export const OUTPUTS_MARK = 'exec_agent';
 export interface IKnownCell {
   id: string;
   cell: ICell;
+  /** Whether the person's kernel is executing it. */
+  isRunning?: boolean;
 }
 
 /** One cell of the result. */
 export interface IMergedCell {
   cell: ICell;
+  isRunning?: boolean;
   /** The cell on the screen that it is, if any. */
   id?: string;
   /** The cell of the file that it stands for, if any. */
@@ -68,7 +71,7 @@ export function merge(base: IKnownCell[], shown: IKnownCell[], file: ICell[]): I
       place(mine);
     }
     previous = mine;
-    const merged = mergeCell(original.cell, mine.cell, theirs);
+    const merged = mergeCell(original.cell, mine.cell, theirs, mine.isRunning);
     if (merged) {
       mine.isRemade ||= merged.cell_type !== mine.cell.cell_type;
       Object.assign(mine, { cell: merged, fileIndex });
@@ -116,7 +119,7 @@ export function mergeText(base: string, mine: string, theirs: string): string | 
 
 const NO_CELL = { cell_type: '', source: '', metadata: {} } as ICell;
 
-function mergeCell(base: ICell, mine: ICell, theirs: ICell): ICell | undefined {
+function mergeCell(base: ICell, mine: ICell, theirs: ICell, isRunning = false): ICell | undefined {
   const source = mergeText(sourceOf(base), sourceOf(mine), sourceOf(theirs));
   if (source === undefined) {
     return undefined;
@@ -130,7 +133,8 @@ function mergeCell(base: ICell, mine: ICell, theirs: ICell): ICell | undefined {
   const pick = (key: string) => (differ(base, theirs, key) ? theirs : mine)[key];
   const cell = { ...mine, source, metadata, cell_type: pick('cell_type') } as ICell;
   cell.attachments = pick('attachments');
-  const outputsFrom = whoseOutputs(base, mine, theirs, source);
+  const isGettingOwn = isRunning && source === sourceOf(mine);
+  const outputsFrom = isGettingOwn ? mine : whoseOutputs(base, mine, theirs, source);
   if (outputsFrom !== mine) {
     const { outputs = [], execution_count = null } = (outputsFrom ?? {}) as Partial<ICodeCell>;
     Object.assign(cell, { outputs, execution_count });

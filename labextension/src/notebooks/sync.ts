@@ -31,7 +31,11 @@ export class NotebookSync {
   constructor(private readonly _options: ISyncOptions) {
     const { context } = _options;
     const { model } = context;
-    this._save = context.save.bind(context);
+    const save = context.save.bind(context);
+    this._save = async () => {
+      await save();
+      this._base = this._beingSaved ?? this._base;
+    };
     context.save = () => this._saveForPerson();
 
     // Reverting is the one public way to tell a context of a newer file, so a merge takes it over.
@@ -43,14 +47,12 @@ export class NotebookSync {
         return;
       }
       fromJSON(content);
+      this._beingSaved = undefined; // a save can end in Lab's question, and a revert
       this._base = this._shown().flatMap(({ id }, i) => (cells[i] ? { id, cell: cells[i] } : []));
     };
-    let saving: IKnownCell[] = [];
     context.saveState.connect((_, state) => {
       if (state === 'started' && !model.collaborative) {
-        saving = this._shown();
-      } else if (state === 'completed') {
-        this._base = saving;
+        this._beingSaved = this._shown();
       }
     });
     this._base = context.isReady ? this._shown() : [];
@@ -190,7 +192,11 @@ export class NotebookSync {
 
   private _shown(): IKnownCell[] {
     const { cells } = this._options.context.model.sharedModel;
-    return cells.map(cell => ({ id: cell.id, cell: cell.toJSON() }));
+    return cells.map(cell => ({
+      id: cell.id,
+      cell: cell.toJSON(),
+      isRunning: 'executionState' in cell && cell.executionState === 'running'
+    }));
   }
 
   /** Lab gives one to a notebook that has no cells. */
@@ -201,6 +207,7 @@ export class NotebookSync {
   private readonly _save: () => Promise<void>;
   /** The file as it was last loaded, saved or merged. */
   private _base: IKnownCell[];
+  private _beingSaved?: IKnownCell[];
   private _openedAt = '';
   private _queue: Promise<unknown> = Promise.resolve();
   private _hold: PromiseDelegate<void> | null = null;

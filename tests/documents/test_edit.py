@@ -206,7 +206,7 @@ def test_arguments_that_do_not_suit_the_action_are_refused(make, arguments):
 
 
 def test_a_cell_that_only_a_lenient_parser_reads_is_edited_and_reverted(make):
-    text = notebook_text("0", "2").replace("{}", '{"a": NaN}', 1)
+    text = notebook_text(code("0", limit=float("nan")), "2")
     notebook = make(text)
     edit = notebook.edit("replace", cell=1, source="1")
     notebook.file.write_text(notebook.file.read_text().replace('"2"', '"3"'))

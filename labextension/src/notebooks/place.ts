@@ -80,10 +80,12 @@ function offsetOf(node: HTMLElement, notebook: Notebook): number {
   return node.getBoundingClientRect().top - notebook.outerNode.getBoundingClientRect().top;
 }
 
-/** The active one comes first, as the person's eyes are on it. */
+/** One that is being edited comes first, as the person's eyes are on it. */
 function visibleCells(notebook: Notebook): { node: HTMLElement; offset: number }[] {
-  const { activeCell, outerNode, widgets } = notebook;
-  return [...(activeCell ? [activeCell] : []), ...widgets]
+  const { activeCell, mode, outerNode, widgets } = notebook;
+  const edited = activeCell && mode === 'edit' ? [activeCell] : [];
+  // Someone who is only watching the top should see a cell that is added there.
+  return [...edited, ...(outerNode.scrollTop > 0 ? widgets : [])]
     .filter(cell => cell.node.isConnected && cell.node.offsetHeight > 0)
     .map(({ node }) => ({ node, offset: offsetOf(node, notebook) }))
     .filter(

@@ -107,6 +107,8 @@ async def _image_blocks(files: list[Located]) -> list[types.ImageContent]:
 def _is_error(name: str, reply: BaseModel) -> bool:
     if isinstance(reply, models.AccessRequest):
         return reply.status == "failed"
+    if isinstance(reply, models.Restore):
+        return bool(reply.from_notebook) and not reply.restored
     if isinstance(reply, models.NotebookRuns):
         return reply.status == "failed"
     has_error = (

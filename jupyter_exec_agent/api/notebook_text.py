@@ -58,7 +58,9 @@ def _edited_cell_as_text(cell: models.EditedCell) -> str:
     verb = _EDIT_VERBS[cell.action] if cell.run_id else "Nothing to change in"
     identity = "" if cell.action == "delete" else f": id {cell.cell_id}, hash {cell.hash}"
     lines = [f"{verb} cell {cell.number} of {cell.path}{identity}", cell.diff.removesuffix("\n")]
-    if cell.action != "replace" and cell.run_id:
+    if cell.is_new_notebook:
+        lines.append("There was no such notebook, so it was created.")
+    elif cell.action != "replace" and cell.run_id:
         lines.append(f"It now has {cell.cell_count} cells, and numbers may have shifted.")
     if cell.run_id:
         lines.append(f"recorded as {cell.run_id}")

@@ -193,7 +193,8 @@ def _restore_as_text(restore: models.Restore) -> str:
             lines.append(f"Undone: {undone}. Files that they wrote stay, without files=true.")
     if restore.file_counts is not None:
         lines += _reverted_lines(restore.files, restore.file_counts)
-    if not restore.has_variables and "reverted" not in (restore.file_counts or {}):
+    has_reverted = any(f.outcome == "reverted" or f.partly_reverted for f in restore.files)
+    if not (restore.has_variables or has_reverted or "reverted" in (restore.file_counts or {})):
         return "\n".join(lines)
     if restore.can_undo:
         arguments = ", files=true" if has_files else ""
@@ -210,7 +211,9 @@ def _reverted_lines(
     lines = [f"Files reverted: {short_list(reverted, counts.get('reverted')) or 'none'}"]
     left = [file for file in files if file.outcome != "reverted"][:_MAX_SHOWN_FILES]
     lines += [
-        f"{file.outcome}, left as it is: {_path_as_text(file)}. {file.reason}" for file in left
+        f"{file.outcome}, {'reverted in part' if file.partly_reverted else 'left as it is'}: "
+        f"{_path_as_text(file)}. {file.reason}"
+        for file in left
     ]
     if more := sum(counts.values()) - counts.get("reverted", 0) - len(left):
         lines.append(f"and {more:,} more were left")

@@ -11,6 +11,8 @@ from ..inkernel.formats import BOKEH_DOCUMENT, EXPRESSION
 from ..inkernel.protocol import KEY
 from ..outputs.bounds import one_line, valid_text
 from ..outputs.bundles import Bundle
+from ..outputs.stored_outputs import with_prompts
+from ..outputs.widgets import VIEW
 from ..record.records import RunRecord
 from ..runs.output.collector import display_id_of
 from ..settings import KiB, MiB
@@ -134,10 +136,15 @@ def _node(output: _Output, record: RunRecord) -> dict[str, Any]:
             "evalue": valid_text(str(content.get("evalue"))),
             "output_type": "error",
             "traceback": [
-                valid_text(str(x)) for x in (lines if isinstance(lines, list) else [lines])
+                with_prompts(valid_text(str(x)))
+                for x in (lines if isinstance(lines, list) else [lines])
             ],
         }
     bundle = Bundle(content)
+    if isinstance(view := bundle.data.get(VIEW), dict):  # its own text is that of its first moment
+        shown_as = f"{VIEW}{view.get('model_id')}"
+        if text := next((o.text for o in record.outputs if o.display_id == shown_as), ""):
+            bundle.data["text/plain"] = text.removesuffix("\n")
     ours = (EXPRESSION, BOKEH_DOCUMENT)
     node: dict[str, Any] = {
         "data": {m: bundle.data[m] for m in sorted(bundle.data) if m not in ours}

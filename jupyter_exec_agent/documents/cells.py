@@ -14,7 +14,11 @@ Cell = dict[str, Any]
 """As nbformat has it, with its lines joined. It has an `id` only if its file stores one."""
 
 MARK = "exec_agent"
-"""The key, in the metadata of a cell and of its displays, that says whose outputs they are."""
+"""The key that marks a display, or a whole notebook, as an agent's in its metadata."""
+EXECUTION = "execution"
+"""A cell's metadata on its last run. Lab clears it with the outputs, and Jupytext leaves it out."""
+RUN_KEY = f"{MARK}.run_id"
+SESSION_KEY = f"{MARK}.session_id"
 
 _RANGE = re.compile(r"(\d{1,7})\s*-\s*(\d{1,7})?")
 _NUMBER = re.compile(r"\d{1,7}")

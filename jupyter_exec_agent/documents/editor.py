@@ -51,6 +51,7 @@ class Edited(NamedTuple):
     run_id: str | None
     """None if the notebook was so already."""
     cell_count: int
+    is_new_notebook: bool
     notices: list[Notice]
 
 
@@ -83,7 +84,7 @@ class NotebookEditor:
             cells, edit = plan(
                 notebook, request, hold.typed_sources, self._settings.max_output_bytes
             )
-            run_id = None
+            run_id, is_new = None, notebook.files[0].content is None
             if cells != notebook.cells:
                 contents, cells = await FILES.run(notebook.encode, cells)
                 edit = edits.between(notebook.cells, cells, edit)
@@ -92,7 +93,7 @@ class NotebookEditor:
                 async with self._recorder.recording(session, run):
                     author = Author(session.id, run_id)
                     await self._writer.write(hold, notebook, contents, [edit], author)
-        return Edited(path, edit, run_id, len(cells), hold.notices)
+        return Edited(path, edit, run_id, len(cells), is_new, hold.notices)
 
     async def _load(
         self, session: Session, path: NotebookPath, request: EditRequest, access: FileAccess
@@ -162,6 +163,11 @@ def _replaced(cell: Cell, request: EditRequest) -> Cell:
         raise InvalidArgument(
             "source: it has the line that stands for what notebook_read left out.",
             "Read the whole cell, with a larger max_output_bytes.",
+        )
+    if request.cell_type == "code" and cell.get("attachments"):
+        raise InvalidArgument(
+            "cell_type: the cell has pictures attached, which a code cell cannot hold.",
+            "Insert a new cell for the code.",
         )
     changed = edits.with_source(cell, request.cell_type or cell["cell_type"], source)
     return cell if have_same_source(changed, cell) else changed

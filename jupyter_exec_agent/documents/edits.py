@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ..record.cell_edits import CellEdit, CellVersion
-from .cells import MARK, Cell, have_same_source, ids_of, index_of
+from .cells import EXECUTION, Cell, have_same_source, ids_of, index_of
 
 # These describe one execution, and so go with the outputs.
 _OUTPUT_FIELDS = ("outputs", "execution_count")
-_OUTPUT_METADATA = (MARK, "execution", "ExecuteTime")
+_OUTPUT_METADATA = (EXECUTION, "ExecuteTime")
 
 
 class Conflict(Exception):
@@ -52,7 +52,7 @@ def with_outputs(
         key: value for key, value in cell["metadata"].items() if key not in _OUTPUT_METADATA
     }
     if mark:
-        metadata[MARK] = mark
+        metadata[EXECUTION] = mark
     return {**cell, "execution_count": count, "metadata": metadata, "outputs": outputs}
 
 
@@ -124,8 +124,8 @@ def _is_done(cells: Sequence[Cell], edit: CellEdit, index: int | None) -> bool:
     if before is None:
         return "id" in after.cell and any(cell.get("id") == after.cell["id"] for cell in cells)
     if edit.action == "outputs":  # those to be taken back may have given way to the person's own
-        mark = before.cell["metadata"].get(MARK)
-        return bool(mark) and (index is None or cells[index]["metadata"].get(MARK) != mark)
+        mark = before.cell["metadata"].get(EXECUTION)
+        return bool(mark) and (index is None or cells[index]["metadata"].get(EXECUTION) != mark)
     if edit.action == "replace" and (index is None or before.cell_id == after.cell_id):
         found = index_of(cells, after.cell_id)
         return found is not None and have_same_source(cells[found], after.cell)

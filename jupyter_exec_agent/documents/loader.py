@@ -4,6 +4,7 @@ The manager follows symlinks, and code can swap one in after the policy was chec
 also read in the safe way, and only what agrees with that reaches the agent.
 """
 
+import contextlib
 import hashlib
 import os
 from pathlib import Path
@@ -57,6 +58,15 @@ class NotebookLoader:
         """Jupytext knows of a pair once either file has been opened."""
         names = [name for name, _ in self._pair_of(path)]
         return [real_path(self._root / name) for name in names] or [path.real]
+
+    async def versions_of(self, path: NotebookPath) -> dict[Path, str]:
+        """Jupyter's hash of each of its files that exists."""
+        versions = {}
+        for name, _ in self._pair_of(path) or [(path.name, None)]:
+            with contextlib.suppress(Exception):  # as in `_get`
+                getting = self._jupyter.contents.get(name, content=False, require_hash=True)
+                versions[real_path(self._root / name)] = str((await ensure_async(getting))["hash"])
+        return versions
 
     async def load(self, path: NotebookPath, access: FileAccess | None) -> Notebook:
         """Without `access` it is for the person, whom the policy does not bind."""

@@ -2,11 +2,12 @@
 
 import contextlib
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from ..errors import CellChanged, NotebookUnreadable, NotFound
 from ..models import CellAction, CellMark, CellMarks
 from ..outputs.bounds import valid_text
-from ..record.cell_edits import CellJournal, JournalEntry
+from ..record.cell_edits import CellEdit, CellJournal, JournalEntry
 from ..record.records import new_run_id
 from ..runs.file_run import FileRunRequest
 from ..sessions.files.recorder import FileRunRecorder
@@ -19,8 +20,18 @@ from .reader import NotebookReader
 from .undo import NotebookUndo, inverses
 from .writer import Author, DocumentWriter
 
-Group = list[JournalEntry]
-"""The edits of one cell, oldest first."""
+
+@dataclass
+class Group:
+    """The edits of one cell that one mark stands for, oldest first."""
+
+    entries: list[JournalEntry]
+    earlier: list[JournalEntry]
+    """Those from before the person last changed the cell. A revert stops at the person's text."""
+
+    @property
+    def mark_id(self) -> int:
+        return self.entries[-1].seq
 
 
 class MarkManager:
@@ -45,8 +56,7 @@ class MarkManager:
 
     async def of_notebook(self, given: str) -> CellMarks:
         path = await FILES.run(self._loader.locate, given)
-        name = self._writer.journal_path(path)
-        reply = CellMarks(last_changed_at=await HISTORY.run(self._journal.last_changed_at, name))
+        reply = CellMarks()
         if groups := await self._groups(path):
             with contextlib.suppress(NotFound, NotebookUnreadable):
                 cells = (await self._loader.load(path, None)).cells
@@ -55,28 +65,31 @@ class MarkManager:
 
     async def keep(self, given: str, mark_ids: Sequence[int]) -> None:
         path = await FILES.run(self._loader.locate, given)
-        groups = [group for group in await self._groups(path) if group[-1].seq in mark_ids]
-        await HISTORY.run(self._journal.mark_reviewed, [e for group in groups for e in group])
+        groups = [group for group in await self._groups(path) if group.mark_id in mark_ids]
+        await HISTORY.run(
+            self._journal.mark_reviewed, [e for g in groups for e in g.earlier + g.entries]
+        )
         await self._tabs.ask_all("merge", [path.real])  # so that other tabs drop the marks too
 
     async def revert(self, given: str, mark_id: int, user: str | None) -> None:
         path = await FILES.run(self._loader.locate, given)
         async with self._writer.holding(path) as hold:
             notebook = await self._loader.load(path, None)
-            groups = [group for group in await self._groups(path) if group[-1].seq == mark_id]
+            groups = [group for group in await self._groups(path) if group.mark_id == mark_id]
             marks = await FILES.run(marks_of, groups, notebook.cells)
             if not marks or not marks[0].can_revert:
                 raise CellChanged(
                     "The cell has been changed since, so it was left as it is.",
                     "Copy what you need from the comparison.",
                 )
+            entries = groups[0].entries
             session = self._sessions.get(marks[0].session_id)
-            what = f"cell {groups[0][-1].edit.subject.index + 1} of {path.name}"
+            what = f"cell {entries[-1].edit.subject.index + 1} of {path.name}"
             request = FileRunRequest(new_run_id(), "revert", f"Revert {what}", user, by_person=True)
             async with self._recorder.recording(session, request):
                 author = Author(session.id, request.run_id, by_person=True)
-                await self._undo.revert_cells(hold, notebook, groups[0], author)
-            await HISTORY.run(self._journal.mark_reviewed, groups[0])
+                await self._undo.revert_cells(hold, notebook, entries, author)
+            await HISTORY.run(self._journal.mark_reviewed, entries)
             session.notices.tell(f"A person reverted your edit of {what} ({request.run_id}).")
 
     async def _groups(self, path: NotebookPath) -> list[Group]:
@@ -89,17 +102,26 @@ def by_cell(entries: Sequence[JournalEntry]) -> list[Group]:
     for entry in entries:
         edit = entry.edit
         group = by_latest_id.pop(edit.subject.cell_id, None)
-        if group is None or (group[-1].edit.after is None) != (edit.before is None):
-            groups.append(group := [])
-        group.append(entry)
+        if group is None:
+            groups.append(group := Group([], []))
+        elif not _follows(group.entries[-1].edit, edit):
+            group.earlier, group.entries = group.earlier + group.entries, []
+        group.entries.append(entry)
         by_latest_id[(edit.after or edit.subject).cell_id] = group
     return groups
+
+
+def _follows(last: CellEdit, edit: CellEdit) -> bool:
+    """Whether the cell was as the last edit had left it."""
+    if last.after and edit.before:
+        return have_same_source(last.after.cell, edit.before.cell)
+    return last.after is None and edit.before is None
 
 
 def marks_of(groups: Sequence[Group], cells: Sequence[Cell]) -> list[CellMark]:
     """Edits that cancel out have no mark, nor has a cell that is gone."""
     marks, ids = [], ids_of(cells)
-    for group in groups:
+    for group in (each.entries for each in groups):
         first, last = group[0].edit, group[-1].edit
         action, index = _net_action(group), _index_to_mark(group, cells)
         if action is None or index is None:
@@ -123,7 +145,7 @@ def marks_of(groups: Sequence[Group], cells: Sequence[Cell]) -> list[CellMark]:
     return marks
 
 
-def _net_action(group: Group) -> CellAction | None:
+def _net_action(group: Sequence[JournalEntry]) -> CellAction | None:
     before, after = group[0].edit.before, group[-1].edit.after
     if before is None:
         return "insert" if after else None
@@ -135,7 +157,7 @@ def _net_action(group: Group) -> CellAction | None:
     return "move" if has_moved and before.previous_id != after.previous_id else None
 
 
-def _index_to_mark(group: Group, cells: Sequence[Cell]) -> int | None:
+def _index_to_mark(group: Sequence[JournalEntry], cells: Sequence[Cell]) -> int | None:
     """A deleted cell's mark is on the cell that came after it, or on the last."""
     last = group[-1].edit
     if last.after:

@@ -30,6 +30,7 @@ class Step:
     """One cell to run."""
 
     version: CellVersion
+    is_start: bool
     outputs: CellOutputs = field(default_factory=CellOutputs)
     run: LiveRun | None = None
     is_written: bool = False
@@ -137,6 +138,7 @@ class NotebookRun:
             path=self.path.name,
             number=step.number,
             cell_id=one_line(step.version.cell_id, 80),
+            is_start=step.is_start,
             cells_left=len(self.steps) - index - 1,
         )
         cell = CellRequest(origin, lambda kind, content: self._on_output(step, kind, content))

@@ -8,6 +8,7 @@ from ..models import Notice
 from ..sandbox.file_access import FileAccess
 from ..workers import FILES
 from . import ipynb
+from .ancestry import Ancestry
 from .cells import Cell
 from .jupyter import Jupyter
 from .loader import NotebookLoader, without_ids
@@ -17,8 +18,8 @@ from .tabs import TabAnswer, Tabs
 
 SILENT_TAB = Notice(
     code="tab_silent",
-    message="A browser tab has this notebook open and does not answer, so any unsaved typing "
-    "there is not seen. It is kept, and merged when the tab wakes.",
+    message="A browser tab has this notebook open, but is asleep or busy, so any unsaved typing "
+    "there was not seen. It is kept, and merged when the tab answers.",
 )
 _TWO_VERSIONS = Notice(
     code="unsaved_in_two_tabs",
@@ -43,7 +44,8 @@ class NotebookReader:
     def __init__(self, jupyter: Jupyter, root: Path) -> None:
         self.jupyter = jupyter
         self.loader = NotebookLoader(jupyter, root)
-        self.tabs = Tabs(root)
+        self.ancestry = Ancestry()
+        self.tabs = Tabs(root, self.ancestry)
 
     async def read(self, given: str, access: FileAccess) -> Shown:
         path = await FILES.run(self.loader.locate, given)

@@ -6,7 +6,9 @@ keep it from looking while we write, and make the same edits in its document.
 
 import asyncio
 import contextlib
+import difflib
 import importlib
+import itertools
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
@@ -75,25 +77,61 @@ class Room:
 
     def _apply(self, edit: CellEdit, has_plugin: bool) -> None:
         before, after, shared_cells = edit.before, edit.after, self._document.ycells
+        if before and after and edit.action == "move":
+            self._move(before.index, after.index)
+            return
+        if before and edit.action == "outputs" and _is_running(shared_cells[before.index]):
+            return  # the person's own are coming
         # Lab decides on trust when it makes a cell. Only our plugin distrusts an output later.
         is_in_place = edit.action == "replace" or (edit.action == "outputs" and has_plugin)
         if before and after and is_in_place and before.cell["cell_type"] == after.cell["cell_type"]:
             _update(shared_cells[before.index], before.cell, after.cell)
             return
-        cell = after and after.cell
         if before:
-            if edit.action == "move":  # with its note of trust
-                cell = self._document.get_cell(before.index)
             del shared_cells[before.index]
         if after:
-            shared_cells.insert(after.index, self._document.create_ycell(cell))
+            shared_cells.insert(after.index, self._document.create_ycell(after.cell))
+
+    def _move(self, index: int, new_index: int) -> None:
+        """A cell is made anew when it moves, and one that is running would lose its output."""
+        moves = [(index, new_index)]
+        if _is_running(self._document.ycells[index]):  # so the others pass it, one by one
+            step = 1 if new_index > index else -1
+            moves = [(at + step, at) for at in range(index, new_index, step)]
+        for source, target in moves:
+            cell = self._document.get_cell(source)
+            del self._document.ycells[source]
+            self._document.ycells.insert(target, self._document.create_ycell(cell))
+
+
+def _is_running(shared: Any) -> bool:
+    return bool(shared.get("execution_state") == "running")
+
+
+def _update_text(shared: Any, old: str, new: str) -> None:
+    """Only what differs, so that a cursor elsewhere stays. The text counts in UTF-8's bytes."""
+    old_lines, new_lines = old.splitlines(keepends=True), new.splitlines(keepends=True)
+    opcodes = difflib.SequenceMatcher(None, old_lines, new_lines).get_opcodes()
+    for tag, first, end, new_first, new_end in reversed(opcodes):
+        if tag == "equal":
+            continue
+        removed, added = "".join(old_lines[first:end]), "".join(new_lines[new_first:new_end])
+        head = _shared_start(removed, added)
+        removed, added = removed.removeprefix(head), added.removeprefix(head)
+        tail = _shared_start(removed[::-1], added[::-1])[::-1]
+        start = len(("".join(old_lines[:first]) + head).encode())
+        del shared[start : start + len(removed.removesuffix(tail).encode())]
+        shared.insert(start, added.removesuffix(tail))
+
+
+def _shared_start(one: str, other: str) -> str:
+    pairs = itertools.takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False))
+    return "".join(char for char, _ in pairs)
 
 
 def _update(shared: Any, before: Cell, after: Cell) -> None:
     pycrdt = importlib.import_module("pycrdt")
-    if before["source"] != after["source"]:
-        shared["source"].clear()
-        shared["source"].insert(0, after["source"])
+    _update_text(shared["source"], before["source"], after["source"])
     for key in before["metadata"].keys() - after["metadata"].keys():
         del shared["metadata"][key]
     for key, value in after["metadata"].items():

@@ -23,7 +23,16 @@ from ..sessions.session import Session
 from ..settings import ExecAgentSettings
 from ..workers import FILES
 from . import edits
-from .cells import Cell, as_ranges, choose, have_same_source, index_of, tags_of
+from .cells import (
+    RUN_KEY,
+    SESSION_KEY,
+    Cell,
+    as_ranges,
+    choose,
+    have_same_source,
+    index_of,
+    tags_of,
+)
 from .notebook import Notebook, NotebookPath
 from .notebook_run import NotebookRun, Step
 from .reader import NotebookReader
@@ -240,7 +249,8 @@ def _steps(cells: list[Cell], names: Sequence[str] | None) -> list[Step]:
     with_code = (
         i for i in indexes if cells[i]["cell_type"] == "code" and cells[i]["source"].strip()
     )
-    return [Step(version) for version in edits.versions_at(cells, with_code)]
+    versions = edits.versions_at(cells, with_code)
+    return [Step(version, names is None and version is versions[0]) for version in versions]
 
 
 def _output_edits(cells: list[Cell], steps: Sequence[Step]) -> dict[int, CellEdit]:
@@ -250,7 +260,7 @@ def _output_edits(cells: list[Cell], steps: Sequence[Step]) -> dict[int, CellEdi
         index = index_of(cells, step.version.cell_id)
         if step.run and index is not None and have_same_source(cells[index], step.version.cell):
             record, before = step.run.record, edits.version_at(cells, index)
-            mark = {"run_id": record.run_id, "session_id": record.session_id}
+            mark = {RUN_KEY: record.run_id, SESSION_KEY: record.session_id}
             nodes = step.outputs.nodes(record)
             cell = edits.with_outputs(cells[index], nodes, record.execution_count, mark)
             after = before.model_copy(update={"cell": cell})

@@ -15,6 +15,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from ..sandbox.filesystem import real_path
+from .ancestry import Ancestry
 
 _ACKNOWLEDGE_SECS = 3
 _ANSWER_SECS = 20
@@ -36,12 +37,23 @@ class TabAnswer(BaseModel):
     typed_sources: list[str] = []
     """Of the cells that had unsaved typing, or the cursor."""
     conflict_count: int = 0
+    is_out_of_date: bool = False
+    """Whether another program has changed the file, which it therefore does not merge."""
     error: str | None = None
 
 
-class TabMessage(BaseModel):
-    """What a tab sends: its notebooks, an acknowledgement, or an answer."""
+class TabSave(BaseModel):
+    """The hashes of a file before and after a tab saved it."""
 
+    path: str
+    old: str
+    new: str
+
+
+class TabMessage(BaseModel):
+    """What a tab sends: its notebooks, a save, an acknowledgement, or an answer."""
+
+    saved: TabSave | None = None
     paths: list[str] | None = None
     id: int | None = None
     answer: TabAnswer | None = None
@@ -57,10 +69,13 @@ class _Asked:
 class Tab:
     """One connection from Lab."""
 
-    def __init__(self, root: Path, send: Callable[[dict[str, Any]], None]) -> None:
+    def __init__(
+        self, root: Path, ancestry: Ancestry, send: Callable[[dict[str, Any]], None]
+    ) -> None:
         self.names: dict[Path, str] = {}
         """The path under which it has opened each notebook, by the real one."""
         self._root = root
+        self._ancestry = ancestry
         self._send = send
         self._is_silent = False
         self._numbers = itertools.count(1)
@@ -70,6 +85,8 @@ class Tab:
         self._is_silent = False
         if message.paths is not None:
             self.names = {real_path(self._root / name): name for name in message.paths}
+        if saved := message.saved:
+            self._ancestry.add(real_path(self._root / saved.path), saved.old, saved.new)
         if asked := self._asked.get(message.id):
             asked.acknowledged.set()
             if message.answer:
@@ -108,12 +125,13 @@ class Tab:
 class Tabs:
     """The tabs that are connected. It needs no record, as most servers never see an agent."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, ancestry: Ancestry) -> None:
+        self._ancestry = ancestry
         self._root = root
         self._tabs: list[Tab] = []
 
     def connect(self, send: Callable[[dict[str, Any]], None]) -> Tab:
-        self._tabs.append(Tab(self._root, send))
+        self._tabs.append(Tab(self._root, self._ancestry, send))
         return self._tabs[-1]
 
     def disconnect(self, tab: Tab) -> None:

@@ -17,9 +17,7 @@ from .notebook import Notebook, NotebookPath
 from .reader import NotebookReader
 from .writer import Author, DocumentWriter, Hold
 
-_ALSO_CHANGED_BY_CODE = Result(
-    "conflict", "Its cell edits were reverted, but not what code or a file tool did to it."
-)
+_ALSO_CHANGED_BY_CODE = "What code or a file tool did to it stays, as it has been changed since."
 
 
 class NotebookUndo:
@@ -67,8 +65,8 @@ class NotebookUndo:
 
     async def revert_cells(
         self, hold: Hold, notebook: Notebook, entries: Sequence[JournalEntry], author: Author
-    ) -> list[CellEdit]:
-        """Returns the edits that could not be taken back, as their cell has changed since."""
+    ) -> tuple[bool, list[CellEdit]]:
+        """Returns whether it changed anything, and the edits whose cell has changed since."""
         cells, applied, conflicts = await FILES.run(
             edits.apply_all, notebook.cells, inverses(entries)
         )
@@ -76,7 +74,7 @@ class NotebookUndo:
             contents, _ = await FILES.run(notebook.encode, cells)
             contents = await HISTORY.run(self._with_original_bytes, contents, entries[0].run_id)
             await self._writer.write(hold, notebook, contents, applied, author)
-        return conflicts
+        return bool(applied), conflicts
 
     async def _load_if_possible(self, path: NotebookPath, authority: Authority) -> Notebook | None:
         with contextlib.suppress(ExecAgentError):  # it is then reverted as any other file
@@ -107,13 +105,15 @@ class NotebookUndo:
             _, applied, _ = await FILES.run(edits.apply_all, notebook.cells, inverses(entries))
             await self._writer.record(hold.path, applied, author)
             return Result("reverted")
-        if conflicts := await self.revert_cells(hold, notebook, entries, author):
+        has_changed, conflicts = await self.revert_cells(hold, notebook, entries, author)
+        if conflicts:
             numbers = as_ranges(sorted({edit.subject.index + 1 for edit in conflicts}))
-            reason = f"Cell {numbers} has been changed since, and stays. Any others were reverted."
-            return Result("conflict", reason)
+            others = " The other cells were reverted." if has_changed else ""
+            reason = f"Cell {numbers} has been changed since, and stays.{others}"
+            return Result("conflict", reason, has_changed)
         known = persons_runs | {entry.run_id for entry in entries}
         if any(step.run_id not in known and step.also_by != "human" for step in steps):
-            return _ALSO_CHANGED_BY_CODE
+            return Result("conflict", _ALSO_CHANGED_BY_CODE, has_changed)
         return Result("reverted")
 
     async def _revert_files(

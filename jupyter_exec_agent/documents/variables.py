@@ -220,6 +220,8 @@ def _no_such_names(path: NotebookPath, answer: _Answer) -> NotFound | InvalidArg
     )
     present = f"It has: {', '.join(answer.names) or 'none'}{more}."
     hint = "Pass some of those as names. They are plain names, and not expressions."
+    if not answer.names:
+        hint = "It may have been restarted. Ask the person to run it, or use notebook_run."
     if not answer.absent:
         return InvalidArgument(f"names: say what to copy from {path.name}. {present}", hint)
     absent = one_line(", ".join(map(repr, answer.absent)), 300)

@@ -9,7 +9,7 @@ from ..outputs.bounds import one_line, shorten, valid_text
 from ..outputs.bundles import Bundle
 from ..outputs.stored_outputs import headline, headlines
 from ..outputs.terminal import fold
-from .cells import MARK, Cell, error_of, hash_of, ids_of
+from .cells import EXECUTION, RUN_KEY, Cell, error_of, hash_of, ids_of
 
 SaveFile = Callable[[Bundle], OutputFile | None]
 """Puts a display's file where the agent can read it."""
@@ -101,10 +101,10 @@ def _with_source(cell: Cell, index: int, cell_id: str, max_bytes: int) -> Notebo
     view = described(cell, index, cell_id)
     view.source = shorten(cell["source"], max(max_bytes, _MIN_OUTPUT_BYTES))
     view.source_truncated = view.source != valid_text(cell["source"])
-    count, mark = cell.get("execution_count"), cell["metadata"].get(MARK)
+    count, mark = cell.get("execution_count"), cell["metadata"].get(EXECUTION)
     view.execution_count = count if isinstance(count, int) else None
-    if isinstance(mark, dict) and "run_id" in mark:
-        view.outputs_by = one_line(str(mark["run_id"]), 40)
+    if isinstance(mark, dict) and RUN_KEY in mark:
+        view.outputs_by = one_line(str(mark[RUN_KEY]), 40)
     return view
 
 

@@ -29,6 +29,11 @@ _BOTH_KEPT = Notice(
     message="The person changed the same cell at the same moment. Their text stays, so read the "
     "notebook again.",
 )
+_OUT_OF_DATE = Notice(
+    code="tab_out_of_date",
+    message="The file was changed outside Lab, so the person's tab shows another version and not "
+    "your change. Ask them to choose Reload Notebook from Disk, or else to save theirs.",
+)
 
 
 @dataclass
@@ -94,14 +99,22 @@ class DocumentWriter:
         """Load the notebook inside the block. As that ends, the tabs merge whatever was written."""
         tabs, hold = self._reader.tabs, Hold(path, self._reader.loader.files_of(path))
         async with self._locks.setdefault(hold.files[0], asyncio.Lock()):
+            for file in hold.files:
+                self._reader.ancestry.admit_agent(file)
+            before: dict[Path, str] = {}
             try:
                 await self._prepare(hold)
+                before = await self._reader.loader.versions_of(path)
                 async with hold.room.holding() if hold.room else contextlib.nullcontext():
                     yield hold
             finally:
+                for file, version in (await self._reader.loader.versions_of(path)).items():
+                    self._reader.ancestry.add(file, before.get(file, version), version)
                 answers = await tabs.ask_all("merge", hold.files)
                 if any(answer and answer.conflict_count for answer in answers):
                     hold.notices.append(_BOTH_KEPT)
+                if any(answer and answer.is_out_of_date for answer in answers):
+                    hold.notices.append(_OUT_OF_DATE)
 
     async def write(
         self,

@@ -25,6 +25,7 @@ class Result(NamedTuple):
 
     outcome: RevertOutcome
     reason: str | None = None
+    partly_reverted: bool = False
 
 
 @dataclass(frozen=True)

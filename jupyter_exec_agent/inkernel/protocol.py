@@ -178,6 +178,14 @@ FIGURE_COPIES: Final = "saved-figures"
 """The folder in EXEC_OUTPUT_DIR for copies of figures that a run saved elsewhere."""
 
 
+class NotebookSetup(TypedDict):
+    """A run that takes place in a notebook's folder."""
+
+    path: str
+    is_start: bool
+    """If not, it goes on in the folder where the notebook's last cell ended."""
+
+
 class _RequiredRunSetup(TypedDict):
     env: dict[str, str]
     """The run's environment variables, among them EXEC_RUN_ID and EXEC_OUTPUT_DIR."""
@@ -199,8 +207,8 @@ class RunSetup(_RequiredRunSetup, total=False):
     """Shell code. The request's own code is then a `%%bash` cell that stands in for it."""
     list_files: int
     """List up to this many files of EXEC_OUTPUT_DIR. Set if the kernel is on another machine."""
-    notebook: str
-    """The path of the notebook whose cell this is. The code runs in its folder."""
+    notebook: NotebookSetup
+    """The person's notebook whose cell this is, or whose variables are copied."""
     restore: RestoreSetup
     """The request's own code is then a comment that says what is restored."""
 

@@ -12,6 +12,7 @@ from typing import Any
 
 from . import patches
 from .bash import Bash
+from .notebook_folders import NotebookFolders
 from .protocol import RunSetup
 from .request import RequestState
 from .values import AssignmentWatch
@@ -19,9 +20,8 @@ from .values import AssignmentWatch
 
 @contextlib.contextmanager
 def apply_setup(
-    setup: RunSetup, state: RequestState, shell: Any, bash: Bash, notebook_folders: dict[str, str]
+    setup: RunSetup, state: RequestState, shell: Any, bash: Bash, notebooks: NotebookFolders
 ) -> Iterator[None]:
-    """`notebook_folders` lasts from run to run. It has where each notebook's last cell ended."""
     os.environ.update(setup["env"])
     importlib.invalidate_caches()  # a package may have been installed since the last run
     if setup.get("clean"):
@@ -44,24 +44,12 @@ def apply_setup(
 
         if notebook := setup.get("notebook"):
             undo.callback(_return_to, cwd)
-            undo.enter_context(_in_folder_of(notebook, notebook_folders))
+            undo.enter_context(notebooks.entered(notebook))
             undo.enter_context(bash.in_pythons_cwd())
 
         if name := setup.get("result_variable"):
             undo.enter_context(_watch_assignments(name, state, shell))
         yield
-
-
-@contextlib.contextmanager
-def _in_folder_of(notebook: str, folders: dict[str, str]) -> Iterator[None]:
-    """A `%cd` holds for the notebook's later cells, as in a kernel of its own, and for no other."""
-    last = folders.get(notebook, "")
-    os.chdir(last if os.path.isdir(last) else os.path.dirname(notebook))
-    try:
-        yield
-    finally:
-        with contextlib.suppress(FileNotFoundError):
-            folders[notebook] = os.getcwd()
 
 
 @contextlib.contextmanager

@@ -11,6 +11,7 @@ from .checkpoints import Checkpoints
 from .error_display import ErrorDisplay
 from .figures import FigureObserver
 from .modules import ModuleWatcher
+from .notebook_folders import NotebookFolders
 from .parents import ParentTracker
 from .protocol import KEY, RunReport, RunSetup
 from .publisher import OutputPublisher
@@ -59,7 +60,7 @@ class Runner:
         self._stream_guard = StreamGuard()
         self._errors = ErrorDisplay(self._shell, current, streams)
         self._modules = modules
-        self._notebook_folders: dict[str, str] = {}
+        self._notebook_folders = NotebookFolders(modules)
         self._queries = QueryHandler(self._shell, self._interrupts, checkpoints)
 
         patches.wrap_execute_request(kernel, self._handle_request)

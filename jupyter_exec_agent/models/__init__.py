@@ -50,6 +50,7 @@ from .notebooks import (
     CellMarks,
     CellRun,
     EditedCell,
+    Mergeability,
     NotebookContent,
     NotebookRuns,
 )
@@ -149,6 +150,7 @@ __all__ = [
     "MailList",
     "Match",
     "MatchList",
+    "Mergeability",
     "MissingVariable",
     "NewAgentToken",
     "NotebookCell",

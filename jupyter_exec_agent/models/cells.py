@@ -12,6 +12,8 @@ class CellOrigin(Model):
     cell_id: str
     cells_left: int
     """How many were to run after it."""
+    is_start: bool = False
+    """Whether it began a run of the whole notebook, and so went back to that one's folder."""
 
 
 class OutputFile(Model):

@@ -62,3 +62,5 @@ class RevertedFile(ChangedPath):
     """With `conflict` and `not_kept`, the file was left as it is."""
     reason: str | None = None
     """Why it was left."""
+    partly_reverted: bool = False
+    """True for a notebook in which some cells were reverted all the same."""

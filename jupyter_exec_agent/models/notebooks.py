@@ -1,6 +1,5 @@
 """A person's own notebooks."""
 
-from datetime import datetime
 from typing import Literal
 
 from pydantic import Field
@@ -45,6 +44,7 @@ class EditedCell(NotebookCell):
     run_id: str | None
     """The edit's entry in the record. Null if the notebook was so already."""
     cell_count: int
+    is_new_notebook: bool
     diff: str
     notices: list[Notice]
 
@@ -96,5 +96,9 @@ class CellMarks(Model):
     """The edits of a notebook that wait for the person's review."""
 
     marks: list[CellMark] = Field(default_factory=list)
-    last_changed_at: datetime | None = None
-    """When a notebook tool, or its undo, last wrote the file."""
+
+
+class Mergeability(Model):
+    """Whether a tab may merge a notebook's newer file without asking the person."""
+
+    can_merge: bool

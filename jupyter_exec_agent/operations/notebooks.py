@@ -122,6 +122,14 @@ class RunNotebookArguments(NotebookArguments, SessionArguments):
     """For each cell. Default: that of a job."""
 
 
+class MergeabilityArguments(NotebookArguments):
+    """Arguments of `get_mergeability`."""
+
+    old: Name
+    new: Name
+    """Jupyter's hashes of the file."""
+
+
 class KeepArguments(NotebookArguments):
     """Arguments of `keep_cell_edits`."""
 
@@ -170,6 +178,7 @@ async def notebook_edit(call: Call, arguments: EditNotebookArguments) -> models.
         action=arguments.action,
         run_id=edited.run_id,
         cell_count=edited.cell_count,
+        is_new_notebook=edited.is_new_notebook,
         diff=diff,
         notices=edited.notices,
     )
@@ -193,6 +202,15 @@ async def notebook_run(call: Call, arguments: RunNotebookArguments) -> models.No
     finally:
         runner.mark_reported(session.id, run)
     return await _runs(call, managers, run)
+
+
+@operation("GET /notebook-mergeability", jupyter_resource="contents", tool=False, person_only=True)
+async def get_mergeability(call: Call, arguments: MergeabilityArguments) -> models.Mergeability:
+    """For Lab: whether only agents' edits and Lab's own saves lie between two versions."""
+    reader = call.service.notebook_reader
+    path = await FILES.run(reader.loader.locate, arguments.path)
+    can_merge = reader.ancestry.can_merge(path.real, arguments.old, arguments.new)
+    return models.Mergeability(can_merge=can_merge)
 
 
 @operation("GET /cell-marks", jupyter_resource="contents", tool=False, person_only=True)

@@ -12,6 +12,7 @@ from ..inkernel.protocol import STREAMS
 from ..managers import Managers
 from ..outputs import compact
 from ..outputs.bounds import head_and_tail
+from ..outputs.stored_outputs import with_prompts
 from ..record.integrity import StoredRun, load_run
 from ..record.logs import Transcript
 from ..record.records import RunRecord
@@ -73,6 +74,8 @@ async def run_view(
         changes=record.changes,
         cursor=cursor_at_end(record.run_id, texts),
     )
+    if record.cell and run.error:
+        run.error = run.error.model_copy(update={"traceback": with_prompts(run.error.traceback)})
     if for_model:
         await _compact(run, record, parts, managers.store.files_of(run.session_id, run.run_id))
     for stream in STREAMS:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -33,6 +34,11 @@ def headline(output: dict[str, Any]) -> str:
 
 def headlines(outputs: Sequence[dict[str, Any]]) -> str:
     return "; ".join(dict.fromkeys(filter(None, map(headline, outputs[:5]))))
+
+
+def with_prompts(traceback: str) -> str:
+    """A kernel names a cell by its execution count, which would pass for its number."""
+    return re.sub(r"\bCell (\d+)(?=, line )", r"Cell In[\1]", traceback)
 
 
 def notebook_as_text(content: bytes) -> str | None:

@@ -6,14 +6,12 @@ others. Each run's edits are a file in its folder, and the table says which wait
 
 import json
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, TypeAdapter
 
 from ..errors import StorageUnavailable
-from ..models.base import now
 from .store import Store
 
 _FILE_NAME = "cell-edits.json"
@@ -72,14 +70,10 @@ class CellJournal:
         # A cell can hold NaN, which only the json module keeps.
         draft.write_text(json.dumps(_EDITS.dump_python([*earlier, *edits])))
         draft.replace(file)
-        sql = (
-            "INSERT INTO cell_edits (run_id, number, path, needs_review, created_at) "
-            "VALUES (?, ?, ?, ?, ?)"
-        )
-        time = now().timestamp()
+        sql = "INSERT INTO cell_edits (run_id, number, path, needs_review) VALUES (?, ?, ?, ?)"
         self._store.write_together(
             *(
-                (sql, (run_id, number, path, not by_person and edit.action != "outputs", time))
+                (sql, (run_id, number, path, not by_person and edit.action != "outputs"))
                 for number, edit in enumerate(edits, start=len(earlier))
             )
         )
@@ -100,11 +94,6 @@ class CellJournal:
     def mark_reviewed(self, entries: Iterable[JournalEntry]) -> None:
         sql = "UPDATE cell_edits SET needs_review = 0 WHERE seq = ?"
         self._store.write_together(*((sql, [entry.seq]) for entry in entries))
-
-    def last_changed_at(self, path: str) -> datetime | None:
-        sql = "SELECT max(created_at) FROM cell_edits WHERE path = ?"
-        time = self._store.query(sql, path)[0][0]
-        return datetime.fromtimestamp(time, UTC) if time else None
 
     def _rows(self, path: str, condition: str = "") -> list[Any]:
         sql = (

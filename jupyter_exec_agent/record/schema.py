@@ -187,8 +187,7 @@ MIGRATIONS = [
         run_id TEXT NOT NULL REFERENCES runs (id) ON DELETE CASCADE,
         number INTEGER NOT NULL,
         path TEXT NOT NULL,
-        needs_review INTEGER NOT NULL,
-        created_at REAL NOT NULL
+        needs_review INTEGER NOT NULL
     );
     CREATE INDEX cell_edits_by_run ON cell_edits (run_id);
     CREATE INDEX cell_edits_by_path ON cell_edits (path);

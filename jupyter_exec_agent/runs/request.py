@@ -93,8 +93,12 @@ def execute_request(
     }
     if request.restore:
         setup["restore"] = request.restore.setup
-    if request.cell and not remote_workspace:
-        setup["notebook"] = str(workspace.start_folder(True).root / request.cell.origin.path)
+    copied_from = request.restore.record.from_notebook if request.restore else None
+    notebook = request.cell.origin.path if request.cell else copied_from
+    if notebook and not remote_workspace:
+        is_start = bool(request.cell and request.cell.origin.is_start)
+        path = str(workspace.start_folder(True).root / notebook)
+        setup["notebook"] = {"path": path, "is_start": is_start}
     if remote_workspace:
         setup["list_files"] = settings.artifact_max_files_per_run + len(SUMMARY_FILES)
     if record.language == "shell":

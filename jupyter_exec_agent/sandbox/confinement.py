@@ -302,21 +302,22 @@ class Confinement:
         remedies: Remedies = ONLY_SETTINGS,
         *,
         about_network: bool = True,
-        project_folder: Path | None = None,
+        in_project: bool = False,
+        cwd: Path | None = None,
     ) -> str | None:
         """The cause and the remedy, if the text of a failure shows that the sandbox caused it.
 
-        `project_folder` is where a project session's code works.
+        `cwd` is where the code works, by default the workspace.
         """
         if not is_confined(isolation):
             return None
         explainer = DenialExplainer(
             backend_of(isolation),
-            lambda: self.session_policy(granted, in_project=project_folder is not None),
+            lambda: self.session_policy(granted, in_project=in_project),
             self._settings,
             self._paths.root,
             self._paths.workspace,
-            project_folder or self._paths.workspace,
+            cwd or self._paths.workspace,
             self.secrets,
             self.grantable,
             remedies,

@@ -22,6 +22,7 @@ import type {
   ILogPage,
   ILogRange,
   IMail,
+  IMergeability,
   IReplay,
   IRestore,
   IRevocation,
@@ -295,6 +296,11 @@ export class Client implements IClient {
 
   cellMarks(path: string): Promise<ICellMarks> {
     return this._get('cell-marks', { path });
+  }
+
+  async canMerge(path: string, old: string, hash: string): Promise<boolean> {
+    const query = { path, old, new: hash };
+    return (await this._get<IMergeability>('notebook-mergeability', query)).can_merge;
   }
 
   keepCellEdits(path: string, markIds: number[]): Promise<ICellMarks> {

@@ -265,6 +265,8 @@ export interface IClient {
   change(scope: IChangeScope, file: IChangedPath): Promise<IChangeDiff | null>;
   /** The edits of a person's notebook that wait for their review. */
   cellMarks(path: string): Promise<ICellMarks>;
+  /** Whether a tab may merge the file with this hash into the one that it knows. */
+  canMerge(path: string, old: string, hash: string): Promise<boolean>;
   keepCellEdits(path: string, markIds: number[]): Promise<ICellMarks>;
   revertCellEdit(path: string, markId: number): Promise<ICellMarks>;
   /** Replace text in a file of the workspace, as the session's agent. */

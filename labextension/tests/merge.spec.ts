@@ -1,7 +1,13 @@
 import type { ICell } from '@jupyterlab/nbformat';
 import { describe, expect, it } from 'vitest';
 import { longestRising, sourceOf } from '../src/notebooks/align';
-import { changedRange, type IKnownCell, merge, mergeText } from '../src/notebooks/merge';
+import {
+  changedRange,
+  changedRanges,
+  type IKnownCell,
+  merge,
+  mergeText
+} from '../src/notebooks/merge';
 
 const PRINTED = { outputs: [{ output_type: 'stream', name: 'stdout', text: '1' }] };
 
@@ -63,10 +69,10 @@ describe.each([true, false])('merging, with ids: %s', hasIds => {
 
 describe('outputs', () => {
   const ran = cell('x', { ...PRINTED, execution_count: 1, metadata: { trusted: true } });
-  const byAgent = cell('x', { ...PRINTED, execution_count: 1, metadata: { exec_agent: {} } });
+  const byAgent = cell('x', { ...PRINTED, execution_count: 1, metadata: { execution: {} } });
 
   it("come without trust when they are an agent's", () => {
-    expect(mergeOne(ran, ran, byAgent)?.metadata).toEqual({ exec_agent: {}, trusted: false });
+    expect(mergeOne(ran, ran, byAgent)?.metadata).toEqual({ execution: {}, trusted: false });
   });
 
   it('stay on the screen when the file keeps none', () => {
@@ -91,4 +97,25 @@ it('never splits a character', () => {
 
 it('takes the fewest cells for moved', () => {
   expect([...longestRising([4, 0, 1, 3, 2])].sort()).toEqual([0, 1, 2]);
+});
+
+it('leaves the lines between two changes alone, with any cursor in them', () => {
+  expect(changedRanges('a\nb\nc\nd', 'a1\nb\nc\nd2')).toEqual([
+    [7, 7, '2'],
+    [1, 1, '1']
+  ]);
+});
+
+it('moves the other cells around one that is running', () => {
+  const shown = known('a b c').map(each => ({ ...each, isRunning: each.id === 'a' }));
+  const { cells } = merge(
+    known('a b c'),
+    shown,
+    known('b c a').map(each => each.cell)
+  );
+  expect(cells.map(entry => [entry.id, entry.isRemade])).toEqual([
+    ['b', true],
+    ['c', true],
+    ['a', false]
+  ]);
 });

@@ -49,6 +49,8 @@ export type IFileChange = Schemas['Change'];
 export type ICellMark = Schemas['CellMark'];
 /** Those of one notebook. */
 export type ICellMarks = Schemas['CellMarks'];
+/** Whether a tab may merge a notebook's newer file. */
+export type IMergeability = Schemas['Mergeability'];
 /** Which file a change is to. */
 export type IChangedPath = Pick<IFileChange, 'root' | 'path'>;
 /** A changed file, with its diff. */

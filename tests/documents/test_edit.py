@@ -76,7 +76,9 @@ def test_an_edit_changes_one_cell_and_drops_only_its_outputs(make):
     assert "# +price = 2" in notebook.session.notebook().cells[-1].source
 
     assert notebook.edit("replace", cell=3, source="price * 3")["run_id"] is None
-    notebook.edit("replace", cell=1, cell_type="code")
+    to_code = notebook.send("edit", action="replace", cell=1, cell_type="code")
+    assert "attached" in refused(to_code, 400, "invalid_argument")
+    notebook.edit("replace", cell=5, cell_type="code")
     notebook.edit("replace", cell=3, cell_type="markdown", source="")
     nbformat.validate(notebook.stored())
     assert notebook.sources()[2] == ""
@@ -129,7 +131,8 @@ def test_an_undo_keeps_what_the_person_has_saved_since(make, minor):
     assert notebook.sources()[:4] == ["# Notes", "price = 2", "price * 3", "mine again"]
     notebook.save_as_person(lambda cells: cells[1].update(source="price = 3"))
     (left,) = notebook.undo(first)["files"]
-    assert (left["outcome"], notebook.sources()[1]) == ("conflict", "price = 3")
+    assert (left["outcome"], left["partly_reverted"]) == ("conflict", True)
+    assert notebook.sources()[1] == "price = 3"
 
 
 def test_the_person_keeps_and_reverts_cell_by_cell(make, writer):
@@ -162,6 +165,17 @@ def test_the_person_keeps_and_reverts_cell_by_cell(make, writer):
     refused(server.http.post("/cell-marks/keep", json=body, headers=as_agent), 403, "forbidden")
 
 
+def test_a_mark_goes_back_to_the_persons_own_last_text(make):
+    notebook = make(notebook_text("first"))
+    notebook.edit("replace", cell=1, source="agent")
+    notebook.save_as_person(lambda cells: cells[0].update(source="agent # mine"))
+    notebook.edit("replace", cell=1, source="again")
+    (mark,) = notebook.marks()
+    assert (mark["before"], mark["after"]) == ("agent # mine", "again")
+    notebook.server.post("/cell-marks/revert", path=notebook.name, mark_id=mark["mark_id"])
+    assert notebook.sources() == ["agent # mine"]
+
+
 def test_editing_takes_a_grant_and_making_one_takes_its_folder(session, make):
     notebook = make(notebook_text("1"), session=session)
     new = Notebook(session, notebook.name.replace("sales é", "more/new"))
@@ -176,6 +190,7 @@ def test_editing_takes_a_grant_and_making_one_takes_its_folder(session, make):
 
     session.grant(write=[str(notebook.file.parent)])
     made = new.edit("insert", source="1")
+    assert made["is_new_notebook"]
     nbformat.validate(new.stored())
     assert new.stored().metadata.kernelspec.name == "python3"
     new.undo(made)

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from jupyter_exec_agent.documents import edits, ipynb
+from jupyter_exec_agent.documents.ancestry import Ancestry
 from jupyter_exec_agent.documents.cells import as_ranges, choose, ids_of
 from jupyter_exec_agent.documents.editor import EditRequest, plan
 from jupyter_exec_agent.documents.notebook import Notebook
@@ -30,6 +31,8 @@ def cells_in(content):
 
 def carry_out(cells, step, has_ids):
     action, cell, after, source, cell_type = step
+    if cells and cells[cell % len(cells)].get("attachments"):
+        cell_type = None
     request = EditRequest(
         "a.ipynb",
         action if cells else "insert",
@@ -87,6 +90,16 @@ def test_an_undo_keeps_a_tag_that_was_added_since_and_stops_at_new_text():
 def test_every_cell_gets_an_id_of_its_own(style):
     cells = cells_in(STYLES[style].encode())
     assert [choose(cells, [cell_id]) for cell_id in ids_of(cells)] == [[0], [1], [2], [3], [4]]
+
+
+def test_a_tab_may_merge_only_what_grew_from_its_version_where_an_agent_works():
+    ancestry = Ancestry()
+    for old, new in ("ab", "bc", "xy"):
+        ancestry.add("file", old, new)
+    assert not ancestry.can_merge("file", "a", "c")
+    ancestry.admit_agent("file")
+    pairs = ("ac", "bc", "ca", "ay")
+    assert [ancestry.can_merge("file", *pair) for pair in pairs] == [True, True, False, False]
 
 
 def test_cells_are_chosen_by_id_number_and_range():

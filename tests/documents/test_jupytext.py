@@ -93,6 +93,7 @@ def test_both_files_of_a_pair_change_and_come_back(agent):
     assert script.read_bytes() == saved[1].replace(b"price = 1", b"price = 2")
     assert notebook.file.read_bytes() == saved[0].replace(b"price = 1", b"price = 2")
     notebook.run()
+    assert script.read_bytes() == saved[1].replace(b"price = 1", b"price = 2")
     as_script = Notebook(agent, "work/pair.py")
     assert as_script.read([2])["cells"][0]["outputs"][0]["text"] == "2\n"
     assert notebook.undo(edit)["file_counts"] == {"reverted": 2}

@@ -115,6 +115,9 @@ def test_without_a_grant_it_runs_confined_and_leaves_the_file_alone(session, mak
         text,
         [notebook.file.name],
     )
+    failed = reply["runs"][1]
+    assert f'/{notebook.file.parent.name}"]' in failed["notices"][0]["message"]
+    assert "Cell In[2], line 1" in failed["error"]["traceback"]
     assert session.value("answer") == 42
     recorded = session.notebook().cells[2]
     assert (recorded.source, recorded.metadata.exec_agent.cell.number) == ("answer = 42", 1)
@@ -147,7 +150,7 @@ def test_outputs_are_marked_never_trusted_and_can_be_undone(make):
     (run,) = notebook.run([1])["runs"]
     first, second = notebook.stored().cells
     assert (
-        first.metadata.exec_agent.run_id
+        first.metadata.execution["exec_agent.run_id"]
         == first.outputs[0].metadata.exec_agent.run_id
         == run["run_id"]
     )
@@ -155,6 +158,24 @@ def test_outputs_are_marked_never_trusted_and_can_be_undone(make):
     assert (is_trusted(), second.outputs[0].text) == (False, ["old"])
     notebook.undo(run)
     assert notebook.file.read_bytes() == saved
+
+
+def test_each_notebook_has_its_own_modules_and_folder_also_in_a_new_kernel(session, make):
+    cells = ["import config, os\nos.chdir('..')", "config.YEAR, os.getcwd()"]
+    notebooks = [make(notebook_text(*cells), session=session) for _ in range(2)]
+    for year, notebook in enumerate(notebooks):
+        notebook.file.with_name("config.py").write_text(f"YEAR = {year}")
+    for year in (0, 1, 1, 0, 1):
+        notebook = notebooks[year]
+        assert notebook.run()["runs"][1]["result"] == [year, str(notebook.file.parents[1])]
+    assert session.grant(write=[notebook.name])["restore"]["missing"] == []
+    assert session.value("config.YEAR") == 1
+
+
+def test_a_widget_is_saved_as_it_ended(make):
+    notebook = make(notebook_text("from tqdm.notebook import tqdm\nfor _ in tqdm(range(5)): pass"))
+    notebook.run()
+    assert "5/5" in notebook.read([1])["cells"][0]["outputs"][0]["text"]
 
 
 def gate(notebook):

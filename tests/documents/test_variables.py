@@ -79,6 +79,11 @@ def test_names_are_data_and_a_busy_kernel_is_never_interrupted(session, person, 
     assert person.console.reply_to(cell)["status"] == "ok"
     assert session.value("prices") == [5, 7]
 
+    person.notebook.file.with_name("shapes.py").write_text("class Box: size = 3")
+    person.run("from shapes import Box\nbox = Box()")
+    session.restore(from_notebook=person.notebook.name, names=["box"])
+    assert session.value("box.size") == 3
+
     closed = make(notebook_text(""))
     refused(ask_for_copy(session, person, from_notebook=closed.name, names=["a"]), 403, "forbidden")
     session.grant(kernel_of=closed.name)

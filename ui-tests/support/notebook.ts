@@ -45,6 +45,11 @@ export class SharedNotebook {
     return new Agent(this.server).request('POST', `exec-agent/v1/tools/notebook_${tool}`, body);
   }
 
+  async cell(name: string): Promise<{ hash: string; source: string }> {
+    const { cells } = await this.call('read', { cells: [name] });
+    return (cells as [{ hash: string; source: string }])[0];
+  }
+
   undo(run: Record<string, unknown>): Promise<unknown> {
     const route = `exec-agent/v1/sessions/${this.session.session_id}/restore`;
     const body = { before_run: run.run_id, files: true, variables: false };

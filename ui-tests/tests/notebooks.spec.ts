@@ -1,9 +1,11 @@
 import type { NotebookPanel } from '@jupyterlab/notebook';
 import type { Page } from '@playwright/test';
+import { writeFileSync } from 'node:fs';
+import path from 'node:path';
 import { Agent } from '../support/agent';
 import { expect, test } from '../support/fixtures';
 import type { Listener } from '../support/listener';
-import { SharedNotebook } from '../support/notebook';
+import { type NotebookTab, SharedNotebook } from '../support/notebook';
 import { JupyterServer, WITH_COLLABORATION } from '../support/server';
 
 const FILLER = Array.from({ length: 30 }, (_, n) => `step_${n} = ${n}`);
@@ -40,12 +42,21 @@ async function workSideBySide(server: JupyterServer, page: Page, listener: Liste
   expect(notebook.cells()[1]?.outputs).toHaveLength(2);
   expect(notebook.sources()[22]).toContain('# é😀 (');
 
+  // The agent changes another part of the very cell that has the cursor.
+  await expect.poll(async () => (await notebook.cell('c23')).source).toContain('typing here');
+  const { hash, source: typed } = await notebook.cell('c23');
+  const changed = typed.replace('= 20', '= "é😀"');
+  await notebook.call('edit', { action: 'replace', cell: 'c23', hash, source: changed });
+  await tab.cell('step_20 = "é😀"').waitFor();
+
   // Lab makes a cell anew when it moves.
   await notebook.call('edit', { action: 'move', cell: 'c23', after: 'c20' });
   await expect(tab.cell('step_20').locator('.cm-focused')).toBeVisible();
   await page.keyboard.type('!');
   await tab.save();
-  await expect.poll(() => notebook.sources()[20]).toBe('step_20 = 20 # é😀 (still typing here!)');
+  await expect
+    .poll(() => notebook.sources()[20])
+    .toBe('step_20 = "é😀" # é😀 (still typing here!)');
   expect(notebook.sources()).toEqual(await tab.sources());
   expect(notebook.sources().slice(0, 3)).toEqual(['a\nb\nc', source, 'step_0 = 0']);
 
@@ -68,6 +79,22 @@ async function workSideBySide(server: JupyterServer, page: Page, listener: Liste
   return { notebook, tab };
 }
 
+/** The output of a cell that the person is running goes on after the agent has moved it. */
+async function moveRunningCell(notebook: SharedNotebook, tab: NotebookTab) {
+  const gate = `${notebook.name}.open`;
+  const wait = `while not os.path.exists("${gate}"): time.sleep(0.02)`;
+  const source = `import os, time\nprint("begun")\n${wait}\nprint("ended")`;
+  await notebook.call('edit', { action: 'insert', after: 0, source });
+  await tab.typeIn('begun', '');
+  await tab.page.keyboard.press('ControlOrMeta+Enter');
+  const output = tab.cell('begun').locator('.jp-OutputArea-output');
+  await expect(output).toHaveText('begun');
+  await notebook.call('edit', { action: 'move', cell: 1, after: 2 });
+  await expect.poll(async () => (await tab.sources())?.[1]).toBe(source);
+  writeFileSync(path.join(notebook.server.root, gate), '');
+  await expect(output).toHaveText('begun ended');
+}
+
 test(
   'a person types while an agent edits and runs other cells, and then reviews them',
   { tag: '@compatibility' },
@@ -85,6 +112,7 @@ test(
     await expect(tab.cells.getByRole('button', { name: /agent/ })).toHaveCount(0);
     expect(notebook.sources().slice(0, 3).sort()).toEqual(['a\nb\nc', 'total = 1 +', 'unused']);
     expect(notebook.sources()).toEqual(await tab.sources());
+    await moveRunningCell(notebook, tab);
   }
 );
 
@@ -111,6 +139,8 @@ test('the same holds with jupyter-collaboration, in two tabs', async ({
     await other.save();
     expect(notebook.sources()).toEqual(await tab.sources());
     expect(server.log).not.toContain('Out-of-band');
+    await other.page.close();
+    await moveRunningCell(notebook, tab);
   } finally {
     await Promise.all(
       context
@@ -195,4 +225,20 @@ test('two tabs keep their typing, also one that goes silent or closes in mid-edi
   expect(notebook.sources().slice(2)).toEqual(['agent unseen', 'later', 'four', 'five']);
   expect(await first.sources()).toEqual(notebook.sources());
   await first.save();
+
+  await first.typeIn('five', '');
+  await notebook.call('edit', { action: 'delete', cell: 6, hash: (await notebook.cell('6')).hash });
+  await expect(page.locator('.jp-Notebook :focus')).toHaveCount(0);
+  await page.keyboard.type('dd x');
+  const shown = await first.sources();
+  expect(shown).toEqual(notebook.sources());
+
+  // As after `git checkout`: merging that would take saved work off the screen.
+  writeFileSync(path.join(server.root, notebook.name), original);
+  expect(await notebook.call('edit', { action: 'insert', source: 'six' })).toMatchObject({
+    notices: [{ code: 'tab_out_of_date' }]
+  });
+  await page.keyboard.press('ControlOrMeta+s');
+  await expect(first.dialog).toContainText('changed on disk');
+  expect(await first.sources()).toEqual(shown);
 });

@@ -112,6 +112,8 @@ class SessionHints(RunHook):
         return notices
 
     def _cwd(self, run: LiveRun) -> Path:
+        if run.record.cell:
+            return (self._paths.root / run.record.cell.path).parent
         start = self._paths.root if self._session.project else self._paths.workspace
         return start / (run.record.cwd or self._session.cwd)
 
@@ -150,7 +152,8 @@ class SessionHints(RunHook):
                     run.kernel.granted_inodes if run.kernel else None,
                     self._get_remedies(),
                     about_network=not self._network.used_proxy,
-                    project_folder=self._cwd(run) if self._session.project else None,
+                    in_project=self._session.project,
+                    cwd=self._cwd(run),
                 )
             )
         return " ".join(filter(None, causes))

@@ -3,7 +3,7 @@
 import type { IAttachments, ICell, IOutput } from '@jupyterlab/nbformat';
 import type { INotebookModel } from '@jupyterlab/notebook';
 import { sourceOf } from './align';
-import { changedRange, differ, type IMergedCell } from './merge';
+import { changedRanges, differ, type IMergedCell } from './merge';
 
 /** Returns the id of each of these cells. */
 export function applyMerge(model: INotebookModel, merged: IMergedCell[]): string[] {
@@ -39,9 +39,8 @@ function update(
   const shared = model.sharedModel.getCell(index);
   const shown = shared.toJSON();
   const source = sourceOf(cell);
-  if (source !== shared.getSource()) {
-    const [start, oldEnd, end] = changedRange(shared.getSource(), source);
-    change(() => shared.updateSource(start, oldEnd, source.slice(start, end)));
+  for (const [start, end, text] of changedRanges(shared.getSource(), source)) {
+    change(() => shared.updateSource(start, end, text));
   }
   // Trust goes before the outputs come.
   if (differ(shown.metadata, cell.metadata, 'trusted') || differ(shown, cell, 'outputs')) {

@@ -15,6 +15,7 @@ export interface IAnswer {
   idle_ms?: number;
   typed_sources?: string[];
   conflict_count?: number;
+  is_out_of_date?: boolean;
   error?: string;
 }
 
@@ -56,6 +57,11 @@ export class TabChannel {
   /** Call it when a notebook is renamed. */
   announce(): void {
     this._socket?.send(JSON.stringify({ paths: [...this._notebooks].map(each => each.path) }));
+  }
+
+  /** Other tabs can then merge that save. The values are Jupyter's hashes of the file. */
+  reportSave(path: string, old: string, hash: string): void {
+    this._socket?.send(JSON.stringify({ saved: { path, old, new: hash } }));
   }
 
   private async _answer(text: string, socket: WebSocket): Promise<void> {

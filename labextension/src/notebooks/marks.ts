@@ -43,17 +43,15 @@ export function showMarks(
     for (const { model, node } of panel.content.widgets) {
       const marks = marksByCell.get(model.id) ?? [];
       const run = model.getMetadata(OUTPUTS_MARK) as Record<string, unknown> | undefined;
-      const key = JSON.stringify([marks, run?.run_id]);
+      const [sessionId, runId] = [run?.['exec_agent.session_id'], run?.['exec_agent.run_id']];
+      const key = JSON.stringify([marks, runId]);
       if ((drawn.get(node) ?? '[[],null]') === key) {
         continue;
       }
       drawn.set(node, key);
       const buttons = marks.map(mark => button(markLabel(mark, trans), () => actions.review(mark)));
-      const { session_id, run_id } = run ?? {};
-      if (typeof session_id === 'string' && typeof run_id === 'string') {
-        buttons.push(
-          button(trans.__('Run by an agent'), () => actions.showRun(session_id, run_id))
-        );
+      if (typeof sessionId === 'string' && typeof runId === 'string') {
+        buttons.push(button(trans.__('Run by an agent'), () => actions.showRun(sessionId, runId)));
       }
       setButtons(node, buttons);
     }

@@ -4,8 +4,8 @@ import type { ICell, ICodeCell } from '@jupyterlab/nbformat';
 import { JSONExt, type PartialJSONValue } from '@lumino/coreutils';
 import { align, haveSameSource, longestRising, sourceOf } from './align';
 
-/** The metadata that says which of an agent's runs gave a cell's outputs. */
-export const OUTPUTS_MARK = 'exec_agent';
+/** A cell's metadata on its last run. If that was an agent's, it has the ids. */
+export const OUTPUTS_MARK = 'execution';
 
 /** A cell, with the id that it has in Lab's model. */
 export interface IKnownCell {
@@ -67,7 +67,6 @@ export function merge(base: IKnownCell[], shown: IKnownCell[], file: ICell[]): I
     }
     if (!inPlace.has(baseIndex)) {
       cells.splice(cells.indexOf(mine), 1);
-      mine.isRemade = true;
       place(mine);
     }
     previous = mine;
@@ -80,6 +79,7 @@ export function merge(base: IKnownCell[], shown: IKnownCell[], file: ICell[]): I
       place({ cell: theirs, fileIndex });
     }
   });
+  markMoved(cells, shown);
   return { cells, baseIds: baseIndexes.map(index => base[index ?? -1]?.id), conflictCount };
 }
 
@@ -115,6 +115,43 @@ export function mergeText(base: string, mine: string, theirs: string): string | 
     }
   }
   return undefined;
+}
+
+/** The same, in as many ranges as the lines that both have once allow. The last comes first. */
+export function changedRanges(old: string, text: string): [number, number, string][] {
+  const [start, oldEnd, end] = changedRange(old, text);
+  const [removed, added] = [old.slice(start, oldEnd), text.slice(start, end)];
+  const isOnceIn = (part: string, line: string) =>
+    part.includes(line) && part.indexOf(line) === part.lastIndexOf(line);
+  const lines = removed
+    .split('\n')
+    .slice(1, -1)
+    .map(line => `\n${line}\n`);
+  const shared = lines.find(line => isOnceIn(removed, line) && isOnceIn(added, line));
+  if (!shared) {
+    return removed || added ? [[start, oldEnd, added]] : [];
+  }
+  const [at, newAt] = [removed.indexOf(shared), added.indexOf(shared)];
+  const shifted = (by: number, ranges: [number, number, string][]) =>
+    ranges.map(([from, to, value]): [number, number, string] => [from + by, to + by, value]);
+  return [
+    ...shifted(start + at, changedRanges(removed.slice(at), added.slice(newAt))),
+    ...shifted(start, changedRanges(removed.slice(0, at), added.slice(0, newAt)))
+  ];
+}
+
+/** A running cell would lose the rest of its output, so the others move around it. */
+function markMoved(cells: IMergedCell[], shown: IKnownCell[]): void {
+  const places = new Map<string | undefined, number>(shown.map(({ id }, index) => [id, index]));
+  const placeOf = (entry: IMergedCell) => places.get(entry.id) ?? -1;
+  const old = cells.filter(entry => entry.id && !entry.isRemade);
+  const pinnedAt = old.findIndex(entry => entry.isRunning);
+  const pinned = old[pinnedAt];
+  const mayStay = old.filter(
+    (entry, index) => !pinned || index < pinnedAt === placeOf(entry) < placeOf(pinned)
+  );
+  const staying = longestRising(mayStay.map(placeOf));
+  old.forEach(entry => (entry.isRemade = !staying.has(placeOf(entry))));
 }
 
 const NO_CELL = { cell_type: '', source: '', metadata: {} } as ICell;

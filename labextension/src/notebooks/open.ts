@@ -1,13 +1,13 @@
 /** A person's notebook in this tab: its views, its marks, and its answers to the server. */
 
-import type { ICellMark, ICellMarks } from '@jupyter-exec-agent/wire';
+import type { ICellMark } from '@jupyter-exec-agent/wire';
 import type { DocumentRegistry } from '@jupyterlab/docregistry';
 import type { INotebookContent } from '@jupyterlab/nbformat';
 import type { INotebookModel, NotebookPanel } from '@jupyterlab/notebook';
 import type { Contents } from '@jupyterlab/services';
 import { Signal } from '@lumino/signaling';
 import type { IClient } from '../tokens';
-import type { IAnswer, IOpenNotebook, Question } from './channel';
+import type { IAnswer, IOpenNotebook, Question, TabChannel } from './channel';
 import { rememberPlace } from './place';
 import { NotebookSync } from './sync';
 
@@ -16,12 +16,14 @@ export class OpenNotebook implements IOpenNotebook {
   constructor(
     private readonly _context: DocumentRegistry.IContext<INotebookModel>,
     private readonly _client: IClient,
-    contents: Contents.IManager
+    contents: Contents.IManager,
+    channel: TabChannel
   ) {
     this.sync = new NotebookSync({
       context: _context,
       contents,
-      lastChangedAt: async () => (await this._loadMarks()).last_changed_at,
+      canMerge: (old, hash) => _client.canMerge(this.path, old, hash),
+      onSaved: (old, hash) => channel.reportSave(this.path, old, hash),
       rememberPlace: () => {
         const restorers = this._panels.map(panel => rememberPlace(panel.content));
         return () => restorers.forEach(restore => restore());
@@ -60,16 +62,14 @@ export class OpenNotebook implements IOpenNotebook {
       );
       return { typed_sources: [...typed, ...editing] };
     }
-    const conflict_count = await this.sync.finish();
+    const { conflictCount, isOutOfDate } = await this.sync.finish();
     this._refreshMarks();
-    return { conflict_count };
+    return { conflict_count: conflictCount, is_out_of_date: isOutOfDate };
   }
 
   catchUp(): void {
     this.sync.catchUp().catch(console.warn);
-    if (this._context.model.collaborative) {
-      this._refreshMarks();
-    }
+    this._refreshMarks();
   }
 
   async keep(marks: ICellMark[]): Promise<void> {
@@ -102,14 +102,13 @@ export class OpenNotebook implements IOpenNotebook {
     this._loadMarks().catch(console.warn);
   }
 
-  private async _loadMarks(): Promise<ICellMarks> {
+  private async _loadMarks(): Promise<void> {
     const number = ++this._loadCount;
     const reply = await this._client.cellMarks(this.path);
     if (number === this._loadCount) {
       this.marks = reply.marks;
       this.marksChanged.emit();
     }
-    return reply;
   }
 
   /** The one that was used last comes first. */

@@ -9,7 +9,7 @@ const PERSONS_EVENTS = ['wheel', 'pointerdown', 'touchstart', 'keydown'];
 /** Note where the person is. The function that it returns puts them back there. */
 export function rememberPlace(notebook: Notebook): () => void {
   const active = notebook.activeCell;
-  const [activeId, source] = [active?.model.id, active?.model.sharedModel.getSource()];
+  const activeId = active?.model.id;
   const selections = active?.editor?.getSelections();
   const wasEditing = active?.editor?.hasFocus() ?? false;
   const hadFocus = notebook.node.contains(document.activeElement);
@@ -25,22 +25,23 @@ export function rememberPlace(notebook: Notebook): () => void {
   const restoreCursor = async () => {
     const index = notebook.widgets.findIndex(cell => cell.model.id === activeId);
     const cell = notebook.widgets[index];
-    if (!cell || hasMoved) {
+    if (!cell && wasEditing) {
+      // It was deleted. The next keys must neither go into another cell nor act as commands.
+      notebook.mode = 'command';
+      await new Promise(requestAnimationFrame);
+      (notebook.node.querySelector(':focus') as HTMLElement | null)?.blur();
+    }
+    if (!cell || cell === active || hasMoved) {
       return;
     }
-    if (cell !== active) {
-      // Lab makes a cell anew when it moves, or changes its type.
-      notebook.activeCellIndex = index;
-      await cell.ready;
-      if (hadFocus) {
-        notebook.mode = mode;
-        (wasEditing ? cell.editor : cell.node)?.focus();
-      }
+    // Lab makes a cell anew when it moves, or changes its type.
+    notebook.activeCellIndex = index;
+    await cell.ready;
+    if (hadFocus) {
+      notebook.mode = mode;
+      (wasEditing ? cell.editor : cell.node)?.focus();
     }
-    const wasRewritten =
-      notebook.model?.collaborative && cell.model.sharedModel.getSource() !== source;
-    const isAtStart = cell.editor?.getOffsetAt(cell.editor.getCursorPosition()) === 0;
-    if (selections && cell.editor && (cell !== active || (wasRewritten && isAtStart))) {
+    if (selections && cell.editor) {
       const { editor } = cell;
       const within = ({ line, column }: { line: number; column: number }) => {
         const lastLine = Math.min(line, editor.lineCount - 1);

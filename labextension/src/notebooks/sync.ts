@@ -13,11 +13,18 @@ import { differ, type IKnownCell, merge } from './merge';
 /** If the server dies in the middle of an edit, saving must not stay blocked. */
 const MAX_HOLD_MS = 30_000;
 
+export interface IMergeOutcome {
+  conflictCount: number;
+  /** Another program has changed the file, so it is Lab's to ask the person about. */
+  isOutOfDate: boolean;
+}
+
 export interface ISyncOptions {
   context: DocumentRegistry.IContext<INotebookModel>;
   contents: Contents.IManager;
-  /** When an agent's notebook tool last wrote the file, if ever. */
-  lastChangedAt: () => Promise<string | null>;
+  /** Whether only agents' edits and Lab's saves lie between two hashes of the file. */
+  canMerge: (old: string, hash: string) => Promise<boolean>;
+  onSaved: (old: string, hash: string) => void;
   /** Notes the person's place in each view, and returns what restores it. */
   rememberPlace: () => () => void;
 }
@@ -33,7 +40,12 @@ export class NotebookSync {
     const { model } = context;
     const save = context.save.bind(context);
     this._save = async () => {
+      const old = context.contentsModel?.hash;
       await save();
+      const hash = context.contentsModel?.hash;
+      if (this._beingSaved && old && hash) {
+        _options.onSaved(old, hash);
+      }
       this._base = this._beingSaved ?? this._base;
     };
     context.save = () => this._saveForPerson();
@@ -56,7 +68,6 @@ export class NotebookSync {
       }
     });
     this._base = context.isReady ? this._shown() : [];
-    void context.ready.then(() => (this._openedAt = context.contentsModel?.last_modified ?? ''));
   }
 
   /** Emitted with the number of cells that the person and the file had both changed. */
@@ -81,27 +92,29 @@ export class NotebookSync {
   prepare(): Promise<string[]> {
     this._beginHold();
     return this._inTurn(async () => {
-      await this._mergeIfChanged();
+      const { isOutOfDate } = await this._mergeIfChanged();
       if (!this.hasUnsavedCells) {
         return [];
       }
       const saved = new Map(this._base.map(({ id, cell }) => [id, sourceOf(cell)]));
       const typed = this._shown().filter(({ id, cell }) => saved.get(id) !== sourceOf(cell));
-      await this._save();
+      if (!isOutOfDate) {
+        await this._save();
+      }
       return typed.map(({ cell }) => sourceOf(cell));
     });
   }
 
-  /** Show what the server has written, and end the hold. Returns the number of conflicts. */
-  finish(): Promise<number> {
+  /** Show what the server has written, and end the hold. */
+  finish(): Promise<IMergeOutcome> {
     const hold = this._hold;
     return this._inTurn(() => this._mergeIfChanged()).finally(() => this._endHold(hold));
   }
 
-  /** For a tab that may have missed edits. Without any, a changed file stays Lab's to ask about. */
-  catchUp(): Promise<void> {
+  /** For a tab that may have missed edits. */
+  catchUp(): Promise<IMergeOutcome> {
     this._endHold(this._hold);
-    return this._inTurn(() => this._mergeIfAgentWasHere());
+    return this._inTurn(() => this._mergeIfChanged());
   }
 
   private get _isCollaborative(): boolean {
@@ -113,7 +126,7 @@ export class NotebookSync {
       await this._hold.promise;
     }
     await this._inTurn(async () => {
-      await this._mergeIfAgentWasHere().catch(console.warn);
+      await this._mergeIfChanged().catch(console.warn);
       await this._save();
     });
   }
@@ -143,25 +156,15 @@ export class NotebookSync {
     }
   }
 
-  private async _mergeIfAgentWasHere(): Promise<void> {
-    const changedAt = this._isCollaborative ? null : await this._options.lastChangedAt();
-    if (changedAt && Date.parse(changedAt) >= Date.parse(this._openedAt)) {
-      await this._mergeIfChanged();
+  private async _mergeIfChanged(): Promise<IMergeOutcome> {
+    const { canMerge, contents, context } = this._options;
+    const old = this._isCollaborative ? undefined : context.contentsModel?.hash;
+    const hash = old && (await contents.get(context.path, { content: false, hash: true })).hash;
+    if (!old || !hash || hash === old || context.isDisposed) {
+      return { conflictCount: 0, isOutOfDate: false };
     }
-  }
-
-  private async _mergeIfChanged(): Promise<number> {
-    const { contents, context } = this._options;
-    if (this._isCollaborative) {
-      return 0;
-    }
-    const file = await contents.get(context.path, { content: false, hash: true });
-    const known = context.contentsModel;
-    const isSame = file.hash
-      ? file.hash === known?.hash
-      : file.last_modified === known?.last_modified;
-    if (isSame || context.isDisposed) {
-      return 0;
+    if (!(await canMerge(old, hash))) {
+      return { conflictCount: 0, isOutOfDate: true };
     }
     this._isMerging = true;
     this._lastMerge = { conflictCount: 0, wasDirty: context.model.dirty };
@@ -171,7 +174,7 @@ export class NotebookSync {
       this._isMerging = false;
     }
     context.model.dirty = this._lastMerge.wasDirty || this.hasUnsavedCells;
-    return this._lastMerge.conflictCount;
+    return { conflictCount: this._lastMerge.conflictCount, isOutOfDate: false };
   }
 
   private _merge(file: ICell[]): void {
@@ -208,7 +211,6 @@ export class NotebookSync {
   /** The file as it was last loaded, saved or merged. */
   private _base: IKnownCell[];
   private _beingSaved?: IKnownCell[];
-  private _openedAt = '';
   private _queue: Promise<unknown> = Promise.resolve();
   private _hold: PromiseDelegate<void> | null = null;
   private _restorePlace?: () => void;

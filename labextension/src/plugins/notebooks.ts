@@ -1,12 +1,11 @@
 import type { JupyterFrontEndPlugin } from '@jupyterlab/application';
 import { Notification } from '@jupyterlab/apputils';
 import { IEditorLanguageRegistry } from '@jupyterlab/codemirror';
-import { INotebookTracker, NotebookActions, type NotebookPanel } from '@jupyterlab/notebook';
+import { INotebookTracker, type NotebookPanel } from '@jupyterlab/notebook';
 import { ITranslator } from '@jupyterlab/translation';
 import { CommandIDs, TRANSLATION_DOMAIN } from '../constants';
 import { TabChannel } from '../notebooks/channel';
 import { showMarks } from '../notebooks/marks';
-import { OUTPUTS_MARK } from '../notebooks/merge';
 import { OpenNotebook } from '../notebooks/open';
 import { reviewMark } from '../notebooks/review';
 import { IExecAgent } from '../tokens';
@@ -29,7 +28,7 @@ export const notebooksPlugin: JupyterFrontEndPlugin<void> = {
     const byContext = new WeakMap<NotebookPanel['context'], OpenNotebook>();
 
     const open = (context: NotebookPanel['context']) => {
-      const notebook = new OpenNotebook(context, agent.client, contents);
+      const notebook = new OpenNotebook(context, agent.client, contents, channel);
       byContext.set(context, notebook);
       notebook.sync.conflicted.connect((_, count) => {
         const message = trans._n(
@@ -77,22 +76,5 @@ export const notebooksPlugin: JupyterFrontEndPlugin<void> = {
     };
     tracker.forEach(addView);
     tracker.widgetAdded.connect((_, panel) => addView(panel));
-
-    // The outputs are then the person's own, or gone.
-    const unmark = (
-      _: unknown,
-      { cell }: { cell: NotebookPanel['content']['widgets'][number] }
-    ) => {
-      const context = tracker.find(panel => panel.content.widgets.includes(cell))?.context;
-      if (
-        context &&
-        !context.model.getMetadata('exec_agent') &&
-        cell.model.getMetadata(OUTPUTS_MARK)
-      ) {
-        cell.model.deleteMetadata(OUTPUTS_MARK);
-      }
-    };
-    NotebookActions.executionScheduled.connect(unmark);
-    NotebookActions.outputCleared.connect(unmark);
   }
 };

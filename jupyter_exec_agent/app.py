@@ -66,6 +66,7 @@ class ExecAgentApp(ExtensionApp, ExecAgentSettings):
 
     async def _start_jupyter_server_extension(self, serverapp: ServerApp) -> None:
         self._heartbeat.start()
+        self._service.notebook_reader.jupyter.start()
         await self._service.start()
 
     async def stop_extension(self) -> None:

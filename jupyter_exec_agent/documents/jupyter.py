@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from ..sandbox.filesystem import real_path
+from .save_gate import SaveGate
 
 
 class Jupyter:
@@ -12,6 +13,11 @@ class Jupyter:
     def __init__(self, server: Any, root: Path) -> None:
         self._server = server
         self._root = root
+        self.save_gate = SaveGate()
+
+    def start(self) -> None:
+        """Call this once all extensions have loaded."""
+        self.save_gate.watch(self.contents)
 
     @property
     def contents(self) -> Any:

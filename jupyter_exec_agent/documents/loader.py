@@ -70,9 +70,18 @@ class NotebookLoader:
 
     async def load(self, path: NotebookPath, access: FileAccess | None) -> Notebook:
         """Without `access` it is for the person, whom the policy does not bind."""
+        async with self._jupyter.save_gate.reading():
+            return await self._load(path, access)
+
+    async def _load(self, path: NotebookPath, access: FileAccess | None) -> Notebook:
         for _ in range(_MAX_READS):
             content = await FILES.run(self._read, path.name, access)
-            model = await self._get(path, content)
+            try:
+                model = await self._get(path, content)
+            except NotebookUnreadable:
+                if await FILES.run(self._read, path.name, access) == content:
+                    raise
+                continue  # another program was saving it
             if content is None:
                 return await FILES.run(_from_model, path, model, None)
             pair = self._pair_of(path)

@@ -17,7 +17,7 @@ from pydantic import BaseModel
 from ..sandbox.filesystem import real_path
 from .ancestry import Ancestry
 
-_ACKNOWLEDGE_SECS = 3
+_ACKNOWLEDGE_SECS = 5
 _ANSWER_SECS = 20
 
 Question = Literal["look", "prepare", "merge"]

@@ -29,7 +29,7 @@ export function rememberPlace(notebook: Notebook): () => void {
       // It was deleted. The next keys must neither go into another cell nor act as commands.
       notebook.mode = 'command';
       await new Promise(requestAnimationFrame);
-      (notebook.node.querySelector(':focus') as HTMLElement | null)?.blur();
+      notebook.node.querySelector<HTMLElement>(':focus')?.blur();
     }
     if (!cell || cell === active || hasMoved) {
       return;

@@ -13,6 +13,7 @@ from ..sessions.session import Session
 from ..settings import ExecAgentSettings, Paths
 from .editor import NotebookEditor
 from .marks import MarkManager
+from .output_writer import OutputWriter
 from .reader import NotebookReader
 from .runner import NotebookRunner
 from .undo import NotebookUndo
@@ -42,9 +43,8 @@ class DocumentManager:
         self.marks = MarkManager(reader, writer, self.undo, journal, sessions, recorder)
         self.runner = NotebookRunner(
             reader=reader,
-            writer=writer,
+            outputs=OutputWriter(reader, writer, recorder, get_access),
             sessions=sessions,
-            recorder=recorder,
             store=store,
             settings=settings,
             get_access=get_access,

@@ -10,6 +10,7 @@ from . import (  # noqa: F401 (importing a module registers its operations)
     files,
     history,
     info,
+    notebook_review,
     notebooks,
     outputs,
     previews,

@@ -1,8 +1,9 @@
 """`notebook_run`, with real kernels, and with nbclient as the reference."""
 
 import os
+import subprocess
+import sys
 
-import nbclient
 import nbformat
 import pytest
 from nbformat import v4
@@ -68,6 +69,19 @@ NOTEBOOKS = {
 }
 
 
+def run_by_nbclient(text, folder):
+    """In a process of its own, as it leaves an event loop open. It stops at an error."""
+    script = (
+        "import contextlib, sys, nbclient, nbformat\n"
+        "notebook = nbformat.read(sys.stdin, 4)\n"
+        "with contextlib.suppress(nbclient.exceptions.CellExecutionError):\n"
+        "    nbclient.execute(notebook, cwd=sys.argv[1])\n"
+        "nbformat.write(notebook, sys.stdout)"
+    )
+    command = [sys.executable, "-X", "utf8", "-c", script, folder]
+    return nbformat.reads(subprocess.check_output(command, input=text, encoding="utf-8"), 4)
+
+
 def essence(notebook):
     """Without the agent's mark, and the frames of a traceback, which name the kernel's files."""
     cells = []
@@ -80,7 +94,6 @@ def essence(notebook):
     return cells
 
 
-@pytest.mark.filterwarnings("ignore")  # nbclient leaves an event loop open
 @pytest.mark.parametrize("name", NOTEBOOKS)
 def test_it_gives_nbclients_outputs(server, writer, make, name):
     session = server.session()
@@ -90,11 +103,9 @@ def test_it_gives_nbclients_outputs(server, writer, make, name):
     (folder / "data").mkdir()
     (folder / "data/a.csv").write_text("x,y\n")
     (folder / "helper.py").write_text("RATE = 3\n")
-    expected = nbformat.read(notebook.file, 4)
+    expected = run_by_nbclient(notebook.file.read_text(), folder)
     reply = notebook.run(wait_secs=150)
-    try:
-        nbclient.execute(expected, cwd=str(folder))
-    except nbclient.exceptions.CellExecutionError:
+    if name == "errors":
         assert (reply["status"], reply["not_run"]) == ("failed", "5")
         assert reply["failed_cell"]["source"] == "int('x')"
     else:
@@ -123,15 +134,13 @@ def test_without_a_grant_it_runs_confined_and_leaves_the_file_alone(session, mak
     assert (recorded.source, recorded.metadata.exec_agent.cell.number) == ("answer = 42", 1)
 
 
-@pytest.mark.filterwarnings("ignore")
 def test_a_replay_and_the_clean_export_run_a_cell_in_its_folder(server, session, make, tmp_path):
     notebook = make(notebook_text("open('rate.txt').read()"), session=session)
     notebook.file.with_name("rate.txt").write_text("1.08")
     notebook.run()
     server.post(f"{session.path}/replay")
     assert server.get(f"{session.path}/replay", wait_secs=120)["same"] == 1
-    clean = nbformat.reads(export(session, view="clean").decode(), 4)
-    nbclient.execute(clean, cwd=str(tmp_path))
+    clean = run_by_nbclient(export(session, view="clean").decode(), tmp_path)
     assert clean.cells[-1].outputs[-1].data["text/plain"] == "'1.08'"
 
 

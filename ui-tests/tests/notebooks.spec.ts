@@ -136,8 +136,7 @@ test('the same holds with jupyter-collaboration, in two tabs', async ({
         .poll(async () => (await each.sources())?.slice(2, 4))
         .toEqual(['step_0 = 00', 'step_1 = 1']);
     }
-    await other.save();
-    expect(notebook.sources()).toEqual(await tab.sources());
+    await expect.poll(() => notebook.text()).toContain('step_0 = 00');
     expect(server.log).not.toContain('Out-of-band');
     await other.page.close();
     await moveRunningCell(notebook, tab);

@@ -24,7 +24,8 @@ class NotebookFolders:
         """A `%cd` holds for the notebook's later cells. The caller puts the old folder back."""
         path, folder = notebook["path"], os.path.dirname(notebook["path"])
         last = "" if notebook["is_start"] else self._last_cwds.get(path, "")
-        os.chdir(last if os.path.isdir(last) else folder)
+        # A contents manager on a database has folders that the disk lacks.
+        os.chdir(next(filter(os.path.isdir, (last, folder)), "."))
         if folder != self._last_folder:
             self._forget_namesakes(folder)
         self._last_folder = folder

@@ -79,6 +79,12 @@ describe('outputs', () => {
     expect(mergeOne(ran, ran, cell('x'))).toMatchObject(PRINTED);
   });
 
+  it('are left to a cell that the person is running', () => {
+    const saved = { id: 'a', cell: cell('x') };
+    const { cells } = merge([saved], [{ ...saved, isRunning: true }], [byAgent]);
+    expect(cells[0]?.cell.outputs).toEqual([]);
+  });
+
   it('go with the source that gave them', () => {
     expect(mergeOne(ran, ran, cell('y'))).toMatchObject({ source: 'y', outputs: [] });
     expect(mergeOne(cell('x'), cell('xy'), byAgent)).toMatchObject({ source: 'xy', outputs: [] });

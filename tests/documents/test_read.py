@@ -142,6 +142,27 @@ def test_what_is_no_notebook_is_refused(make):
         assert notebook.read(path=path)["path"] == notebook.name
 
 
+IN_A_DATABASE = """
+from jupyter_server.services.contents.manager import AsyncContentsManager
+from nbformat import v4
+
+class Manager(AsyncContentsManager):
+    async def get(self, path, **options):
+        return {"content": v4.new_notebook(cells=[v4.new_code_cell("6 * 7")])}
+"""
+
+
+def test_a_notebook_that_is_not_on_the_disk_is_read_and_run(start_server, tmp_path):
+    (tmp_path / "database.py").write_text(IN_A_DATABASE)
+    config = {"ServerApp": {"contents_manager_class": "database.Manager"}}
+    server = start_server(config=config, env={"PYTHONPATH": str(tmp_path)})
+    notebook = Notebook(server.session(), "reports/sales.ipynb")
+    notebook.file.parent.rmdir()
+    assert notebook.read([1])["cells"][0]["source"] == "6 * 7"
+    assert notebook.run()["runs"][0]["result"] == 42
+    refused(notebook.send("edit", action="delete", cell=1), 400, "invalid_argument")
+
+
 def test_a_hidden_path_stays_hidden(server, session, make, tmp_path):
     hidden = Notebook(session, ".drafts/plan.ipynb", notebook_text("secret"))
     outside = tmp_path / "plan.ipynb"

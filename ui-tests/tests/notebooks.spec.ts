@@ -141,12 +141,8 @@ test('the same holds with jupyter-collaboration, in two tabs', async ({
     await other.page.close();
     await moveRunningCell(notebook, tab);
   } finally {
-    await Promise.all(
-      context
-        .pages()
-        .slice(1)
-        .map(each => each.close())
-    );
+    // With jupyter-collaboration, Jupyter may never exit while a tab is connected.
+    await server.stop('SIGKILL');
     await server.dispose();
   }
 });

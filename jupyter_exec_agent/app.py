@@ -11,9 +11,10 @@ from jupyter_server.services.contents.manager import ContentsManager
 from tornado.ioloop import PeriodicCallback
 
 from .api import consoles, events
-from .api.asgi import McpEndpoint, McpHandler
 from .api.base import PREFIX
+from .api.cancellation import PendingRequests
 from .api.frame import FrameHandler
+from .api.mcp import McpHandler
 from .api.rest import RestHandler
 from .api.tabs import TabHandler
 from .discovery import PROJECT_KEY
@@ -53,13 +54,13 @@ class ExecAgentApp(ExtensionApp, ExecAgentSettings):
         server.event_logger.add_listener(
             schema_id=ContentsManager.event_schema_id, listener=self._on_contents_event
         )
-        self._mcp = McpEndpoint(self._service)
         self._heartbeat = PeriodicCallback(self._report_activity, 1000)
 
     def initialize_handlers(self) -> None:
         shared = {"service": self._service}
         self.handlers.append((f"/{PREFIX}(?:/.*)?", RestHandler, shared))
-        self.handlers.append(("/exec-agent/mcp/?", McpHandler, {**shared, "endpoint": self._mcp}))
+        for_mcp = {**shared, "requests": PendingRequests()}
+        self.handlers.append(("/exec-agent/mcp/?", McpHandler, for_mcp))
         self.handlers.append(("/exec-agent/frame", FrameHandler))
         tabs = self._service.notebook_reader.tabs
         self.handlers.append(("/exec-agent/tabs", TabHandler, {"tabs": tabs}))
@@ -72,7 +73,6 @@ class ExecAgentApp(ExtensionApp, ExecAgentSettings):
     async def stop_extension(self) -> None:
         self._heartbeat.stop()
         await self._service.stop()
-        await self._mcp.stop()
 
     def current_activity(self) -> bool:
         return self._service.is_busy

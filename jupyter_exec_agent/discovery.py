@@ -2,31 +2,23 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 from jupyter_core.paths import jupyter_runtime_dir
 
+from .address import TOKEN_REMEDY
 from .errors import Forbidden, ServerUnreachable
 
 # The extension adds this key to the runtime file, because a contents manager can serve a folder
 # other than the root_dir that Jupyter writes there.
 PROJECT_KEY = "exec_agent_project_dir"
-TOKEN_REMEDY = (
-    "Restart that Jupyter with JUPYTER_TOKEN set to a long random string, and with no empty "
-    "`token` in its configuration. Its password keeps working."
-)
 # Process start times are imprecise, so one may seem slightly later than the file's own time.
 _CLOCK_TOLERANCE_SECS = 5
 
 
-class ExtensionMissing(ServerUnreachable):
-    """Something answers at the address, but not this extension."""
-
-
-@dataclass(frozen=True)
-class RunningServer:
+class RunningServer(NamedTuple):
     """The contents of one runtime file. After a restart, the new value differs from the old one."""
 
     url: str

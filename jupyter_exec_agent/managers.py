@@ -37,6 +37,7 @@ from .sessions.files.recorder import FileRunRecorder
 from .sessions.files.reverter import FileReverter
 from .sessions.files.tools import FileTools
 from .sessions.manager import SessionManager
+from .sessions.options import SessionOptions, new_session_record
 from .sessions.restorer import Restorer
 from .sessions.session import Session
 from .settings import ExecAgentSettings, Paths, data_dir
@@ -211,6 +212,17 @@ class Managers:
             self._maintenance.append(asyncio.create_task(self._repeat(step)))
         self.tasks.start()
         self.access.requests.start()
+
+    async def warm_up(self) -> None:
+        """Fill the pool with the kernels that a session gets if it asks for nothing special."""
+        if self._pool.is_in_use:
+            return
+        factory = self._kernel_factory
+        record = await new_session_record(
+            SessionOptions(), factory, self._workspace, self._settings
+        )
+        if not record.remote and record.language == "python":
+            self._pool.fill(await factory.config(record.kernel_name, self._paths.workspace, {}))
 
     async def stop(self) -> None:
         """Each part stops before the parts that it uses."""

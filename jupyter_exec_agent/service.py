@@ -1,6 +1,7 @@
 """The extension's root object, which opens the record only when it is first needed."""
 
 import asyncio
+import contextlib
 import logging
 import time
 from collections.abc import Callable, Iterable
@@ -13,8 +14,9 @@ from .changes import ChangeNotifier, SessionChange
 from .checkpoints.history import quota_bytes
 from .documents.jupyter import Jupyter
 from .documents.reader import NotebookReader
-from .errors import ExecutionDisabled, KernelUnavailable, StorageUnavailable
+from .errors import ExecAgentError, ExecutionDisabled, KernelUnavailable, StorageUnavailable
 from .kernels.factory import KernelFactory
+from .kernels.template import KernelTemplate
 from .managers import Managers
 from .models import Isolation, OtherAuthor, Provider
 from .network.dialer import Dialer
@@ -56,13 +58,17 @@ class Service:
         secret_files = [*config_files, *env_files(settings, paths)]
         self.confinement = Confinement(settings, paths, secret_files)
         self.workspace = Workspace(paths, self.confinement.secrets)
-        self.kernel_factory = KernelFactory(kernel_manager, settings, paths, self.confinement)
+        template = KernelTemplate(self.confinement, log) if settings.fork_kernels else None
+        self.kernel_factory = KernelFactory(
+            kernel_manager, settings, paths, self.confinement, template
+        )
         self.notebook_reader = NotebookReader(jupyter, paths.root)
         self.replays = ReplayManager()
         self._emit_event = emit_event
         self._dialer = Dialer(own_port)
         self._managers: Managers | None = None
         self._opening = asyncio.Lock()
+        self._warming: asyncio.Task[None] | None = None
         self._stopped = False
 
     @property
@@ -129,9 +135,22 @@ class Service:
     async def stop(self) -> None:
         self._stopped = True
         await self.replays.stop()
+        if self._warming:
+            await self._warming
         async with self._opening:
             if self._managers:
                 await self._managers.stop()
+
+    def warm_up(self) -> None:
+        """An agent has shown itself. Start the warm kernels, which it is about to need."""
+        is_wanted = self.settings.enabled and self.settings.warm_kernels and not self._stopped
+        if is_wanted and (self._warming is None or self._warming.done()):
+            self._warming = asyncio.create_task(self._warm_up())
+
+    async def _warm_up(self) -> None:
+        # The agent's first session meets the same error, and reports it.
+        with contextlib.suppress(ExecAgentError, OSError):
+            await (await self.managers()).warm_up()
 
     def check_enabled(self) -> None:
         if not self.settings.enabled:

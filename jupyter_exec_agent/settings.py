@@ -121,6 +121,12 @@ class ExecAgentSettings(Configurable):
         help="Number of kernels to start ahead of need, so that new sessions open quickly. None "
         "start until an agent has called.",
     )
+    fork_kernels = Bool(
+        True,
+        config=True,
+        help="Start kernels of the server's own Python as forks of a process that has imported "
+        "ipykernel, which is several times faster. Linux only.",
+    )
     preload = List(
         Unicode(), config=True, help="Modules that warm kernels import before a session takes them."
     )

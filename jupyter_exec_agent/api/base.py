@@ -1,5 +1,6 @@
 """The base of the REST and MCP handlers: authentication, body size limits and error replies."""
 
+import contextlib
 import errno
 from typing import Any
 
@@ -27,8 +28,6 @@ from .identity import AgentIdentityProvider, agent_token_in
 
 PREFIX = "exec-agent/v1"
 AUTH_RESOURCE = "exec_agent"
-# The key under which an ASGI scope holds the handler that authenticated its request.
-SCOPE_KEY = "exec_agent.handler"
 # A refused body up to this size is read to its end, or the client may never see the refusal.
 _MAX_DRAINED_BYTES = 64 * MiB
 _MIN_BODY_LIMIT_BYTES = 16 * MiB
@@ -162,6 +161,12 @@ class BaseHandler(APIHandler):
                     f"This user lacks the permission {operation.action!r} on {resource}.",
                     "Ask the server's owner for that permission.",
                 )
+
+    async def warm_up(self) -> None:
+        """The caller is an agent. If it may open a session, have a kernel ready for that."""
+        with contextlib.suppress(Forbidden):
+            await self.authorize(OPERATIONS["execution_session_create"])
+            self.service.warm_up()
 
     async def _is_authorized(self, action: str, resource: str) -> bool:
         if self._token and f"{action} {resource}" not in self._token.permissions:

@@ -6,12 +6,10 @@ revisions a lost connection cancels nothing, and the client posts `notifications
 
 import asyncio
 import contextlib
-import json
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-_FIRST_REVISION_TO_CANCEL_BY_CLOSING = "2026-07-28"
+from ..mcp_protocol import Json, RequestId, is_id
 
 
 class Caller(NamedTuple):
@@ -21,60 +19,31 @@ class Caller(NamedTuple):
     mcp_session_id: str | None
 
 
-@dataclass(eq=False)
-class PendingRequest:
-    """One HTTP request to the MCP route, and the operation that it started."""
-
-    cancellation: asyncio.Future[None] = field(default_factory=asyncio.Future)
-    """Done once the client has cancelled the request."""
-    task: asyncio.Future[Any] | None = None
-    """The operation, once it has started."""
-
-    def cancel(self) -> None:
-        if not self.cancellation.done():
-            self.cancellation.set_result(None)
-
-
 class PendingRequests:
     """The requests that a `notifications/cancelled` can name."""
 
     def __init__(self) -> None:
-        self._requests: dict[tuple[Caller, str | int], list[PendingRequest]] = {}
+        self._cancellations: dict[tuple[Caller, RequestId], list[asyncio.Future[None]]] = {}
 
     @contextlib.contextmanager
-    def track(self, caller: Caller, request_id: object, request: PendingRequest) -> Iterator[None]:
-        if not isinstance(request_id, str | int):
-            yield
-            return
+    def track(
+        self, caller: Caller, request_id: RequestId, cancellation: asyncio.Future[None]
+    ) -> Iterator[None]:
+        """`cancellation` is made done if the client cancels the request during the block."""
         key = (caller, request_id)
-        self._requests.setdefault(key, []).append(request)
+        self._cancellations.setdefault(key, []).append(cancellation)
         try:
             yield
         finally:
-            self._requests[key].remove(request)
-            if not self._requests[key]:
-                del self._requests[key]
+            self._cancellations[key].remove(cancellation)
+            if not self._cancellations[key]:
+                del self._cancellations[key]
 
-    def cancel(self, caller: Caller, params: object) -> None:
+    def cancel(self, caller: Caller, params: Json) -> None:
         """Act on a notification's `params`. Malformed ones are ignored, as MCP asks."""
-        request_id = params.get("requestId") if isinstance(params, dict) else None
-        if isinstance(request_id, str | int) and not isinstance(request_id, bool):
-            matches = self._requests.get((caller, request_id), [])
+        if is_id(params.get("requestId")):
+            matches = self._cancellations.get((caller, params["requestId"]), [])
             # Clients without a session id can share a request id. If they do, cancel nothing,
             # because a guess might stop another client's code.
-            if len(matches) == 1:
-                matches[0].cancel()
-
-
-def cancels_by_closing(revision: str | None) -> bool:
-    """`revision` is the MCP-Protocol-Version header, which the oldest clients do not send."""
-    return revision is not None and revision >= _FIRST_REVISION_TO_CANCEL_BY_CLOSING
-
-
-def parse_message(body: bytes | bytearray) -> dict[str, Any]:
-    """Empty if the body is not a JSON object, which the SDK then reports."""
-    try:
-        message = json.loads(body)
-    except (ValueError, RecursionError):
-        return {}
-    return message if isinstance(message, dict) else {}
+            if len(matches) == 1 and not matches[0].done():
+                matches[0].set_result(None)

@@ -1,174 +1,218 @@
-"""The table of operations as an MCP server. Importing the SDK is slow, so this loads on demand."""
+"""MCP's Streamable HTTP transport, on Jupyter's port and behind Jupyter's authentication.
+
+It keeps no state for any revision, so a client keeps working after the server restarts.
+"""
 
 import asyncio
-import base64
+import contextlib
 import dataclasses
-import difflib
+import secrets
 import time
 from typing import Any
 
-from mcp import MCPError, types
-from mcp.server.context import ServerRequestContext
-from mcp.server.lowlevel import Server
-from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from pydantic import BaseModel
+from jupyter_server.auth.decorator import allow_unauthenticated
+from tornado import iostream, web
 
-from .. import models, workers
-from .._version import __version__
-from ..errors import ExecAgentError, NotFound
-from ..operations import OPERATIONS, Call, Operation, invoke
-from ..operations.file_roots import FileScope
-from ..operations.files import ReadFileArguments
-from ..sandbox.file_access import Located
+from .. import mcp_protocol as protocol
+from ..errors import Forbidden
+from ..mcp_protocol import Json, ProtocolError, Request
+from ..operations import OPERATIONS
 from ..service import Service
-from . import briefing, images, tools
-from .asgi import McpHandler
-from .base import SCOPE_KEY, refusal_for
-from .notebook_text import cell_as_text
-from .text import as_brief_text, as_text
+from . import briefing, tools
+from .base import BaseHandler
+from .cancellation import Caller, PendingRequests
+from .mcp_tools import ToolCall
 
-Context = ServerRequestContext[Any, Any]
+_SESSION_HEADER = "Mcp-Session-Id"
+_ROUTING_HEADERS = (protocol.REVISION_HEADER, protocol.METHOD_HEADER, protocol.NAME_HEADER)
+_EVENT_STREAM = "text/event-stream"
+_STREAM_TYPES = (_EVENT_STREAM, "text/*", "*/*")
 _PROGRESS_SECS = 1.0
+# A proxy closes a connection that stays silent.
+_KEEP_ALIVE_SECS = 15
 
 
-def session_manager(service: Service, toolset: tools.Toolset) -> StreamableHTTPSessionManager:
-    async def list_tools(context: Context, params: object) -> types.ListToolsResult:
-        open_world = await tools.code_reaches_outside(service)
-        listed = tools.definitions(toolset, service.has_providers, open_world=open_world)
-        return types.ListToolsResult(tools=[types.Tool.model_validate(tool) for tool in listed])
+class McpHandler(BaseHandler):
+    """Answers one JSON-RPC message."""
 
-    server: Server[Any] = Server(
-        "jupyter-exec-agent",
-        version=__version__,
-        instructions=briefing.instructions(service, toolset),
-        on_list_tools=list_tools,
-        on_call_tool=_call_tool,
-        get_tool_input_schema=lambda name: None,
-    )
-    # Stateless for older revisions too, so that a client keeps working after the server restarts.
-    # The handler has already limited the size of the body.
-    return StreamableHTTPSessionManager(server, stateless=True, max_request_body_size=2**40)
+    def initialize(self, service: Service, requests: PendingRequests) -> None:  # type: ignore[override]
+        super().initialize(service)
+        self._requests = requests
+        self._cancellation: asyncio.Future[None] = asyncio.Future()
+        revision = self.request.headers.get(protocol.REVISION_HEADER)
+        # The oldest clients do not send the header.
+        self._has_envelope = revision is not None and revision not in protocol.HANDSHAKE_REVISIONS
+        self._is_streaming = False
 
+    def skip_check_origin(self) -> bool:
+        """Jupyter skips the check for a request with a token. MCP requires it for every one."""
+        return False
 
-async def _call_tool(context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
-    assert context.request is not None
-    handler: McpHandler = context.request.scope[SCOPE_KEY]
-    operation = _find_tool(params.name)
-    try:
-        reply = await _run_operation(context, handler, operation, params.arguments or {})
-    except MCPError:
-        raise
-    except Exception as error:
-        if not isinstance(error, ExecAgentError):
-            handler.log.exception("The tool %s failed", params.name)
-        refusal = refusal_for(error)
-        if refusal.code == ExecAgentError.code:
-            raise _protocol_error(types.INTERNAL_ERROR, refusal) from None
-        text = f"{refusal.code}: {refusal.message}\n{refusal.hint}"
-        if cell := refusal.details.get("cell"):
-            text += f"\n{cell_as_text(cell)}"
-        return types.CallToolResult(
-            content=[types.TextContent(type="text", text=text)], is_error=True
+    def check_origin(self, origin_to_satisfy_tornado: str = "") -> bool:
+        """Jupyter's rule, with the 403 that MCP requires in place of Jupyter's 404."""
+        with contextlib.suppress(ValueError):  # an Origin that is not a URL
+            if super().check_origin(origin_to_satisfy_tornado):
+                return True
+        raise Forbidden(
+            f"Requests from the origin {self.request.headers.get('Origin')!r} are not allowed.",
+            "The server's owner can allow it with ServerApp.allow_origin or allow_origin_pat.",
         )
 
-    text = as_brief_text(reply) if params.name == "execute_code" else as_text(reply)
-    paths = images.image_paths(reply)
-    files = [Located(handler.service.workspace, path) for path in paths[: images.MAX_IMAGES]]
-    if files and isinstance(reply, models.FileContent):
-        files = [await _locate_read_file(handler, params.arguments or {})]
-    shown = await _image_blocks(files)
-    if len(shown) < len(paths):
-        text += (
-            f"\n[{len(shown)} of {len(paths)} images are shown; read_file shows one by its path]"
+    @allow_unauthenticated
+    def options(self, *args: Any, **kwargs: Any) -> None:
+        """A browser's preflight request. Pages of an allowed origin may send MCP's headers."""
+        super().options(*args, **kwargs)
+        allowed = ", ".join([_SESSION_HEADER, *_ROUTING_HEADERS])
+        self.add_header("Access-Control-Allow-Headers", allowed)
+
+    async def check_request(self) -> None:
+        # Connecting needs the same permission as listing tools. Each call is authorized separately.
+        await self.authorize(OPERATIONS["list_tools"])
+
+    def on_connection_close(self) -> None:
+        super().on_connection_close()
+        if self._has_envelope and not self._cancellation.done():
+            self._cancellation.set_result(None)
+
+    @web.authenticated
+    async def get(self) -> None:
+        """There is no stream of the server's own messages to open, and no session to end."""
+        self.raise_if_refused()
+        self.set_header("Allow", "POST")
+        self._refuse(405, ProtocolError(protocol.INVALID_REQUEST, "Method Not Allowed").response())
+
+    delete = get
+
+    @web.authenticated
+    async def post(self) -> None:
+        self.raise_if_refused()
+        given = {"toolset": self.get_query_argument("toolset", None)}
+        toolset = tools.ToolsetArguments.parse(given).toolset
+        if not any(kind in self.request.headers.get("Accept", "*/*") for kind in _STREAM_TYPES):
+            message = f"The client must accept application/json and {_EVENT_STREAM}."
+            self._refuse(406, ProtocolError(protocol.INVALID_REQUEST, message).response())
+            return
+        request = None
+        try:
+            request = self._read_request()
+            if request and request.id is not None and self._has_envelope:
+                self._check_envelope(request)
+        except ProtocolError as error:
+            self._refuse(400, error.response(request.id if request else None))
+            return
+        caller = Caller(
+            self.identity_provider.get_token(self), self.request.headers.get(_SESSION_HEADER)
         )
-    # No structuredContent: some clients drop the text and the images when it is there.
-    return types.CallToolResult(
-        content=[types.TextContent(type="text", text=text), *shown],
-        is_error=_is_error(params.name, reply),
-    )
+        if request is None or request.id is None:
+            if request and request.method == "notifications/cancelled" and not self._has_envelope:
+                self._requests.cancel(caller, request.params)
+            self.set_status(202)
+            self.finish()
+        elif self._has_envelope:
+            await self._respond(request, toolset)
+        else:
+            with self._requests.track(caller, request.id, self._cancellation):
+                await self._respond(request, toolset)
+
+    def _read_request(self) -> Request | None:
+        # A page of another site can post any other type without asking first.
+        if not self.request.headers.get("Content-Type", "").lower().startswith("application/json"):
+            raise ProtocolError(protocol.INVALID_REQUEST, "Content-Type must be application/json.")
+        return protocol.parse_request(self.body)
+
+    def _check_envelope(self, request: Request) -> None:
+        """A gateway may route by the headers, so they must say what the body does."""
+        if protocol.REVISION_KEY in request.meta:
+            for name, value in protocol.routing_headers(request).items():
+                sent = self.request.headers.get_list(name)
+                if list(map(protocol.decode_header, sent)) != [value]:
+                    message = f"The header {name} does not match the request's body."
+                    raise ProtocolError(protocol.HEADER_MISMATCH, message)
+        protocol.check_envelope(request)
+
+    async def _respond(self, request: Request, toolset: tools.Toolset) -> None:
+        try:
+            result = await self._answer(request, toolset)
+            message = protocol.response(request, result, has_envelope=self._has_envelope)
+        except ProtocolError as error:
+            message = error.response(request.id)
+            if error.code == protocol.METHOD_NOT_FOUND and self._has_envelope:
+                self.set_status(404)
+        if self._cancellation.done():  # a cancelled request gets no response
+            self.finish(set_content_type=_EVENT_STREAM)
+        elif self._is_streaming or not self._has_envelope:
+            self.finish(_event(message), set_content_type=_EVENT_STREAM)
+        else:
+            self.finish(protocol.encode(message))
+
+    async def _answer(self, request: Request, toolset: tools.Toolset) -> Json:
+        match request.method, self._has_envelope:
+            case "tools/call", _:
+                if request.tool_name == "execution_env_info":
+                    await self.warm_up()
+                return await self._call_tool(request)
+            case "tools/list", _:
+                open_world = await tools.code_reaches_outside(self.service)
+                has_providers = self.service.has_providers
+                listed = tools.definitions(toolset, has_providers, open_world=open_world)
+                await self.warm_up()
+                return {"tools": listed, **protocol.NOT_TO_BE_CACHED}
+            case "server/discover", True:
+                return protocol.discover_result(await self._instructions(toolset))
+            case "initialize", False:
+                # The id only tells clients apart. It is not stored, so it outlasts a restart.
+                self.set_header(_SESSION_HEADER, secrets.token_hex(16))
+                self.add_header("Access-Control-Expose-Headers", _SESSION_HEADER)
+                return protocol.initialize_result(request, await self._instructions(toolset))
+            case "ping", False:
+                return {}
+        raise protocol.method_not_found(request)
+
+    async def _instructions(self, toolset: tools.Toolset) -> str:
+        return await asyncio.to_thread(briefing.instructions, self.service, toolset)
+
+    async def _call_tool(self, request: Request) -> Json:
+        """Run a tool, and report its progress until it ends."""
+        call = dataclasses.replace(self.call, cancellation=self._cancellation, for_model=True)
+        tool_call = ToolCall(request, call, self.authorize, self.log)
+        # A task of its own, so that a cancel ends the operation and not this handler.
+        task = asyncio.ensure_future(tool_call.result())
+        if tool_call.operation.cancellable:
+            self._cancellation.add_done_callback(lambda _: task.cancel())
+        token = request.meta.get("progressToken")
+        wants_progress = protocol.is_id(token)
+        started = time.monotonic()
+        while True:
+            await asyncio.wait(
+                [task], timeout=_PROGRESS_SECS if wants_progress else _KEEP_ALIVE_SECS
+            )
+            if task.done():
+                return {} if task.cancelled() else task.result()
+            if wants_progress:
+                params = {"progressToken": token, "progress": time.monotonic() - started}
+                if text := await tool_call.progress_message():
+                    params["message"] = text
+                method = "notifications/progress"
+                await self._stream(_event({"jsonrpc": "2.0", "method": method, "params": params}))
+            else:
+                await self._stream(b": ping\r\n\r\n")
+
+    async def _stream(self, event: bytes) -> None:
+        if self._cancellation.done():
+            return
+        if not self._is_streaming:
+            self._is_streaming = True
+            self.set_header("Content-Type", _EVENT_STREAM)
+            self.set_header("Cache-Control", "no-cache, no-transform")
+            self.set_header("X-Accel-Buffering", "no")  # or nginx would hold the events back
+        self.write(event)
+        with contextlib.suppress(iostream.StreamClosedError):
+            await self.flush()
+
+    def _refuse(self, status: int, message: Json) -> None:
+        self.set_status(status)
+        self.finish(protocol.encode(message))
 
 
-async def _locate_read_file(handler: McpHandler, given: dict[str, Any]) -> Located:
-    arguments = ReadFileArguments.parse(given)
-    scope = await FileScope.of(handler.call, arguments, arguments.path)
-    return await workers.FILES.run(scope.locate, arguments.path)
-
-
-async def _image_blocks(files: list[Located]) -> list[types.ImageContent]:
-    blocks = []
-    for folder, path in files:
-        if image := await workers.FILES.run(images.downsize, folder, path):
-            data, mime = image
-            encoded = base64.b64encode(data).decode()
-            blocks.append(types.ImageContent(type="image", data=encoded, mime_type=mime))
-    return blocks
-
-
-def _is_error(name: str, reply: BaseModel) -> bool:
-    if isinstance(reply, models.AccessRequest):
-        return reply.status == "failed"
-    if isinstance(reply, models.Restore):
-        return bool(reply.from_notebook) and not reply.restored
-    if isinstance(reply, models.NotebookRuns):
-        return reply.status == "failed"
-    has_error = (
-        isinstance(reply, models.Run | models.PythonResult | models.Task)
-        and reply.error is not None
-    )
-    # A cancelled run has an error, but the call that cancelled it has succeeded.
-    return has_error and name != "execution_job_cancel"
-
-
-def _protocol_error(code: int, refusal: ExecAgentError) -> MCPError:
-    """MCP reports unknown tools and the server's own faults this way, and not as results."""
-    return MCPError(code, str(refusal), {"code": refusal.code, "hint": refusal.hint})
-
-
-def _find_tool(name: str) -> Operation:
-    operation = OPERATIONS.get(name)
-    if operation is None or not operation.tool:
-        names = [tool.name for tool in tools.tools_in("all")]
-        nearest = difflib.get_close_matches(name[:100], names, n=1, cutoff=0)
-        refusal = NotFound(f"There is no tool {name!r}.", f"The nearest is {nearest[0]}.")
-        raise _protocol_error(types.INVALID_PARAMS, refusal)
-    return operation
-
-
-async def _run_operation(
-    context: Context, handler: McpHandler, operation: Operation, given: dict[str, Any]
-) -> BaseModel:
-    """Authorize and run an operation, reporting progress until it ends."""
-    await handler.authorize(operation)
-    run_ids: list[str] = []
-    pending = handler.pending
-    call = dataclasses.replace(
-        handler.call, on_run=run_ids.append, cancellation=pending.cancellation, for_model=True
-    )
-    arguments = operation.arguments.parse(given)
-    # The SDK cancels the current task whenever the connection closes, and an operation that changes
-    # something must not be abandoned halfway. So it gets its own task, which the handler awaits.
-    task = asyncio.ensure_future(invoke(operation, call, arguments))
-    pending.task = task
-    if operation.cancellable:
-        pending.cancellation.add_done_callback(lambda _: task.cancel())
-    started = time.monotonic()
-    while True:
-        await asyncio.wait([task], timeout=_PROGRESS_SECS)
-        if task.done():
-            break
-        message = await _progress_message(call, run_ids)
-        await context.session.report_progress(time.monotonic() - started, message=message)
-    if task.cancelled():
-        raise MCPError(types.CONNECTION_CLOSED, "The request was cancelled.")
-    reply: BaseModel = task.result()
-    return reply
-
-
-async def _progress_message(call: Call, run_ids: list[str]) -> str | None:
-    if not run_ids:
-        return None
-    try:
-        record, _ = (await call.service.sessions()).find_run(run_ids[0])
-    except ExecAgentError:  # the server is shutting down, and the run's own reply will say so
-        return None
-    return record.last_line or record.status
+def _event(message: Json) -> bytes:
+    return b"event: message\r\ndata: " + protocol.encode(message) + b"\r\n\r\n"

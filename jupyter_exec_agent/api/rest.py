@@ -16,6 +16,7 @@ from .base import PREFIX, BaseHandler
 
 # Jupyter's own parameters, and Lab's cache busters: `v`, and a timestamp as a parameter's name.
 _IGNORED_QUERY_PARAMETERS = {"token", "_xsrf", "no_track_activity", "v"}
+_AGENTS_FIRST_CALLS = ("list_tools", "get_briefing", "execution_env_info")
 _CHUNK_BYTES = 2**18
 
 
@@ -115,6 +116,9 @@ class RestHandler(BaseHandler):
             reply = self._cancellable_task.result()
         else:
             reply = await invoke(operation, self.call, arguments)
+        # Lab asks for `/info` too. A browser says which page asks.
+        if operation.name in _AGENTS_FIRST_CALLS and "Referer" not in self.request.headers:
+            await self.warm_up()
         self.set_status(operation.status)
         if isinstance(reply, Document):
             await self._stream(reply, getattr(arguments, "download", False))

@@ -1,11 +1,14 @@
 """JSON Schemas of arguments, without the unions and references that some clients refuse."""
 
+import functools
 from typing import Any
 
 from ..operations.arguments import Arguments
 
 
+@functools.cache
 def flat_schema(arguments: type[Arguments]) -> dict[str, Any]:
+    """Callers share it, and must not change it."""
     schema = arguments.model_json_schema()
     fields = {name: _flatten_field(field) for name, field in schema["properties"].items()}
     flat = {"type": "object", "properties": fields}

@@ -83,12 +83,12 @@ def tools_in(toolset: Toolset, has_providers: bool = False) -> list[Operation]:
 def _input_schema(entry: Operation, toolset: Toolset, has_providers: bool) -> dict[str, Any]:
     schema = flat_schema(entry.arguments)
     advanced = _ADVANCED_ARGUMENTS | _ADVANCED_IN_ONE_TOOL.get(entry.name, set())
-    schema["properties"] = {
+    properties = {
         name: _brief(field, is_described=toolset == "all" or name not in _PLAIN_ARGUMENTS)
         for name, field in schema["properties"].items()
         if toolset == "all" or name not in advanced or (has_providers and name == "provider")
     }
-    return schema
+    return {**schema, "properties": properties}
 
 
 def _brief(field: dict[str, Any], *, is_described: bool = True) -> dict[str, Any]:

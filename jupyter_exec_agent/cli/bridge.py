@@ -1,156 +1,182 @@
-"""The stdio bridge: an MCP server on stdio that forwards every call to Jupyter's MCP route."""
+"""The stdio bridge: it relays an MCP client's requests to Jupyter's MCP route."""
 
-import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable
-from typing import Any
+import json
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from http.client import HTTPResponse
+from typing import BinaryIO
 
-import httpx2
-import mcp
-from mcp import types
-from mcp.client.streamable_http import streamable_http_client
-from mcp.server.context import ServerRequestContext
-from mcp.server.lowlevel import Server
-from mcp.server.stdio import stdio_server
-
-from .. import models
-from .._version import __version__
-from ..client import Client, auth_headers
+from .. import mcp_protocol as protocol
+from ..address import auth_headers
 from ..errors import ExecAgentError, ServerUnreachable
+from ..mcp_protocol import Json, ProtocolError, Request, RequestId
 from .bridge_token import BridgeToken
+from .upstream import Hangup, Upstream, connection_broke
 
 _REVOKED_HINT = "Stop here. If the person wants you back, they reconnect this MCP server."
-
-
-class _Refused(Exception):
-    """A failure that the bridge reports as a tool error. Its message starts with the error code."""
-
-    def __init__(self, refusal: ExecAgentError | models.Refusal) -> None:
-        details = refusal.details if isinstance(refusal, models.Refusal) else None
-        self.has_stale_token = details is not None and details.token in ("expired", "unknown")
-        """Whether a new token would help. One that the person has revoked is not replaced."""
-        hint = _REVOKED_HINT if details and details.token == "revoked" else refusal.hint
-        super().__init__(f"{refusal.code}: {refusal.message}\n{hint}")
+_SILENCE_TIMEOUT_SECS = 600
+_ENVELOPE = {protocol.REVISION_KEY: protocol.REVISION, protocol.CAPABILITIES_KEY: {}}
 
 
 class Bridge:
-    """Forwards each call to the server's MCP route, so stdio and HTTP give the same answers.
+    """Relays each request to the server's MCP route, so stdio and HTTP give the same answers.
 
-    Each call has a connection of its own, in the newest revision. A cancelled call closes its
-    connection, which is how that revision tells the server to stop.
+    It relays in the newest revision, whichever the client speaks. There, closing a request's
+    connection cancels it, so the calls of a bridge that is killed are cancelled too.
     """
 
-    def __init__(self, find_server: Callable[[], Client], toolset: str) -> None:
+    def __init__(self, find_server: Callable[[], Upstream], toolset: str, output: BinaryIO) -> None:
         self._find_server = find_server
         self._toolset = toolset
+        self._output = output
+        self._output_lock = threading.Lock()
         self._token = BridgeToken()
-        self._tools: list[types.Tool] = []
+        self._instructions = ""
+        self._last_tool_list: Json | None = None
+        self._pending: dict[RequestId, Hangup] = {}
 
-    async def serve(self, note: str) -> None:
-        """Serve until stdin closes. `note` is appended to the server's instructions."""
+    def serve(self, lines: Iterable[bytes], note: str) -> None:
+        """Serve until the lines end. `note` is appended to the server's instructions."""
         try:
-            async with self._connect() as upstream:
-                self._tools = (await upstream.list_tools()).tools
-                instructions = upstream.instructions
-        except (_Refused, mcp.MCPError) as error:
+            discovered = self._relay(Request(0, "server/discover", {}), Hangup())
+        except (ExecAgentError, ProtocolError) as error:
             raise ServerUnreachable(
                 f"Jupyter's MCP route cannot be used: {error}", "Run `jupyter exec-agent doctor`."
             ) from None
-        server: Server[Any] = Server(
-            "jupyter-exec-agent",
-            version=__version__,
-            instructions=f"{instructions}\n{note}",
-            on_list_tools=self._list_tools,
-            on_call_tool=self._call_tool,
-        )
-        with contextlib.closing(self._token):
-            async with stdio_server() as (reading, writing):
-                await server.run(reading, writing, server.create_initialization_options())
+        self._instructions = f"{discovered['instructions']}\n{note}"
+        try:
+            for line in lines:
+                if line.strip():
+                    self._receive(line)
+        finally:
+            for hangup in list(self._pending.values()):
+                hangup.request()
+            self._token.close()
 
-    async def _list_tools(self, context: object, params: object) -> types.ListToolsResult:
+    def _receive(self, line: bytes) -> None:
+        try:
+            request = protocol.parse_request(line)
+        except ProtocolError as error:
+            self._send(error.response())
+            return
+        if request is None:
+            return
+        if request.id is None:
+            cancelled = request.params.get("requestId")
+            is_cancel = request.method == "notifications/cancelled" and protocol.is_id(cancelled)
+            if is_cancel and (hangup := self._pending.get(request.params["requestId"])):
+                hangup.request()
+        elif request.method == "tools/call":
+            hangup = self._pending[request.id] = Hangup()
+            threading.Thread(target=self._respond, args=(request, hangup), daemon=True).start()
+        elif request.method == "tools/list":  # it may wait for a server to start
+            threading.Thread(target=self._respond, args=(request, Hangup()), daemon=True).start()
+        else:
+            self._respond(request, Hangup())
+
+    def _respond(self, request: Request, hangup: Hangup) -> None:
+        has_envelope = protocol.REVISION_KEY in request.meta
+        try:
+            if has_envelope:
+                protocol.check_envelope(request)
+            result = self._answer(request, has_envelope, hangup)
+            message = protocol.response(request, result, has_envelope=has_envelope)
+        except ProtocolError as error:
+            message = error.response(request.id)
+        except Exception as error:  # or the client would wait for ever
+            message = ProtocolError(protocol.INTERNAL_ERROR, str(error)).response(request.id)
+        if request.id is not None and self._pending.get(request.id) is hangup:
+            del self._pending[request.id]
+        if not hangup.is_requested:  # a cancelled request gets no response
+            self._send(message)
+
+    def _answer(self, request: Request, has_envelope: bool, hangup: Hangup) -> Json:
+        match request.method, has_envelope:
+            case "tools/call", _:
+                return self._call_tool(request, hangup)
+            case "tools/list", _:
+                return self._list_tools(request, hangup)
+            case "server/discover", True:
+                return protocol.discover_result(self._instructions)
+            case "initialize", False:
+                return protocol.initialize_result(request, self._instructions)
+            case "ping", False:
+                return {}
+        raise protocol.method_not_found(request)
+
+    def _list_tools(self, request: Request, hangup: Hangup) -> Json:
         """Ask each time, as a restart can change the tools. If it is down, use the last list."""
-        with contextlib.suppress(_Refused):
-            async with self._connect() as upstream:
-                self._tools = (await upstream.list_tools()).tools
-        return types.ListToolsResult(tools=self._tools)
+        try:
+            self._last_tool_list = self._relay(request, hangup)
+        except ExecAgentError:
+            if self._last_tool_list is None:
+                raise
+        return self._last_tool_list
 
-    async def _call_tool(
-        self, context: ServerRequestContext[Any, Any], params: types.CallToolRequestParams
-    ) -> types.CallToolResult:
-        async def forward() -> types.CallToolResult:
-            async with self._connect(as_agent=True) as upstream:
-                return await upstream.call_tool(
-                    params.name, params.arguments, progress_callback=context.session.report_progress
-                )
-
+    def _call_tool(self, request: Request, hangup: Hangup) -> Json:
         try:
             try:
-                result = await forward()
-            except _Refused as refusal:
-                if not refusal.has_stale_token:
+                return self._relay(request, hangup)
+            except ExecAgentError as refusal:
+                # A token that the person has revoked is not replaced.
+                if refusal.details.get("token") not in ("expired", "unknown"):
                     raise
                 self._token.forget()
-                result = await forward()
-        except _Refused as refusal:
-            text = types.TextContent(type="text", text=str(refusal))
-            return types.CallToolResult(content=[text], is_error=True)
-        return types.CallToolResult(content=result.content, is_error=result.is_error)
+                return self._relay(request, hangup)
+        except ExecAgentError as refusal:
+            hint = _REVOKED_HINT if refusal.details.get("token") == "revoked" else refusal.hint
+            return protocol.text_result(f"{refusal.code}: {refusal.message}\n{hint}", is_error=True)
 
-    @contextlib.asynccontextmanager
-    async def _connect(self, *, as_agent: bool = False) -> AsyncIterator[mcp.Client]:
-        """Connect. The server's protocol errors pass through; others are `_Refused`."""
-        try:
-            jupyter = await asyncio.to_thread(self._find_server)
-        except ExecAgentError as error:
-            raise _Refused(error) from None
-        token = await asyncio.to_thread(self._token.get, jupyter) if as_agent else jupyter.token
-        refusals: list[models.Refusal] = []
+    def _relay(self, request: Request, hangup: Hangup) -> Json:
+        """The server's result. Its notifications, such as progress, go to the client at once."""
+        server = self._find_server()
+        is_models_call = request.method == "tools/call"
+        token = self._token.get(server) if is_models_call else server.address.token
+        request = request._replace(params={**request.params, "_meta": _ENVELOPE | request.meta})
+        headers = {"Accept": "application/json, text/event-stream", **auth_headers(token)}
+        for name, value in protocol.routing_headers(request).items():
+            headers[name] = protocol.encode_header(value)
+        body = protocol.encode({"jsonrpc": "2.0", **request._asdict()})
+        path = f"mcp?toolset={self._toolset}"
+        answer: Json = {}
+        with server.request("POST", path, body, headers, _SILENCE_TIMEOUT_SECS, hangup) as reply:
+            for text in _messages_in(reply):
+                message = _parse(text)
+                if message is None:
+                    raise server.address.error_for(reply.status, text)
+                if "id" in message:
+                    answer = message
+                elif not hangup.is_requested:
+                    self._send(message)
+        if error := answer.get("error"):
+            raise ProtocolError(error["code"], error["message"], error.get("data"))
+        if "result" not in answer:
+            raise connection_broke()
+        return dict(answer["result"])
 
-        async def keep_refusal(response: httpx2.Response) -> None:
-            """The SDK drops an error's body, such as that of a 403, unless it is JSON-RPC."""
-            if response.is_error:
-                with contextlib.suppress(ValueError):
-                    refusals.append(models.Refusal.model_validate_json(await response.aread()))
-
-        url = f"{jupyter.url}exec-agent/mcp?toolset={self._toolset}"
-        connected = False
-        try:
-            async with (
-                httpx2.AsyncClient(
-                    headers=auth_headers(token),
-                    timeout=httpx2.Timeout(600, connect=10),
-                    trust_env=jupyter._http.trust_env,
-                    event_hooks={"response": [keep_refusal]},
-                ) as http,
-                mcp.Client(
-                    streamable_http_client(url, http_client=http, max_sse_event_size=None),
-                    validate_tool_results=False,
-                ) as upstream,
-            ):
-                connected = True
-                yield upstream
-        except Exception as error:
-            cause: BaseException = error
-            while isinstance(cause, BaseExceptionGroup):
-                cause = cause.exceptions[0]
-            if connected and _is_from_server(cause):
-                raise cause from None
-            raise _Refused(refusals[-1] if refusals else _unreachable(jupyter, connected)) from None
+    def _send(self, message: Json) -> None:
+        line = protocol.encode(message) + b"\n"
+        # If the client has gone, our input ends too.
+        with self._output_lock, contextlib.suppress(OSError, ValueError):
+            self._output.write(line)
+            self._output.flush()
 
 
-def _is_from_server(error: BaseException) -> bool:
-    """The SDK also raises `MCPError` for a failed connection, but only the server's have data."""
-    return isinstance(error, mcp.MCPError) and error.data is not None
+def _messages_in(reply: HTTPResponse) -> Iterator[bytes]:
+    """The body, or each event of a stream. Our server writes an event's data on one line."""
+    if reply.getheader("Content-Type", "").startswith("text/event-stream"):
+        for line in reply:
+            if line.startswith(b"data:") and line.endswith(b"\n"):
+                yield line.removeprefix(b"data:")
+    else:
+        yield reply.read()
 
 
-def _unreachable(jupyter: Client, connected: bool) -> ServerUnreachable:
-    if connected:
-        return ServerUnreachable(
-            "The connection to Jupyter broke during this call, which may or may not have been "
-            "carried out.",
-            "List the sessions before you repeat it.",
-        )
-    return ServerUnreachable(
-        f"The Jupyter at {jupyter.url} did not answer, so nothing was done.",
-        "Ask the user to check that it is running, and call again.",
-    )
+def _parse(text: bytes) -> Json | None:
+    """None unless it is JSON-RPC. A refusal, such as a 403, is not."""
+    try:
+        message = json.loads(text)
+    except ValueError:
+        return None
+    return message if isinstance(message, dict) and "jsonrpc" in message else None

@@ -13,9 +13,10 @@ from typing import Any
 
 from rich.syntax import Syntax
 
+from ..address import watch_url
 from ..client import Client, Session
 from ..errors import InvalidArgument, NameTaken
-from . import display, launch, options
+from . import demo_server, display, options
 
 # So that a person can follow the steps.
 _PAUSE_SECS = 1.5
@@ -50,16 +51,16 @@ def run(arguments: argparse.Namespace) -> int:
             client = stack.enter_context(Client(arguments.url))
         else:
             arguments.root_dir.mkdir(parents=True, exist_ok=True)
-            client = stack.enter_context(launch.temporary_server(arguments.root_dir.resolve()))
+            client = stack.enter_context(demo_server.temporary_server(arguments.root_dir.resolve()))
         progress.print(
             f"{script['label']}: a fixed script, not a model, sends these runs to {client.url}",
             style="bold",
         )
         session = _create_session(client, script["session"])
         if not arguments.headless:
-            address = f"{launch.watch_url(client)}={session.id}&token={client.token}"
+            address = f"{watch_url(client.url)}={session.id}&token={client.token}"
             progress.print(f"Watch at {address}")
-            launch.open_browser(address, stack)
+            demo_server.open_browser(address, stack)
         as_scripted = all(
             _play_edit(client, session, step, arguments)
             if "edit" in step

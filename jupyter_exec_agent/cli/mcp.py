@@ -2,14 +2,15 @@
 none, it starts JupyterLab there, which stops when its last client disconnects."""
 
 import argparse
-import asyncio
 import contextlib
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from ..client import Client
-from . import launch, options
+from ..address import Address, watch_url
+from . import options
+from .bridge import Bridge
+from .upstream import Upstream
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -27,32 +28,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     if arguments.url:
-        with Client(arguments.url) as client:
-            client.tools()  # a wrong address or token gets the client's own message
-            address = launch.watch_url(client)
-            print(f"Watch the agent at {address}", file=sys.stderr, flush=True)
-            asyncio.run(_serve(lambda: client, arguments.toolset, _watch_note(client)))
+        with contextlib.closing(Upstream(Address.parse(arguments.url))) as upstream:
+            upstream.call("GET", "/tools")  # a wrong address or token gets a message of its own
+            print(f"Watch the agent at {watch_url(upstream.url)}", file=sys.stderr, flush=True)
+            _serve(lambda: upstream, arguments.toolset, _watch_note(upstream))
         return 0
     # Imported here because it needs POSIX, and `--url` works on Windows too.
     from .project_server import ProjectServer, project_folder
 
-    server = ProjectServer(project_folder(arguments.root_dir))
-    # The server must close first: the runner waits for its threads, and closing wakes them.
-    with asyncio.Runner() as runner, contextlib.closing(server):
-        note = _watch_note(server.client())
+    with contextlib.closing(ProjectServer(project_folder(arguments.root_dir))) as server:
+        note = _watch_note(server.upstream())
         if server.root != server.project:
             note += f" The user is working in the project's subfolder `{server.project}`."
-        runner.run(_serve(server.client, arguments.toolset, note))
+        _serve(server.upstream, arguments.toolset, note)
     return 0
 
 
-async def _serve(find_server: Callable[[], Client], toolset: str, note: str) -> None:
-    # The MCP SDK is slow to import, and `--help` or a wrong argument need not wait for it.
-    from .bridge import Bridge
+def _serve(find_server: Callable[[], Upstream], toolset: str, note: str) -> None:
+    # Not `sys.stdout`, whose lock a thread that is still writing would hold as Python exits.
+    with open(sys.stdout.fileno(), "wb", closefd=False) as output:
+        Bridge(find_server, toolset, output).serve(sys.stdin.buffer, note)
 
-    await Bridge(find_server, toolset).serve(note)
 
-
-def _watch_note(client: Client) -> str:
-    address = launch.watch_url(client)
+def _watch_note(upstream: Upstream) -> str:
+    address = watch_url(upstream.url)
     return f"The user can watch at {address} (`jupyter server list` shows the token)."

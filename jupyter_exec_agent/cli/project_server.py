@@ -9,16 +9,14 @@ import threading
 import time
 from pathlib import Path
 
-import httpx2
-
 from .. import discovery
-from ..client import Client
+from ..address import Address, ExtensionMissing, watch_url
 from ..discovery import RunningServer
 from ..errors import ExecAgentError, Forbidden, InvalidArgument, ServerUnreachable
 from ..workspace.layout import is_private_entry
 from . import launch, shared_server
+from .upstream import Upstream
 
-_REQUEST_TIMEOUT_SECS = 30
 # Jupyter writes its runtime file a moment before it listens.
 _LISTEN_DELAY_SECS = 5
 _POLL_SECS = 0.1
@@ -53,8 +51,8 @@ class ProjectServer:
 
     def __init__(self, project: Path) -> None:
         self.project = project
-        self._current: tuple[RunningServer, Client] | None = None
-        self._resources = contextlib.ExitStack()  # the current server's lease and client
+        self._current: tuple[RunningServer, Upstream] | None = None
+        self._resources = contextlib.ExitStack()  # the current server's lease and connections
         self._may_start = True
         self._last_root = project
         self._rejected: set[RunningServer] = set()
@@ -66,9 +64,11 @@ class ProjectServer:
         """The folder that the current server serves: the project, or a folder above it."""
         return self._current[0].root if self._current else None
 
-    def client(self) -> Client:
+    def upstream(self) -> Upstream:
         """The server in use if it still runs, else the one that has replaced it."""
         with self._lock:
+            if self._current and self._current[1].has_open_connection():
+                return self._current[1]
             # Check the runtime file and not the port, which another project's server may now have.
             if self._current is None or self._current[0] not in discovery.running_servers():
                 self._current = None
@@ -81,7 +81,7 @@ class ProjectServer:
         with self._lock:
             self._resources.close()
 
-    def _connect(self) -> tuple[RunningServer, Client]:
+    def _connect(self) -> tuple[RunningServer, Upstream]:
         # A bridge replaces only a server that it started itself. A replacement for the owner's
         # would lack their settings, and would hold the record's lock when theirs comes back.
         may_start = self._may_start
@@ -97,21 +97,21 @@ class ProjectServer:
                 "Ask the user to start it again, with `jupyter lab` in that folder. "
                 "The next call will connect to it.",
             )
-        server, client = found
+        server, upstream = found
         self._last_root = server.root
         self._may_start = server.token == own_token
         # A server that is already running in a parent folder has other sessions and settings, so
         # never fall back to it.
         depth = len(server.root.parts)
         self._rejected |= {s for s in self._candidates() if len(s.root.parts) < depth}
-        token = f"&token={client.token}" if self._may_start else ""
-        print(f"Watch the agent at {launch.watch_url(client)}{token}", file=sys.stderr, flush=True)
+        token = f"&token={server.token}" if self._may_start else ""
+        print(f"Watch the agent at {watch_url(upstream.url)}{token}", file=sys.stderr, flush=True)
         return found
 
     def _candidates(self) -> list[RunningServer]:
         return [s for s in discovery.running_servers() if can_read_project(s.root, self.project)]
 
-    def _find(self) -> tuple[RunningServer, Client] | None:
+    def _find(self) -> tuple[RunningServer, Upstream] | None:
         """The closest server that can read the project. Raises if that one cannot be used."""
         servers = [server for server in self._candidates() if server not in self._rejected]
         for _, group in itertools.groupby(servers, lambda server: server.root):
@@ -119,15 +119,15 @@ class ProjectServer:
             refusals = []
             for server in same_folder:
                 try:
-                    if client := self._attach(server, shares_folder=len(same_folder) > 1):
-                        return server, client
+                    if upstream := self._attach(server, shares_folder=len(same_folder) > 1):
+                        return server, upstream
                 except ExecAgentError as refusal:
                     refusals.append(refusal)
             if refusals:
                 raise refusals[0]
         return None
 
-    def _attach(self, server: RunningServer, shares_folder: bool) -> Client | None:
+    def _attach(self, server: RunningServer, shares_folder: bool) -> Upstream | None:
         """None if the runtime file is stale, or the server cannot run this project's code."""
         with contextlib.ExitStack() as stack:
             if shared_server.exists(server.root):
@@ -135,12 +135,12 @@ class ProjectServer:
             if not self._wait_until_ready(server):
                 return None
             try:
-                client = stack.enter_context(_client_for(server))
-                served = Path(client.call_tool("execution_env_info")["project_dir"])
+                upstream = stack.enter_context(contextlib.closing(_upstream_for(server)))
+                served = Path(upstream.call("GET", "/info")["project_dir"])
                 if shares_folder:
                     # Of two servers on one folder, the one without the record's lock refuses this.
-                    client.call_tool("execution_job_list", {"limit": 1})
-            except discovery.ExtensionMissing:
+                    upstream.call("GET", "/jobs?limit=1")
+            except ExtensionMissing:
                 print(f"The Jupyter at {server.url} lacks this extension.", file=sys.stderr)
                 served = None
             except ExecAgentError as error:
@@ -153,18 +153,18 @@ class ProjectServer:
                 self._rejected.add(server)
                 return None
             self._resources.push(stack.pop_all())
-            return client
+            return upstream
 
     def _wait_until_ready(self, server: RunningServer) -> bool:
         """False if the server has exited, as a shared one has if taking its lease blocked."""
         while server in discovery.running_servers() and not self._closed.is_set():
             is_just_started = 0 <= time.time() - server.announced_at < _LISTEN_DELAY_SECS
-            if server.is_listening() or not is_just_started:
+            if not is_just_started or server.is_listening():
                 return True
             self._closed.wait(_POLL_SECS)
         return False
 
-    def _start_or_join(self) -> tuple[tuple[RunningServer, Client], str | None]:
+    def _start_or_join(self) -> tuple[tuple[RunningServer, Upstream], str | None]:
         """The project's shared server, and the token of the one that this bridge started."""
         deadline = time.monotonic() + launch.START_TIMEOUT_SECS
         token = None
@@ -188,13 +188,10 @@ class ProjectServer:
         )
 
 
-def _client_for(server: RunningServer) -> Client:
+def _upstream_for(server: RunningServer) -> Upstream:
     if server.port is None:
         raise ServerUnreachable(
             f"The Jupyter that serves {server.root} listens on a Unix socket.",
             "Restart it on a port, without `--sock`.",
         )
-    client = Client(server.url, server.token)
-    # This client makes only quick requests. The bridge has its own connection for tool calls.
-    client._http.timeout = httpx2.Timeout(_REQUEST_TIMEOUT_SECS)
-    return client
+    return Upstream(Address.parse(server.url, server.token))

@@ -1,19 +1,16 @@
 """The connection to a server, and the calls that concern no one session."""
 
 import json
-import os
-import secrets
-import ssl
 from collections.abc import Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, Self
-from urllib.parse import parse_qs, quote, urlsplit
+from urllib.parse import quote
 
-import certifi
 import httpx2
 
 from .. import discovery, models
+from ..address import Address, auth_headers, invalid_url
 from ..errors import ExecAgentError, Forbidden, ServerUnreachable
 from .access import Access
 from .calls import POLL_WAIT_SECS, given
@@ -35,25 +32,19 @@ class Client:
             self._discovered = discovery.server_for(Path.cwd(), discovery.running_servers())
             url = self._discovered.url
             token = token or self._discovered.token
-        parts = urlsplit(url)
-        # People paste the address that Jupyter prints.
-        path = parts.path.rstrip("/").removesuffix("/lab").removesuffix("/tree")
-        self.url = f"{parts.scheme}://{parts.netloc}{path}/"
-        token_in_url = parse_qs(parts.query).get("token", [""])[0]
-        self.token = token or token_in_url or os.environ.get("JUPYTER_TOKEN", "")
-        if parts.scheme not in ("http", "https") or not parts.hostname or not _is_valid(self.url):
-            raise ServerUnreachable(
-                f"{url!r} is not a server's address.", "Give one such as http://localhost:8888."
+        self._address = address = Address.parse(url, token)
+        self.url = address.url
+        self.token = address.token
+        try:
+            self._http = httpx2.Client(
+                base_url=f"{self.url}exec-agent/v1",
+                headers=auth_headers(self.token),
+                timeout=_TIMEOUT,
+                trust_env=address.may_use_proxy,
+                verify=address.tls_context() if self.url.startswith("https:") else True,
             )
-        # A proxy cannot reach this machine, and should not see the token.
-        trust_env = parts.hostname not in ("localhost", "127.0.0.1", "::1")
-        self._http = httpx2.Client(
-            base_url=f"{self.url}exec-agent/v1",
-            headers=auth_headers(self.token),
-            timeout=_TIMEOUT,
-            trust_env=trust_env,
-            verify=_tls_context(trust_env) if parts.scheme == "https" else True,
-        )
+        except httpx2.InvalidURL:
+            raise invalid_url(url) from None
 
     @property
     def access(self) -> Access:
@@ -252,51 +243,7 @@ class Client:
         return response
 
     def _error_for(self, response: httpx2.Response) -> ExecAgentError:
-        try:
-            refusal = models.Refusal.model_validate_json(response.content)
-        except ValueError:
-            return discovery.ExtensionMissing(
-                f"{self.url} answered {response.status_code}, but not as jupyter-exec-agent does.",
-                "Check the address, and run `jupyter exec-agent doctor` on the server.",
-            )
-        if refusal.code == Forbidden.code and self._discovered and not self._discovered.token:
+        error = self._address.error_for(response.status_code, response.content)
+        if isinstance(error, Forbidden) and self._discovered and not self._discovered.token:
             return self._discovered.token_required_error()
-        if refusal.code == Forbidden.code and not self.token:
-            return Forbidden(
-                f"{self.url} needs a token, and none was given.",
-                "Put the server's token in JUPYTER_TOKEN. If it has only a password: "
-                + discovery.TOKEN_REMEDY,
-            )
-        kinds = {kind.code: kind for kind in ExecAgentError.__subclasses__()}
-        error = kinds.get(refusal.code, ExecAgentError)(refusal.message, refusal.hint)
-        error.details = refusal.details.model_dump() if refusal.details else {}
         return error
-
-
-def _is_valid(url: str) -> bool:
-    try:
-        httpx2.URL(url)
-    except httpx2.InvalidURL:
-        return False
-    return True
-
-
-def _tls_context(trust_env: bool) -> ssl.SSLContext:
-    """Trust certifi's authorities as well as the system's, unless the environment names others.
-
-    httpx2 trusts only the system's. Some machines have none, and some people have added their
-    site's authority to certifi's file.
-    """
-    context = httpx2.create_ssl_context(trust_env=trust_env)
-    if not (trust_env and (os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR"))):
-        context.load_verify_locations(certifi.where())
-    return context
-
-
-def auth_headers(token: str) -> dict[str, str]:
-    """The headers that authenticate a request."""
-    if token:
-        return {"Authorization": f"token {token}"}
-    # A server that has no login at all still requires an XSRF header that matches a cookie.
-    xsrf = secrets.token_hex(16)
-    return {"Cookie": f"_xsrf={xsrf}", "X-XSRFToken": xsrf}

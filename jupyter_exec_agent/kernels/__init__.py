@@ -3,6 +3,7 @@
 What a kernel is     kernel, capabilities; its life cycle in managed, local and gateway
 Connections          connection, zeromq, websocket
 Starting one         factory, pool; specs, config, spawner, start_checks, bootstrap
+Forking one          template, template_process
 Provisioners         provisioner and startup (local); slurm, slurm_environment, slurm_node
 Of a local kernel    resources, processes, crash_log, activity, runtime_files
 Jupyter's internals  compat

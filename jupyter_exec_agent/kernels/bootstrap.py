@@ -35,10 +35,13 @@ class Finder:
 
 sys.meta_path.insert(0, finder := Finder())
 """
-_INSTALL = """
+_IMPORT = """
 from _exec_agent import install
 sys.meta_path.remove(finder)
-sys.modules["_exec_agent"].runner = install.install(options)
+"""
+_INSTALL = """
+import _exec_agent
+_exec_agent.runner = _exec_agent.install.install(options)
 """
 # For a person's own kernel, which must be left as it was.
 _COPY = """
@@ -71,10 +74,15 @@ def _packed_sources() -> bytes:
     return base64.b64encode(zlib.compress(json.dumps(_sources()).encode()))
 
 
-def install_code(options: InstallOptions) -> str:
-    """One expression, which leaves nothing in the user's namespace."""
-    loader_globals = {"packed_sources": _packed_sources(), "options": options}
-    return f"exec({_LOADER + _INSTALL!r}, {loader_globals!r})"
+def load_code() -> str:
+    """Code that imports the package, and changes nothing else."""
+    return f"exec({_LOADER + _IMPORT!r}, { {'packed_sources': _packed_sources()}!r})"
+
+
+def install_code(options: InstallOptions, *, is_loaded: bool = False) -> str:
+    """Code that leaves nothing in the user's namespace. A fork of the template `is_loaded`."""
+    install = f"exec({_INSTALL!r}, { {'options': options}!r})"
+    return install if is_loaded else f"{load_code()}; {install}"
 
 
 def copy_code(arguments: CopyArguments) -> str:

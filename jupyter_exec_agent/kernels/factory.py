@@ -22,9 +22,11 @@ from ..workspace.own_folders import create_own_folder
 from . import bootstrap, start_checks
 from .config import KernelConfig
 from .kernel import Kernel, KernelPython
+from .local import LocalKernel
 from .project import ProjectRequest, ProjectSetup, for_project, plan_project
 from .spawner import KernelSpawner, OnQueued
 from .specs import KernelSpecs
+from .template import KernelTemplate
 from .workspace_tracker import WorkspaceTracker
 
 _READY_TIMEOUT_SECS = 120
@@ -43,15 +45,21 @@ class KernelFactory:
     """The source of every kernel: `config` describes one, and `start` makes it."""
 
     def __init__(
-        self, kernels: Any, settings: ExecAgentSettings, paths: Paths, confinement: Confinement
+        self,
+        kernels: Any,
+        settings: ExecAgentSettings,
+        paths: Paths,
+        confinement: Confinement,
+        template: KernelTemplate | None = None,
     ) -> None:
         """`kernels` is the server's `MappingKernelManager`."""
+        self._template = template
         self.confinement = confinement
         self.specs = KernelSpecs(kernels, settings)
         self._kernels = kernels
         self._settings = settings
         self._paths = paths
-        self._spawner = KernelSpawner(kernels, paths, confinement)
+        self._spawner = KernelSpawner(kernels, paths, confinement, template)
         self._workspace_tracker = WorkspaceTracker(paths)
 
     async def config(
@@ -104,6 +112,11 @@ class KernelFactory:
     def workspace_generation(self) -> int:
         """A number that changes when the workspace is replaced. Creates a missing workspace."""
         return self._workspace_tracker.generation()
+
+    def close_template(self) -> None:
+        """Free its memory. The next kernel that can be a fork starts another."""
+        if self._template:
+            self._template.close()
 
     def shut_down_orphans(self) -> None:
         """Shut down the kernels that an earlier server left on the gateway.
@@ -204,7 +217,9 @@ class KernelFactory:
             options["chart_scripts"] = str(self._paths.workspace / CHART_SCRIPT_DIR)
         if self.specs.on_gateway:
             options["bytes_per_second"] = self._settings.gateway_bytes_per_second
-        reply = (await kernel.run_silently(bootstrap.install_code(options))).content
+        is_fork = isinstance(kernel, LocalKernel) and kernel.provisioner.is_fork
+        code = bootstrap.install_code(options, is_loaded=is_fork)
+        reply = (await kernel.run_silently(code)).content
         if reply.get("status") != "ok":
             raise KernelUnavailable(
                 f"The kernel could not be set up: {reply.get('ename')}: {reply.get('evalue')}",

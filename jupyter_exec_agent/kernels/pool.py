@@ -16,6 +16,7 @@ from .kernel import Kernel
 _PRELOAD_TIMEOUT_SECS = 60
 _MAX_IDLE_SECS = 600
 _REFILL_DELAY_SECS = 0.05
+"""So as not to slow the first run of the kernel that was just taken."""
 
 _WarmUpTask = asyncio.Task[Kernel | None]
 """Gives None if the kernel did not start."""
@@ -24,7 +25,7 @@ _WarmUpTask = asyncio.Task[Kernel | None]
 class KernelPool:
     """Warm kernels: started, confined and preloaded, but never given anyone's code.
 
-    They all have the config that was last asked for. The pool is empty until the first `take`.
+    They all have the config that was last asked for. The pool is empty until `fill` or `take`.
     """
 
     def __init__(
@@ -46,18 +47,25 @@ class KernelPool:
 
     async def take(self, config: KernelConfig) -> Kernel:
         """A warm kernel if there is one with this config, else a new one. The pool then refills."""
-        if config != self._config:
-            self.empty()
-        self._config = config
-        self._used_at = self._clock()
+        self._use(config)
         kernel = await self._take_warm(config)
         if kernel is None:
             kernel = await self._kernel_factory.start(config)
         self._used_at = self._clock()
         # While we waited, another caller may have emptied the pool or asked for another config.
-        while config == self._config and len(self._warm_ups) < self._settings.warm_kernels:
-            self._warm_ups.append(asyncio.create_task(self._warm_up(config)))
+        if config == self._config:
+            self._add_warm_ups(config, _REFILL_DELAY_SECS)
         return kernel
+
+    @property
+    def is_in_use(self) -> bool:
+        return self._config is not None
+
+    def fill(self, config: KernelConfig) -> None:
+        """Begin to start kernels, ahead of the first `take`."""
+        if not self.is_in_use:
+            self._use(config)
+            self._add_warm_ups(config, 0)
 
     def empty_if_idle(self, sessions_used_at: Iterable[float]) -> None:
         """Empty the pool if neither it nor any session has been used for a while.
@@ -69,6 +77,7 @@ class KernelPool:
             idle_limit = min(idle_limit, self._settings.session_idle_secs)
         if self._clock() - max([self._used_at, *sessions_used_at]) > idle_limit:
             self.empty()
+            self._kernel_factory.close_template()
 
     def empty(self) -> None:
         """Begin to shut the warm kernels down. `close` also waits for that."""
@@ -79,6 +88,17 @@ class KernelPool:
     async def close(self) -> None:
         self.empty()
         await asyncio.gather(*self._discard_tasks)
+        self._kernel_factory.close_template()
+
+    def _use(self, config: KernelConfig) -> None:
+        if config != self._config:
+            self.empty()
+        self._config = config
+        self._used_at = self._clock()
+
+    def _add_warm_ups(self, config: KernelConfig, delay_secs: float) -> None:
+        while len(self._warm_ups) < self._settings.warm_kernels:
+            self._warm_ups.append(asyncio.create_task(self._warm_up(config, delay_secs)))
 
     async def _take_warm(self, config: KernelConfig) -> Kernel | None:
         while self._warm_ups and config == self._config:
@@ -99,8 +119,8 @@ class KernelPool:
         self._discard_tasks.add(task)
         task.add_done_callback(self._discard_tasks.discard)
 
-    async def _warm_up(self, config: KernelConfig) -> Kernel | None:
-        await asyncio.sleep(_REFILL_DELAY_SECS)  # so as not to slow the caller's first run
+    async def _warm_up(self, config: KernelConfig, delay_secs: float) -> Kernel | None:
+        await asyncio.sleep(delay_secs)
         try:
             kernel = await self._kernel_factory.start(config)
             try:

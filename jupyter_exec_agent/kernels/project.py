@@ -91,7 +91,7 @@ def for_project(command: KernelCommand, setup: ProjectSetup, paths: Paths) -> Ke
         )
         folders = [folder for folder in os.get_exec_path(env) if folder == own or folder != servers]
         env["PATH"] = os.pathsep.join(folders)
-    return replace(command, dependencies=dependencies, env=env)
+    return replace(command, dependencies=dependencies, env=env, is_default_python=False)
 
 
 def python_of(environment: ProjectEnvironment) -> KernelPython:

@@ -33,6 +33,7 @@ from .session_files import (
     install_pip_refusal,
 )
 from .startup import Startup, prepare_startup
+from .template import Fork, KernelTemplate
 
 _LOOPBACK = "127.0.0.1"
 # In the kernel's own network nothing else listens, and Linux picks no port this high for a client.
@@ -57,6 +58,7 @@ class LaunchPlan:
     """The session's own variables."""
     granted: GrantedPaths
     project: ProjectSetup | None
+    template: KernelTemplate | None
 
     @property
     def has_proxy(self) -> bool:
@@ -86,6 +88,7 @@ class ConfinedProvisioner(LocalProvisioner):
     """Of the current process."""
     enter_session_code = ""
     """Python that the current process must run before any user's code, if there is any."""
+    _fork: Fork | None = None
     _kernel: psutil.Process | None = None
     _argv: list[str] | None = None
 
@@ -96,6 +99,11 @@ class ConfinedProvisioner(LocalProvisioner):
         if self._argv is None or process is None:
             return False
         return list(process.args)[-len(self._argv) :] == self._argv  # it may put `nice` in front
+
+    @property
+    def is_fork(self) -> bool:
+        """Whether the current kernel, which has answered, is a fork of the template."""
+        return self._fork is not None and self._fork.has_happened
 
     @property
     def has_ipc_sockets(self) -> bool:
@@ -135,11 +143,17 @@ class ConfinedProvisioner(LocalProvisioner):
             "stdin": self.lifeline.launchers_end.fileno(),
             "stdout": self.crash_log.console["stdout"],
             "stderr": self.crash_log.console["stderr"],
+            "pass_fds": [self._fork.launchers_end.fileno()] if self._fork else [],
         }
 
     async def post_launch(self, **kwargs: Any) -> None:
         if self.lifeline:
             self.lifeline.launchers_end.close()
+        process: Any = self.process
+        if self._fork and process and process.args == self._argv:
+            self._fork.request()
+        else:  # a fork would escape what the manager has put in front, such as `nice`
+            self._close_fork()
         await super().post_launch(**kwargs)
 
     async def send_signal(self, signum: int) -> None:
@@ -154,6 +168,7 @@ class ConfinedProvisioner(LocalProvisioner):
 
     async def cleanup(self, restart: bool = False) -> None:
         self._close_launcher_stdin()
+        self._close_fork()
         await super().cleanup(restart)
         await asyncio.to_thread(remove_folder, self.plan.private_folder)
         await asyncio.to_thread(remove_folder, self.plan.lent_folder)
@@ -165,6 +180,8 @@ class ConfinedProvisioner(LocalProvisioner):
         """
         if self._kernel is None:
             self._kernel = self._find_kernel()
+            if self._fork and self.plan.template:
+                self.plan.template.note_outcome(self._fork)
         return self._kernel
 
     def _plan_for_restart(self, spec: KernelSpec) -> LaunchPlan:
@@ -208,6 +225,8 @@ class ConfinedProvisioner(LocalProvisioner):
             policy = replace(policy, programs=(*policy.programs, *own))
         workspace = plan.paths.workspace
         startup = prepare_startup(plan.command, env, plan.cwd, workspace, plan.private_folder)
+        if plan.template and not plan.env:  # Python reads some variables only as it starts
+            self._fork = plan.template.fork_for(plan.command, argv)
         confined_argv = plan.confinement.wrap(
             policy,
             argv,
@@ -216,20 +235,27 @@ class ConfinedProvisioner(LocalProvisioner):
             startup.folder,
             lifeline=True,
             relays=relays,
+            template=self._fork.launchers_end.fileno() if self._fork else None,
         )
         return confined_argv, startup
 
     def _find_kernel(self) -> psutil.Process | None:
         if not self.pid:
             return None
+        launcher_pid = (self._fork and self._fork.launcher_pid) or self.pid
         with contextlib.suppress(psutil.Error, OSError, ValueError):
-            for process in psutil.Process(self.pid).children(recursive=True):
+            for process in psutil.Process(launcher_pid).children(recursive=True):
                 # The launcher makes the kernelspec's command the leader of a process group.
                 if os.getpgid(process.pid) == process.pid:
                     if self.plan.command.is_servers_python:
                         return process
                     return _kernel_beneath_wrappers(process, str(self.plan.connection_file))
         return None
+
+    def _close_fork(self) -> None:
+        fork, self._fork = self._fork, None
+        if fork:
+            fork.close()
 
     def _close_launcher_stdin(self) -> None:
         """The launcher then kills the whole tree, and is the last to exit."""

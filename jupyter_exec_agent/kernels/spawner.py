@@ -21,6 +21,7 @@ from .managed import ManagedKernel
 from .provisioner import ConfinedProvisioner, LaunchPlan
 from .runtime_files import RuntimeFolder, remove_folder
 from .slurm import SlurmProvisioner
+from .template import KernelTemplate
 
 _QUEUE_REPORT_SECS = 0.2
 _ABORT_RETRY_SECS = 0.5
@@ -52,7 +53,10 @@ class _PendingStart:
 class KernelSpawner:
     """Starts a kernel's process, through our provisioner if it is local, and connects to it."""
 
-    def __init__(self, kernels: Any, paths: Paths, confinement: Confinement) -> None:
+    def __init__(
+        self, kernels: Any, paths: Paths, confinement: Confinement, template: KernelTemplate | None
+    ) -> None:
+        self._template = template
         self._kernels = kernels
         self._paths = paths
         self._confinement = confinement
@@ -161,6 +165,7 @@ class KernelSpawner:
                 env=config.env,
                 granted=config.granted,
                 project=config.project,
+                template=self._template,
             )
 
     async def _abort(self, start: _PendingStart, start_task: asyncio.Task[str]) -> None:

@@ -52,6 +52,8 @@ class KernelCommand:
     is_wrapped: bool
     """Whether a wrapper starts the kernel's Python."""
     is_servers_python: bool
+    is_default_python: bool
+    """Whether it is the server's Python, and neither a kernelspec nor a project adds variables."""
 
 
 def read_command(
@@ -86,7 +88,8 @@ def read_command(
         is_location = name.startswith(_LOCATION_VARIABLE_PREFIXES)
         spec_env[name] = Template(value).safe_substitute(host_env if is_location else env)
 
-    if is_servers_python and not spec_env:  # the usual case, which every policy covers
+    is_default_python = is_servers_python and not spec_env
+    if is_default_python:  # the usual case, which every policy covers
         dependencies = Dependencies(has_ipc=True)
     else:
         state = ShellState(host_env, start_folders, code_can_change, code_can_read)
@@ -109,7 +112,14 @@ def read_command(
             [*dependencies.readable, *dependencies.programs, *readable_used]
         )
     return KernelCommand(
-        language, dependencies, env, startup, home_links, is_wrapped, is_servers_python
+        language,
+        dependencies,
+        env,
+        startup,
+        home_links,
+        is_wrapped,
+        is_servers_python,
+        is_default_python,
     )
 
 

@@ -186,10 +186,11 @@ class Confinement:
         *,
         lifeline: bool = False,
         relays: Mapping[str, int] | None = None,
+        template: int | None = None,
     ) -> list[str]:
         """The command that runs `argv` confined. `private` is a folder for it alone.
 
-        `launcher.Plan` describes `lifeline` and `relays`.
+        `launcher.Plan` describes `lifeline`, `relays` and `template`.
         """
         backend = self.backend
         other_kernels = [private.parent] if private.parent.name.startswith(KERNELS_PREFIX) else []
@@ -200,9 +201,15 @@ class Confinement:
         # Unconfined code can reach the person's own repositories, and gets no identity in those.
         repositories = [Path("/")] if backend.confines else [self._paths.workspace, private]
         env = {**env, **git_identity.write_default(env, private, repositories)}
-        launch = write_plan(backend, policy, argv, env, private, lifeline=lifeline, relays=relays)
+        launch = write_plan(
+            backend, policy, argv, env, private, lifeline=lifeline, relays=relays, template=template
+        )
         find_program = self._path_settings.find_trusted_program
         return [*backend.command_prefix(policy, private, cwd, find_program), *launch]
+
+    def read_only_prefix(self) -> list[str]:
+        """See `SandboxBackend.read_only_prefix`."""
+        return self.backend.read_only_prefix(self._path_settings.find_trusted_program)
 
     def transport(self, command: KernelCommand) -> Transport:
         """How to reach a kernel. All support TCP, and only some IPC, which needs no network."""

@@ -21,6 +21,7 @@ def write_plan(
     *,
     lifeline: bool = False,
     relays: Mapping[str, int] | None = None,
+    template: int | None = None,
 ) -> list[str]:
     """Put the plan and the launcher in the folder `private`, and return the launcher's command."""
     (private / "tmp").mkdir()
@@ -39,6 +40,7 @@ def write_plan(
         "inodes": {str(path): inode for path, inode in policy.granted_inodes},
         "writable": [str(path) for path, _ in policy.granted_inodes if path in policy.write],
         "seccomp": restrictions.seccomp_filter.hex(),
+        "template": template,
     }
     plan_file = private / "plan.json"
     plan_file.write_text(json.dumps(plan), "utf-8")

@@ -17,7 +17,7 @@ import stat
 import struct
 import sys
 from collections.abc import Mapping, Sequence
-from typing import TypedDict
+from typing import NoReturn, TypedDict
 
 
 class Plan(TypedDict):
@@ -46,7 +46,19 @@ class Plan(TypedDict):
     """Those of them that were granted to write."""
     seccomp: str
     """The filter, in hexadecimal."""
+    template: int | None
+    """A socket that leads to a template, which forks the kernel. See `_ask_template`."""
 
+
+class ForkRequest(TypedDict):
+    """What a template is sent, along with our standard streams and any `NAMESPACES` of ours."""
+
+    plan: Plan
+    cwd: str
+
+
+NAMESPACES = ("cgroup", "ipc", "uts", "net", "pid", "mnt", "user")
+"""In the order in which a process can enter them."""
 
 # The versions of Landlock's ABI that matter here.
 ABI_MINIMUM = 2  # Linux 5.19. Before it, no file can be moved to another folder.
@@ -57,6 +69,9 @@ ABI_UNIX_SOCKETS = 9
 
 LISTEN_REQUEST_BYTES = 64
 """The length of a request for a listening socket: an address and a port, padded with spaces."""
+
+ARGUMENT_ADDRESSES = slice(45, 47)
+"""arg_start and arg_end: fields 48 and 49 of /proc/PID/stat, counted here from field 3."""
 
 _IS_LINUX = sys.platform == "linux"
 _MARK_VARIABLE = "EXEC_KERNEL_MARK"
@@ -107,21 +122,38 @@ def main(plan_file: str) -> int:
     with open(plan_file, encoding="utf-8") as file:
         plan: Plan = json.load(file)
     os.unlink(plan_file)
+    mark = become_launcher(plan, plan["server"])
+    kernel_pid = None
+    if (channel := plan.get("template")) is not None:
+        kernel_pid = _ask_template(channel, plan)
+    return supervise(plan, kernel_pid or _start_kernel(plan), mark)
+
+
+def become_launcher(plan: Plan, parent_pid: int) -> str | None:
+    """Where orphans cannot be adopted, this returns a mark by which to find them."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])  # until there is a kernel to kill
-    if _IS_LINUX:
-        _libc("prctl", _PR_SET_DUMPABLE, 0)  # the kernel cannot trace us, its less confined parent
-    adopts_orphans = _become_subreaper()
-    mark = os.urandom(8).hex()
-    if not adopts_orphans:
-        plan["env"][_MARK_VARIABLE] = mark
+    forbid_tracing()
     if _IS_LINUX and os.getpid() != 1:  # bubblewrap does this for its first process
-        _libc("prctl", _PR_SET_PDEATHSIG, signal.SIGTERM)
-        if os.getppid() != plan["server"]:  # it has died already
-            return 1
-    kernel_pid = _start_kernel(plan)
+        libc("prctl", _PR_SET_PDEATHSIG, signal.SIGTERM)
+        if os.getppid() != parent_pid:  # it has died already
+            os._exit(1)
+    if _become_subreaper():
+        return None
+    mark = plan["env"][_MARK_VARIABLE] = os.urandom(8).hex()
+    return mark
 
+
+def forbid_tracing() -> None:
+    """A kernel must not trace this process, which is less confined."""
+    if _IS_LINUX:
+        libc("prctl", _PR_SET_DUMPABLE, 0)
+
+
+def supervise(plan: Plan, kernel_pid: int, mark: str | None) -> int:
+    """Wait for the kernel, or kill it when told to. Then kill all that it has started."""
+    adopts_orphans = mark is None
     search_lock = _thread.RLock()
 
     def kill_marked() -> None:
@@ -165,40 +197,87 @@ def _start_kernel(plan: Plan) -> int:
     pid = os.fork()
     if pid == 0:
         try:
-            signal.pthread_sigmask(signal.SIG_SETMASK, [])
-            _exec_kernel(plan)
+            die_with_parent()
+            restrict(plan)
+            os.execvpe(plan["argv"][0], plan["argv"], plan["env"])
         except OSError as error:
-            print(f"Cannot start {plan['argv'][0]}: {error.strerror}", file=sys.stderr, flush=True)
+            exit_unable_to_start(plan, error)
         finally:
             os._exit(_EXIT_CANNOT_START)
     return pid
 
 
-def _exec_kernel(plan: Plan) -> None:
-    """Restrict this process, and replace it with the kernel."""
+def _ask_template(descriptor: int, plan: Plan) -> int | None:
+    """Have the kernel forked from the template. Returns its process ID, or None if it was not.
+
+    Without namespaces, the fork has a launcher of its own, and this one exits with that.
+    """
+    import _socket  # `socket` would take several times as long to import
+    import select
+
+    has_namespaces = os.getpid() == 1
+    request: ForkRequest = {"plan": plan, "cwd": os.getcwd()}
+    encoded = json.dumps(request).encode()
+    channel = _socket.socket(fileno=descriptor)
+    namespaces: list[int] = []
+    try:
+        for name in NAMESPACES if has_namespaces else ():
+            namespaces.append(os.open(f"/proc/self/ns/{name}", os.O_RDONLY))
+        rights = struct.pack(f"{3 + len(namespaces)}i", 0, 1, 2, *namespaces)
+        channel.sendmsg([encoded[:1]], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, rights)])
+        channel.sendall(encoded[1:])
+        channel.shutdown(_socket.SHUT_WR)
+        if descriptor not in select.select([descriptor, 0], [], [])[0]:  # the lifeline has closed
+            os._exit(_EXIT_SIGNAL_BASE + signal.SIGKILL)
+        reply = b"".join(iter(lambda: channel.recv(64), b"")).split()
+    except OSError:
+        return None
+    finally:
+        channel.close()
+        for namespace in namespaces:
+            os.close(namespace)
+    if reply and not has_namespaces:
+        os._exit(int(reply[1]) if reply[1:] else _EXIT_SIGNAL_BASE + signal.SIGKILL)
+    return int(reply[0]) if reply else None
+
+
+def exit_unable_to_start(plan: Plan, error: OSError) -> NoReturn:
+    print(f"Cannot start {plan['argv'][0]}: {error.strerror}", file=sys.stderr, flush=True)
+    os._exit(_EXIT_CANNOT_START)
+
+
+def die_with_parent() -> None:
+    if _IS_LINUX:
+        libc("prctl", _PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def restrict(plan: Plan) -> None:
+    """Give this process, which is to be the kernel, all of the plan's restrictions."""
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
     os.setpgid(0, 0)  # an interrupt goes to the kernel and its children, and not to the launcher
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGPIPE):
         signal.signal(number, signal.SIG_DFL)
     if plan["lifeline"]:
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        with open(os.devnull, "rb") as nothing:
+            os.dup2(nothing.fileno(), 0)
     if _IS_LINUX:
-        _libc("prctl", _PR_SET_PDEATHSIG, signal.SIGKILL)
-        _libc("prctl", _PR_SET_DUMPABLE, 1)
+        libc("prctl", _PR_SET_DUMPABLE, 1)
         # When memory runs out, Linux should kill this process and not the server.
         with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
             score.write("1000")
     granted = {path: _open_granted(path, plan) for path in plan.get("inodes", ())}
     if plan["confined"]:
-        _libc("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
+        libc("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
         # Root becomes an ordinary user.
-        _libc("capset", struct.pack("Ii", _CAPABILITY_VERSION_3, 0), _NO_CAPABILITIES)
+        libc("capset", struct.pack("Ii", _CAPABILITY_VERSION_3, 0), _NO_CAPABILITIES)
     if plan["landlock"]:
         _apply_landlock(plan["abi"], plan["landlock"], plan["programs"], granted)
+    for descriptor in granted.values():
+        os.close(descriptor)
     if plan["seccomp"]:
         _apply_seccomp(bytes.fromhex(plan["seccomp"]))
     with contextlib.suppress(OSError):
         os.makedirs(plan["env"]["HOME"], exist_ok=True)
-    os.execvpe(plan["argv"][0], plan["argv"], plan["env"])
 
 
 def _open_granted(path: str, plan: Plan) -> int:
@@ -215,7 +294,7 @@ def landlock_abi() -> int:
     if not _IS_LINUX:
         return 0
     try:
-        return _libc("syscall", _CREATE_RULESET, None, 0, _CREATE_RULESET_VERSION)
+        return libc("syscall", _CREATE_RULESET, None, 0, _CREATE_RULESET_VERSION)
     except OSError:
         return 0
 
@@ -243,12 +322,12 @@ def _apply_landlock(
     scopes = _SCOPE_ABSTRACT_SOCKETS | _SCOPE_SIGNALS if abi >= ABI_SCOPES else 0
     network_rights = 0
     attributes = struct.pack("QQQ", all_rights, network_rights, scopes)
-    ruleset = _libc("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
+    ruleset = libc("syscall", _CREATE_RULESET, attributes, len(attributes), 0)
     for kind, path in rules:
         _add_landlock_rule(ruleset, path, rights_by_kind[kind], granted.get(path))
     for path in programs or []:
         _add_landlock_rule(ruleset, path, rights_by_kind["run"])
-    _libc("syscall", _RESTRICT_SELF, ruleset, 0)
+    libc("syscall", _RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
 
 
@@ -263,17 +342,17 @@ def _add_landlock_rule(ruleset: int, path: str, rights: int, opened: int | None 
         rights &= _FILE_RIGHTS
     with contextlib.suppress(OSError):
         rule = struct.pack("=Qi", rights, target)
-        _libc("syscall", _ADD_RULE, ruleset, _RULE_PATH_BENEATH, rule, 0)
+        libc("syscall", _ADD_RULE, ruleset, _RULE_PATH_BENEATH, rule, 0)
     os.close(target)
 
 
 def _apply_seccomp(program: bytes) -> None:
     buffer = ctypes.create_string_buffer(program)
     header = struct.pack("HP", len(program) // _BPF_INSTRUCTION_BYTES, ctypes.addressof(buffer))
-    _libc("prctl", _PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, header)
+    libc("prctl", _PR_SET_SECCOMP, _SECCOMP_MODE_FILTER, header)
 
 
-def _libc(function: str, *arguments: int | bytes | None) -> int:
+def libc(function: str, *arguments: int | bytes | None) -> int:
     """Call a function of the C library, and raise `OSError` if it fails."""
     converted = (ctypes.c_long(each) if isinstance(each, int) else each for each in arguments)
     result: int = getattr(ctypes.CDLL(None, use_errno=True), function)(*converted)
@@ -289,7 +368,7 @@ def _become_subreaper() -> bool:
     """Become the parent of the kernel's orphans. Return whether the system allows it."""
     if _IS_LINUX and os.getpid() != 1:  # bubblewrap's first process adopts them anyway
         try:
-            _libc("prctl", _PR_SET_CHILD_SUBREAPER, 1)
+            libc("prctl", _PR_SET_CHILD_SUBREAPER, 1)
         except OSError:
             return False
     return _IS_LINUX

@@ -68,7 +68,7 @@ def chosen_url(env, project):
         mock.patch.dict(os.environ, env, clear=True),
         contextlib.closing(ProjectServer(project)) as project_server,
     ):
-        return project_server.client().url
+        return project_server.upstream().url
 
 
 def project_of(bridge):

@@ -33,6 +33,7 @@ class Harness:
         self.now = 0
         self.starts = asyncio.Queue()
         self.is_broken = False
+        self.has_template = True
         settings = ExecAgentSettings(warm_kernels=1, **settings)
         self.pool = KernelPool(self, settings, logging.getLogger(__name__), clock=lambda: self.now)
 
@@ -43,6 +44,9 @@ class Harness:
         kernel = SilentKernel(config, KernelCapabilities(is_local=True))
         self.starts.put_nowait(kernel)
         return kernel
+
+    def close_template(self):
+        self.has_template = False
 
     async def fill(self, config):
         """Take the first kernel, and return the warm one that is started after it."""

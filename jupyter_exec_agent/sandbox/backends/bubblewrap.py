@@ -101,6 +101,9 @@ class Bubblewrap:
             argv += ["--remount-ro", str(placeholder)]
         return [*argv, "--chdir", str(cwd), "--"]
 
+    def read_only_prefix(self, find_program: FindProgram) -> list[str]:
+        return [find_program(_PROGRAM) or _PROGRAM, "--unshare-user-try", "--ro-bind", "/", "/"]
+
     def restrictions(self, policy: Policy, private: Path) -> Restrictions:
         rules = None
         if launcher.landlock_abi() >= launcher.ABI_SCOPES or policy.programs is not None:

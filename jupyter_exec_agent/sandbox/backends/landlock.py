@@ -22,8 +22,6 @@ _EVERY_PROCESS = -1  # as an argument of kill(2)
 _SECRET_OPTION = re.compile(
     rb"(--[\w.-]*(?:token|password|secret|key|mcp_servers)[=\0])([^\0]+)", re.IGNORECASE
 )
-# arg_start and arg_end: fields 48 and 49 of /proc/PID/stat, counted here from field 3.
-_ARGUMENT_ADDRESSES = slice(45, 47)
 
 
 class Landlock:
@@ -85,7 +83,7 @@ class Landlock:
             original = Path("/proc/self/cmdline").read_bytes()
             masked = _SECRET_OPTION.sub(lambda match: match[1] + b"*" * len(match[2]), original)
             fields = Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()
-            start, end = map(int, fields[_ARGUMENT_ADDRESSES])
+            start, end = map(int, fields[launcher.ARGUMENT_ADDRESSES])
             if masked != original and len(masked) == end - start:
                 # Python works on copies of the arguments, so it does not notice.
                 with open("/proc/self/mem", "r+b", buffering=0) as memory:
@@ -95,6 +93,9 @@ class Landlock:
     def command_prefix(
         self, policy: Policy, private: Path, cwd: Path, find_program: FindProgram
     ) -> list[str]:
+        return []
+
+    def read_only_prefix(self, find_program: FindProgram) -> list[str]:
         return []
 
     def restrictions(self, policy: Policy, private: Path) -> Restrictions:

@@ -81,5 +81,11 @@ class SandboxBackend(Protocol):
     ) -> list[str]:
         """The command that runs the launcher. `private` is the kernel's own folder."""
 
+    def read_only_prefix(self, find_program: FindProgram) -> list[str]:
+        """The command that runs a program with all files on read-only mounts.
+
+        It is empty for a back end that does not rely on mounts.
+        """
+
     def restrictions(self, policy: Policy, private: Path) -> Restrictions:
         """What the launcher is to apply."""

@@ -38,6 +38,9 @@ class Unconfined:
     ) -> list[str]:
         return []
 
+    def read_only_prefix(self, find_program: FindProgram) -> list[str]:
+        return []
+
     def restrictions(self, policy: Policy, private: Path) -> Restrictions:
         return Restrictions()
 

@@ -1,0 +1,224 @@
+"""Keeps a template: a process that has imported ipykernel, and of which new kernels are forks.
+
+Most of a kernel's start is imports, which a fork skips. `template_process.py` is the other side.
+"""
+
+import contextlib
+import logging
+import os
+import site
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..sandbox.command import KernelCommand
+from ..sandbox.confinement import Confinement
+from . import bootstrap
+
+_KERNEL_MODULE = ["-m", "ipykernel_launcher"]
+_TEMPLATE_MODULE = f"{__package__}.template_process"
+# Code can write to the first. The template runs no program, and so needs no PATH.
+_WITHHELD_VARIABLES = ("PYTHONPYCACHEPREFIX", "PATH")
+# `python -m` imports from its working folder. Nobody can put a module in this one.
+_START_FOLDER = "/proc/sys"
+# A fork overwrites its command line with a kernel's, which is longer.
+_PADDING = " " * 200
+_MAX_ERROR_BYTES = 1000
+_MAX_PID_BYTES = 32
+
+
+@dataclass(frozen=True)
+class _TemplateConfig:
+    """All that makes one template differ from another."""
+
+    python: list[str]
+    """The interpreter and its options."""
+    env: dict[str, str]
+    package_folder_times: list[int]
+    """A package that is installed or upgraded changes them, and the next kernel must have it."""
+
+
+class _Template:
+    """One template process. It exits once it is closed and its children have ended."""
+
+    def __init__(self, config: _TemplateConfig, confinement: Confinement) -> None:
+        self.config = config
+        self.has_forked = False
+        self._control, templates_end = socket.socketpair()
+        self._control.setblocking(False)
+        self._errors = open(os.memfd_create("errors"), "w+b")  # noqa: SIM115
+        with templates_end, open(os.memfd_create("code"), "w+b") as code:
+            code.write(bootstrap.load_code().encode())
+            code.seek(0)
+            descriptors = [templates_end.fileno(), code.fileno()]
+            self._view, root = _open_read_only_view(confinement)
+            self._process = subprocess.Popen(
+                [*config.python, "-m", _TEMPLATE_MODULE, *map(str, descriptors), _PADDING],
+                executable=root + os.path.realpath(sys.executable),
+                cwd=_START_FOLDER,
+                env=config.env,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=self._errors,
+                pass_fds=descriptors,
+                start_new_session=True,
+            )
+
+    @property
+    def has_exited(self) -> bool:
+        return self._process.poll() is not None
+
+    @property
+    def last_error(self) -> str:
+        if self._errors.closed:
+            return ""
+        size = os.fstat(self._errors.fileno()).st_size
+        tail = os.pread(self._errors.fileno(), _MAX_ERROR_BYTES, max(0, size - _MAX_ERROR_BYTES))
+        return tail.decode(errors="replace").strip().rpartition("\n")[2]
+
+    def send(self, descriptors: Sequence[int]) -> None:
+        with contextlib.suppress(OSError):  # the launcher then starts the kernel itself
+            socket.send_fds(self._control, [b"\0"], descriptors)
+
+    def close(self) -> None:
+        self._control.close()
+        self._errors.close()
+        if self._view:
+            self._view.communicate()
+        threading.Thread(target=self._process.wait, daemon=True).start()
+
+
+def _open_read_only_view(confinement: Confinement) -> tuple[subprocess.Popen[bytes] | None, str]:
+    """A process that sees every file on a read-only mount, and the path that leads to its root.
+
+    A fork's /proc/self/exe stays on the mount from which the template was started. On a writable
+    one, code could change the mode of the server's Python through it, past the sandbox's mounts.
+    """
+    prefix = confinement.read_only_prefix()
+    if not prefix:
+        return None, ""
+    command = [*prefix, "/bin/sh", "-c", "echo $$; read _"]
+    pipe = subprocess.PIPE
+    view = subprocess.Popen(command, env={}, stdin=pipe, stdout=pipe, start_new_session=True)
+    assert view.stdout
+    if not (pid := view.stdout.readline().strip().decode()):
+        view.communicate()
+        raise OSError("the sandbox gives no read-only view of Python")
+    return view, f"/proc/{pid}/root"
+
+
+class Fork:
+    """The way by which one launcher asks the template for its kernel.
+
+    If no kernel comes of that, for whatever reason, the launcher starts one in the usual way.
+    """
+
+    def __init__(self, template: _Template) -> None:
+        self.template = template
+        self.launchers_end, self._templates_end = socket.socketpair()
+        self._report, self._templates_report = socket.socketpair()
+        self._report.setblocking(False)
+        self._reported = b""
+
+    @property
+    def has_happened(self) -> bool:
+        with contextlib.suppress(OSError):
+            self._reported = self._reported or self._report.recv(_MAX_PID_BYTES)
+        return bool(self._reported)
+
+    @property
+    def launcher_pid(self) -> int | None:
+        """Of the kernel's parent, if that is a fork too, and not the launcher that asked."""
+        return (int(self._reported) or None) if self.has_happened else None
+
+    def request(self) -> None:
+        """Call this once the launcher has been started."""
+        self.template.send([self._templates_end.fileno(), self._templates_report.fileno()])
+        for end in (self.launchers_end, self._templates_end, self._templates_report):
+            end.close()
+
+    def close(self) -> None:
+        for end in (self.launchers_end, self._templates_end, self._templates_report, self._report):
+            end.close()
+
+
+class KernelTemplate:
+    """Starts the template on first need, and replaces it when it is out of date or has died."""
+
+    def __init__(self, confinement: Confinement, log: logging.Logger) -> None:
+        self._confinement = confinement
+        self._log = log
+        self._current: _Template | None = None
+        self._failed_config: _TemplateConfig | None = None
+        self._lock = threading.Lock()
+
+    def fork_for(self, command: KernelCommand, argv: list[str]) -> Fork | None:
+        """None if the kernel that `argv` would start cannot be a fork. It blocks."""
+        config = _config_for(command, argv)
+        with self._lock:
+            if config is None or config == self._failed_config:
+                return None
+            if self._current and (self._current.config != config or self._current.has_exited):
+                self._close_current()
+            if self._current is None and not self._imports_what_code_can_change(config):
+                try:
+                    self._current = _Template(config, self._confinement)
+                except OSError as error:
+                    self._give_up(config, str(error))
+            return Fork(self._current) if self._current else None
+
+    def note_outcome(self, fork: Fork) -> None:
+        """Call this once the kernel has answered. A template that never works is given up."""
+        template = fork.template
+        if fork.has_happened:
+            template.has_forked = True
+        elif not template.has_forked and template is self._current:
+            self._give_up(template.config, template.last_error or "the template has ended")
+            self.close()
+
+    def close(self) -> None:
+        """Its kernels go on, and the next `fork_for` starts another."""
+        with self._lock:
+            self._close_current()
+
+    def _close_current(self) -> None:
+        template, self._current = self._current, None
+        if template:
+            template.close()
+
+    def _give_up(self, config: _TemplateConfig, reason: str) -> None:
+        self._failed_config = config
+        self._log.warning("Kernels cannot be forked here, and so start more slowly: %s", reason)
+
+    def _imports_what_code_can_change(self, config: _TemplateConfig) -> bool:
+        """The template is not confined, so it must load nothing that code could have written."""
+        # Unless Python is told otherwise, the first is the server's own script or working folder.
+        folders = sys.path if sys.flags.safe_path else sys.path[1:]
+        folders = [*folders, site.getusersitepackages()]
+        for name in ("PYTHONPATH", "LD_LIBRARY_PATH"):
+            if config.env.get(name):
+                folders += config.env[name].split(os.pathsep)
+        return any(
+            not os.path.isabs(folder) or self._confinement.code_can_change(Path(folder))
+            for folder in folders
+        )
+
+
+def _config_for(command: KernelCommand, argv: list[str]) -> _TemplateConfig | None:
+    """Only for the server's own Python, with nothing that a kernelspec or a project adds."""
+    if sys.platform != "linux" or not command.is_default_python or "-m" not in argv:
+        return None
+    start = argv.index("-m")
+    # With a random seed, all forks would still share one.
+    if argv[start : start + 2] != _KERNEL_MODULE or not command.env["PYTHONHASHSEED"].isdecimal():
+        return None
+    env = {name: value for name, value in command.env.items() if name not in _WITHHELD_VARIABLES}
+    times = []
+    for folder in (*site.getsitepackages(), site.getusersitepackages()):
+        with contextlib.suppress(OSError):
+            times.append(os.stat(folder).st_mtime_ns)
+    return _TemplateConfig(argv[:start], env, times)

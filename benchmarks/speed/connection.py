@@ -2,9 +2,14 @@
 
 import http.client
 import json
+import subprocess
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 TIMEOUT_SECS = 180
+_REVISION = "2025-06-18"
 
 
 class WrongAnswer(Exception):
@@ -39,20 +44,17 @@ class Connection:
         self._http.close()
 
 
-class McpConnection(Connection):
-    """MCP's Streamable HTTP. The SDK's client would add milliseconds of its own to each call."""
+class McpClient(ABC):
+    """A plain MCP client. The SDK's would add milliseconds of its own to each call."""
 
-    def __init__(self, port: int, token: str, path: str) -> None:
-        super().__init__(port, token)
-        self.headers["Accept"] = "application/json, text/event-stream"
-        self._path = path
-        self._requests = 0
-        client = {"name": "benchmark", "version": "1"}
-        negotiated = self._request(
-            "initialize", protocolVersion="2025-06-18", capabilities={}, clientInfo=client
-        )
-        self.headers["MCP-Protocol-Version"] = negotiated["protocolVersion"]
-        self.send("POST", path, {"jsonrpc": "2.0", "method": "notifications/initialized"})
+    _requests = 0
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def list_tools(self) -> None:
+        listed = self._request("tools/list")
+        expect(listed["tools"], listed)
 
     def tool(self, tool: str, /, **arguments: object) -> str:
         result = self._request("tools/call", name=tool, arguments=arguments)
@@ -63,9 +65,52 @@ class McpConnection(Connection):
     def _request(self, method: str, **params: object) -> Any:
         self._requests += 1
         request = {"jsonrpc": "2.0", "id": self._requests, "method": method, "params": params}
-        content = self.send("POST", self._path, request)
-        if not content.startswith(b"{"):  # a stream of events, whose last is the reply
-            content = content.rpartition(b"\ndata:")[2]
-        reply = json.loads(content)
+        reply = json.loads(self._exchange(request))
         expect("result" in reply, reply)
         return reply["result"]
+
+    def _initialize(self) -> None:
+        client = {"name": "benchmark", "version": "1"}
+        self._request("initialize", protocolVersion=_REVISION, capabilities={}, clientInfo=client)
+        self._exchange({"jsonrpc": "2.0", "method": "notifications/initialized"})
+
+    @abstractmethod
+    def _exchange(self, message: Mapping[str, object]) -> bytes:
+        """Send a message, and return the response if it is a request."""
+
+
+class McpConnection(Connection, McpClient):
+    """MCP's Streamable HTTP."""
+
+    def __init__(self, port: int, token: str, path: str) -> None:
+        super().__init__(port, token)
+        self.headers["Accept"] = "application/json, text/event-stream"
+        self._path = path
+        self._initialize()
+
+    def _exchange(self, message: Mapping[str, object]) -> bytes:
+        content = self.send("POST", self._path, message)
+        self.headers["MCP-Protocol-Version"] = _REVISION
+        # It may be a stream of events, whose last is the response.
+        return content if content.startswith(b"{") else content.rpartition(b"\ndata:")[2]
+
+
+class McpProcess(McpClient):
+    """MCP over the standard streams of a command that it starts."""
+
+    def __init__(self, command: Sequence[str], cwd: Path, env: Mapping[str, str]) -> None:
+        pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
+        self._process = subprocess.Popen(
+            command, cwd=cwd, env=env, stdin=pipe, stdout=pipe, stderr=nowhere
+        )
+        self._initialize()
+
+    def close(self) -> None:
+        self._process.communicate(timeout=TIMEOUT_SECS)
+
+    def _exchange(self, message: Mapping[str, object]) -> bytes:
+        assert self._process.stdin
+        assert self._process.stdout
+        self._process.stdin.write(json.dumps(message).encode() + b"\n")
+        self._process.stdin.flush()
+        return self._process.stdout.readline() if "id" in message else b""

@@ -1,10 +1,14 @@
 """An environment of its own for each peer, installed once from its pinned requirements."""
 
+import io
 import json
+import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
+_REPOSITORY = Path(__file__).parents[2]
 PEERS = Path(__file__).parent / "peers"
 INSTALLED = Path(__file__).parent / ".environments"
 NAMES = sorted(path.stem for path in PEERS.glob("*.txt"))
@@ -28,6 +32,24 @@ def install(peer: str) -> None:
     pip = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps"]
     subprocess.run([python_of(peer), *pip, "--requirement", requirements], check=True)
     stamp.write_text(wanted)
+
+
+def has_revision(revision: str) -> bool:
+    """False in a shallow clone, or a copy without git's history."""
+    command = ["git", "cat-file", "-e", revision]
+    if not shutil.which("git"):
+        return False
+    return (
+        subprocess.run(command, cwd=_REPOSITORY, capture_output=True, check=False).returncode == 0
+    )
+
+
+def check_out(revision: str, folder: Path) -> Path:
+    """Put our package, as it was at a commit, in this folder."""
+    command = ["git", "archive", "--format=zip", revision, "jupyter_exec_agent"]
+    archive = subprocess.check_output(command, cwd=_REPOSITORY)
+    zipfile.ZipFile(io.BytesIO(archive)).extractall(folder)
+    return folder
 
 
 def versions(python: Path) -> dict[str, str]:

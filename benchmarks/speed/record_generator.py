@@ -62,6 +62,12 @@ class RecordGenerator:
 
     def fill(self, home: Path, sessions: int, runs: int, listed_jobs: int) -> str:
         """Returns the oldest session's id. It has `listed_jobs` jobs, and the others the rest."""
+        each, remainder = divmod(runs - listed_jobs, sessions - 1)
+        counts = [each + 1 if number < remainder else each for number in range(sessions - 1)]
+        return self.add_sessions(home, counts, listed_jobs)[0]
+
+    def add_sessions(self, home: Path, run_counts: list[int], jobs: int = 0) -> list[str]:
+        """Returns their ids. With `jobs`, a session that has only those comes first."""
         with (
             # A new signing key is noted in Jupyter's data folder, which must not be the user's.
             mock.patch.dict(os.environ, JUPYTER_DATA_DIR=str(home / "data")),
@@ -70,13 +76,11 @@ class RecordGenerator:
         ):
             real_runs = list(source.finished_runs(self._session_id))
             mixed = itertools.cycle(real_runs)
-            each, remainder = divmod(runs - listed_jobs, sessions - 1)
-            session_ids = [self._copy_session(source, target, home, [real_runs[-1]] * listed_jobs)]
-            for number in range(sessions - 1):
-                share = itertools.islice(mixed, each + 1 if number < remainder else each)
-                session_ids.append(self._copy_session(source, target, home, share))
+            shares: list[Iterable[RunRecord]] = [[real_runs[-1]] * jobs] if jobs else []
+            shares += [itertools.islice(mixed, count) for count in run_counts]
+            session_ids = [self._copy_session(source, target, home, share) for share in shares]
             asyncio.run(_write_notebooks(target, home, session_ids))
-        return session_ids[0]
+        return session_ids
 
     def _copy_session(
         self, source: Store, target: Store, home: Path, runs: Iterable[RunRecord]

@@ -57,6 +57,11 @@ class Target:
         basis = " / ".join(map(metric.format_value, names))
         return cls(title, basis, metric.ratio(*names), bound, limit)
 
+    @classmethod
+    def of_times(cls, title: str, ms: float, other_ms: float | None, limit: float) -> "Target":
+        basis = f"{format_quantity(ms, 'ms')} / {format_quantity(other_ms, 'ms')}"
+        return cls(title, basis, ms / other_ms if other_ms else None, "at most", limit)
+
     @property
     def status(self) -> str:
         if self.value is None:

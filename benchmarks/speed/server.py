@@ -28,7 +28,7 @@ _PEER_CONFIG = {"ZMQChannelsWebsocketConnection": {"limit_rate": False}}
 class Server:
     """A server process. Only `port` waits for it to be up, so several can start side by side."""
 
-    def __init__(self, home: Path, peer: str | None = None) -> None:
+    def __init__(self, home: Path, peer: str | None = None, revision: str | None = None) -> None:
         self.home = home
         self.root = home / "project"
         self.token = secrets.token_hex(16)
@@ -40,6 +40,8 @@ class Server:
             config |= _PEER_CONFIG
         else:
             config["ExecAgentApp"] = {"state_dir": str(home / STATE_DIR)}
+        if revision:
+            env["PYTHONPATH"] = str(environments.check_out(revision, home / "source"))
         (home / "config/jupyter_server_config.json").write_text(json.dumps(config))
         python = environments.python_of(peer) if peer else sys.executable
         options = ["--allow-root", "--no-browser", "--ip=127.0.0.1", "--port=0"]

@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+import functools
 import json
+from collections.abc import Mapping
 from typing import Any, BinaryIO
 from urllib.parse import quote, unquote
 
@@ -20,7 +22,8 @@ _AGENTS_FIRST_CALLS = ("list_tools", "get_briefing", "execution_env_info")
 _CHUNK_BYTES = 2**18
 
 
-def find_operation(method: str, path: str) -> tuple[Operation, dict[str, str]]:
+@functools.lru_cache(maxsize=64)  # an agent calls the same few paths again and again
+def find_operation(method: str, path: str) -> tuple[Operation, Mapping[str, str]]:
     """The operation that serves a request, and the arguments in the request's path."""
     tool = OPERATIONS.get(path.removeprefix("/tools/"))
     if method == "POST" and tool and tool.tool:

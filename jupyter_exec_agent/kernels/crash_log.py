@@ -87,12 +87,12 @@ class CrashLog:
         return text
 
     def _read_ring(self, index: int, received_bytes: int) -> bytes:
-        slot = os.pread(self._ring, RING_SLOT, index * RING_SLOT)
-        written_bytes = int.from_bytes(slot[:RING_COUNT_BYTES], "little")
+        slot = index * RING_SLOT
+        written_bytes = int.from_bytes(os.pread(self._ring, RING_COUNT_BYTES, slot), "little")
         unsent_bytes = min(written_bytes - received_bytes, RING_BYTES)
         if unsent_bytes <= 0:
             return b""
-        ring = slot[RING_COUNT_BYTES:]
+        ring = os.pread(self._ring, RING_BYTES, slot + RING_COUNT_BYTES)
         write_position = written_bytes % RING_BYTES
         oldest_first = ring[write_position:] + ring[:write_position]
         return oldest_first[-unsent_bytes:]

@@ -79,6 +79,12 @@ class KernelFactory:
             kernel_name, cwd, policy, isolation, env, generation, command, granted, setup
         )
 
+    async def isolation(self, kernel_name: str, cwd: Path) -> tuple[Isolation, bool]:
+        """What `config` would give as `isolation` and `is_local`. It skips the slow part."""
+        self.workspace_generation()
+        found = await asyncio.to_thread(self._sandboxing, kernel_name, cwd, None)
+        return found.isolation, found.command is not None
+
     async def start(self, config: KernelConfig, on_queued: OnQueued = lambda _: None) -> Kernel:
         """Start a kernel, and wait until it is ready."""
         kernel_id = await self._spawner.spawn(config, on_queued)
@@ -105,7 +111,8 @@ class KernelFactory:
     async def next_isolation(self, kernel_name: str) -> Isolation | None:
         """What a kernel would get if it started now. None if none could start."""
         with contextlib.suppress(ExecAgentError, OSError, ValueError):
-            found = await asyncio.to_thread(self._sandboxing, kernel_name, self._paths.workspace)
+            workspace = self._paths.workspace
+            found = await asyncio.to_thread(self._sandboxing, kernel_name, workspace, None)
             return found.isolation
         return None
 
@@ -133,10 +140,10 @@ class KernelFactory:
         self,
         kernel_name: str,
         cwd: Path,
-        granted: GrantedPaths = NO_PATHS,
+        granted: GrantedPaths | None,
         project: ProjectRequest | None = None,
     ) -> _Sandboxing:
-        """It blocks."""
+        """It blocks. Without `granted`, it builds no policy."""
         create_own_folder(self._paths.notebooks)  # the policy names this folder
         spec = self._kernel_spec(kernel_name)
         if remote_isolation := self.specs.remote_isolation(spec.to_dict()):
@@ -160,7 +167,7 @@ class KernelFactory:
         command = self.confinement.command(spec, cwd)
         if setup:
             command = for_project(command, setup, self._paths)
-        policy = self.confinement.policy(command, granted)
+        policy = None if granted is None else self.confinement.policy(command, granted)
         return _Sandboxing(self.confinement.isolation_of(command), command, policy, setup)
 
     def _kernel_spec(self, kernel_name: str) -> KernelSpec:

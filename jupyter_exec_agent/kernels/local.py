@@ -4,13 +4,11 @@ import signal
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from ..errors import KernelUnavailable
 from ..models import Stream
 from ..outputs.terminal import fold
 from ..sandbox.policy import GrantedPaths
-from . import compat
+from . import compat, processes
 from .activity import ActivityTracker
 from .connection import Message
 from .managed import ManagedKernel
@@ -57,10 +55,7 @@ class LocalKernel(ManagedKernel):
 
     @property
     def process_has_exited(self) -> bool:
-        try:
-            return self.process is not None and self.process.status() == psutil.STATUS_ZOMBIE
-        except psutil.NoSuchProcess:
-            return True
+        return self.process is not None and processes.has_exited(self.process)
 
     async def wait_for_ready(self) -> None:
         await super().wait_for_ready()

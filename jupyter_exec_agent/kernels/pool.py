@@ -48,6 +48,9 @@ class KernelPool:
     async def take(self, config: KernelConfig) -> Kernel:
         """A warm kernel if there is one with this config, else a new one. The pool then refills."""
         self._use(config)
+        if self._warm_ups and not self._warm_ups[0].done():
+            # Kernels are taken faster than they start, so the next one must not wait for this.
+            self._warm_ups.append(asyncio.create_task(self._warm_up(config, 0)))
         kernel = await self._take_warm(config)
         if kernel is None:
             kernel = await self._kernel_factory.start(config)

@@ -5,16 +5,17 @@ import os
 import re
 import sys
 import time
-from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
 _IS_LINUX = sys.platform == "linux"
 _MEMORY_FIELD = re.compile(rb"\n(Rss\w+|VmHWM|VmSwap|Pss_\w+|SwapPss):\s+(\d+) kB")
+_MAX_PROC_FILE_BYTES = 2**16
 _NANOSECONDS_PER_TICK = 10**7
+# In /proc/PID/stat, counted from the field after the command's name.
 _START_TIME_FIELD = 19
-"""In /proc/PID/stat, counted from the field after the command's name."""
+_CPU_TIME_FIELDS = slice(11, 15)
 _RESET_PEAK_MEMORY = b"5"
 """A command of /proc/PID/clear_refs."""
 
@@ -56,6 +57,15 @@ def _is_alive(process: psutil.Process) -> bool:
         return False
 
 
+def has_exited(process: psutil.Process) -> bool:
+    if _IS_LINUX:
+        return _stat_fields(process)[:1] in ([], [b"Z"])
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 def start_time_now() -> float:
     """The start time that a process would get now, for `started_since`.
 
@@ -69,9 +79,7 @@ def start_time_now() -> float:
 def started_since(process: psutil.Process, start_time: float) -> bool:
     try:
         if _IS_LINUX:
-            stat = Path(f"/proc/{process.pid}/stat").read_bytes()
-            fields = stat.rpartition(b")")[2].split()
-            return int(fields[_START_TIME_FIELD]) >= start_time
+            return int(_stat_fields(process)[_START_TIME_FIELD]) >= start_time
         return process.create_time() >= start_time
     except (psutil.Error, OSError, IndexError):
         return False
@@ -79,6 +87,9 @@ def started_since(process: psutil.Process, start_time: float) -> bool:
 
 def cpu_secs(process: psutil.Process) -> float:
     """Its own CPU time, and that of the children that it has waited for."""
+    if _IS_LINUX:  # every run asks twice, and psutil takes several times as long
+        ticks = sum(map(int, _stat_fields(process)[_CPU_TIME_FIELDS]))
+        return ticks * _NANOSECONDS_PER_TICK / 1e9
     try:
         times = process.cpu_times()
     except psutil.Error:
@@ -134,9 +145,18 @@ def reset_peak_memory(process: psutil.Process) -> None:
 
 def _memory_fields(process: psutil.Process, file_name: str) -> dict[str, int]:
     """The sizes in one of a process's files in /proc, in bytes."""
+    found = _MEMORY_FIELD.findall(_read_proc_file(process, file_name))
+    return {name.decode(): int(kibibytes) * 1024 for name, kibibytes in found}
+
+
+def _stat_fields(process: psutil.Process) -> list[bytes]:
+    return _read_proc_file(process, "stat").rpartition(b")")[2].split()
+
+
+def _read_proc_file(process: psutil.Process, file_name: str) -> bytes:
+    """Empty if the process is gone."""
     try:
         with open(f"/proc/{process.pid}/{file_name}", "rb", buffering=0) as file:
-            data = file.read()
+            return file.read(_MAX_PROC_FILE_BYTES)
     except OSError:
-        return {}
-    return {name.decode(): int(kibibytes) * 1024 for name, kibibytes in _MEMORY_FIELD.findall(data)}
+        return b""

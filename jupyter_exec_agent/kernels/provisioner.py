@@ -103,7 +103,7 @@ class ConfinedProvisioner(LocalProvisioner):
     @property
     def is_fork(self) -> bool:
         """Whether the current kernel, which has answered, is a fork of the template."""
-        return self._fork is not None and self._fork.has_happened
+        return self._fork is not None and self._fork.kernel_pid is not None
 
     @property
     def has_ipc_sockets(self) -> bool:
@@ -242,9 +242,10 @@ class ConfinedProvisioner(LocalProvisioner):
     def _find_kernel(self) -> psutil.Process | None:
         if not self.pid:
             return None
-        launcher_pid = (self._fork and self._fork.launcher_pid) or self.pid
         with contextlib.suppress(psutil.Error, OSError, ValueError):
-            for process in psutil.Process(launcher_pid).children(recursive=True):
+            if self._fork and self._fork.kernel_pid:
+                return psutil.Process(self._fork.kernel_pid)
+            for process in psutil.Process(self.pid).children(recursive=True):
                 # The launcher makes the kernelspec's command the leader of a process group.
                 if os.getpgid(process.pid) == process.pid:
                     if self.plan.command.is_servers_python:

@@ -65,16 +65,21 @@ def prepare_startup(
     # After a restart from Jupyter, a person's cell may arrive before any code of ours.
     script = private_folder / "ipython" / "profile_default" / "startup" / "enter_session.py"
     script.parent.mkdir(parents=True)
-    script.write_text(_code_that_calls("enter_before_first_cell", arguments), "utf-8")
-    return Startup(folder, {**env, **overrides}, _code_that_calls("enter_session", arguments))
+    module = private_folder / "enter_session.py"
+    module.write_bytes(_inkernel_source())
+    script.write_text(_code_that_calls(module, "enter_before_first_cell", arguments), "utf-8")
+    return Startup(
+        folder, {**env, **overrides}, _code_that_calls(module, "enter_session", arguments)
+    )
 
 
-def _code_that_calls(function: str, arguments: Mapping[str, object]) -> str:
-    """A call of a function of inkernel/startup.py that leaves nothing in the user's namespace."""
-    code = f"{_inkernel_source()}\n{function}(**{arguments!a})"
+def _code_that_calls(module: Path, function: str, arguments: Mapping[str, object]) -> str:
+    """A call that leaves nothing in the user's namespace. It is short, as IPython reads slowly."""
+    source = f"__import__('pathlib').Path({str(module)!a}).read_bytes()"
+    code = f"exec({source}); {function}(**{arguments!a})"
     return f"exec({code!r}, {{}})"
 
 
 @functools.cache
-def _inkernel_source() -> str:
-    return (files(inkernel) / "startup.py").read_text("utf-8")
+def _inkernel_source() -> bytes:
+    return (files(inkernel) / "startup.py").read_bytes()

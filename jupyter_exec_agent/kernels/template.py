@@ -8,6 +8,7 @@ import logging
 import os
 import site
 import socket
+import struct
 import subprocess
 import sys
 import threading
@@ -28,7 +29,7 @@ _START_FOLDER = "/proc/sys"
 # A fork overwrites its command line with a kernel's, which is longer.
 _PADDING = " " * 200
 _MAX_ERROR_BYTES = 1000
-_MAX_PID_BYTES = 32
+_SENDER = struct.Struct("iII")  # struct ucred
 
 
 @dataclass(frozen=True)
@@ -122,18 +123,19 @@ class Fork:
         self.launchers_end, self._templates_end = socket.socketpair()
         self._report, self._templates_report = socket.socketpair()
         self._report.setblocking(False)
-        self._reported = b""
+        # Linux then adds the sender's process ID to the report, as this namespace numbers it.
+        self._report.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, 1)
+        self._kernel_pid: int | None = None
 
     @property
-    def has_happened(self) -> bool:
-        with contextlib.suppress(OSError):
-            self._reported = self._reported or self._report.recv(_MAX_PID_BYTES)
-        return bool(self._reported)
-
-    @property
-    def launcher_pid(self) -> int | None:
-        """Of the kernel's parent, if that is a fork too, and not the launcher that asked."""
-        return (int(self._reported) or None) if self.has_happened else None
+    def kernel_pid(self) -> int | None:
+        """None unless the kernel has been forked."""
+        if self._kernel_pid is None:
+            with contextlib.suppress(OSError):
+                report, ancillary, _, _ = self._report.recvmsg(1, socket.CMSG_SPACE(_SENDER.size))
+                if report:
+                    self._kernel_pid, _, _ = _SENDER.unpack(ancillary[0][2])
+        return self._kernel_pid
 
     def request(self) -> None:
         """Call this once the launcher has been started."""
@@ -174,7 +176,7 @@ class KernelTemplate:
     def note_outcome(self, fork: Fork) -> None:
         """Call this once the kernel has answered. A template that never works is given up."""
         template = fork.template
-        if fork.has_happened:
+        if fork.kernel_pid:
             template.has_forked = True
         elif not template.has_forked and template is self._current:
             self._give_up(template.config, template.last_error or "the template has ended")

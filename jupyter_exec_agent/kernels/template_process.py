@@ -14,21 +14,26 @@ import ctypes
 import fcntl
 import gc
 import importlib
-import json
+import io
+import marshal
 import os
 import signal
 import socket
 import sys
 import tempfile
+import tokenize
 import traceback
 from collections.abc import Iterator, Sequence
 
 from ..sandbox import launcher
+from ..sandbox.plan import ForkRequest, Plan
 
 # What ipykernel would import as it starts, where that is installed.
 _LATE_IMPORTS = (
     *("ipykernel.debugger", "IPython.core.completerlib", "IPython.core.oinspect"),
     *("IPython.core.logger", "IPython.extensions.storemagic", "psutil"),
+    *("IPython.core.debugger", "IPython.core.magics.script", "tornado.platform.asyncio"),
+    "importlib.resources.readers",
 )
 _STANDARD_STREAMS = 3
 _MAX_DESCRIPTORS = 16
@@ -49,6 +54,8 @@ def main(control_descriptor: int, code_descriptor: int) -> None:
             importlib.import_module(name)
     with open(code_descriptor, encoding="utf-8") as code:
         exec(code.read(), {})
+    # The tokenizer compiles its patterns on first use, and IPython uses it for every request.
+    list(tokenize.generate_tokens(io.StringIO("1").readline))
     _check_safe_to_fork()
     gc.freeze()  # else a kernel's first collection would copy every page that it shares
     gc.enable()
@@ -68,7 +75,7 @@ def _check_safe_to_fork() -> None:
             sys.exit("Something mapped shared memory as Python started, which forks would share.")
 
 
-def _serve(control: socket.socket) -> launcher.ForkRequest | None:
+def _serve(control: socket.socket) -> ForkRequest | None:
     """Returns the request in each new kernel, and None in the template once the server is done."""
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # children are reaped at once
     while descriptors := socket.recv_fds(control, 1, 2)[1]:
@@ -84,7 +91,7 @@ def _serve(control: socket.socket) -> launcher.ForkRequest | None:
     return None
 
 
-def _become_kernel(channel: socket.socket, report: int) -> launcher.ForkRequest:
+def _become_kernel(channel: socket.socket, report: int) -> ForkRequest:
     """It forks again, and returns only in the confined kernel.
 
     `channel` leads to the launcher. The server reads from `report` that the kernel is a fork.
@@ -93,7 +100,7 @@ def _become_kernel(channel: socket.socket, report: int) -> launcher.ForkRequest:
     if not first_byte:  # the kernel was stopped as it started
         os._exit(0)
     with channel.makefile("rb") as rest:
-        request: launcher.ForkRequest = json.loads(first_byte + rest.read())
+        request: ForkRequest = marshal.loads(first_byte + rest.read())
     streams, namespaces = descriptors[:_STANDARD_STREAMS], descriptors[_STANDARD_STREAMS:]
     if namespaces:
         _enter_namespaces(namespaces)
@@ -104,7 +111,7 @@ def _become_kernel(channel: socket.socket, report: int) -> launcher.ForkRequest:
         _fork_for_adoption(channel)
     else:
         _fork_as_launcher(channel, request["plan"])
-    os.write(report, b"0" if namespaces else b"%d" % os.getppid())
+    os.write(report, b"\0")
     channel.close()
     os.closerange(_STANDARD_STREAMS, os.sysconf("SC_OPEN_MAX"))
     try:
@@ -143,7 +150,7 @@ def _fork_for_adoption(channel: socket.socket) -> None:
         os._exit(0)
 
 
-def _fork_as_launcher(channel: socket.socket, plan: launcher.Plan) -> None:
+def _fork_as_launcher(channel: socket.socket, plan: Plan) -> None:
     """Returns in a child, over which this process then watches as its launcher."""
     os.setsid()
     mark = launcher.become_launcher(plan, os.getppid())
@@ -157,7 +164,7 @@ def _fork_as_launcher(channel: socket.socket, plan: launcher.Plan) -> None:
     launcher.die_with_parent()
 
 
-def _take_on_environment(request: launcher.ForkRequest) -> None:
+def _take_on_environment(request: ForkRequest) -> None:
     """Make this Python what it would be if the plan's command had started it."""
     argv, env = request["plan"]["argv"], request["plan"]["env"]
     os.environ.clear()

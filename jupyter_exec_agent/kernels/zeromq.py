@@ -1,6 +1,7 @@
 """A connection to a kernel's ZeroMQ sockets."""
 
 import asyncio
+import functools
 import hmac
 import json
 import time
@@ -14,13 +15,15 @@ from jupyter_client.session import DELIM, Session
 
 from . import compat
 from .connection import Channel, Message
+from .read_queue import ReadQueue
 
 _SOCKET_TYPES: dict[Channel, int] = {"shell": zmq.DEALER, "control": zmq.DEALER, "iopub": zmq.SUB}
-_READ_SLICE_SECS = 0.02
-"""How long to read one socket before the event loop gets to do other work."""
 _POLL_SLICE_SECS = 1
 _RECONNECT_INTERVAL_MS = 10
-_READABLE = int(zmq.POLLIN)  # arithmetic on the enum is slow
+# Arithmetic on the enums is slow, which is also why pyzmq's methods for many frames are not used.
+_READABLE = int(zmq.POLLIN)
+_NO_WAIT = int(zmq.NOBLOCK)
+_MORE_FOLLOWS = int(zmq.SNDMORE)
 
 
 class ZmqConnection:
@@ -40,11 +43,13 @@ class ZmqConnection:
         self._manager = manager
         self._is_awaiting_reply = False
         self._wakeup_socket: zmq.Socket[bytes] | None = None
-        for channel in _SOCKET_TYPES:
+        self._queue = ReadQueue.of_running_loop()
+        self._readers = {name: functools.partial(self._read, name) for name in _SOCKET_TYPES}
+        for channel, reader in self._readers.items():
             socket = self._connect(channel)
             self._sockets[channel] = socket
-            self._loop.add_reader(socket.fileno(), self._read, channel)
-            self._loop.call_soon(self._read, channel)
+            self._loop.add_reader(socket.fileno(), self._queue.read_now, reader)
+            self._queue.add(reader)
 
     def send(
         self,
@@ -62,16 +67,20 @@ class ZmqConnection:
             self._is_awaiting_reply = True
         header = {**self._session.msg_header(kind), "msg_id": message_id}
         message = self._session.msg(kind, content, header=header, metadata=metadata)
+        *frames, last = self._session.serialize(message)
         try:
-            self._sockets[channel].send_multipart(self._session.serialize(message), zmq.NOBLOCK)
+            for frame in frames:
+                self._sockets[channel].send(frame, _NO_WAIT | _MORE_FOLLOWS)
+            self._sockets[channel].send(last, _NO_WAIT)
         except zmq.Again:  # the send queue is full, because the kernel does not read
             return
         # The socket's descriptor is edge-triggered, and a send can consume a pending event.
-        self._loop.call_soon(self._read, channel)
+        self._queue.add(self._readers[channel])
 
     def poll(self) -> None:
         for channel in _SOCKET_TYPES:
-            self._read(channel, secs=_POLL_SLICE_SECS)
+            if self._read(channel, _POLL_SLICE_SECS):
+                self._queue.add(self._readers[channel])
 
     def close(self) -> None:
         for socket in self._sockets.values():
@@ -111,18 +120,19 @@ class ZmqConnection:
             self._wakeup_socket.close()
         self._wakeup_socket = self._connect("shell")
 
-    def _read(self, channel: Channel, secs: float = _READ_SLICE_SECS) -> None:
+    def _read(self, channel: Channel, secs: float) -> bool:
+        """Returns whether the time ran out before the messages did."""
         deadline = time.monotonic() + secs
         while socket := self._sockets.get(channel):
             if not int(socket.getsockopt(zmq.EVENTS)) & _READABLE:
-                return
-            if time.monotonic() > deadline:  # a flood must not starve the event loop
-                self._loop.call_soon(self._read, channel)
-                return
-            if message := self._parse(channel, socket.recv_multipart(zmq.NOBLOCK)):
+                break
+            if message := self._parse(channel, _receive_frames(socket)):
                 if channel == "shell":
                     self._is_awaiting_reply = False
                 self._on_message(message)
+            if time.monotonic() > deadline:
+                return True
+        return False
 
     def _parse(self, channel: Channel, frames: list[bytes]) -> Message | None:
         """None for a message that is malformed or wrongly signed. Binary buffers are ignored."""
@@ -135,3 +145,10 @@ class ZmqConnection:
             return Message.of(channel, *decoded)
         except (ValueError, KeyError, TypeError, RecursionError):
             return None
+
+
+def _receive_frames(socket: zmq.Socket[bytes]) -> list[bytes]:
+    frames = [socket.recv(_NO_WAIT, copy=False)]
+    while frames[-1].more:
+        frames.append(socket.recv(_NO_WAIT, copy=False))
+    return [frame.bytes for frame in frames]

@@ -18,6 +18,7 @@ from ..workspace.gitignore import IgnoreRules
 from ..workspace.glob_pattern import GlobPattern
 from ..workspace.layout import is_private_entry
 from ..workspace.own_folders import create_own_folder
+from ..workspace.tree_walk import FoundFile
 from .arguments import Arguments, Name
 from .table import Call
 
@@ -71,8 +72,8 @@ class FileScope:
         with self.suggesting_other_root(path):
             return folder.open(inside)
 
-    def find(self, pattern: str, *, include_ignored: bool) -> Iterator[tuple[str, int, Located]]:
-        """Each file that matches: its name in a reply, its size, and where to open it."""
+    def find(self, pattern: str, *, include_ignored: bool) -> Iterator[FoundFile]:
+        """Each file that matches, with the path that it has in a reply."""
         prefix = ""
         if self.access and os.path.isabs(pattern):
             fixed, rest = _split_at_wildcard(pattern)
@@ -90,8 +91,8 @@ class FileScope:
             self.ignored_count += is_ignored and not self._is_ours(folder.root / path)
             return not is_ignored
 
-        for path, size in folder.glob(pattern, is_wanted):
-            yield prefix + path, size, Located(folder, path)
+        for file in folder.find(pattern, is_wanted):
+            yield file._replace(path=prefix + file.path) if prefix else file
 
     def where_else(self) -> str | None:
         """For a `find` that gave nothing."""

@@ -8,10 +8,11 @@ from typing import Annotated, BinaryIO
 from pydantic import Field
 
 from .. import models, workers
-from ..errors import ExecAgentError, InvalidArgument, TooLarge
+from ..errors import InvalidArgument, TooLarge
 from ..outputs import lines, summaries
-from ..outputs.encodings import TextFile, open_text
+from ..outputs.encodings import TextFile, open_text, read_if_plain
 from ..runs.remote import transfers
+from ..workspace.tree_walk import FoundFile, with_sizes
 from .arguments import (
     MIN_REPLY_BYTES,
     Arguments,
@@ -91,10 +92,10 @@ async def glob_files(call: Call, arguments: GlobArguments) -> models.FileList:
     scope = await FileScope.of(call, arguments, arguments.pattern)
     found = scope.find(arguments.pattern, include_ignored=arguments.include_ignored)
     page, cursor = await workers.SEARCH.run(
-        arguments.page_by_position, found, lambda file: len(file[0])
+        arguments.page_by_position, with_sizes(found), lambda file: len(file[0])
     )
     return models.FileList(
-        files=[models.FileEntry(path=path, size_bytes=size) for path, size, _ in page],
+        files=[models.FileEntry(path=path, size_bytes=size) for path, size in page],
         skipped_ignored=scope.ignored_count,
         hint=None if page else scope.where_else(),
         next_cursor=cursor,
@@ -112,11 +113,10 @@ async def search_text(call: Call, arguments: SearchArguments) -> models.MatchLis
         pattern = lines.Pattern(arguments.pattern)
         # As in grep and ripgrep, a bare name matches in any folder.
         glob = arguments.glob if "/" in arguments.glob else f"**/{arguments.glob}"
-        for path, _, found in scope.find(glob, include_ignored=arguments.include_ignored):
-            pattern.check_deadline()
-            try:
-                file = found.folder.open(found.path)
-            except ExecAgentError:  # it has just been removed
+        for found in scope.find(glob, include_ignored=arguments.include_ignored):
+            path = found.path
+            file = _open_unless_no_match(found, pattern, arguments.encoding)
+            if file is None:
                 continue
             with file:
                 if arguments.encoding:
@@ -151,6 +151,25 @@ async def search_text(call: Call, arguments: SearchArguments) -> models.MatchLis
         )
 
     return await workers.SEARCH.run(search)
+
+
+def _open_unless_no_match(
+    found: FoundFile, pattern: lines.Pattern, encoding: str | None
+) -> BinaryIO | None:
+    """Most files are small and plain, and one look at all of their text rules them out."""
+    opened = found.open()
+    if opened is None:
+        return None
+    descriptor, size = opened
+    try:
+        text = None if encoding else read_if_plain(descriptor, size, found.path)
+        if text is None:
+            pattern.check_deadline()
+        elif not pattern.may_match(text):
+            return None
+        return open(os.dup(descriptor), "rb")
+    finally:
+        os.close(descriptor)
 
 
 @operation(None, jupyter_resource="contents")

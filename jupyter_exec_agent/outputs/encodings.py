@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import os
 import re
 import tokenize
 from collections.abc import Callable, Iterator
@@ -83,6 +84,28 @@ def open_text(
     candidates = _WESTERN if is_western else _WESTERN + _OTHER_SCRIPTS
     encoding = chardet.detect(sample, include_encodings=candidates, compat_names=False)["encoding"]
     return TextFile(file, encoding, guessed=encoding not in _UNICODE) if encoding else None
+
+
+def read_if_plain(descriptor: int, size: int, path: str) -> str | None:
+    """The text of a small file that is plainly UTF-8, as `open_text` reads it. Else None."""
+    if size >= _BLOCK_BYTES:
+        return None
+    data = os.pread(descriptor, size + 1, 0)
+    if (
+        len(data) > size  # it is growing, or its file system does not know its size
+        or data.startswith((b"%PDF-", *_BYTE_ORDER_MARKS))
+        or not _has_few_control_bytes(data[:_SAMPLE_BYTES])
+        or b"\0" in data
+    ):
+        return None
+    try:
+        declares_encoding = path.endswith(".py") and _CODING_LINE.match(data)
+        if declares_encoding and tokenize.detect_encoding(io.BytesIO(data).readline)[0] != "utf-8":
+            return None
+        text = data.decode()
+    except (SyntaxError, UnicodeDecodeError):
+        return None
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def has_coding_line(file: BinaryIO) -> bool:

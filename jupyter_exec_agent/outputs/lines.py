@@ -52,6 +52,12 @@ class Pattern:
                 "pattern: the search took too long.", "Search fewer files or lines."
             )
 
+    def may_match(self, text: str) -> bool:
+        """If not, `matches` finds nothing in this text, which must fit in one of its blocks."""
+        # `matches` searches a last line without a newline by itself.
+        whole_lines, newline, rest = normalize("NFC", text).rpartition("\n")
+        return any(part and self.find(part) is not None for part in (whole_lines + newline, rest))
+
     def find(self, text: str, start: int = 0, end: int | None = None) -> int | None:
         """Where the first match starts, if there is one."""
         self.check_deadline()

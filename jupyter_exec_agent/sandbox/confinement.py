@@ -190,7 +190,7 @@ class Confinement:
     ) -> list[str]:
         """The command that runs `argv` confined. `private` is a folder for it alone.
 
-        `launcher.Plan` describes `lifeline`, `relays` and `template`.
+        `plan.Plan` describes `lifeline`, `relays` and `template`.
         """
         backend = self.backend
         other_kernels = [private.parent] if private.parent.name.startswith(KERNELS_PREFIX) else []

@@ -25,7 +25,7 @@ _NEVER_PASSED = ("JUPYTER*TOKEN*", "JPY_API_TOKEN", "JPY_COOKIE_SECRET", "JPY_PA
 
 def is_passed(name: str, pass_env: Sequence[str]) -> bool:
     """Whether kernels get the server's variable of this name."""
-    return _matches(name, [*_ALWAYS_PASSED, *pass_env]) and not is_never_passed(name)
+    return _matches(name, (*_ALWAYS_PASSED, *pass_env)) and not is_never_passed(name)
 
 
 def is_never_passed(name: str) -> bool:
@@ -33,7 +33,8 @@ def is_never_passed(name: str) -> bool:
     return _matches(name, _NEVER_PASSED)
 
 
-def _matches(name: str, patterns: Sequence[str]) -> bool:
+@functools.lru_cache(maxsize=1024)
+def _matches(name: str, patterns: tuple[str, ...]) -> bool:
     return any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
 
 

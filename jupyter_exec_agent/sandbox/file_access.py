@@ -111,7 +111,7 @@ class FileAccess:
         project = self._paths.root
         return project / path.relative_to(project).parts[0] if project in path.parents else None
 
-    def _is_hidden(self, path: Path) -> bool:
+    def _is_hidden(self, path: Path | str) -> bool:
         return self._policy.access(path) is None
 
     def _readable(self, given: str, real: Path) -> Path:

@@ -1,15 +1,19 @@
 """Writes the plan that tells the launcher what to start, and under which restrictions."""
 
-import json
+import functools
+import importlib.util
+import marshal
 import os
-import shutil
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 
 from . import launcher
 from .backends.protocol import SandboxBackend
+from .plan import Plan
 from .policy import Policy
+
+_PYC_HEADER_BYTES = 16
 
 
 def write_plan(
@@ -26,7 +30,7 @@ def write_plan(
     """Put the plan and the launcher in the folder `private`, and return the launcher's command."""
     (private / "tmp").mkdir()
     restrictions = backend.restrictions(policy, private)
-    plan: launcher.Plan = {
+    plan: Plan = {
         "argv": argv,
         # In the plan, so that a variable such as LD_PRELOAD takes effect only once confined.
         "env": {**env, "TMPDIR": str(private / "tmp"), "IPYTHONDIR": str(private / "ipython")},
@@ -42,7 +46,14 @@ def write_plan(
         "seccomp": restrictions.seccomp_filter.hex(),
         "template": template,
     }
-    plan_file = private / "plan.json"
-    plan_file.write_text(json.dumps(plan), "utf-8")
-    script = shutil.copy(launcher.__file__, private)  # the sandbox may hide this package
+    plan_file = private / "plan"
+    plan_file.write_bytes(marshal.dumps(plan))  # type: ignore[arg-type]
+    script = private / "launcher.pyc"  # the sandbox may hide this package
+    script.write_bytes(_compiled_launcher())
     return [os.path.realpath(sys.executable), "-I", "-S", str(script), str(plan_file)]
+
+
+@functools.cache
+def _compiled_launcher() -> bytes:
+    code = compile(Path(launcher.__file__).read_bytes(), "launcher.py", "exec")
+    return importlib.util.MAGIC_NUMBER.ljust(_PYC_HEADER_BYTES, b"\0") + marshal.dumps(code)

@@ -1,4 +1,4 @@
-"""The parent process of a local kernel: `python -I -S launcher.py PLAN`.
+"""The parent process of a local kernel: `python -I -S launcher.pyc PLAN`.
 
 It starts the kernel under the plan's restrictions and adopts the kernel's orphans. When the
 kernel or the server ends, it kills them all.
@@ -7,55 +7,26 @@ It is copied into the sandbox and run as a script, so it is one file and uses on
 library. Every start waits for it, so modules that only some kernels need are imported late.
 """
 
+from __future__ import annotations
+
 import _thread
 import contextlib
 import ctypes
-import json
+import marshal
 import os
-import signal
 import stat
 import struct
 import sys
-from collections.abc import Mapping, Sequence
-from typing import NoReturn, TypedDict
 
+TYPE_CHECKING = False  # importing `typing`, and `signal` with its enums, would double our start
+if TYPE_CHECKING:
+    import signal
+    from collections.abc import Mapping, Sequence
+    from typing import NoReturn
 
-class Plan(TypedDict):
-    """What to start, and how. `launch_plan.py` writes it as JSON."""
-
-    argv: list[str]
-    env: dict[str, str]
-    server: int
-    """The server's process ID."""
-    lifeline: bool
-    """Whether to kill the kernel when our standard input ends, as it does if the server dies.
-    Until then, the server can ask there for listening sockets: see `_send_listener`."""
-    relays: Mapping[str, int]
-    """Unix sockets to listen on, each with a TCP port in the kernel's network to forward to."""
-    confined: bool
-    """Whether to drop root's capabilities, and forbid gaining privileges."""
-    abi: int
-    """The version of Landlock to use."""
-    landlock: Sequence[tuple[str, str]] | None
-    """Rules, each a kind of access and a path. See `_apply_landlock`."""
-    programs: list[str] | None
-    """The only files and folders to execute from. None allows any that can be read."""
-    inodes: Mapping[str, int]
-    """The paths that a person granted, each with the inode that the server found there."""
-    writable: Sequence[str]
-    """Those of them that were granted to write."""
-    seccomp: str
-    """The filter, in hexadecimal."""
-    template: int | None
-    """A socket that leads to a template, which forks the kernel. See `_ask_template`."""
-
-
-class ForkRequest(TypedDict):
-    """What a template is sent, along with our standard streams and any `NAMESPACES` of ours."""
-
-    plan: Plan
-    cwd: str
-
+    from .plan import ForkRequest, Plan
+else:
+    import _signal as signal
 
 NAMESPACES = ("cgroup", "ipc", "uts", "net", "pid", "mnt", "user")
 """In the order in which a process can enter them."""
@@ -119,8 +90,8 @@ _FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _IOCTL_DEV | _R
 
 def main(plan_file: str) -> int:
     """Run the kernel to its end, and return its exit status as a shell would report it."""
-    with open(plan_file, encoding="utf-8") as file:
-        plan: Plan = json.load(file)
+    with open(plan_file, "rb") as file:
+        plan: Plan = marshal.loads(file.read())
     os.unlink(plan_file)
     mark = become_launcher(plan, plan["server"])
     kernel_pid = None
@@ -217,7 +188,7 @@ def _ask_template(descriptor: int, plan: Plan) -> int | None:
 
     has_namespaces = os.getpid() == 1
     request: ForkRequest = {"plan": plan, "cwd": os.getcwd()}
-    encoded = json.dumps(request).encode()
+    encoded = marshal.dumps(request)  # type: ignore[arg-type]
     channel = _socket.socket(fileno=descriptor)
     namespaces: list[int] = []
     try:

@@ -55,14 +55,14 @@ class Policy:
     hosts_file: Path | None = None
     """What stands in for /etc/hosts, where the back end can do that."""
 
-    def access(self, path: Path) -> Access | None:
+    def access(self, path: Path | str) -> Access | None:
         """What code may do with a path that holds no symlinks. None if it may do nothing."""
-        if not self.nested_rules and is_inside(path, self.write):
+        if not self.nested_rules and is_inside(Path(path), self.write):
             return "write"
-        candidate = str(path)
-        while candidate and candidate not in self._rules:
+        candidate, rules = str(path), self._rules
+        while candidate and candidate not in rules:
             candidate = candidate.rpartition("/")[0]
-        return self._rules.get(candidate or "/")
+        return rules.get(candidate or "/")
 
     @property
     def protected_paths(self) -> list[Path]:

@@ -55,19 +55,19 @@ async def new_session_record(
         )
     if cwd.exists() and not cwd.is_dir():
         raise InvalidArgument(f"cwd: {options.cwd!r} is a file.", "Name a folder in the workspace.")
-    config = await kernel_factory.config(kernel_name, cwd, options.env)
-    if options.project and not config.is_local:
+    isolation, is_local = await kernel_factory.isolation(kernel_name, cwd)
+    if options.project and not is_local:
         raise InvalidArgument(
             "project: a remote kernel may not see this server's files.", "Choose a local provider."
         )
-    if not config.is_local and kernel_language != "python" and (options.env or options.cwd):
+    if not is_local and kernel_language != "python" and (options.env or options.cwd):
         raise InvalidArgument(
             "cwd and env need a Python or shell session on a remote kernel.", "Leave them out."
         )
 
     session_id = f"session-{secrets.token_hex(5)}"
     language = "shell" if options.language == "shell" else kernel_language
-    is_local_python = language == "python" and config.is_local
+    is_local_python = language == "python" and is_local
     uses_environment = options.uses_environment
     if uses_environment is None:
         uses_environment = not options.kernel_name and provider not in settings.providers
@@ -77,8 +77,8 @@ async def new_session_record(
         language=language,
         provider=provider,
         kernel_name=kernel_name,
-        remote=not config.is_local,
-        isolation=config.isolation,
+        remote=not is_local,
+        isolation=isolation,
         cwd=folder.relative(cwd),
         project=options.project,
         uses_environment=options.project and kernel_language == "python" and uses_environment,

@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import os
-import re
 import secrets
 import shutil
 import stat
@@ -12,16 +11,14 @@ from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
 from ..errors import ExecAgentError, InvalidArgument, NotFound, OutsideSandbox
-from ..workers import cancellable
 from .glob_pattern import GlobPattern
 from .layout import draft_name
 from .own_folders import create_own_folder
+from .tree_walk import FoundFile, OnSkip, TreeWalk, with_sizes
 
 _PROJECT_HINT = 'For the person\'s files, pass root="project".'
-_NOT_UTF8 = re.compile("[\ud800-\udfff]")  # how Python decodes such bytes in a file name
 _MAX_PATH_BYTES = 4000
 _MAX_QUOTED_CHARS = 200
-_MAX_DEPTH = 64
 _EXECUTE_BITS = stat.S_IXUSR | stat.S_IXGRP | stat.S_IXOTH
 # Errors that the caller's path causes, and not the server or its disk.
 _BAD_PATH_ERRORS = {
@@ -35,6 +32,10 @@ _BAD_PATH_ERRORS = {
 }
 
 
+def _say_nothing(path: str, reason: str) -> None:
+    pass
+
+
 class Folder:
     """A folder that confined code can change at any moment. Paths are relative to its root.
 
@@ -45,9 +46,10 @@ class Folder:
     def __init__(
         self,
         root: Path,
-        is_hidden: Callable[[Path], bool] = lambda _: False,
+        is_hidden: Callable[[str], bool] = lambda _: False,
         name: str = "the workspace",
     ) -> None:
+        """`is_hidden` takes an absolute path, as a string: a search asks about every file."""
         self.root = root
         self._is_hidden = is_hidden
         self._name = name
@@ -66,7 +68,7 @@ class Folder:
             raise InvalidArgument(
                 f"path: {quoted!r} is not a valid path.", self._path_hint
             ) from None
-        if not real.is_relative_to(self.root) or self._is_hidden(real):
+        if not real.is_relative_to(self.root) or self._is_hidden(str(real)):
             hint = f"{self._path_hint} {_PROJECT_HINT}"
             raise OutsideSandbox(f"{path!r} is outside {self._name}.", hint)
         if path.startswith("/"):
@@ -131,7 +133,7 @@ class Folder:
             self.resolve(path)
             raise _is_a_folder_error(path)
         entry = self.resolve(str(given.parent)) / given.name
-        if self._is_hidden(entry):
+        if self._is_hidden(str(entry)):
             raise OutsideSandbox(f"{path!r} is outside {self._name}.", self._path_hint)
         return entry
 
@@ -144,49 +146,40 @@ class Folder:
         self, pattern: str, is_wanted: Callable[[str, bool], bool] = lambda path, is_folder: True
     ) -> Iterator[tuple[str, int]]:
         """The path and size of each file that matches. See `GlobPattern`."""
+        return with_sizes(self.find(pattern, is_wanted))
+
+    def find(self, pattern: str, is_wanted: Callable[[str, bool], bool]) -> Iterator[FoundFile]:
+        """Each file that matches. `is_wanted` takes a path, and whether it is a folder's."""
         matcher = GlobPattern(pattern)
-        found = self.walk(
-            enter=lambda path: matcher.may_match_inside(path) and is_wanted(path, True)
-        )
-        for path, size in found:
-            if matcher.matches(path) and is_wanted(path, False):
-                yield path, size
+        for file in self._walk(
+            ".", lambda path: matcher.may_match_inside(path) and is_wanted(path, True), _say_nothing
+        ):
+            if matcher.matches(file.path) and is_wanted(file.path, False):
+                yield file
 
     def walk(
         self,
         path: str = ".",
         enter: Callable[[str], bool] = lambda _: True,
-        on_skip: Callable[[str, str], None] = lambda path, reason: None,
+        on_skip: OnSkip = _say_nothing,
     ) -> Iterator[tuple[str, int]]:
-        """Each regular file's path and size, in the order of their paths' parts.
+        """Each regular file's path and size. See `TreeWalk`."""
+        return with_sizes(self._walk(path, enter, on_skip))
 
-        `enter` decides whether to look inside a folder. `on_skip` is called with each entry that
-        exists and cannot be listed, and the reason.
-        """
+    def _walk(
+        self, path: str, enter: Callable[[str], bool], on_skip: OnSkip
+    ) -> Iterator[FoundFile]:
         try:
-            with self._open_folder(path) as folder, os.scandir(folder) as listing:
-                entries = sorted(
-                    (entry.name, _lstat_or_none(entry)) for entry in cancellable(listing)
-                )
+            with self._open_folder(path) as opened:
+                folder = os.dup(opened)
         except NotFound:
             return
         except ExecAgentError:
             on_skip(path, "it cannot be read")
             return
-        for name, status in cancellable(entries):
-            child = (PurePosixPath(path) / name).as_posix()
-            if not status or self._is_hidden(self.root / child):
-                continue
-            if _NOT_UTF8.search(name):
-                on_skip(child, "its name is not UTF-8")
-            elif stat.S_ISREG(status.st_mode):
-                yield child, status.st_size
-            elif not stat.S_ISDIR(status.st_mode):
-                on_skip(child, "it is a link or a special file")
-            elif child.count("/") >= _MAX_DEPTH:
-                on_skip(child, "it is nested too deeply")
-            elif enter(child):
-                yield from self.walk(child, enter, on_skip)
+        root = os.path.join(self.root, "")
+        walk = TreeWalk(lambda inside: self._is_hidden(root + inside), enter, on_skip)
+        yield from walk.files_in(folder, PurePosixPath(path).as_posix())
 
     @contextlib.contextmanager
     def _open_parent(self, path: str, create: bool) -> Iterator[tuple[int, str]]:
@@ -236,10 +229,3 @@ class Folder:
 
 def _is_a_folder_error(path: str) -> InvalidArgument:
     return InvalidArgument(f"path: {path!r} is a folder.", "Name a file, or remove it from code.")
-
-
-def _lstat_or_none(entry: os.DirEntry[str]) -> os.stat_result | None:
-    try:
-        return entry.stat(follow_symlinks=False)
-    except OSError:
-        return None

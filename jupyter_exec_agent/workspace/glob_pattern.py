@@ -49,6 +49,7 @@ class GlobPattern:
         if parts[-1] == _ANY_FOLDERS:
             parts.append("*")
         self._parts = parts
+        self._positions_in = functools.lru_cache(maxsize=256)(self._find_positions_in)
 
     @staticmethod
     def escape(path: str) -> str:
@@ -56,33 +57,37 @@ class GlobPattern:
         return glob.escape(path)
 
     def matches(self, path: str) -> bool:
-        return len(self._parts) in self._positions_after(path)
+        folder, _, name = path.rpartition("/")
+        last = len(self._parts) - 1
+        return last in self._positions_in(folder) and _name_matches(name, self._parts[last])
 
     def may_match_inside(self, folder: str) -> bool:
         """Whether some path beneath this folder could match."""
-        return any(position < len(self._parts) for position in self._positions_after(folder))
+        return any(position < len(self._parts) for position in self._positions_in(folder))
 
-    def _positions_after(self, path: str) -> set[int]:
-        """How many of the pattern's parts the path can have used up.
+    def _find_positions_in(self, folder: str) -> set[int]:
+        """How many of the pattern's parts a folder's path can have used up.
 
         `**` allows several answers. Tracking them all at once needs no backtracking.
         """
         positions = {0}
-        for name in path.split("/"):
-            next_positions = set()
-            for position, part in enumerate(self._parts):
-                if position not in positions:
-                    continue
-                if part == _ANY_FOLDERS:
-                    positions.add(position + 1)  # it can stand for no folder at all
-                if _name_matches(name, part):
-                    next_positions.add(position if part == _ANY_FOLDERS else position + 1)
-            positions = next_positions
+        if folder:
+            parent, _, name = folder.rpartition("/")
+            positions = {
+                position if self._parts[position] == _ANY_FOLDERS else position + 1
+                for position in self._positions_in(parent)
+                if position < len(self._parts) and _name_matches(name, self._parts[position])
+            }
+        for position, part in enumerate(self._parts):
+            if part == _ANY_FOLDERS and position in positions:
+                positions.add(position + 1)  # it can stand for no folder at all
         return positions
 
 
 def _name_matches(name: str, part: str) -> bool:
     needs_explicit_dot = name.startswith(".") and name != ARTIFACTS
+    if part in ("*", _ANY_FOLDERS):
+        return not needs_explicit_dot
     return any(
         fnmatch.fnmatchcase(name, alternative)
         for alternative in _expand_braces(part)

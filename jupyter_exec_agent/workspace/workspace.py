@@ -15,7 +15,9 @@ class Workspace(Folder):
     def __init__(self, paths: Paths, secrets: Sequence[Path]) -> None:
         super().__init__(paths.workspace, self._is_hidden_from_code)
         self._is_project = paths.workspace == paths.root
-        self._secrets = [secret for secret in secrets if secret.is_relative_to(paths.workspace)]
+        self._secrets = tuple(
+            f"{secret}/" for secret in secrets if secret.is_relative_to(paths.workspace)
+        )
         self._notebooks = paths.notebooks
         self._project = Folder(
             paths.root, lambda path: _is_private(path, paths.root), "the project"
@@ -43,12 +45,13 @@ class Workspace(Folder):
         self.writable(path, follow_symlink=False)
         return super().delete_file(path)
 
-    def _is_hidden_from_code(self, path: Path) -> bool:
+    def _is_hidden_from_code(self, path: str) -> bool:
         if self._is_project and _is_private(path, self.root):
             return True
-        return any(path.is_relative_to(secret) for secret in self._secrets)
+        return f"{path}/".startswith(self._secrets)
 
 
-def _is_private(path: Path, project: Path) -> bool:
-    parts = path.relative_to(project).parts
-    return bool(parts) and is_private_entry(parts[0])
+def _is_private(path: str, project: Path) -> bool:
+    """For a path in the project."""
+    top = path.removeprefix(str(project)).lstrip("/").partition("/")[0]
+    return bool(top) and is_private_entry(top)

@@ -1,6 +1,6 @@
 """The launcher kills a kernel's processes on macOS too, where it cannot adopt orphans."""
 
-import json
+import marshal
 import os
 import subprocess
 import sys
@@ -44,8 +44,8 @@ def test_children_in_sessions_of_their_own_end_with_the_kernel(tmp_path, ending)
         "env": {"HOME": str(tmp_path), "PATH": os.environ["PATH"]},
         "lifeline": True,
     }
-    (tmp_path / "plan.json").write_text(json.dumps(plan))
-    command = [sys.executable, "-c", AS_ON_MACOS, launcher.__file__, tmp_path / "plan.json"]
+    (tmp_path / "plan").write_bytes(marshal.dumps(plan))
+    command = [sys.executable, "-c", AS_ON_MACOS, launcher.__file__, tmp_path / "plan"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as started:
         children = [psutil.Process(int(pid)) for pid in started.stdout.readline().split()]
         try:

@@ -72,6 +72,9 @@ class FakeKernelFactory:
     async def choose(self, provider, language, kernel_name):
         return "local", "python3", {"language": "python", "display_name": "Python"}
 
+    async def isolation(self, kernel_name, cwd):
+        return ISOLATION, self._capabilities.is_local
+
     async def config(self, kernel_name, cwd, env, granted=None, project=None):
         is_local = self._capabilities.is_local
         return SimpleNamespace(

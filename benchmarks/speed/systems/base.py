@@ -56,9 +56,12 @@ class System(ABC):
 class ServerSystem(System):
     """A system that is a Jupyter server, with or without an extension."""
 
+    revision: ClassVar[str | None] = None
+    """The commit of ours that it runs, if not the working tree."""
+
     def __init__(self, home: Path) -> None:
         super().__init__(home)
-        self.server = Server(home, self.peer)
+        self.server = Server(home, self.peer, self.revision)
 
     def wait_until_ready(self) -> None:
         assert self.server.port

@@ -1,12 +1,18 @@
 """jupyter-exec-agent with its defaults: every run is recorded, and every kernel confined."""
 
+import contextlib
 import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
 
-from ..connection import Connection, McpConnection, expect
+from .. import processes
+from ..connection import Connection, McpClient, McpConnection, McpProcess, expect
 from ..server import Server
 from .base import ServerSystem, Session
 
 API = "/exec-agent/v1"
+BRIDGE = ("jupyter-exec-agent", "mcp")
 
 
 class OursOverRest(ServerSystem):
@@ -24,7 +30,23 @@ class OursOverMcp(ServerSystem):
     name = "Ours (MCP)"
 
     def open(self) -> Session:
-        return _McpSession(self.server)
+        return McpSession(self.connect(), self.server)
+
+    def connect(self) -> McpClient:
+        return McpConnection(self.server.port, self.server.token, "/exec-agent/mcp")
+
+    def start_bridge(self, command: Sequence[str] = BRIDGE) -> McpClient:
+        """It finds the server by itself, as it does for a person's client."""
+        program, *arguments = command
+        argv = [str(Path(sys.executable).with_name(program)), *arguments]
+        return McpProcess(argv, self.server.root, processes.environment(self.home))
+
+
+class FirstRelease(OursOverRest):
+    """Release 0.1.0, from this repository's history."""
+
+    name = "Release 0.1.0 (REST)"
+    revision = "53a89bb"
 
 
 class RestSession(Session):
@@ -50,9 +72,12 @@ class RestSession(Session):
         self._http.close()
 
 
-class _McpSession(Session):
-    def __init__(self, server: Server) -> None:
-        self._mcp = McpConnection(server.port, server.token, "/exec-agent/mcp")
+class McpSession(Session):
+    """One of our sessions. Closing it closes the client too."""
+
+    def __init__(self, mcp: McpClient, server: Server) -> None:
+        self._mcp = mcp
+        self._server = server
         reply = self._mcp.tool("execution_session_create")
         self._id = re.findall(r"session-\w+", reply)[0]
 
@@ -63,7 +88,8 @@ class _McpSession(Session):
         return reply.rpartition("result:\n")[2].partition("\nnotice ")[0]
 
     def full_output(self, answer: str) -> str:
-        return _read_log(self._mcp, self._run_id)
+        with contextlib.closing(self._server.connect()) as http:
+            return _read_log(http, self._run_id)
 
     def close(self) -> None:
         self._mcp.tool("execution_session_close", session_id=self._id)

@@ -7,7 +7,7 @@ from statistics import median
 from ..processes import wait_until_idle
 from ..results import Metric, Result, Target
 from ..sizes import Sizes
-from ..systems import JupyterMcpServer, OursOverRest, Session, WebSocketApi
+from ..systems import JupyterMcpServer, OursOverMcp, OursOverRest, Session, WebSocketApi
 from ..testbed import Testbed
 
 
@@ -39,12 +39,13 @@ def measure(testbed: Testbed, sizes: Sizes) -> Result:
         [rates],
         [
             Target.of_ratio(
-                f"{title}: Ours (REST) / the WebSocket API",
+                f"{title}: {ours.name} / the WebSocket API",
                 rates,
-                (OursOverRest.name, WebSocketApi.name),
+                (ours.name, WebSocketApi.name),
                 "at least",
-                0.7,
+                limit,
             )
+            for ours, limit in ((OursOverRest, 0.7), (OursOverMcp, 0.8))
         ],
     )
 

@@ -6,14 +6,19 @@ from ..processes import wait_until_idle
 from ..results import Metric, Result, Target
 from ..sizes import Sizes
 from ..systems import BareKernel, JupyterMcpServer, OursOverMcp, OursOverRest
+from ..systems.ours import McpSession
 from ..testbed import Testbed
 
+_STDIO = "Ours (MCP, stdio)"
 _RUNS_PER_TURN = 10
 _WARM_UP_RUNS = 5
 
 
 def measure(testbed: Testbed, sizes: Sizes) -> Result:
     sessions = {system.name: system.open() for system in testbed.shared_systems}
+    for system in testbed.shared_systems:
+        if isinstance(system, OursOverMcp):
+            sessions[_STDIO] = McpSession(system.start_bridge(), system.server)
     for session in sessions.values():
         for _ in range(_WARM_UP_RUNS):
             session.time_one_plus_one()
@@ -39,7 +44,14 @@ def measure(testbed: Testbed, sizes: Sizes) -> Result:
                 medians,
                 (OursOverRest.name, BareKernel.name),
                 "at most",
-                1.6,
+                1.5,
+            ),
+            Target.of_ratio(
+                "Warm run: through the stdio bridge / MCP over HTTP",
+                medians,
+                (_STDIO, OursOverMcp.name),
+                "at most",
+                1.4,
             ),
             Target.of_ratio(
                 "Warm run: jupyter-mcp-server / Ours (MCP)",

@@ -43,7 +43,7 @@ from .sessions.session import Session
 from .settings import ExecAgentSettings, Paths, data_dir
 from .tasks import TaskManager
 from .toolbox.toolbox import Toolbox
-from .workers import ShieldedTasks
+from .workers import ShieldedTasks, favour_event_loop
 from .workspace.folder import Folder
 from .workspace.workspace import Workspace
 
@@ -202,6 +202,7 @@ class Managers:
 
     async def start(self) -> None:
         """Recover from any crash of the previous server, and begin the periodic maintenance."""
+        favour_event_loop()
         for record in await asyncio.to_thread(self._recover):
             self._announce_if_ended_job(record)
         self._kernel_factory.shut_down_orphans()

@@ -6,6 +6,8 @@ one of them. Bulk work therefore has pools of its own, and cannot hold up anythi
 
 import asyncio
 import contextlib
+import gc
+import sys
 import threading
 import time
 from collections import deque
@@ -20,6 +22,7 @@ _THREADS = 16
 # More busy threads than this would mostly take the interpreter lock from the event loop.
 _RUNNING_AT_ONCE = 2
 _TIME_SLICE_SECS = 0.05
+_SWITCH_INTERVAL_SECS = 0.0005
 
 
 class WorkCancelled(BaseException):
@@ -69,6 +72,15 @@ class ShieldedTasks:
 
     async def wait(self) -> None:
         await asyncio.gather(*self._tasks, return_exceptions=True)
+
+
+def favour_event_loop() -> None:
+    """Shorten two of Python's own pauses. Both changes apply to the whole process."""
+    # A full garbage collection would search every imported module again, for a fifth of a second.
+    gc.freeze()
+    # After each system call, the event loop waits this long for a busy thread to give up the
+    # interpreter lock. At Python's 5 ms, a small run would take a third of a second.
+    sys.setswitchinterval(min(sys.getswitchinterval(), _SWITCH_INTERVAL_SECS))
 
 
 def check_cancelled() -> None:

@@ -1,6 +1,7 @@
 """The results of a workload."""
 
 from dataclasses import dataclass, field
+from statistics import median
 from typing import Literal
 
 
@@ -78,6 +79,10 @@ class Result:
     method: str
     metrics: list[Metric]
     targets: list[Target]
+
+
+def medians(samples: dict[str, list[float]]) -> dict[str, float]:
+    return {name: median(values) for name, values in samples.items()}
 
 
 def format_quantity(value: float | None, unit: str) -> str:

@@ -466,5 +466,6 @@ class InterruptSubshell(TypedDict):
 
 STREAMS: Final = ("stdout", "stderr")
 RING_COUNT_BYTES: Final = 8
-RING_BYTES: Final = 4 * 2**20
+RING_BYTES: Final = 9 * 2**18
+"""The publisher's window, and four of its messages more."""
 RING_SLOT: Final = RING_COUNT_BYTES + RING_BYTES

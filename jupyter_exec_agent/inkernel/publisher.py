@@ -27,7 +27,8 @@ from .protocol import (
 MESSAGE_BYTES = 256 * 1024
 
 # Flow control. No more than this is unacknowledged, which bounds the server's memory, and means
-# that the crash log's ring holds all the text that the server may not have.
+# that the crash log's ring holds all the text that the server may not have. A larger window
+# is no faster, and lets many kernels that flood take the processor from the server for longer.
 _WINDOW_BYTES = RING_BYTES - 4 * MESSAGE_BYTES
 # Each message counts as this much more, so that fewer are unacknowledged than ZeroMQ's high-water
 # mark, above which it drops them. Lifting that mark crashes a socket that a subscriber has left.

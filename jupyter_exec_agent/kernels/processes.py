@@ -1,9 +1,11 @@
 """Finds and measures the processes of a local kernel. Any of them may exit at any moment."""
 
 import contextlib
+import math
 import os
 import re
 import sys
+import threading
 import time
 from typing import NamedTuple
 
@@ -14,6 +16,7 @@ _MEMORY_FIELD = re.compile(rb"\n(Rss\w+|VmHWM|VmSwap|Pss_\w+|SwapPss):\s+(\d+) k
 _MAX_PROC_FILE_BYTES = 2**16
 _NANOSECONDS_PER_TICK = 10**7
 # In /proc/PID/stat, counted from the field after the command's name.
+_PARENT_FIELD = 1
 _START_TIME_FIELD = 19
 _CPU_TIME_FIELDS = slice(11, 15)
 _RESET_PEAK_MEMORY = b"5"
@@ -28,8 +31,49 @@ class ProcessTree(NamedTuple):
     """All that lives beneath the launcher, except the kernel. The launcher adopts any orphan."""
 
 
-def process_tree(kernel: psutil.Process) -> ProcessTree:
-    """It is empty if the kernel or its launcher is gone."""
+class _ProcessList:
+    """All of the machine's processes. Listing them is slow, so many sessions share one list."""
+
+    def __init__(self) -> None:
+        self._children: dict[int, list[int]] = {}
+        self._listed_at = -math.inf
+        self._lock = threading.Lock()
+
+    def descendants(self, ancestor: psutil.Process, max_age_secs: float) -> list[psutil.Process]:
+        asked_at = time.monotonic()
+        with self._lock:
+            if self._listed_at < asked_at - max_age_secs:
+                self._listed_at = time.monotonic()
+                self._children = _children_by_parent()
+            children = dict(self._children)
+        found = [ancestor]
+        for parent in found:
+            for pid in children.pop(parent.pid, ()):  # reused IDs could otherwise make a circle
+                with contextlib.suppress(psutil.Error):
+                    child = psutil.Process(pid)
+                    # Else the ID has gone to a stranger. An orphan has moved to the ancestor.
+                    if child.ppid() in (parent.pid, ancestor.pid):
+                        found.append(child)
+        return found[1:]
+
+
+def _children_by_parent() -> dict[int, list[int]]:
+    children: dict[int, list[int]] = {}
+    for pid in psutil.pids():
+        with contextlib.suppress(psutil.Error, IndexError):
+            parent = _stat_fields(pid)[_PARENT_FIELD] if _IS_LINUX else psutil.Process(pid).ppid()
+            children.setdefault(int(parent), []).append(pid)
+    return children
+
+
+_process_list = _ProcessList()
+
+
+def process_tree(kernel: psutil.Process, max_age_secs: float = 0) -> ProcessTree:
+    """It is empty if the kernel or its launcher is gone.
+
+    It may lack processes that started within `max_age_secs`.
+    """
     with contextlib.suppress(psutil.Error, OSError):
         launcher = kernel.parent()
         group = os.getpgid(kernel.pid)
@@ -38,7 +82,7 @@ def process_tree(kernel: psutil.Process) -> ProcessTree:
             launcher = launcher.parent()
         # If the launcher was killed, the parent is init, and every process is beneath that.
         if launcher and _descends_from_server(launcher):
-            descendants = launcher.children(recursive=True)
+            descendants = _process_list.descendants(launcher, max_age_secs)
             others = [other for other in descendants if other != kernel and _is_alive(other)]
             return ProcessTree(launcher, others)
     return ProcessTree(None, [])
@@ -59,7 +103,7 @@ def _is_alive(process: psutil.Process) -> bool:
 
 def has_exited(process: psutil.Process) -> bool:
     if _IS_LINUX:
-        return _stat_fields(process)[:1] in ([], [b"Z"])
+        return _stat_fields(process.pid)[:1] in ([], [b"Z"])
     try:
         return process.status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
@@ -79,7 +123,7 @@ def start_time_now() -> float:
 def started_since(process: psutil.Process, start_time: float) -> bool:
     try:
         if _IS_LINUX:
-            return int(_stat_fields(process)[_START_TIME_FIELD]) >= start_time
+            return int(_stat_fields(process.pid)[_START_TIME_FIELD]) >= start_time
         return process.create_time() >= start_time
     except (psutil.Error, OSError, IndexError):
         return False
@@ -88,7 +132,7 @@ def started_since(process: psutil.Process, start_time: float) -> bool:
 def cpu_secs(process: psutil.Process) -> float:
     """Its own CPU time, and that of the children that it has waited for."""
     if _IS_LINUX:  # every run asks twice, and psutil takes several times as long
-        ticks = sum(map(int, _stat_fields(process)[_CPU_TIME_FIELDS]))
+        ticks = sum(map(int, _stat_fields(process.pid)[_CPU_TIME_FIELDS]))
         return ticks * _NANOSECONDS_PER_TICK / 1e9
     try:
         times = process.cpu_times()
@@ -145,18 +189,18 @@ def reset_peak_memory(process: psutil.Process) -> None:
 
 def _memory_fields(process: psutil.Process, file_name: str) -> dict[str, int]:
     """The sizes in one of a process's files in /proc, in bytes."""
-    found = _MEMORY_FIELD.findall(_read_proc_file(process, file_name))
+    found = _MEMORY_FIELD.findall(_read_proc_file(process.pid, file_name))
     return {name.decode(): int(kibibytes) * 1024 for name, kibibytes in found}
 
 
-def _stat_fields(process: psutil.Process) -> list[bytes]:
-    return _read_proc_file(process, "stat").rpartition(b")")[2].split()
+def _stat_fields(pid: int) -> list[bytes]:
+    return _read_proc_file(pid, "stat").rpartition(b")")[2].split()
 
 
-def _read_proc_file(process: psutil.Process, file_name: str) -> bytes:
+def _read_proc_file(pid: int, file_name: str) -> bytes:
     """Empty if the process is gone."""
     try:
-        with open(f"/proc/{process.pid}/{file_name}", "rb", buffering=0) as file:
+        with open(f"/proc/{pid}/{file_name}", "rb", buffering=0) as file:
             return file.read(_MAX_PROC_FILE_BYTES)
     except OSError:
         return b""

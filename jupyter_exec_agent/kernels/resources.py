@@ -14,6 +14,7 @@ from . import processes
 # Measuring a large tree takes long and slows it down, so a slow sample delays the next one.
 _SAMPLE_INTERVAL_PER_DURATION = 5
 _MAX_SAMPLE_INTERVAL_SECS = 0.5
+_MAX_LIST_AGE_SECS = 0.08  # less than the time between two samples of one run
 _NEGLIGIBLE_GROWTH_BYTES = 16 * MiB
 _MIN_LEEWAY_BYTES = 512 * MiB
 _MAX_KILL_ROUNDS = 100
@@ -57,7 +58,7 @@ class ResourceMonitor:
         began = time.monotonic()
         if began < self._next_sample_at:
             return None
-        launcher, others = processes.process_tree(self._kernel)
+        launcher, others = processes.process_tree(self._kernel, _MAX_LIST_AGE_SECS)
         from_earlier_runs = [process for process in others if not self._is_new(process)]
         launchers = [launcher] if launcher else []  # it holds the CPU time of dead orphans
         self._last_sampled = [*launchers, *others]
@@ -86,7 +87,7 @@ class ResourceMonitor:
 
     def reason_to_kill(self) -> str | None:
         """Why the kernel must be killed now: between runs, or while it ignores an interrupt."""
-        others = processes.process_tree(self._kernel).others
+        others = processes.process_tree(self._kernel, _MAX_LIST_AGE_SECS).others
         if exceeded := self._check_process_count(others):
             return exceeded.message
         sizes = processes.memory_by_process(self._kernel, others)

@@ -29,7 +29,7 @@ def encode_notebook(
     for cell in cells:
         yield encode_next_cell(cell) if manifest else encode_first_cell(cell)
         manifest.append(manifest_line(cell))
-    yield encode_end(key, session, view, manifest, access)
+    yield b"".join(encode_end(key, session, view, manifest, access))
 
 
 def encode_first_cell(cell: Node) -> bytes:
@@ -44,21 +44,23 @@ def encode_end(
     key: SigningKey,
     session: SessionRecord,
     view: View,
-    manifest: list[str],
+    manifest: Iterable[str],
     access: Sequence[AccessEvent],
-) -> bytes:
+) -> Iterator[bytes]:
     """All that follows the last cell: the notebook's metadata, with the manifest and the seal."""
-    signed = {
-        "format": FORMAT_VERSION,
-        "view": view,
-        **session_metadata(session),
-        "cells": manifest,
-    }
+    signed = {"format": FORMAT_VERSION, "view": view, **session_metadata(session)}
     if access:
         signed["access"] = [event.model_dump(mode="json") for event in access]
-    metadata: Node = {"kernelspec": session.kernelspec} if session.kernelspec else {}
-    metadata["exec_agent"] = {**signed, "seal": make_seal(key, "notebook", notebook_head(signed))}
-    return b'\n],\n"metadata": ' + _encode(metadata) + b',\n"nbformat": 4, "nbformat_minor": 5}\n'
+    yield b'\n],\n"metadata": {'
+    if session.kernelspec:
+        yield b'"kernelspec": ' + _encode(session.kernelspec) + b", "
+    yield b'"exec_agent": ' + _encode(signed).removesuffix(b"}") + b', "cells": ['
+    head = notebook_head({**signed, "cells": []})
+    for number, line in enumerate(manifest):
+        yield (b", " if number else b"") + _encode(line)
+        head = digests.extend_chain(head, line)
+    yield b'], "seal": ' + _encode(make_seal(key, "notebook", head)) + b"}}"
+    yield b',\n"nbformat": 4, "nbformat_minor": 5}\n'
 
 
 def manifest_line(cell: Node) -> str:
@@ -71,5 +73,5 @@ def notebook_head(metadata: Node) -> str:
     return digests.chain_head([digests.json_digest(fields), *metadata["cells"]])
 
 
-def _encode(node: Node) -> bytes:
+def _encode(node: object) -> bytes:
     return json.dumps(node, ensure_ascii=False, allow_nan=False).encode()

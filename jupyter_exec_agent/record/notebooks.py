@@ -9,14 +9,15 @@ a file with any other stamp was edited by a person.
 
 import asyncio
 import contextlib
+import itertools
 import json
 import logging
 import os
 import shutil
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from ..errors import ExecAgentError, NotFound
 from ..models.base import now
@@ -28,6 +29,7 @@ from .integrity import load_run
 from .records import RunRecord, SessionRecord
 from .signing import SigningKey
 from .store import Store
+from .written_runs import WrittenRun, WrittenRuns
 
 # These label the backup of a notebook that a write would otherwise destroy.
 EDITED_LABEL = "edited"
@@ -43,14 +45,6 @@ _MTIME_TOLERANCE_SECS = 0.1
 _COPY_BLOCK_BYTES = 2**20
 
 
-class _WrittenRun(NamedTuple):
-    """A run's cells in the file: their length in bytes, and their lines in the manifest."""
-
-    length: int
-    manifest: list[str]
-    has_gaps: bool
-
-
 @dataclass
 class _NotebookState:
     """What the writer remembers about one session's notebook."""
@@ -58,7 +52,7 @@ class _NotebookState:
     # The file that was written last. The stamp is empty if there is none, or a write failed.
     stamp: str = ""
     heading_length: int = 0
-    finished_runs: dict[str, _WrittenRun] = field(default_factory=dict)
+    finished_runs: WrittenRuns | None = None
 
     # The next write.
     is_dirty: bool = False
@@ -66,6 +60,11 @@ class _NotebookState:
     changed_run_ids: set[str] = field(default_factory=set)
     skip_delay: asyncio.Event = field(default_factory=asyncio.Event)
     task: asyncio.Task[None] | None = None
+
+    def forget_runs(self) -> None:
+        runs, self.finished_runs = self.finished_runs, None
+        if runs:
+            runs.close()
 
 
 class NotebookWriter:
@@ -113,7 +112,9 @@ class NotebookWriter:
         if self._needs_rewrite(session_id):
             self.changed(session_id)
             await self.flush(session_id)
-        self._states.pop(session_id, None)
+        state = self._states.pop(session_id, None)
+        if state and state.task:  # a run may have changed meanwhile
+            state.task.add_done_callback(lambda _: state.forget_runs())
 
     async def close(self) -> None:
         await asyncio.gather(*map(self.release, list(self._states)))
@@ -169,7 +170,7 @@ class NotebookWriter:
         key = SigningKey(self._store.folder)
         access = AccessTable(self._store).events(session_id)
         heading = cells.heading_cell(session, access)
-        with contextlib.ExitStack() as stack:
+        with contextlib.ExitStack() as on_failure, contextlib.ExitStack() as stack:
             old = None
             with contextlib.suppress(NotFound):
                 old = stack.enter_context(self._folder.open(name))
@@ -178,65 +179,73 @@ class NotebookWriter:
             new = stack.enter_context(self._folder.replace(name, 0o444))
 
             heading_length = new.write(ipynb.encode_first_cell(heading))
-            finished_runs: dict[str, _WrittenRun] = {}
-            if old and _stamp(old) == state.stamp:
+            finished_runs = WrittenRuns(self._store.folder)
+            on_failure.callback(finished_runs.close)
+            if old and state.finished_runs and _stamp(old) == state.stamp:
                 old.seek(state.heading_length)
-                finished_runs = self._copy_runs(old, new, state.finished_runs, changed_run_ids)
-            manifest = [ipynb.manifest_line(heading)]
-            for written in finished_runs.values():
-                manifest += written.manifest
-            for record in self._store.runs_in_notebook_order(session_id, skip=len(finished_runs)):
+                for written in self._copy_runs(old, new, state.finished_runs, changed_run_ids):
+                    finished_runs.append(written)
+            unfinished_runs = []
+            for record in self._store.runs_in_notebook_order(session_id, skip=finished_runs.count):
                 written = self._write_run(new, record)
-                manifest += written.manifest
                 if record.is_finished:
-                    finished_runs[record.run_id] = written
+                    finished_runs.append(written)
+                else:
+                    unfinished_runs.append(written)
+
+            def manifest() -> Iterator[str]:
+                yield ipynb.manifest_line(heading)
+                for run in itertools.chain(finished_runs, unfinished_runs):
+                    yield from run.manifest
 
             stamps = []
             if old and _stamp(old) in own_stamps:
                 stamps.append(_stamp(old))
-                if _would_lose_output(old, finished_runs, state.finished_runs):
+                if _would_lose_output(old, finished_runs, state.finished_runs or ()):
                     self._back_up(name, old, BEFORE_LOSS_LABEL)
-            new.write(ipynb.encode_end(key, session, "audit", manifest, access))
+            new.writelines(ipynb.encode_end(key, session, "audit", manifest(), access))
             new.flush()
             stamps.append(_stamp(new))
             # Saved before the rename, so that after a crash either file is known to be ours.
             self._store.save_notebook_stamps(session_id, stamps, is_stale=True)
+            stack.close()  # this renames the file
+            on_failure.pop_all()
+        state.forget_runs()
         state.stamp = stamps[-1]
         state.heading_length = heading_length
         state.finished_runs = finished_runs
         self._store.save_notebook_stamps(session_id, stamps, is_stale=state.is_dirty)
 
-    def _write_run(self, file: BinaryIO, record: RunRecord) -> _WrittenRun:
+    def _write_run(self, file: BinaryIO, record: RunRecord) -> WrittenRun:
         run = load_run(self._store, record)
         run_cells = cells.run_cells(run, self._store.code(record.run_id))
         length = file.write(b"".join(map(ipynb.encode_next_cell, run_cells)))
         manifest = [ipynb.manifest_line(cell) for cell in run_cells]
-        return _WrittenRun(length, manifest, has_gaps=bool(run.gaps))
+        return WrittenRun(record.run_id, length, manifest, has_gaps=bool(run.gaps))
 
     def _copy_runs(
         self,
         old: BinaryIO,
         new: BinaryIO,
-        old_runs: dict[str, _WrittenRun],
+        old_runs: WrittenRuns,
         changed_run_ids: set[str],
-    ) -> dict[str, _WrittenRun]:
+    ) -> Iterator[WrittenRun]:
         """Copy the old file's runs to the new one, building only the changed ones again.
 
-        The digests of copied cells come from memory, so an edit that kept the file's stamp is
+        The digests of copied cells are not taken from the file, so an edit that kept its stamp is
         never signed.
         """
-        new_runs = dict(old_runs)
         bytes_to_copy = 0
-        for run_id, written in old_runs.items():
-            if run_id in changed_run_ids and (record := self._store.run(run_id)):
+        for written in old_runs:
+            if written.run_id in changed_run_ids and (record := self._store.run(written.run_id)):
                 _copy_bytes(old, new, bytes_to_copy)
                 bytes_to_copy = 0
                 old.seek(written.length, os.SEEK_CUR)
-                new_runs[run_id] = self._write_run(new, record)
+                yield self._write_run(new, record)
             else:
                 bytes_to_copy += written.length
+                yield written
         _copy_bytes(old, new, bytes_to_copy)
-        return new_runs
 
     def _remove_drafts(self) -> None:
         """Remove the temporary files that a crash left. A newer one may be another writer's."""
@@ -254,13 +263,14 @@ class NotebookWriter:
 
 
 def _would_lose_output(
-    old: BinaryIO, new_runs: dict[str, _WrittenRun], old_runs: dict[str, _WrittenRun]
+    old: BinaryIO, new_runs: WrittenRuns, old_runs: Iterable[WrittenRun]
 ) -> bool:
     """Whether the old file holds the last copy of output that the record has since lost."""
+    if not new_runs.has_gaps:
+        return False
+    known = {run.run_id: run for run in old_runs if run.has_gaps}
     with_new_gaps = {
-        run_id
-        for run_id, written in new_runs.items()
-        if written.has_gaps and written != old_runs.get(run_id)
+        run.run_id for run in new_runs if run.has_gaps and run != known.get(run.run_id)
     }
     if not with_new_gaps:
         return False

@@ -4,7 +4,7 @@ import contextlib
 import json
 import time
 from concurrent.futures import ThreadPoolExecutor
-from statistics import median
+from statistics import mean
 
 from ..connection import Connection, expect
 from ..processes import wait_until_idle
@@ -26,6 +26,7 @@ _SIZE_RATIO = 10
 _LINEAR_LIMIT = 1.2 * _SIZE_RATIO
 _RESPONSIVE_MS = 250
 _PAUSE_SECS = 0.05
+_ENOUGH_MS = 6000
 
 
 def measure(testbed: Testbed, sizes: Sizes) -> Result:
@@ -42,8 +43,12 @@ def measure(testbed: Testbed, sizes: Sizes) -> Result:
         for name, route in _ROUTES.items():
             small, large = (f"{API}/sessions/{each}/{route}" for each in session_ids)
             wait_until_idle()
-            small_ms = median(_fetch_ms(http, small) for _ in range(sizes.rounds))
-            large_ms = _fetch_ms(http, large)
+            _fetch_ms(http, small)  # its libraries are imported now
+            smalls, larges = [_fetch_ms(http, small)], list[float]()
+            while len(larges) < sizes.starts and sum(larges) < _ENOUGH_MS:
+                larges.append(_fetch_ms(http, large))
+                smalls += [_fetch_ms(http, small) for _ in range(2)]
+            small_ms, large_ms = mean(smalls), mean(larges)
             for count, ms in zip(counts, (small_ms, large_ms), strict=True):
                 times.values[f"{name}, {count:,} runs"] = ms
             title = f"Export and verify: {name}, {counts[1]:,} runs / {counts[0]:,}"
@@ -56,8 +61,9 @@ def measure(testbed: Testbed, sizes: Sizes) -> Result:
     )
     return Result(
         "Export and verify",
-        "Two sessions hold copies of real runs, a ninth of them with an attachment. The smaller "
-        f"one's figures are medians of {sizes.rounds}. The larger is then fetched again, while "
+        "Two sessions hold copies of real runs, a ninth of them with an attachment. They take "
+        f"turns up to {sizes.starts} times, and the figures are means, which include Python's "
+        "garbage collections. The larger is then fetched again, while "
         f"another session runs `1+1` every {_PAUSE_SECS * 1000:g} ms.",
         [times, others],
         targets,

@@ -6,7 +6,7 @@ from statistics import median
 
 from ..connection import expect
 from ..processes import wait_until_idle
-from ..results import Metric, Result, Target
+from ..results import Metric, Result, Target, medians
 from ..sizes import Sizes
 from ..systems import BareKernel, OursOverMcp, OursOverRest, System
 from ..testbed import Testbed
@@ -20,38 +20,39 @@ def measure(testbed: Testbed, sizes: Sizes) -> Result:
     for _ in range(sizes.starts):
         for system in systems:
             samples[system.name].append(_mean_first_result_ms(system, 1))
-    burst = Metric(f"Each in a burst of {sizes.burst}", "ms", {})
-    for system in systems:
-        rounds = 1 if system.peer else sizes.rounds
-        means = [_mean_first_result_ms(system, sizes.burst) for _ in range(rounds)]
-        burst.values[system.name] = median(means)
-    clean = Metric(f"Each of {sizes.clean_calls} clean calls in a row", "ms", {})
-    for system in systems:
-        if isinstance(system, OursOverMcp):
-            means = [_mean_clean_call_ms(system, sizes.clean_calls) for _ in range(sizes.rounds)]
-            clean.values[system.name] = median(means)
+    # The machine's speed drifts, so a bare kernel takes its turns in each round too.
+    bursts: dict[str, list[float]] = {system.name: [] for system in systems}
+    clean_calls = []
+    for number in range(sizes.rounds):
+        for system in systems:
+            if number == 0 or not system.peer:
+                bursts[system.name].append(_mean_first_result_ms(system, sizes.burst))
+            if isinstance(system, OursOverMcp):
+                clean_calls.append(_mean_clean_call_ms(system, sizes.clean_calls))
 
-    medians = Metric(
-        "New session and first result", "ms", {name: median(ms) for name, ms in samples.items()}
+    first = Metric("New session and first result", "ms", medians(samples))
+    burst = Metric(f"Each in a burst of {sizes.burst}", "ms", medians(bursts))
+    clean = Metric(
+        f"Each of {sizes.clean_calls} clean calls in a row",
+        "ms",
+        {BareKernel.name: burst.values[BareKernel.name], OursOverMcp.name: median(clean_calls)},
     )
-    cold_ms = medians.values[BareKernel.name]
-    clean.values[BareKernel.name] = cold_ms
-    clean.notes[BareKernel.name] = "a cold start"
-    limits = [(medians, ours, 0.1) for ours in (OursOverRest, OursOverMcp)]
+    limits = [(first, OursOverRest, 0.1), (first, OursOverMcp, 0.1)]
     limits += [(burst, OursOverRest, 0.25), (burst, OursOverMcp, 0.25), (clean, OursOverMcp, 0.25)]
     return Result(
         "First result",
         f"Connect, create a session and run `1+1`. The median of {sizes.starts}, taken in turns, "
         "each once all servers are idle, so that our pool of warm kernels is full. A burst of "
         "sessions, one after another, empties it, and so do calls of `execute_python` without a "
-        f"session. Those figures are means, and the median of {sizes.rounds} rounds "
-        "(a peer has one).",
-        [medians, burst, clean],
+        f"session. Those figures are means, and the median of {sizes.rounds} rounds (a peer has "
+        "one). A bare kernel always starts cold.",
+        [first, burst, clean],
         [
-            Target.of_times(
+            Target.of_ratio(
                 f"{metric.title}: {ours.name} / a bare kernel's cold start",
-                metric.values[ours.name],
-                cold_ms,
+                metric,
+                (ours.name, BareKernel.name),
+                "at most",
                 limit,
             )
             for metric, ours, limit in limits

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from statistics import median
 
 from ..processes import wait_until_idle
-from ..results import Metric, Result, Target
+from ..results import Metric, Result, Target, medians
 from ..sizes import Sizes
 from ..systems import BareKernel, JupyterMcpServer, OursOverMcp, Session
 from ..systems.ours import BRIDGE, McpSession
@@ -39,7 +39,7 @@ def measure(testbed: Testbed, sizes: Sizes) -> Result:
                 bridge_starts[name] += [_bridge_ms(ours, command) for _ in range(sizes.starts)]
 
     cold_ms = median(cold)
-    first = Metric("A fresh server's first result, asked at once", "ms", _medians(at_once))
+    first = Metric("A fresh server's first result, asked at once", "ms", medians(at_once))
     thought = Metric(
         f"First result, {sizes.thinking_secs:g} s after the list of tools",
         "ms",
@@ -48,7 +48,7 @@ def measure(testbed: Testbed, sizes: Sizes) -> Result:
     bridge = Metric(
         "From a bridge's start to the list of tools",
         "ms",
-        _medians(bridge_starts) | {_COLD: cold_ms},
+        medians(bridge_starts) | {_COLD: cold_ms},
     )
     return Result(
         "A fresh server",
@@ -76,10 +76,6 @@ def measure(testbed: Testbed, sizes: Sizes) -> Result:
             ),
         ],
     )
-
-
-def _medians(samples: dict[str, list[float]]) -> dict[str, float]:
-    return {name: median(ms) for name, ms in samples.items()}
 
 
 def _first_result_ms(open_session: Callable[[], Session]) -> float:

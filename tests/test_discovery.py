@@ -1,6 +1,5 @@
 """Which of the running servers the client chooses."""
 
-import dataclasses
 from pathlib import Path
 
 from jupyter_exec_agent.discovery import RunningServer, server_for
@@ -23,6 +22,6 @@ def test_the_client_takes_the_only_project_that_it_can_log_in_to():
 def test_outside_every_project_the_client_takes_the_newest_server():
     servers = [
         running_server("/srv/deep/app"),
-        dataclasses.replace(running_server("/srv"), announced_at=1),
+        running_server("/srv")._replace(announced_at=1),
     ]
     assert server_for(Path("/tmp"), servers) == servers[1]

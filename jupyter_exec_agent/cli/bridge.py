@@ -33,13 +33,14 @@ class Bridge:
         self._output_lock = threading.Lock()
         self._token = BridgeToken()
         self._instructions = ""
-        self._last_tool_list: Json | None = None
+        self._last_tool_list: Json = {}
         self._pending: dict[RequestId, Hangup] = {}
 
     def serve(self, lines: Iterable[bytes], note: str) -> None:
         """Serve until the lines end. `note` is appended to the server's instructions."""
         try:
             discovered = self._relay(Request(0, "server/discover", {}), Hangup())
+            self._last_tool_list = self._relay(Request(0, "tools/list", {}), Hangup())
         except (ExecAgentError, ProtocolError) as error:
             raise ServerUnreachable(
                 f"Jupyter's MCP route cannot be used: {error}", "Run `jupyter exec-agent doctor`."
@@ -107,11 +108,8 @@ class Bridge:
 
     def _list_tools(self, request: Request, hangup: Hangup) -> Json:
         """Ask each time, as a restart can change the tools. If it is down, use the last list."""
-        try:
+        with contextlib.suppress(ExecAgentError):
             self._last_tool_list = self._relay(request, hangup)
-        except ExecAgentError:
-            if self._last_tool_list is None:
-                raise
         return self._last_tool_list
 
     def _call_tool(self, request: Request, hangup: Hangup) -> Json:

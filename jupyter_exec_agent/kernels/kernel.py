@@ -151,6 +151,10 @@ class Kernel(abc.ABC):
         """Why there is no connection to the kernel, if that is known."""
         return ""
 
+    def start_variable_names(self) -> set[str]:
+        """Of the environment variables with which a local kernel began."""
+        return set()
+
     def take_unsent_text(self) -> dict[Stream, str]:
         """Text that the kernel wrote and will never send, such as its last before a crash."""
         return {}

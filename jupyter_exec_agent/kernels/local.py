@@ -1,8 +1,11 @@
 """A kernel that our provisioner started on this machine."""
 
+import contextlib
 import signal
 from pathlib import Path
 from typing import Any
+
+import psutil
 
 from ..errors import KernelUnavailable
 from ..models import Stream
@@ -64,6 +67,13 @@ class LocalKernel(ManagedKernel):
             self.crash_log.take_console_text()  # what it printed as it started is no run's
         if not self.stopping and compat.is_watching_activity(self._manager):
             self._activity = ActivityTracker(self._kernels, self.id)
+
+    def start_variable_names(self) -> set[str]:
+        if self.provisioner.is_fork:  # the system would show the template's
+            return self.provisioner.variable_names
+        with contextlib.suppress(psutil.Error, OSError):  # a wrapper may have set more than we did
+            return set(self.process.environ()) if self.process else set()
+        return set()
 
     def take_unsent_text(self) -> dict[Stream, str]:
         if self.exited.done():

@@ -88,7 +88,10 @@ class ConfinedProvisioner(LocalProvisioner):
     """Of the current process."""
     enter_session_code = ""
     """Python that the current process must run before any user's code, if there is any."""
+    variable_names: set[str]
+    """Of the environment variables that the current process was given."""
     _fork: Fork | None = None
+    _forks_parent_pid: int | None = None
     _kernel: psutil.Process | None = None
     _argv: list[str] | None = None
 
@@ -106,6 +109,11 @@ class ConfinedProvisioner(LocalProvisioner):
         return self._fork is not None and self._fork.kernel_pid is not None
 
     @property
+    def launcher_pid(self) -> int | None:
+        """Of a process from which all of the kernel's descend, once the kernel has answered."""
+        return self._forks_parent_pid or self.pid
+
+    @property
     def has_ipc_sockets(self) -> bool:
         """Whether the kernel has opened the IPC transport."""
         return os.path.exists(self.plan.private_folder / f"{_SOCKET_PREFIX}-1")
@@ -115,7 +123,7 @@ class ConfinedProvisioner(LocalProvisioner):
         if self.pid:  # a restart from Jupyter: the project may have changed since the first start
             self.plan = await asyncio.to_thread(self._plan_for_restart, manager.kernel_spec)
         plan = self.plan
-        self._kernel = None
+        self._kernel = self._forks_parent_pid = None
         if not plan.project:
             plan.cwd.mkdir(parents=True, exist_ok=True)
         plan.private_folder.mkdir(parents=True, mode=0o700)
@@ -133,6 +141,7 @@ class ConfinedProvisioner(LocalProvisioner):
             self._confine, kwargs["cmd"], manager.connection_file
         )
         self.enter_session_code = startup.enter_session_code
+        self.variable_names = {*startup.env, "TMPDIR", "IPYTHONDIR"}
         self.crash_log = CrashLog(plan.private_folder)
         self.lifeline = Lifeline()
         return {
@@ -182,6 +191,9 @@ class ConfinedProvisioner(LocalProvisioner):
             self._kernel = self._find_kernel()
             if self._fork and self.plan.template:
                 self.plan.template.note_outcome(self._fork)
+            if self._kernel and self.is_fork:
+                with contextlib.suppress(psutil.Error):
+                    self._forks_parent_pid = self._kernel.ppid()
         return self._kernel
 
     def _plan_for_restart(self, spec: KernelSpec) -> LaunchPlan:

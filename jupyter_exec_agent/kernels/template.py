@@ -12,7 +12,7 @@ import struct
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,8 +22,6 @@ from . import bootstrap
 
 _KERNEL_MODULE = ["-m", "ipykernel_launcher"]
 _TEMPLATE_MODULE = f"{__package__}.template_process"
-# Code can write to the first. The template runs no program, and so needs no PATH.
-_WITHHELD_VARIABLES = ("PYTHONPYCACHEPREFIX", "PATH")
 # `python -m` imports from its working folder. Nobody can put a module in this one.
 _START_FOLDER = "/proc/sys"
 # A fork overwrites its command line with a kernel's, which is longer.
@@ -49,17 +47,24 @@ class _Template:
     def __init__(self, config: _TemplateConfig, confinement: Confinement) -> None:
         self.config = config
         self.has_forked = False
-        self._control, templates_end = socket.socketpair()
-        self._control.setblocking(False)
-        self._errors = open(os.memfd_create("errors"), "w+b")  # noqa: SIM115
-        with templates_end, open(os.memfd_create("code"), "w+b") as code:
+        with contextlib.ExitStack() as kept, contextlib.ExitStack() as for_start:
+            self._control, templates_end = socket.socketpair()
+            kept.enter_context(self._control).setblocking(False)
+            for_start.enter_context(templates_end)
+            self._errors = kept.enter_context(open(os.memfd_create("errors"), "w+b"))
+            code = for_start.enter_context(open(os.memfd_create("code"), "w+b"))
             code.write(bootstrap.load_code().encode())
             code.seek(0)
+            python = os.path.realpath(sys.executable)
+            if prefix := confinement.read_only_prefix():
+                view = for_start.enter_context(_read_only_view(prefix))
+                # This keeps the mounts, on which Python looks for its libraries as it starts.
+                kept.callback(os.close, os.open(f"{view}/ns/mnt", os.O_RDONLY))
+                python = f"{view}/root{python}"
             descriptors = [templates_end.fileno(), code.fileno()]
-            self._view, root = _open_read_only_view(confinement)
             self._process = subprocess.Popen(
                 [*config.python, "-m", _TEMPLATE_MODULE, *map(str, descriptors), _PADDING],
-                executable=root + os.path.realpath(sys.executable),
+                executable=python,
                 cwd=_START_FOLDER,
                 env=config.env,
                 stdin=subprocess.DEVNULL,
@@ -68,6 +73,7 @@ class _Template:
                 pass_fds=descriptors,
                 start_new_session=True,
             )
+            self._resources = kept.pop_all()
 
     @property
     def has_exited(self) -> bool:
@@ -86,30 +92,23 @@ class _Template:
             socket.send_fds(self._control, [b"\0"], descriptors)
 
     def close(self) -> None:
-        self._control.close()
-        self._errors.close()
-        if self._view:
-            self._view.communicate()
+        self._resources.close()
         threading.Thread(target=self._process.wait, daemon=True).start()
 
 
-def _open_read_only_view(confinement: Confinement) -> tuple[subprocess.Popen[bytes] | None, str]:
-    """A process that sees every file on a read-only mount, and the path that leads to its root.
+@contextlib.contextmanager
+def _read_only_view(prefix: list[str]) -> Iterator[str]:
+    """The folder in /proc of a process that sees every file on a read-only mount.
 
     A fork's /proc/self/exe stays on the mount from which the template was started. On a writable
     one, code could change the mode of the server's Python through it, past the sandbox's mounts.
     """
-    prefix = confinement.read_only_prefix()
-    if not prefix:
-        return None, ""
     command = [*prefix, "/bin/sh", "-c", "echo $$; read _"]
-    pipe = subprocess.PIPE
-    view = subprocess.Popen(command, env={}, stdin=pipe, stdout=pipe, start_new_session=True)
-    assert view.stdout
-    if not (pid := view.stdout.readline().strip().decode()):
-        view.communicate()
-        raise OSError("the sandbox gives no read-only view of Python")
-    return view, f"/proc/{pid}/root"
+    with subprocess.Popen(command, env={}, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as view:
+        assert view.stdout
+        if not (pid := view.stdout.readline().strip().decode()):
+            raise OSError("the sandbox gives no read-only view of Python")
+        yield f"/proc/{pid}"
 
 
 class Fork:
@@ -218,7 +217,9 @@ def _config_for(command: KernelCommand, argv: list[str]) -> _TemplateConfig | No
     # With a random seed, all forks would still share one.
     if argv[start : start + 2] != _KERNEL_MODULE or not command.env["PYTHONHASHSEED"].isdecimal():
         return None
-    env = {name: value for name, value in command.env.items() if name not in _WITHHELD_VARIABLES}
+    # Code may be able to write where the kernel's own values of these two lead.
+    env = {**command.env, "PATH": os.defpath}
+    env.pop("PYTHONPYCACHEPREFIX", None)
     times = []
     for folder in (*site.getsitepackages(), site.getusersitepackages()):
         with contextlib.suppress(OSError):

@@ -45,6 +45,8 @@ _PR_CAPBSET_DROP = 24  # from <linux/prctl.h>
 
 def main(control_descriptor: int, code_descriptor: int) -> None:
     gc.disable()  # importing makes little garbage, and looking for it takes a third of the time
+    with open("/proc/self/environ", "rb") as file:
+        given_variables = set(os.fsdecode(file.read()).split("\0"))
     launcher.forbid_tracing()
     if sys.path[0] == os.getcwd():  # IPython puts the working folder in its own place
         del sys.path[0]
@@ -56,18 +58,25 @@ def main(control_descriptor: int, code_descriptor: int) -> None:
         exec(code.read(), {})
     # The tokenizer compiles its patterns on first use, and IPython uses it for every request.
     list(tokenize.generate_tokens(io.StringIO("1").readline))
-    _check_safe_to_fork()
+    own_variables = {
+        name: value
+        for name, value in os.environ.items()
+        if f"{name}={value}" not in given_variables
+    }
+    _check_safe_to_fork(own_variables)
     gc.freeze()  # else a kernel's first collection would copy every page that it shares
     gc.enable()
 
     request = _serve(socket.socket(fileno=control_descriptor))
     if request:
-        _take_on_environment(request)
+        _take_on_environment(request, own_variables)
         kernel_app.launch_new_instance()
 
 
-def _check_safe_to_fork() -> None:
+def _check_safe_to_fork(own_variables: dict[str, str]) -> None:
     """A package's .pth file or `sitecustomize` can do anything as Python starts."""
+    if changed := sorted(own_variables.keys() & {"PATH", "PYTHONPATH"}):
+        sys.exit(f"Something changed {changed[0]} as Python started, and each kernel has its own.")
     if len(os.listdir("/proc/self/task")) > 1:
         sys.exit("Something started a thread as Python started, and a fork would lack it.")
     with open("/proc/self/maps", encoding="utf-8", errors="replace") as maps:
@@ -164,11 +173,14 @@ def _fork_as_launcher(channel: socket.socket, plan: Plan) -> None:
     launcher.die_with_parent()
 
 
-def _take_on_environment(request: ForkRequest) -> None:
-    """Make this Python what it would be if the plan's command had started it."""
+def _take_on_environment(request: ForkRequest, own_variables: dict[str, str]) -> None:
+    """Make this Python what it would be if the plan's command had started it.
+
+    `own_variables` are those that Python's start and the imports have set.
+    """
     argv, env = request["plan"]["argv"], request["plan"]["env"]
     os.environ.clear()
-    os.environ.update(env)
+    os.environ.update(env | own_variables)
     _set_command_line(argv)
     sys.orig_argv = argv
     sys.argv = argv[argv.index("-m") + 1 :]

@@ -188,7 +188,7 @@ class KernelProxy:
         option = client.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _PEER_CREDENTIALS.size)
         with contextlib.suppress(psutil.Error):
             process: psutil.Process | None = psutil.Process(_PEER_CREDENTIALS.unpack(option)[0])
-            while process and process.pid != self._kernel.provisioner.pid:
+            while process and process.pid != self._kernel.provisioner.launcher_pid:
                 process = process.parent()
             return process is not None
         return False

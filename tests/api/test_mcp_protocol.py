@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 import httpx2
 import pytest
+from mcp_types import methods
 
 from ..support.bridge import LEGACY, MODERN, Bridge, initialize_params, message
 from ..support.runs import Gate, install_kernelspec, result, runs
@@ -291,3 +292,61 @@ def test_the_owners_settings_decide_annotations_and_origins(start_server, settin
         f"{server.url}exec-agent/mcp", headers={"Origin": "https://app.example"}, trust_env=False
     )
     assert "MCP-Protocol-Version" in preflight.headers["Access-Control-Allow-Headers"]
+
+
+PING = message(LEGACY, "ping", {}, 1)
+LIST = message(MODERN, "tools/list", {}, 1)
+ROUTED = {"MCP-Protocol-Version": MODERN, "Mcp-Method": "tools/list"}
+FUTURE = json.dumps(LIST).replace(MODERN, "2099-01-01")
+MALFORMED = {
+    "not JSON": ("{", {}, 400, -32700),
+    "a batch": ([PING], {}, 400, -32600),
+    "a null id": (PING | {"id": None}, {}, 400, -32600),
+    "params in a list": (PING | {"params": [1]}, {}, 400, -32600),
+    "an unknown method": (PING | {"method": "resources/list"}, {}, 200, -32601),
+    "no tool's name": (PING | {"method": "tools/call"}, {}, 200, -32602),
+    "no revision": (PING | {"method": "initialize"}, {}, 200, -32602),
+    "a later revision": (FUTURE, ROUTED | {"MCP-Protocol-Version": "2099-01-01"}, 400, -32022),
+    "a ping without a handshake": (
+        LIST | {"method": "ping"},
+        ROUTED | {"Mcp-Method": "ping"},
+        404,
+        -32601,
+    ),
+}
+MALFORMED_OVER_HTTP = {
+    "a form": (PING, {"Content-Type": "text/plain"}, 400, -32600),
+    "no stream accepted": (PING, {"Accept": "application/json"}, 406, -32600),
+    "no envelope": (PING | {"method": "tools/list"}, ROUTED, 400, -32602),
+    "a header that disagrees": (LIST, ROUTED | {"Mcp-Method": "tools/call"}, 400, -32020),
+}
+
+
+@pytest.mark.parametrize("case", MALFORMED | MALFORMED_OVER_HTTP)
+def test_a_malformed_message_gets_the_error_that_mcp_names(server, bridges, case):
+    body, headers, status, code = (MALFORMED | MALFORMED_OVER_HTTP)[case]
+    text = body if isinstance(body, str) else json.dumps(body)
+    headers = {"Content-Type": "application/json"} | headers
+    reply = server.http.post(f"{server.url}exec-agent/mcp", content=text, headers=headers)
+    error = json.loads(reply.text.rpartition("data: ")[2])["error"]
+    assert (reply.status_code, error["code"]) == (status, code)
+    if case in MALFORMED:
+        process = bridges[LEGACY].process
+        print(text, file=process.stdin, flush=True)
+        assert json.loads(process.stdout.readline())["error"]["code"] == code
+
+
+@pytest.mark.parametrize("revision", [*OLDER, MODERN])
+def test_each_result_is_valid_in_its_revision_by_the_sdks_schemas(server, revision):
+    greeting = ("initialize", initialize_params(revision))
+    calls = [
+        ("server/discover", {}) if revision == MODERN else greeting,
+        ("tools/list", {}),
+        ("tools/call", {"name": "execution_job_list"}),
+        ("tools/call", {"name": "execution_job_result", "arguments": {"job_id": "é\ud800"}}),
+    ]
+    with HttpClient(server, revision) as client:
+        for method, params in calls:
+            [answer] = answers(client.post(method, params, 1))
+            methods.validate_server_result(method, revision, answer["result"])
+            assert ("resultType" in answer["result"]) == (revision == MODERN)

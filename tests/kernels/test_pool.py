@@ -71,3 +71,20 @@ def test_a_preload_that_fails_is_logged_and_sessions_work(start_server):
     server.session()
     assert server.session().run("1")["result"] == 1
     assert "preload failed: No module named 'not_installed'" in server.log.read_text()
+
+
+@pytest.mark.parametrize("first_call", ["/tools", "/info", "MCP"])
+def test_the_pool_fills_when_an_agent_shows_itself_but_not_for_lab(start_server, first_call):
+    server = start_server(warm_kernels=1)
+    for path in ("/info", "/sessions"):
+        assert server.http.get(path, headers={"Referer": f"{server.url}lab"}).is_success
+    assert not server.descendants() + server.templates()
+    assert not list(server.root.iterdir())
+
+    if first_call == "MCP":
+        request = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+        assert server.http.post(f"{server.url}exec-agent/mcp", json=request).is_success
+    else:
+        server.get(first_call)
+    (warm,) = wait_for(lambda: jupyters_kernels(server))
+    assert kernel_id(server.session()) == warm

@@ -54,6 +54,20 @@ class Harness:
         return await self.starts.get()
 
 
+def test_a_pool_that_is_filled_ahead_gives_its_kernel_and_is_not_filled_twice():
+    async def scenario():
+        harness = Harness()
+        harness.pool.fill("first")
+        warm = await harness.starts.get()
+        harness.pool.fill("second")
+        assert await harness.pool.take("first") is warm
+        assert (await harness.starts.get()).id == "first"
+        await harness.pool.close()
+        assert not harness.has_template
+
+    asyncio.run(scenario())
+
+
 def test_another_config_discards_the_warm_kernel():
     async def scenario():
         harness = Harness()

@@ -43,6 +43,7 @@ def test_children_in_sessions_of_their_own_end_with_the_kernel(tmp_path, ending)
         "argv": [sys.executable, "-c", KERNEL],
         "env": {"HOME": str(tmp_path), "PATH": os.environ["PATH"]},
         "lifeline": True,
+        "server": os.getpid(),
     }
     (tmp_path / "plan").write_bytes(marshal.dumps(plan))
     command = [sys.executable, "-c", AS_ON_MACOS, launcher.__file__, tmp_path / "plan"]

@@ -129,7 +129,18 @@ class Server:
         self.http.close()
 
     def descendants(self):
-        return psutil.Process(self.process.pid).children(recursive=True)
+        """Without the template of kernels, which rightly outlasts them."""
+        found = psutil.Process(self.process.pid).children(recursive=True)
+        templates = self.templates()
+        return [process for process in found if process not in templates]
+
+    def templates(self):
+        found = []
+        for child in psutil.Process(self.process.pid).children():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                if "jupyter_exec_agent.kernels.template_process" in child.cmdline():
+                    found.append(child)
+        return found
 
     def call(self, method, path, /, **arguments):
         """The reply of a call that must succeed."""

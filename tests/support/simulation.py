@@ -69,6 +69,9 @@ class FakeKernelFactory:
         self.specs = self
         self._capabilities = capabilities
 
+    def close_template(self):
+        """There is none."""
+
     async def choose(self, provider, language, kernel_name):
         return "local", "python3", {"language": "python", "display_name": "Python"}
 

@@ -1,6 +1,5 @@
 """A hook that gathers the evidence on each run, and picks its hint."""
 
-import contextlib
 import functools
 import logging
 import os
@@ -8,8 +7,6 @@ import re
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
-
-import psutil
 
 from ... import workers
 from ...models import Notice, RunError
@@ -204,9 +201,8 @@ class SessionHints(RunHook):
         """The server's environment variables that the kernel lacks, and `pass_env` could pass."""
         names = {name for name, value in os.environ.items() if value}
         names -= set(self._session.env_names)
-        if run.kernel and run.kernel.process:  # its kernelspec or a wrapper may have set more
-            with contextlib.suppress(psutil.Error, OSError):
-                names -= run.kernel.process.environ().keys()
+        if run.kernel:
+            names -= run.kernel.start_variable_names()
         pass_env = self._settings.pass_env
         return {
             name

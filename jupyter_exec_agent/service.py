@@ -16,6 +16,7 @@ from .documents.jupyter import Jupyter
 from .documents.reader import NotebookReader
 from .errors import ExecAgentError, ExecutionDisabled, KernelUnavailable, StorageUnavailable
 from .kernels.factory import KernelFactory
+from .kernels.specs import Spec
 from .kernels.template import KernelTemplate
 from .managers import Managers
 from .models import Isolation, OtherAuthor, Provider
@@ -27,6 +28,9 @@ from .sessions.manager import SessionManager
 from .settings import ExecAgentSettings, Paths
 from .toolbox.config import env_files
 from .workspace.workspace import Workspace
+
+_HANDSHAKE_SECS = 0.05
+"""A client that has just connected asks for a few more things, and is not to wait for a kernel."""
 
 
 @dataclass(frozen=True)
@@ -100,19 +104,23 @@ class Service:
         return bool(self.settings.providers) or self.kernel_factory.specs.on_gateway
 
     async def capabilities(self) -> Capabilities:
-        try:
-            specs = await self.kernel_factory.specs.all()
-        except KernelUnavailable as error:  # the rest of the answer is still useful
-            self.log.warning("%s", error.message)
-            specs = {}
+        # The first call waits for a probe of the sandbox, so other work is done meanwhile.
+        (local_isolation, default_isolation), specs = await asyncio.gather(
+            asyncio.to_thread(lambda: (self.confinement.isolation, self.isolation)),
+            self._kernelspecs(),
+        )
         languages = {spec["language"].lower() for spec in specs.values()}
         if "python" in languages:
             languages.add("shell")
-        default_isolation, local_isolation = await asyncio.to_thread(
-            lambda: (self.isolation, self.confinement.isolation)
-        )
         providers = self.kernel_factory.specs.providers(specs, local_isolation)
         return Capabilities(sorted(languages), providers, default_isolation)
+
+    async def _kernelspecs(self) -> dict[str, Spec]:
+        try:
+            return await self.kernel_factory.specs.all()
+        except KernelUnavailable as error:  # the rest of the answer is still useful
+            self.log.warning("%s", error.message)
+            return {}
 
     def note_write(self, path: Path, author: OtherAuthor) -> None:
         """A file was changed by no run. See `FileTracker.note_write`."""
@@ -148,6 +156,7 @@ class Service:
             self._warming = asyncio.create_task(self._warm_up())
 
     async def _warm_up(self) -> None:
+        await asyncio.sleep(_HANDSHAKE_SECS)
         # The agent's first session meets the same error, and reports it.
         with contextlib.suppress(ExecAgentError, OSError):
             await (await self.managers()).warm_up()

@@ -46,7 +46,9 @@ async def execution_env_info(call: Call, arguments: Arguments) -> models.Info:
     """Limits, languages, packages, hardware and isolation of this server."""
     settings = call.service.settings
     paths = call.service.paths
-    capabilities = await call.service.capabilities()
+    capabilities, packages = await asyncio.gather(
+        call.service.capabilities(), asyncio.to_thread(_package_versions)
+    )
     workspace_path = None
     if paths.workspace.is_relative_to(paths.root):
         workspace_path = paths.workspace.relative_to(paths.root).as_posix()
@@ -87,7 +89,7 @@ async def execution_env_info(call: Call, arguments: Arguments) -> models.Info:
         isolation=capabilities.isolation,
         agent_model=settings.agent_model or None,
         python_version=platform.python_version(),
-        packages=await asyncio.to_thread(_package_versions),
+        packages=packages,
         cpus=_cpu_count(),
         memory_bytes=machine_memory(),
         gpus=_gpu_names(),

@@ -313,7 +313,11 @@ def replace_exit(shell: Any, replacement: Function) -> None:
 
 def wrap_bash_magic(shell: Any, wrapper: Function) -> None:
     """IPython's `%%bash` sends the script to stdin, where any command can read the rest of it."""
-    original = shell.find_cell_magic("bash")
+
+    def original(line: str, cell: str) -> Any:
+        """Found only now, as loading the script magics would take a sixth of a fork's start."""
+        return shell.find_cell_magic("script")(f"bash {line}", cell)
+
     shell.register_magic_function(functools.partial(wrapper, original), "cell", "bash")
 
 

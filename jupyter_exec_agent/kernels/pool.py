@@ -15,7 +15,7 @@ from .kernel import Kernel
 
 _PRELOAD_TIMEOUT_SECS = 60
 _MAX_IDLE_SECS = 600
-_REFILL_DELAY_SECS = 0.05
+_REFILL_DELAY_SECS = 0.02
 """So as not to slow the first run of the kernel that was just taken."""
 
 _WarmUpTask = asyncio.Task[Kernel | None]

@@ -1,7 +1,10 @@
 """Writes the files through which a local kernel's code reaches tools, git, hosts and packages."""
 
 import contextlib
+import functools
+import importlib.util
 import json
+import marshal
 import os
 import shlex
 import shutil
@@ -28,6 +31,8 @@ PACKAGES_FOLDER = "packages"
 """In a kernel's lent folder: the packages that its session was granted."""
 HOSTS_FILE = "hosts"
 """In a kernel's lent folder: what it sees as /etc/hosts."""
+_SOCKETS_BYTECODE = f"exec_agent_sockets.{sys.implementation.cache_tag}.pyc"
+_CHECKED_BY_HASH = (0b11).to_bytes(4, "little")  # the flags of a .pyc file, from PEP 552
 _NO_PIP = shlex.quote(
     "pip: the project's environment has none. Ask for a package with execution_request_access."
 )
@@ -39,6 +44,8 @@ def install_library(env: dict[str, str], private_folder: Path, lent_folder: Path
     library.mkdir()
     for name in LIBRARY_FILES:
         _copy_to(library, name)
+    (library / "__pycache__").mkdir()
+    (library / "__pycache__" / _SOCKETS_BYTECODE).write_bytes(_sockets_bytecode())
     command = private_folder / "bin" / "tools"
     command.parent.mkdir()
     _write_command(command, library / "agent_tools.py")
@@ -80,6 +87,14 @@ def copy_hosts_file(lent_folder: Path) -> Path | None:
     with contextlib.suppress(OSError):
         return Path(shutil.copyfile("/etc/hosts", lent_folder / HOSTS_FILE))
     return None
+
+
+@functools.cache
+def _sockets_bytecode() -> bytes:
+    """Every kernel imports this module, and would spend a twentieth of a fork's start compiling."""
+    source = (files(inkernel) / "exec_agent_sockets.py").read_bytes()
+    header = importlib.util.MAGIC_NUMBER + _CHECKED_BY_HASH + importlib.util.source_hash(source)
+    return header + marshal.dumps(compile(source, "exec_agent_sockets.py", "exec"))
 
 
 def _copy_to(library: Path, name: str) -> Path:

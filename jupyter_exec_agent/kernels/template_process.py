@@ -32,11 +32,12 @@ from ..sandbox.plan import ForkRequest, Plan
 _LATE_IMPORTS = (
     *("ipykernel.debugger", "IPython.core.completerlib", "IPython.core.oinspect"),
     *("IPython.core.logger", "IPython.extensions.storemagic", "psutil"),
-    *("IPython.core.debugger", "IPython.core.magics.script", "tornado.platform.asyncio"),
-    "importlib.resources.readers",
+    *("IPython.core.debugger", "tornado.platform.asyncio"),
+    "importlib.readers",
 )
 _STANDARD_STREAMS = 3
 _MAX_DESCRIPTORS = 16
+_HIGH_DESCRIPTOR = 255
 _AUTHKEY_BYTES = 32
 
 _NS_GET_USERNS = 0xB701  # from <linux/nsfs.h>
@@ -123,6 +124,9 @@ def _become_kernel(channel: socket.socket, report: int) -> ForkRequest:
     os.write(report, b"\0")
     channel.close()
     os.closerange(_STANDARD_STREAMS, os.sysconf("SC_OPEN_MAX"))
+    # Enlarge the table of descriptors now. Once there are threads, Linux pauses 15 ms for that.
+    with contextlib.suppress(OSError):
+        os.close(os.dup2(0, _HIGH_DESCRIPTOR))
     try:
         launcher.restrict(request["plan"])
     except OSError as error:

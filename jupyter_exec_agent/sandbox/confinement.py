@@ -283,8 +283,11 @@ class Confinement:
         """What the settings add to the default policy. None if code is not confined."""
         if not self.backend.confines:
             return None
-        policy = self._policies.build(nested_rules=not self.backend.grants_only)
         project, workspace = self._paths.root, self._paths.workspace
+        is_default = not (self._settings.read_paths or self._settings.write_paths)
+        if is_default and not project.is_relative_to(workspace):  # a policy is slow to build
+            return ExtraAccess(writes_project=False, write=(), read=())
+        policy = self._policies.build(nested_rules=not self.backend.grants_only)
         named = [self._path_settings.absolute(name) for name in self._settings.read_paths]
         return ExtraAccess(
             writes_project=policy.access(project) == "write",

@@ -10,7 +10,6 @@ library. Every start waits for it, so modules that only some kernels need are im
 from __future__ import annotations
 
 import _thread
-import contextlib
 import ctypes
 import marshal
 import os
@@ -18,7 +17,7 @@ import stat
 import struct
 import sys
 
-TYPE_CHECKING = False  # importing `typing`, and `signal` with its enums, would double our start
+TYPE_CHECKING = False  # `typing`, `signal` and `contextlib` would double the time of our start
 if TYPE_CHECKING:
     import signal
     from collections.abc import Mapping, Sequence
@@ -88,6 +87,17 @@ _RIGHTS_ADDED_BY_ABI = {
 _FILE_RIGHTS = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _IOCTL_DEV | _RESOLVE_UNIX
 
 
+class _IgnoringOsErrors:
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        return isinstance(error, OSError)
+
+
+_ignoring_os_errors = _IgnoringOsErrors()
+
+
 def main(plan_file: str) -> int:
     """Run the kernel to its end, and return its exit status as a shell would report it."""
     with open(plan_file, "rb") as file:
@@ -134,12 +144,12 @@ def supervise(plan: Plan, kernel_pid: int, mark: str | None) -> int:
     def kill_kernel(*_: object) -> None:
         if not adopts_orphans:  # first, while the kernel's children can be found by their parent
             kill_marked()
-        with contextlib.suppress(OSError):
+        with _ignoring_os_errors:
             os.kill(kernel_pid, signal.SIGKILL)
 
     def watch_lifeline() -> None:
         """Our standard input ends when the server closes it or dies, at whatever moment."""
-        with contextlib.suppress(OSError):
+        with _ignoring_os_errors:
             while request := os.read(0, LISTEN_REQUEST_BYTES):
                 _send_listener(request)
         kill_kernel()
@@ -152,7 +162,7 @@ def supervise(plan: Plan, kernel_pid: int, mark: str | None) -> int:
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
 
     exit_code = _wait_for_kernel(kernel_pid, reap_orphans=adopts_orphans)
-    with contextlib.suppress(OSError):
+    with _ignoring_os_errors:
         os.killpg(kernel_pid, signal.SIGKILL)
     if adopts_orphans:
         _kill_adopted()
@@ -234,7 +244,7 @@ def restrict(plan: Plan) -> None:
     if _IS_LINUX:
         libc("prctl", _PR_SET_DUMPABLE, 1)
         # When memory runs out, Linux should kill this process and not the server.
-        with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
+        with _ignoring_os_errors, open("/proc/self/oom_score_adj", "w") as score:
             score.write("1000")
     granted = {path: _open_granted(path, plan) for path in plan.get("inodes", ())}
     if plan["confined"]:
@@ -247,7 +257,7 @@ def restrict(plan: Plan) -> None:
         os.close(descriptor)
     if plan["seccomp"]:
         _apply_seccomp(bytes.fromhex(plan["seccomp"]))
-    with contextlib.suppress(OSError):
+    with _ignoring_os_errors:
         os.makedirs(plan["env"]["HOME"], exist_ok=True)
 
 
@@ -311,7 +321,7 @@ def _add_landlock_rule(ruleset: int, path: str, rights: int, opened: int | None 
         return
     if not stat.S_ISDIR(os.fstat(target).st_mode):
         rights &= _FILE_RIGHTS
-    with contextlib.suppress(OSError):
+    with _ignoring_os_errors:
         rule = struct.pack("=Qi", rights, target)
         libc("syscall", _ADD_RULE, ruleset, _RULE_PATH_BENEATH, rule, 0)
     os.close(target)
@@ -358,7 +368,7 @@ def _kill_adopted() -> None:
     """Each orphan becomes our child, so killing children until none is left reaches them all."""
     while True:
         for pid in filter(str.isdigit, os.listdir("/proc")):
-            with contextlib.suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
+            with _ignoring_os_errors, open(f"/proc/{pid}/stat", "rb") as file:
                 fields_after_name = file.read().rpartition(b")")[2].split()
                 parent_pid = int(fields_after_name[1])
                 if parent_pid == os.getpid():
@@ -380,7 +390,7 @@ def _kill_marked(mark: str) -> None:
             return
         killed |= remaining
         for pid in remaining:
-            with contextlib.suppress(OSError):
+            with _ignoring_os_errors:
                 os.kill(pid, signal.SIGKILL)
 
 
@@ -441,10 +451,10 @@ def _relay(path: str, port: int) -> None:
     import time
 
     def copy(source: socket.socket, target: socket.socket) -> None:
-        with contextlib.suppress(OSError):
+        with _ignoring_os_errors:
             while data := source.recv(_RELAY_BUFFER_BYTES):
                 target.sendall(data)
-        with contextlib.suppress(OSError):  # this ends the copy in the other direction too
+        with _ignoring_os_errors:  # this ends the copy in the other direction too
             target.shutdown(socket.SHUT_RDWR)
 
     with socket.socket(socket.AF_UNIX) as listener:

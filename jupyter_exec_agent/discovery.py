@@ -35,6 +35,12 @@ class RunningServer(NamedTuple):
         """Whether `folder`, whose symlinks must be resolved, is in the served folder."""
         return folder.is_relative_to(self.root)
 
+    def has_exited(self) -> bool:
+        try:
+            return psutil.Process(self.pid).status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
+
     def is_listening(self) -> bool:
         """False if the process is not the server that the file describes, or not yet ready."""
         try:

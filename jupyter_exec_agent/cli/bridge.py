@@ -4,7 +4,6 @@ import contextlib
 import json
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from http.client import HTTPResponse
 from typing import BinaryIO
 
 from .. import mcp_protocol as protocol
@@ -12,7 +11,7 @@ from ..address import auth_headers
 from ..errors import ExecAgentError, ServerUnreachable
 from ..mcp_protocol import Json, ProtocolError, Request, RequestId
 from .bridge_token import BridgeToken
-from .upstream import Hangup, Upstream, connection_broke
+from .upstream import Hangup, Reply, Upstream, connection_broke
 
 _REVOKED_HINT = "Stop here. If the person wants you back, they reconnect this MCP server."
 _SILENCE_TIMEOUT_SECS = 600
@@ -161,7 +160,7 @@ class Bridge:
             self._output.flush()
 
 
-def _messages_in(reply: HTTPResponse) -> Iterator[bytes]:
+def _messages_in(reply: Reply) -> Iterator[bytes]:
     """The body, or each event of a stream. Our server writes an event's data on one line."""
     if reply.getheader("Content-Type", "").startswith("text/event-stream"):
         for line in reply:

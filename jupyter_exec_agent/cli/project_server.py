@@ -67,8 +67,11 @@ class ProjectServer:
     def upstream(self) -> Upstream:
         """The server in use if it still runs, else the one that has replaced it."""
         with self._lock:
-            if self._current and self._current[1].has_open_connection():
-                return self._current[1]
+            if self._current:
+                server, upstream = self._current
+                # A killed server's connections close only once its last thread has ended.
+                if upstream.has_open_connection() and not server.has_exited():
+                    return upstream
             # Check the runtime file and not the port, which another project's server may now have.
             if self._current is None or self._current[0] not in discovery.running_servers():
                 self._current = None

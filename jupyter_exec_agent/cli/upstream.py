@@ -1,9 +1,9 @@
 """The stdio bridge's HTTP connections to one Jupyter server.
 
-They are the standard library's, as importing the Python client would double the bridge's start.
+They are the standard library's, as importing httpx2 would double the bridge's start. Only a proxy
+needs that.
 """
 
-import base64
 import contextlib
 import functools
 import http.client
@@ -12,9 +12,9 @@ import select
 import socket
 import ssl
 import threading
-from collections.abc import Iterator, Mapping
-from typing import Any
-from urllib.parse import SplitResult, quote, unquote, urlsplit
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, Protocol
+from urllib.parse import quote, urlsplit
 
 from ..address import Address, auth_headers
 from ..errors import ServerUnreachable
@@ -22,6 +22,22 @@ from ..errors import ServerUnreachable
 _CONNECT_TIMEOUT_SECS = 10
 _QUICK_TIMEOUT_SECS = 30
 _NETWORK_ERRORS = (OSError, http.client.HTTPException)
+
+Headers = Mapping[str, str]
+
+
+class Reply(Protocol):
+    """An HTTP response. Iterating over it gives the lines of its body as they arrive."""
+
+    status: int
+
+    @property
+    def getheader(self) -> Callable[[str, str], Any]: ...
+
+    @property
+    def read(self) -> Callable[[], bytes]: ...
+
+    def __iter__(self) -> Iterator[bytes]: ...
 
 
 class Hangup:
@@ -59,7 +75,7 @@ class Upstream:
         self.url = address.url
         self.is_closed = False
         self._parts = urlsplit(address.url)
-        self._proxy = _proxy_for(self._parts) if address.may_use_proxy else None
+        self._may_have_proxy = address.may_use_proxy and _has_proxy_settings()
         self._idle: list[http.client.HTTPConnection] = []
         self._lock = threading.Lock()
 
@@ -89,39 +105,64 @@ class Upstream:
         method: str,
         path: str,
         body: bytes,
-        headers: Mapping[str, str],
+        headers: Headers,
         timeout_secs: float,
         hangup: Hangup,
-    ) -> Iterator[http.client.HTTPResponse]:
+    ) -> Iterator[Reply]:
         """Raises `ServerUnreachable`, also for a failure to read the reply in the block."""
-        target = f"{quote(self._parts.path, safe='/%@:+,=')}exec-agent/{path}"
+        send = self._request_by_proxy if self._may_have_proxy else self._request_directly
+        path = f"exec-agent/{path}"
         headers = {**headers, "Content-Type": "application/json"}
-        if self._proxy and self._parts.scheme == "http":
-            target = f"http://{self._parts.netloc}{target}"
-            headers |= _proxy_headers(self._proxy)
-        connection = self._take_idle() or self._connect()
-        is_reusable = False
         try:
-            connection.sock.settimeout(timeout_secs)
-            with hangup.applying_to(connection.sock):
-                connection.request(method, target, body, headers)
-                with connection.getresponse() as reply:
-                    yield reply
-                    is_reusable = reply.isclosed() and not reply.will_close
+            yield from send(method, path, body, headers, timeout_secs, hangup)
+        except ConnectionRefusedError as error:
+            raise ServerUnreachable(
+                f"The Jupyter at {self.url} did not answer, so nothing was done: {error}.",
+                "Ask the user to check that it is running, and call again.",
+            ) from None
         except _NETWORK_ERRORS:
             raise connection_broke() from None
-        finally:
-            with self._lock:
-                if is_reusable and not self.is_closed:
-                    self._idle.append(connection)
-                else:
-                    connection.close()
 
     def close(self) -> None:
         with self._lock:
             self.is_closed = True
             while self._idle:
                 self._idle.pop().close()
+
+    def _request_by_proxy(
+        self, method: str, path: str, body: bytes, headers: Headers, secs: float, hangup: Hangup
+    ) -> Iterator[Reply]:
+        from .proxied import request_by_proxy  # it imports httpx2, which is slow
+
+        with contextlib.ExitStack() as stack:
+
+            def on_connected(connected: socket.socket) -> None:
+                own = stack.enter_context(connected.dup())  # TLS takes the original over
+                stack.enter_context(hangup.applying_to(own))
+
+            yield stack.enter_context(
+                request_by_proxy(self.address, method, path, body, headers, secs, on_connected)
+            )
+
+    def _request_directly(
+        self, method: str, path: str, body: bytes, headers: Headers, secs: float, hangup: Hangup
+    ) -> Iterator[Reply]:
+        target = quote(self._parts.path, safe="/%@:+,=") + path
+        connection = self._take_idle() or self._connect()
+        is_reusable = False
+        try:
+            connection.sock.settimeout(secs)
+            with hangup.applying_to(connection.sock):
+                connection.request(method, target, body, headers)
+                with connection.getresponse() as reply:
+                    yield reply
+                    is_reusable = reply.isclosed() and not reply.will_close
+        finally:
+            with self._lock:
+                if is_reusable and not self.is_closed:
+                    self._idle.append(connection)
+                else:
+                    connection.close()
 
     def _take_idle(self) -> http.client.HTTPConnection | None:
         with self._lock:
@@ -133,24 +174,16 @@ class Upstream:
         return None
 
     def _connect(self) -> http.client.HTTPConnection:
-        server, proxy = self._parts, self._proxy
-        host = (proxy or server).hostname or ""
-        port = (proxy or server).port or _default_port(proxy or server)
+        host = self._parts.netloc.rpartition("@")[2]
         try:
-            connection = http.client.HTTPConnection(host, port, _CONNECT_TIMEOUT_SECS)
-            if server.scheme == "https":
+            connection = http.client.HTTPConnection(host, timeout=_CONNECT_TIMEOUT_SECS)
+            if self._parts.scheme == "https":
                 connection = http.client.HTTPSConnection(
-                    host, port, timeout=_CONNECT_TIMEOUT_SECS, context=self._tls_context
+                    host, timeout=_CONNECT_TIMEOUT_SECS, context=self._tls_context
                 )
-            if server.scheme == "https" and proxy:
-                server_port = server.port or _default_port(server)
-                connection.set_tunnel(server.hostname or "", server_port, _proxy_headers(proxy))
             connection.connect()
         except (*_NETWORK_ERRORS, UnicodeError) as error:
-            raise ServerUnreachable(
-                f"The Jupyter at {self.url} did not answer, so nothing was done: {error}.",
-                "Ask the user to check that it is running, and call again.",
-            ) from None
+            raise ConnectionRefusedError(str(error)) from None
         return connection
 
     @functools.cached_property
@@ -171,28 +204,7 @@ def _is_closed(idle: http.client.HTTPConnection) -> bool:
     return bool(select.select([idle.sock], [], [], 0)[0])
 
 
-def _default_port(url: SplitResult) -> int:
-    return http.client.HTTPS_PORT if url.scheme == "https" else http.client.HTTP_PORT
-
-
-def _proxy_for(server: SplitResult) -> SplitResult | None:
+def _has_proxy_settings() -> bool:
     import urllib.request  # slow, and a server on this machine needs no proxy
 
-    proxies = urllib.request.getproxies()
-    url = proxies.get(server.scheme) or proxies.get("all")
-    if not url or urllib.request.proxy_bypass(server.netloc):
-        return None
-    proxy = urlsplit(url if "://" in url else f"http://{url}")
-    if proxy.scheme != "http":
-        raise ServerUnreachable(
-            f"The bridge cannot use a {proxy.scheme}:// proxy.",
-            f"Name an http:// one, or put {server.hostname} in NO_PROXY.",
-        )
-    return proxy
-
-
-def _proxy_headers(proxy: SplitResult) -> dict[str, str]:
-    if proxy.username is None:
-        return {}
-    login = unquote(f"{proxy.username}:{proxy.password or ''}")
-    return {"Proxy-Authorization": f"Basic {base64.b64encode(login.encode()).decode()}"}
+    return bool(urllib.request.getproxies())

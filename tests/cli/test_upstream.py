@@ -9,7 +9,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from jupyter_exec_agent.address import Address
-from jupyter_exec_agent.cli.upstream import Upstream
+from jupyter_exec_agent.cli.upstream import Hangup, Upstream
 from jupyter_exec_agent.errors import ServerUnreachable
 
 from ..support.server import wait_for
@@ -20,6 +20,10 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_GET(self):
         self.server.seen.append((self.client_address, self.path, self.headers))
+        if self.path.endswith("/wait"):
+            self.server.on_wait()
+            self.rfile.read()  # until the client has closed
+            return
         self.send_response(200 if self.command == "GET" else 502)
         self.send_header("Content-Length", "2")
         self.end_headers()
@@ -71,6 +75,19 @@ def test_a_server_elsewhere_is_reached_through_the_proxy(listener):
     login = "Basic YW5uOnBAc3M="
     assert headers["Proxy-Authorization"] == tunnel_headers["Proxy-Authorization"] == login
     assert "Authorization" not in tunnel_headers
+
+
+@pytest.mark.parametrize("by_proxy", [False, True])
+def test_a_hangup_ends_a_request_that_waits(listener, by_proxy):
+    host = "hub.invalid" if by_proxy else f"127.0.0.1:{listener.server_port}"
+    hangup = Hangup()
+    listener.on_wait = hangup.request
+    with (
+        upstream_of(f"http://{host}") as upstream,
+        pytest.raises(ServerUnreachable, match="broke"),
+        upstream.request("GET", "wait", b"", {}, 3600, hangup),
+    ):
+        pass
 
 
 @pytest.mark.parametrize(

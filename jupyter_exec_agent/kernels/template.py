@@ -11,6 +11,7 @@ import socket
 import struct
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -51,8 +52,8 @@ class _Template:
             self._control, templates_end = socket.socketpair()
             kept.enter_context(self._control).setblocking(False)
             for_start.enter_context(templates_end)
-            self._errors = kept.enter_context(open(os.memfd_create("errors"), "w+b"))
-            code = for_start.enter_context(open(os.memfd_create("code"), "w+b"))
+            self._errors = kept.enter_context(tempfile.TemporaryFile())
+            code = for_start.enter_context(tempfile.TemporaryFile())
             code.write(bootstrap.load_code().encode())
             code.seek(0)
             python = os.path.realpath(sys.executable)

@@ -13,9 +13,11 @@ from ..outputs.summaries import RASTER
 from ..workspace.folder import Folder
 
 MAX_IMAGES = 4
+MAX_TOTAL_BYTES = 700_000
+"""As base64 and with the text, they must fit the 1 MiB that the SDK's client takes in one event."""
 _MAX_SIDE_PIXELS = 1568
 _MAX_SOURCE_PIXELS = 60_000_000
-_MAX_BYTES = 750_000
+_SHRINK_FACTOR = 0.8
 
 
 def image_paths(reply: BaseModel) -> list[str]:
@@ -32,7 +34,7 @@ def image_paths(reply: BaseModel) -> list[str]:
     return []
 
 
-def downsize(folder: Folder, path: str) -> tuple[bytes, str] | None:
+def downsize(folder: Folder, path: str, max_bytes: int) -> tuple[bytes, str] | None:
     """The image's bytes and type. None if it is gone, broken or too large to decode."""
     unusable = (ExecAgentError, OSError, ValueError, SyntaxError, Image.DecompressionBombError)
     with (
@@ -49,9 +51,12 @@ def downsize(folder: Folder, path: str) -> tuple[bytes, str] | None:
             Image.new("RGBA", source.size, "white"), source.convert("RGBA")
         )
         png = _encode(image, "png")
-        if len(png) <= _MAX_BYTES:
+        if len(png) <= max_bytes:
             return png, "image/png"
-        return _encode(image, "jpeg"), "image/jpeg"
+        while len(jpeg := _encode(image, "jpeg")) > max_bytes:
+            side = int(max(image.size) * _SHRINK_FACTOR)
+            image.thumbnail((side, side))
+        return jpeg, "image/jpeg"
     return None
 
 

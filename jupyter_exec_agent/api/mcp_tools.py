@@ -95,9 +95,12 @@ class ToolCall:
 
 async def _image_blocks(files: list[Located]) -> list[Json]:
     blocks = []
-    for folder, path in files:
-        if image := await workers.FILES.run(images.downsize, folder, path):
+    room = images.MAX_TOTAL_BYTES
+    for number, (folder, path) in enumerate(files):
+        share = room // (len(files) - number)
+        if image := await workers.FILES.run(images.downsize, folder, path, share):
             data, mime = image
+            room -= len(data)
             encoded = base64.b64encode(data).decode()
             blocks.append({"type": "image", "data": encoded, "mimeType": mime})
     return blocks

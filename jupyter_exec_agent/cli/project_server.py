@@ -85,7 +85,7 @@ class ProjectServer:
             self._resources.close()
 
     def _connect(self) -> tuple[RunningServer, Upstream]:
-        # A bridge replaces only a server that it started itself. A replacement for the owner's
+        # A bridge replaces only a server that a bridge started. A replacement for the owner's
         # would lack their settings, and would hold the record's lock when theirs comes back.
         may_start = self._may_start
         self._may_start = False  # stays so if `_find` raises, as a server exists then
@@ -102,14 +102,20 @@ class ProjectServer:
             )
         server, upstream = found
         self._last_root = server.root
-        self._may_start = server.token == own_token
+        is_own = server.token == own_token
+        self._may_start = is_own or self._is_shared(server)
         # A server that is already running in a parent folder has other sessions and settings, so
         # never fall back to it.
         depth = len(server.root.parts)
         self._rejected |= {s for s in self._candidates() if len(s.root.parts) < depth}
-        token = f"&token={server.token}" if self._may_start else ""
+        token = f"&token={server.token}" if is_own else ""
         print(f"Watch the agent at {watch_url(upstream.url)}{token}", file=sys.stderr, flush=True)
         return found
+
+    def _is_shared(self, server: RunningServer) -> bool:
+        """Whether another bridge started it. With two on the project's folder, that is unclear."""
+        here = [each for each in discovery.running_servers() if each.root == self.project]
+        return here == [server] and shared_server.exists(self.project)
 
     def _candidates(self) -> list[RunningServer]:
         return [s for s in discovery.running_servers() if can_read_project(s.root, self.project)]

@@ -18,6 +18,7 @@ from ..workers import cancellable, check_cancelled
 _PIECE_BYTES = 4 * 2**20
 _SECS_FOR_ONE_SEARCH = 1.0
 _MAX_REPEATS = 100_000
+_FAILS_BESIDE_A_NEWLINE = re.compile(r"\\[AZz]|\(\?<?!")
 _EXCERPT_CHARS = 300
 _EXCERPT_CHARS_BEFORE_MATCH = 100
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))  # of a character in UTF-8
@@ -43,6 +44,8 @@ class Pattern:
             self._compiled = regex.compile(normalize("NFC", source), regex.MULTILINE)
         except (regex.error, RecursionError, ValueError, KeyError, OverflowError) as error:
             raise InvalidArgument(f"pattern: not a regular expression: {error}.", hint) from None
+        self.needs_each_line = _FAILS_BESIDE_A_NEWLINE.search(source) is not None
+        """Whether it can match a line, and yet not a text that holds that line."""
         self._deadline = time.monotonic() + secs
 
     def check_deadline(self) -> None:
@@ -54,16 +57,18 @@ class Pattern:
 
     def may_match(self, text: str) -> bool:
         """If not, `matches` finds nothing in this text, which must fit in one of its blocks."""
+        if self.needs_each_line:
+            return True
         # `matches` searches a last line without a newline by itself.
         whole_lines, newline, rest = normalize("NFC", text).rpartition("\n")
         return any(part and self.find(part) is not None for part in (whole_lines + newline, rest))
 
-    def find(self, text: str, start: int = 0, end: int | None = None) -> int | None:
+    def find(self, text: str, start: int = 0) -> int | None:
         """Where the first match starts, if there is one."""
         self.check_deadline()
         try:
             match = self._compiled.search(
-                text, start, end, concurrent=True, timeout=_SECS_FOR_ONE_SEARCH
+                text, start, concurrent=True, timeout=_SECS_FOR_ONE_SEARCH
             )
         except (TimeoutError, MemoryError):
             raise InvalidArgument(
@@ -120,15 +125,18 @@ def matches(blocks: Iterable[bytes], pattern: Pattern, context: int = 0) -> Iter
 def _matching_lines(text: str, pattern: Pattern) -> Iterator[tuple[int, int, int]]:
     """Where each matching line starts and ends, and where its match starts."""
     position = 0
-    while position < len(text) and (found := pattern.find(text, position)) is not None:
+    while position < len(text):
+        found = position if pattern.needs_each_line else pattern.find(text, position)
+        if found is None:
+            return
         start = text.rfind("\n", 0, found) + 1
         end = text.find("\n", found)
         if end < 0:
             end = len(text)
         position = end + 1
         # What was found may have spanned lines. What counts is a match within one.
-        if start < len(text) and (match_start := pattern.find(text, start, end)) is not None:
-            yield start, end, match_start
+        if start < len(text) and (match_start := pattern.find(text[start:end])) is not None:
+            yield start, end, start + match_start
 
 
 def _excerpt(line: str, match_start: int = 0) -> str:

@@ -90,6 +90,13 @@ def test_images_are_few_and_small(server):
     assert images_of(read)[0].getpixel((0, 0)) == (5, 0, 0)
 
 
+def test_four_dense_images_reach_the_official_client_in_one_event(server):
+    code = "import os; from PIL import Image\nfor _ in range(4):\n"
+    code += "    display(Image.frombytes('RGB', (900, 600), os.urandom(900 * 600 * 3)))"
+    [result] = call_tools(server, [call("execute_python", code=code)], mode="legacy")
+    assert len(images_of(result)) == 4
+
+
 @pytest.mark.parametrize(
     ("transport", "mode"), [("http", "auto"), ("http", "legacy"), ("stdio", "auto")]
 )

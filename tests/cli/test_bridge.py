@@ -120,6 +120,12 @@ def test_bridges_share_one_server_until_the_last_has_gone(owner):
         assert "result:\n42\n" in result
         assert live_servers(owner) == [shared]
 
+        os.kill(shared["pid"], signal.SIGKILL)
+        wait_for(lambda: not is_alive(shared["pid"]))
+        (owner.home / f"runtime/jpserver-{shared['pid']}.json").unlink()
+        assert "work" in joiner.call("execution_session_list")
+        [shared] = live_servers(owner)
+
         joiner.process.kill()
         joiner.process.wait()
     wait_for(lambda: not is_alive(shared["pid"]))

@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -72,3 +73,9 @@ def test_the_last_page_has_the_end_of_the_lines_that_were_asked_for(split, start
     assert "".join(all_lines[page.start_line - 1 : end]).encode()[page.start_offset :] == (
         page.text.encode()
     )
+
+
+@pytest.mark.parametrize("source", [r"city\Z", r"\Acity", r"city(?!\s)", r"(?<!\s)city$"])
+def test_a_pattern_that_looks_at_a_lines_ends_sees_no_newline_there(source):
+    found = lines.matches([b"a\ncity\nb\n"], lines.Pattern(source))
+    assert [match.number for match in found] == [2]

@@ -123,7 +123,7 @@ class CheckpointSoak(Soak):
         return True
 
     def check_after_a_restart(self):
-        """The blobs are exactly those that the checkpoints name."""
+        """The blobs are exactly those that the checkpoints and the file history name."""
         self.server.get("/sessions")  # the record is opened when it is first needed
         with tempfile.TemporaryDirectory() as folder:  # a copy takes none of the server's locks
             for suffix in ("", "-wal"):
@@ -131,7 +131,11 @@ class CheckpointSoak(Soak):
                     shutil.copy(self.state_dir / f"{DATABASE_FILE}{suffix}", folder)
             with contextlib.closing(sqlite3.connect(Path(folder, DATABASE_FILE))) as database:
                 rows = database.execute("SELECT parts FROM checkpoints").fetchall()
-        needed = set()
+                of_files = database.execute(
+                    "SELECT blob FROM tracked_files UNION SELECT before_blob FROM file_changes "
+                    "UNION SELECT after_blob FROM file_changes"
+                ).fetchall()
+        needed = {blob for (blob,) in of_files if blob}
         for part in (part for (parts,) in rows for part in json.loads(parts)):
             needed |= {part["blob"], *(blob for _, blob in part["patches"])}
         found = self.blob_sizes().keys()

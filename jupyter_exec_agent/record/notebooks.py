@@ -42,7 +42,8 @@ _MIN_DELAY_SECS = 0.4
 _DELAY_PER_CPU_SEC = 50
 # A file's modification time comes from a coarser clock than `time.time`.
 _MTIME_TOLERANCE_SECS = 0.1
-_COPY_BLOCK_BYTES = 2**20
+# The allocator would keep a larger block for each thread that has ever written a notebook.
+_COPY_BLOCK_BYTES = 2**16
 
 
 @dataclass

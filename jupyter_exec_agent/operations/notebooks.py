@@ -174,11 +174,12 @@ async def notebook_run(call: Call, arguments: RunNotebookArguments) -> models.No
     cells = tuple(arguments.cells) if arguments.cells else None
     request = NotebookRunRequest(arguments.path, cells, arguments.timeout_secs, call.user)
     run = await runner.start_or_join(session, request)
-    if call.cancellation and not run.is_in_background:
-        call.cancellation.add_done_callback(lambda _: run.cancel_unless_in_background())
     wait_secs = arguments.wait_secs
+    if wait_secs is None:
+        wait_secs = call.service.settings.default_wait_secs
     try:
-        await run.wait(call.service.settings.default_wait_secs if wait_secs is None else wait_secs)
+        with call.on_cancel(run.cancel_unless_in_background):
+            await run.wait(wait_secs)
     finally:
         runner.mark_reported(session.id, run)
     return await _runs(call, managers, run)

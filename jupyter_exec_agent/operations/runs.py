@@ -1,7 +1,6 @@
 """Operations that start, wait for and cancel runs. A job is a run in the background."""
 
 import asyncio
-import functools
 from typing import Annotated
 
 from pydantic import Field
@@ -102,14 +101,8 @@ async def run_and_wait(
     record, run = await managers.sessions.submit(session, request)
     if run and not request.background:
         call.on_run(record.run_id)
-        cancel = functools.partial(_cancel_unless_job, run)
-        if cancellation:
-            cancellation.add_done_callback(cancel)
-        await managers.sessions.wait_or_promote(run, wait_secs)
-        if cancellation:
-            # A warm kernel that this call has started keeps the call alive. If the call kept its
-            # own kernel too, every kernel since the first would stay in memory.
-            cancellation.remove_done_callback(cancel)
+        with call.on_cancel(lambda: _cancel_unless_detached(run)):
+            await managers.sessions.wait_or_promote(run, wait_secs)
         record, _ = managers.sessions.current(run.record)
     return await _fetch(call, managers, record)
 
@@ -122,8 +115,8 @@ async def _fetch(
     return await run_view(managers, record, for_model=call.for_model, since=since)
 
 
-def _cancel_unless_job(run: LiveRun, cancellation: object) -> None:
-    if not run.record.background:
+def _cancel_unless_detached(run: LiveRun) -> None:
+    if not run.record.background and not run.request.idempotency_key:
         run.ask_to_stop(CANCELLED)
 
 

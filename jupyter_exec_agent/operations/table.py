@@ -29,6 +29,7 @@ Tools that an agent's code calls from inside the sandbox are a different thing: 
 '''
 
 import asyncio
+import contextlib
 import inspect
 import re
 import typing
@@ -65,6 +66,25 @@ class Call:
     """The agent token that it came with, if any."""
     describe_user: Callable[[], Awaitable[TokenMaker]] | None = None
     """Asks the authorizer for all that the caller may do."""
+
+    @contextlib.contextmanager
+    def on_cancel(self, stop: Callable[[], None]) -> Iterator[None]:
+        """Call `stop` if the caller cancels during the block.
+
+        It is forgotten afterwards. A warm kernel keeps the call that started it alive, so a call
+        that kept its run, and that run's kernel, would keep every kernel since the first.
+        """
+
+        def callback(_: object) -> None:
+            stop()
+
+        if self.cancellation:
+            self.cancellation.add_done_callback(callback)
+        try:
+            yield
+        finally:
+            if self.cancellation:
+                self.cancellation.remove_done_callback(callback)
 
     @property
     def limited_to(self) -> str | None:
